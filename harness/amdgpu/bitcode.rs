@@ -1,0 +1,1 @@
+//! The producer of an LLVM bitcode file.

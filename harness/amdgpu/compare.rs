@@ -1,0 +1,1 @@
+//! Compares a buffer with its expected values.

@@ -1,0 +1,121 @@
+//! `probe run REQUEST.json` reads a [`Request`] and appends [`Event`]s to the file that it names.
+//!
+//! Events go to a file because the runtime under test prints what it likes on stdout and stderr.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::amdgpu::launch::{Launch, Mismatch};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub loader: Loader,
+    /// The full path of `libhsa-runtime64.so`.
+    pub runtime: PathBuf,
+    /// The full path of `libamdhip64.so`, for [`Loader::Hip`].
+    pub hip_runtime: Option<PathBuf>,
+    /// The processor that the agent must be, such as `gfx90a`. `None` takes the first GPU.
+    pub processor: Option<String>,
+    pub object: PathBuf,
+    /// The kernel's name. `None` looks up every kernel in the object.
+    pub entry: Option<String>,
+    /// `None` stops after the symbol lookup.
+    pub launch: Option<Launch>,
+    /// How long to wait for the dispatch.
+    pub timeout: Duration,
+    pub events: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Loader {
+    Hsa,
+    HsaLegacy,
+    Hip,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phase {
+    Init,
+    Load,
+    Symbol,
+    Dispatch,
+    Verify,
+    Shutdown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// A phase begins, this long after the probe started.
+    Phase(Phase, Duration),
+    /// Announced before the call, so that an abort or a hang can be pinned to it.
+    Calling(String),
+    /// The file that a library was really loaded from.
+    Loaded {
+        library: Library,
+        file: PathBuf,
+    },
+    /// One for every agent that the runtime shows.
+    Agent(Agent),
+    Lookup(Lookup),
+    /// The first of these decides the cell. The probe still shuts the runtime down if it can.
+    Stopped(Stop),
+    /// Written by the handler of a fatal signal, innermost frame first.
+    Backtrace(Vec<String>),
+    /// The probe reached its end, this long after it started.
+    Done(Duration),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Library {
+    Hsa,
+    Hip,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub name: String,
+    pub is_gpu: bool,
+    /// Full ISA names, such as `amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-`.
+    pub isas: Vec<String>,
+    /// The agent's node in the KFD topology.
+    pub node: Option<u32>,
+    pub full_profile: bool,
+    /// Whether the probe went on with this agent.
+    pub chosen: bool,
+}
+
+/// How one kernel could be found. A status of 0 means that it was.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lookup {
+    pub kernel: String,
+    pub by_name: u32,
+    pub by_descriptor_name: u32,
+    /// The name under which iterating the symbols showed it.
+    pub by_iteration: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Stop {
+    /// An HSA call, or the queue's error callback, gave this status.
+    Hsa {
+        call: String,
+        status: u32,
+    },
+    /// `name` is HIP's own name for the status.
+    Hip {
+        call: String,
+        status: u32,
+        name: String,
+    },
+    /// The runtime started, but shows no GPU, or not the one that was asked for.
+    NoGpu(String),
+    /// The object lacks the kernel, or its metadata disagrees with the launch.
+    Refused(String),
+    /// The dispatch did not complete in time.
+    TimedOut,
+    WrongResult(Vec<Mismatch>),
+    /// The machine or the harness is at fault: a library cannot be loaded, or the device opened.
+    Unable(String),
+}

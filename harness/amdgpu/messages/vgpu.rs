@@ -1,0 +1,18 @@
+//! The virtual GPU's own channel. Without it, our gaps would read as the runtime's faults.
+
+use serde::{Deserialize, Serialize};
+
+/// The variable that names the file to which the virtual GPU appends its [`Notice`]s.
+pub const NOTICES_VARIABLE: &str = "ROCMATRIX_VGPU_NOTICES";
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Notice {
+    /// The process opened the virtual device, so whatever it reports is no hardware result.
+    Opened,
+    /// A valid instruction, packet or request that the virtual GPU lacks, by name.
+    Unsupported(String),
+    /// What the kernel did wrong, in more detail than the runtime will give.
+    Fault(String),
+    /// A bug of ours.
+    Panicked(String),
+}

@@ -1,0 +1,1 @@
+//! Processors and target IDs.

@@ -1,0 +1,12 @@
+//! `rocmatrix bisect`.
+
+use anyhow::{Result, bail};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> Result<Exit> {
+    bail!("`bisect` is not built yet")
+}

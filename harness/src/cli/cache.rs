@@ -1,0 +1,12 @@
+//! `rocmatrix cache`.
+
+use anyhow::{Result, bail};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> Result<Exit> {
+    bail!("`cache` is not built yet")
+}

@@ -1,0 +1,12 @@
+//! `rocmatrix diff`.
+
+use anyhow::{Result, bail};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> Result<Exit> {
+    bail!("`diff` is not built yet")
+}

@@ -1,0 +1,12 @@
+//! `rocmatrix explain`.
+
+use anyhow::{Result, bail};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> Result<Exit> {
+    bail!("`explain` is not built yet")
+}

@@ -1,0 +1,12 @@
+//! `rocmatrix fetch`.
+
+use anyhow::{Result, bail};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> Result<Exit> {
+    bail!("`fetch` is not built yet")
+}

@@ -1,0 +1,12 @@
+//! `rocmatrix init`.
+
+use anyhow::{Result, bail};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> Result<Exit> {
+    bail!("`init` is not built yet")
+}

@@ -1,0 +1,12 @@
+//! `rocmatrix plan`.
+
+use anyhow::{Result, bail};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> Result<Exit> {
+    bail!("`plan` is not built yet")
+}

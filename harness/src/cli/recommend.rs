@@ -1,0 +1,12 @@
+//! `rocmatrix recommend`.
+
+use anyhow::{Result, bail};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_: Args) -> Result<Exit> {
+    bail!("`recommend` is not built yet")
+}

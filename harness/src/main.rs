@@ -1,0 +1,29 @@
+//! rocmatrix finds out which combinations of ROCm, LLVM/lld and AMD GPU target really work.
+//!
+//! `docs/architecture.md` is the map of these modules.
+
+mod assets;
+mod bisect;
+mod cli;
+mod device;
+mod diagnose;
+mod engine;
+mod exit;
+mod files;
+mod interrupt;
+mod matrix;
+mod pipeline;
+mod progress;
+mod release;
+mod report;
+mod repro;
+mod results;
+mod schedule;
+mod shard;
+mod slurm;
+mod store;
+mod version;
+
+fn main() -> std::process::ExitCode {
+    cli::main().into()
+}

@@ -1,0 +1,166 @@
+//! What is stored beside a verdict: the evidence for it, and what is needed to repeat it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::axes::{Axes, Axis};
+use super::verdict::{Cause, Outcome, Stage, Status};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Details {
+    #[schemars(with = "Option<String>")]
+    pub finished: Option<Timestamp>,
+    /// Whether a `skip` comes from an `[[exclude]]`, and not from a missing GPU.
+    pub excluded: bool,
+    /// The exact release behind each of `rocm`, `llvm`, `lld` and `device_libs` that was used.
+    pub versions: BTreeMap<Axis, Release>,
+    /// The variables that the matrix set for the runtime.
+    pub env: BTreeMap<String, String>,
+    pub stages: Vec<StageRecord>,
+    pub object: Option<Object>,
+    pub runtime: Option<Runtime>,
+    pub crash: Option<Crash>,
+    /// Every attempt, if there was more than one.
+    pub attempts: Vec<Attempt>,
+    pub other_causes: Vec<Cause>,
+    pub tried_fixes: Vec<TriedFix>,
+    /// How the cell contradicts an `[[expect]]`.
+    pub unexpected: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Release {
+    pub version: String,
+    /// `conda`, `debian` or `amd`, or for the user's own releases `path`, `image` or `apt`.
+    pub packager: String,
+    /// The packages that matter to a verdict, as `NAME=VERSION=BUILD`.
+    pub packages: Vec<String>,
+    /// The id of the image that it ran in.
+    pub image: Option<String>,
+}
+
+/// One process or, for the probe, one phase of it. A stage may have several.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StageRecord {
+    pub stage: Stage,
+    /// Empty for a phase of the process before it.
+    #[serde(default)]
+    pub command: Vec<String>,
+    /// Such as `ok`, `exit 1`, `SIGABRT`, `timeout` or `0x1010`.
+    pub status: String,
+    pub seconds: f64,
+    /// Whether an earlier cell or run did the work.
+    #[serde(default)]
+    pub cached: bool,
+    /// What the process printed. The cell's `log.txt` has more of a long log.
+    #[serde(default)]
+    pub log: String,
+}
+
+/// The code object that was built or given.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Object {
+    /// Relative to `results.json`.
+    pub file: String,
+    pub sha256: String,
+    pub target: Option<String>,
+    pub code_object_version: Option<u8>,
+}
+
+/// What the runtime showed of itself and the GPU.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Runtime {
+    /// The HSA runtime file that was really loaded.
+    pub file: Option<String>,
+    pub hip_file: Option<String>,
+    pub agents: Vec<Agent>,
+    pub symbols: Vec<SymbolLookup>,
+    /// The GPU's node in the host's `gpus`, on hardware.
+    pub gpu_node: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Agent {
+    pub name: String,
+    pub is_gpu: bool,
+    pub isas: Vec<String>,
+    pub full_profile: bool,
+    /// Whether the cell ran on this agent.
+    pub chosen: bool,
+}
+
+/// Which of the three ways found a kernel.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SymbolLookup {
+    pub kernel: String,
+    /// By `NAME`.
+    pub name: bool,
+    /// By `NAME.kd`.
+    pub name_kd: bool,
+    /// The name that iterating the symbols showed.
+    pub iteration: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Crash {
+    pub signal: Option<String>,
+    /// The runtime call that never returned.
+    pub call: Option<String>,
+    pub backtrace: Vec<String>,
+    /// The amdgpu lines that the kernel logged meanwhile.
+    pub kernel_log: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    pub outcome: Outcome,
+    pub stage: Option<Stage>,
+    pub hsa_status: Option<Status>,
+    pub hip_status: Option<Status>,
+    pub message: Option<String>,
+}
+
+/// A variant of a failed cell that `--try-fixes` ran.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TriedFix {
+    /// Such as "passes with -mcode-object-version=5".
+    pub summary: String,
+    pub axes: Axes,
+    pub outcome: Outcome,
+    pub stage: Option<Stage>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Host {
+    /// Left out of published reports.
+    pub name: Option<String>,
+    /// The Linux release.
+    pub kernel: Option<String>,
+    /// The amdgpu module's version, where it has one of its own.
+    pub driver: Option<String>,
+    pub gpus: Vec<Gpu>,
+    /// Inherited variables that would have falsified a verdict, and were not passed on.
+    pub cleared_env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Gpu {
+    pub node: u32,
+    pub target: String,
+    pub is_apu: bool,
+    /// Left out of published reports.
+    pub serial: Option<String>,
+    pub firmware: BTreeMap<String, String>,
+}

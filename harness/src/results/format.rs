@@ -1,0 +1,99 @@
+//! `results.json`. Every release must open what an earlier one wrote, so a field is never renamed
+//! or removed, and a new one needs a default.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::axes::{Axes, Axis};
+use super::details::{Details, Host};
+use super::verdict::{Cause, Device, Outcome, Stage, Status};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Results {
+    /// The version of this format.
+    pub format: u32,
+    pub run: Run,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Run {
+    /// False if the run was interrupted, or a shard is missing from a merge.
+    pub complete: bool,
+    #[schemars(with = "Option<String>")]
+    pub started: Option<Timestamp>,
+    pub seconds: Option<f64>,
+    /// The version of rocmatrix.
+    pub version: Option<String>,
+    /// The machines that ran the cells, by runner label.
+    pub hosts: BTreeMap<String, Host>,
+    /// A digest of the whole plan, which all of its shards share.
+    pub plan: Option<String>,
+    pub shard: Option<Shard>,
+    /// The axes that flags replaced. A cell with another value was left out on purpose.
+    pub selected: BTreeMap<Axis, Vec<String>>,
+    /// Whether only an earlier run's failures were run, leaving the rest out on purpose.
+    pub failures_only: bool,
+    /// The flags that chose the matrix file and the profile, for repeating a cell.
+    pub matrix_flags: Vec<String>,
+}
+
+/// One of `count` parts of a plan. `index` starts at 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cell {
+    /// Made of the axis values alone, and safe in a file name and a URL.
+    pub id: String,
+    #[serde(flatten)]
+    pub axes: Axes,
+    pub outcome: Outcome,
+    /// The stage that failed, or else the last one completed.
+    pub stage: Option<Stage>,
+    #[serde(default)]
+    pub device: Device,
+    pub engine: Option<String>,
+    #[serde(default = "default_runner")]
+    pub runner: String,
+    pub hip_status: Option<Status>,
+    pub hsa_status: Option<Status>,
+    /// The first error line as the tool printed it, or why the cell stopped or was skipped.
+    pub message: Option<String>,
+    /// The likeliest cause. `other_causes` has the rest.
+    pub cause: Option<Cause>,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+pub fn default_runner() -> String {
+    "local".into()
+}
+
+impl Cell {
+    pub fn new(axes: Axes, outcome: Outcome) -> Self {
+        Self {
+            id: axes.id(),
+            axes,
+            outcome,
+            stage: None,
+            device: Device::None,
+            engine: None,
+            runner: default_runner(),
+            hip_status: None,
+            hsa_status: None,
+            message: None,
+            cause: None,
+            details: Details::default(),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Tests through the real binary. They share one program, because linking is the slow part.
+
+mod bisect;
+mod containers;
+mod diagnose;
+mod driver;
+mod engine;
+mod hardware;
+mod isa;
+mod kernels;
+mod matrix;
+mod nightly;
+mod probe;
+mod releases;
+mod report;
+mod run;
+mod slurm;
+mod support;
+mod user_kernels;
