@@ -1,0 +1,107 @@
+//! The memory that is mapped for the GPU, and checked access to it.
+//!
+//! This is the only unsafe code of the interpreter: every address that a kernel computes passes
+//! through [`Region::locate`] before it becomes a pointer.
+
+use std::any::Any;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+/// The GPU's address space, as its driver has mapped it.
+pub trait Memory: Sync {
+    /// The allocation that holds this address.
+    fn region(&self, address: u64) -> Option<Region>;
+}
+
+/// One allocation that is mapped for the GPU.
+#[derive(Clone)]
+pub struct Region {
+    gpu_address: u64,
+    host: *mut u8,
+    len: usize,
+    writable: bool,
+    _keep_alive: Arc<dyn Any + Send + Sync>,
+}
+
+// SAFETY: the bytes are shared with the host program by design, and no reference to them is ever
+// made, except to atomics.
+unsafe impl Send for Region {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Region {}
+
+impl Region {
+    /// # Safety
+    ///
+    /// `host` must point to `len` bytes that stay readable, and writable if `writable` is set, for
+    /// as long as `keep_alive` lives.
+    pub unsafe fn new(
+        gpu_address: u64,
+        host: *mut u8,
+        len: usize,
+        writable: bool,
+        keep_alive: Arc<dyn Any + Send + Sync>,
+    ) -> Self {
+        Self { gpu_address, host, len, writable, _keep_alive: keep_alive }
+    }
+
+    /// A writable region with storage of its own, which starts as a copy of `bytes`.
+    pub fn holding(gpu_address: u64, bytes: &[u8]) -> Self {
+        let words = bytes.len().div_ceil(size_of::<u64>());
+        let storage: Arc<Vec<AtomicU64>> = Arc::new((0..words).map(|_| 0.into()).collect());
+        let host = storage.as_ptr().cast_mut().cast();
+        // SAFETY: the storage covers `bytes.len()` bytes, and atomics may be written when shared.
+        let region = unsafe { Self::new(gpu_address, host, bytes.len(), true, storage) };
+        region.write(gpu_address, bytes);
+        region
+    }
+
+    #[inline]
+    pub fn contains(&self, address: u64, len: usize) -> bool {
+        self.locate(address, len).is_some()
+    }
+
+    #[inline]
+    fn locate(&self, address: u64, len: usize) -> Option<*mut u8> {
+        let offset = usize::try_from(address.checked_sub(self.gpu_address)?).ok()?;
+        (offset.checked_add(len)? <= self.len).then(|| self.host.wrapping_add(offset))
+    }
+
+    /// `None` if any byte lies outside the region.
+    #[inline]
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        let source = self.locate(address, bytes.len())?;
+        // SAFETY: `locate` checked the range, and no slice is ever made of a region's bytes.
+        unsafe { ptr::copy_nonoverlapping(source, bytes.as_mut_ptr(), bytes.len()) };
+        Some(())
+    }
+
+    /// `None` if any byte lies outside the region, or it is read-only.
+    #[inline]
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
+        let target = self.locate(address, bytes.len()).filter(|_| self.writable)?;
+        // SAFETY: as in `read`, and the region is writable.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), target, bytes.len()) };
+        Some(())
+    }
+
+    /// `None` if the word is outside the region, misaligned or read-only.
+    pub fn atomic_u32(&self, address: u64) -> Option<&AtomicU32> {
+        let word = self.locate(address, size_of::<u32>())?.cast::<u32>();
+        // SAFETY: the word is in range, aligned and writable, and `self` keeps it alive.
+        (self.writable && word.is_aligned()).then(|| unsafe { AtomicU32::from_ptr(word) })
+    }
+
+    /// `None` if the word is outside the region, misaligned or read-only.
+    pub fn atomic_u64(&self, address: u64) -> Option<&AtomicU64> {
+        let word = self.locate(address, size_of::<u64>())?.cast::<u64>();
+        // SAFETY: as in `atomic_u32`.
+        (self.writable && word.is_aligned()).then(|| unsafe { AtomicU64::from_ptr(word) })
+    }
+}
+
+impl Memory for Vec<Region> {
+    fn region(&self, address: u64) -> Option<Region> {
+        self.iter().find(|region| region.contains(address, 1)).cloned()
+    }
+}
