@@ -1,3 +1,36 @@
 //! The guest that runs beside a release: as the resident agent, and as the probe of one cell.
+//!
+//! It links no ROCm library. Each is opened at run time, by the path that the harness gives.
 
 pub mod agent;
+mod comgr;
+mod library;
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+const USAGE: &str = "usage: probe agent | probe run|health|comgr REQUEST.json \
+                     | probe device-libs LIBCOMGR OUT_DIR";
+
+/// The exit code when the probe could not do its job, which says nothing about compatibility.
+pub const EXIT_UNABLE: u8 = 3;
+
+pub fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    execute(&args).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(EXIT_UNABLE)
+    })
+}
+
+fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
+    let (command, paths) = args.split_first().ok_or(USAGE)?;
+    let paths: Vec<&Path> = paths.iter().map(Path::new).collect();
+    match (command.to_str(), paths.as_slice()) {
+        (Some("device-libs"), [comgr, out_dir]) => comgr::device_libs::extract(comgr, out_dir)?,
+        _ => return Err(USAGE.into()),
+    }
+    Ok(ExitCode::SUCCESS)
+}

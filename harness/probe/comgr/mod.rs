@@ -1,0 +1,5 @@
+//! Work that is done through a ROCm release's code object manager, `libamd_comgr.so`.
+
+mod api;
+pub mod device_libs;
+mod sys;
