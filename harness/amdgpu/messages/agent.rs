@@ -1,10 +1,17 @@
-//! The resident agent reads a [`Step`] on stdin and answers with [`Finished`] on stdout.
+//! The resident agent says [`Ready`] on stdout, then answers each [`Step`] on its stdin with
+//! [`Finished`].
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ready {
+    /// What the agent was started with: the image's variables, or the harness's own.
+    pub env: BTreeMap<String, String>,
+}
 
 /// One process, started in a process group of its own.
 #[derive(Debug, Clone, Serialize, Deserialize)]

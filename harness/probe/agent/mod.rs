@@ -1,1 +1,177 @@
-//! The resident agent.
+//! The resident agent: runs the harness's steps, one at a time, wherever it was started.
+//!
+//! Starting a process through a container engine costs as much as a new container, and killing the
+//! engine's client stops nothing. So the agent stays in the container. It ends when its stdin
+//! closes, which is also what happens when the harness is killed.
+
+mod capture;
+mod system;
+
+use std::io::{self, BufRead};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{env, process, thread};
+
+use self::capture::Capture;
+use crate::amdgpu::messages::agent::{End, Finished, Ready, Step};
+use crate::amdgpu::messages::send;
+
+/// A process that is stuck in the GPU driver may outlive SIGKILL. It is then left behind.
+const TIME_TO_DIE: Duration = Duration::from_secs(5);
+
+/// The process group of the step that is running.
+type Running = Arc<Mutex<Option<u32>>>;
+
+pub fn serve() -> io::Result<()> {
+    system::forbid_core_dumps();
+    let running = Running::default();
+    let steps = listen(running.clone());
+    let env = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect();
+    send(io::stdout(), &Ready { env })?;
+    for line in steps {
+        let step: Step = serde_json::from_str(&line)?;
+        send(io::stdout(), &run(&step, &running))?;
+        system::reap_orphans();
+    }
+    Ok(())
+}
+
+/// Reads stdin on a thread of its own, so that its end is noticed in the middle of a step.
+fn listen(running: Running) -> Receiver<String> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        for line in io::stdin().lock().lines().map_while(Result::ok) {
+            let _ = sender.send(line);
+        }
+        // Holding the lock until the exit keeps another step from starting.
+        let group = running.lock().unwrap_or_else(PoisonError::into_inner);
+        group.inspect(|group| system::kill_group(*group));
+        process::exit(0);
+    });
+    receiver
+}
+
+fn run(step: &Step, running: &Running) -> Finished {
+    let started = Instant::now();
+    let running = || running.lock().unwrap_or_else(PoisonError::into_inner);
+    let spawned = {
+        let mut group = running();
+        spawn(step).inspect(|(child, _)| *group = Some(child.id()))
+    };
+    let (end, output) = match spawned {
+        Ok((child, capture)) => (supervise(step, child), capture.finish()),
+        Err(error) => (End::NotStarted(error.to_string()), String::new()),
+    };
+    *running() = None;
+    Finished { end, output, elapsed: started.elapsed() }
+}
+
+fn spawn(step: &Step) -> io::Result<(Child, Capture)> {
+    let (program, args) = step.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let (reader, writer) = io::pipe()?;
+    let child = Command::new(program)
+        .args(args)
+        .env_clear()
+        .envs(&step.env)
+        .current_dir(&step.dir)
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone()?)
+        .stderr(writer)
+        .process_group(0)
+        .spawn()?;
+    Ok((child, Capture::start(reader)))
+}
+
+/// Waits for the child or its deadline, then ends whatever is left of its group.
+fn supervise(step: &Step, mut child: Child) -> End {
+    let group = child.id();
+    let (sender, exit) = mpsc::channel();
+    thread::spawn(move || sender.send(child.wait()));
+
+    let mut patience = step.timeout;
+    let end = loop {
+        match exit.recv_timeout(patience) {
+            Ok(Ok(status)) => break end_of(status),
+            Ok(Err(error)) => break End::NotStarted(error.to_string()),
+            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
+        }
+        match time_left_after_heartbeat(step) {
+            Some(left) => patience = left,
+            None => break End::TimedOut,
+        }
+    };
+    system::kill_group(group);
+    if end == End::TimedOut {
+        let _ = exit.recv_timeout(TIME_TO_DIE);
+    }
+    end
+}
+
+fn time_left_after_heartbeat(step: &Step) -> Option<Duration> {
+    let last_beat = step.heartbeat.as_ref()?.metadata().ok()?.modified().ok()?;
+    step.timeout.checked_sub(last_beat.elapsed().ok()?)
+}
+
+fn end_of(status: ExitStatus) -> End {
+    match status.signal() {
+        Some(signal) => End::Signalled(signal),
+        None => End::Exited(status.code().unwrap_or(-1)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, timeout: Duration) -> Finished {
+        let step = Step {
+            argv: ["/bin/sh", "-c", script].map(String::from).into(),
+            env: [("PATH".into(), "/usr/bin:/bin".into())].into(),
+            dir: "/".into(),
+            timeout,
+            heartbeat: None,
+        };
+        run(&step, &Running::default())
+    }
+
+    const AMPLE: Duration = Duration::from_secs(600);
+
+    #[test]
+    fn tells_an_exit_from_a_signal_and_from_a_hang() {
+        assert_eq!(shell("exit 124", AMPLE).end, End::Exited(124));
+        assert_eq!(shell("kill -KILL $$", AMPLE).end, End::Signalled(9));
+        assert_eq!(shell("sleep 600", Duration::from_millis(50)).end, End::TimedOut);
+    }
+
+    #[test]
+    fn interleaves_both_streams_and_inherits_no_variable() {
+        let finished = shell("echo a; echo b >&2; echo ${CARGO_PKG_NAME-unset}", AMPLE);
+        assert_eq!(finished.output, "a\nb\nunset\n");
+    }
+
+    #[test]
+    fn a_grandchild_ends_with_the_step() {
+        let pid = shell("sleep 600 & echo $!", AMPLE).output;
+        let is_alive = || {
+            let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
+            stat.is_ok_and(|stat| !stat.contains(") Z "))
+        };
+        let ended = (0..3000).any(|_| {
+            thread::sleep(Duration::from_millis(10));
+            !is_alive()
+        });
+        assert!(ended);
+    }
+
+    #[test]
+    fn a_flood_keeps_its_head_and_its_tail() {
+        let output = shell("echo head; yes | head -c 20000000; echo tail", AMPLE).output;
+        assert!(output.starts_with("head\ny\n") && output.ends_with("y\ntail\n"));
+        assert!(output.contains("bytes left out") && output.len() < 2 * capture::KEPT + 100);
+    }
+}

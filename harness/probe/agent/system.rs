@@ -1,0 +1,21 @@
+//! The three system calls that the agent needs and the standard library lacks.
+
+use std::ptr;
+
+pub fn kill_group(leader: u32) {
+    // SAFETY: takes no pointer. A group that is already gone gives ESRCH, which is harmless.
+    unsafe { libc::killpg(leader.cast_signed(), libc::SIGKILL) };
+}
+
+/// As the first process of a container, the agent inherits whatever a step abandons.
+pub fn reap_orphans() {
+    // SAFETY: the status pointer may be null.
+    while unsafe { libc::waitpid(-1, ptr::null_mut(), libc::WNOHANG) } > 0 {}
+}
+
+/// Crashes are everyday results here, and their dumps would fill the disk.
+pub fn forbid_core_dumps() {
+    let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live `rlimit`, which is only read.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
+}

@@ -1,0 +1,157 @@
+//! The `docker` and `podman` command lines.
+
+use std::path::Path;
+use std::process::{self, Command};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use rustix::process::{getegid, geteuid};
+use serde_json::Value;
+use xshell::{Shell, cmd};
+
+use super::kind::{Kind, Settings};
+use super::site::{GpuAccess, Image, Site};
+use crate::interrupt;
+
+/// On every container of ours.
+const LABEL: &str = "rocmatrix";
+
+/// How much of a failed build's output goes into its error.
+const ERROR_LINES: usize = 12;
+
+/// An engine that has answered.
+pub struct Client {
+    pub kind: Kind,
+    pub rootless: bool,
+    /// Whether a rootless container can keep the user's groups, which only crun allows.
+    keeps_groups: bool,
+    settings: Settings,
+}
+
+pub struct Container {
+    pub start: Command,
+    pub remove: Command,
+}
+
+impl Client {
+    pub fn connect(kind: Kind, settings: Settings) -> Result<Self> {
+        let ask = || -> Result<Value> {
+            let info: Value = serde_json::from_str(&call(kind, ["info", "--format={{json .}}"])?)?;
+            // Without its daemon, Docker 20 still exits 0.
+            if let Some(error) = info["ServerErrors"][0].as_str() {
+                bail!("{error}");
+            }
+            Ok(info)
+        };
+        let info = ask().with_context(|| format!("{kind} does not work here"))?;
+        let rootless = info["host"]["security"]["rootless"] == true
+            || info["SecurityOptions"].to_string().contains("name=rootless");
+        let keeps_groups = info["host"]["ociRuntime"]["name"] == "crun";
+        Ok(Self { kind, rootless, keeps_groups, settings })
+    }
+
+    /// Runs the client and returns its stdout.
+    pub fn call<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
+        call(self.kind, args)
+    }
+
+    pub fn find_image(&self, reference: &str) -> Option<Image> {
+        let id = self.call(["image", "inspect", "--format={{.Id}}", "--", reference]).ok()?;
+        let id = format!("sha256:{}", id.trim().trim_start_matches("sha256:"));
+        Some(Image { reference: reference.to_owned(), id })
+    }
+
+    pub fn pull(&self, reference: &str) -> Result<Image> {
+        self.call(["pull", "--", reference])?;
+        self.find_image(reference).with_context(|| format!("{reference} was pulled but is gone"))
+    }
+
+    /// `context` is a folder with a `Containerfile`.
+    pub fn build_image(&self, tag: &str, context: &Path) -> Result<Image> {
+        let context = context.to_str().context("the store's path is not UTF-8")?;
+        let file = format!("{context}/Containerfile");
+        let extra = self.settings.build_args.iter().map(String::as_str);
+        let build = ["build", "--force-rm", "--tag", tag, "--file", &file];
+        self.call(build.into_iter().chain(extra).chain([context]))?;
+        self.find_image(tag).with_context(|| format!("{tag} was built but is gone"))
+    }
+
+    /// A container whose first process is the agent.
+    pub(super) fn container(
+        &self,
+        site: &Site,
+        image: &Image,
+        store: &Path,
+        probe: &Path,
+    ) -> Result<Container> {
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        let serial = STARTED.fetch_add(1, Ordering::Relaxed);
+        // Harnesses that are themselves in containers can share a daemon and a process id.
+        let moment = jiff::Timestamp::now().subsec_nanosecond();
+        let name = format!("{LABEL}-{}-{moment:x}-{serial}", process::id());
+
+        let read_only = site.mounts.iter().filter(|path| !path.starts_with(store));
+        let read_only = read_only.map(AsRef::as_ref).chain([store]);
+        let mounts = read_only
+            .filter(|path| !site.writable.contains(*path))
+            .map(|path| mount(path, ",readonly"))
+            .chain(site.writable.iter().map(|path| mount(path, "")))
+            .collect::<Result<Vec<_>>>()?;
+        let network = if site.network { "host" } else { "none" };
+        // Without root behind the engine, the container's root already is the user.
+        let user = if self.rootless {
+            "0:0".to_owned()
+        } else {
+            format!("{}:{}", geteuid().as_raw(), getegid().as_raw())
+        };
+        let gpu = site.gpu.as_ref().map(|gpu| self.gpu_args(gpu)).unwrap_or_default();
+        let (program, extra, id) = (self.kind.to_string(), &self.settings.run_args, &image.id);
+
+        // SELinux would otherwise deny the mounts and the device nodes, or want them relabelled.
+        let shell = Shell::new()?;
+        let start = cmd!(
+            shell,
+            "{program} run --rm --interactive --log-driver=none --name={name} --label={LABEL}
+             --network={network} --user={user} --cap-drop=ALL --security-opt=no-new-privileges
+             --security-opt=label=disable {mounts...} {gpu...} {extra...}
+             --entrypoint={probe} {id} agent"
+        );
+        let remove = cmd!(shell, "{program} rm --force {name}");
+        Ok(Container { start: start.into(), remove: remove.into() })
+    }
+
+    fn gpu_args(&self, gpu: &GpuAccess) -> Vec<String> {
+        let nodes = gpu.nodes.iter().map(|(outside, inside)| {
+            format!("--device={}:{}", outside.display(), inside.display())
+        });
+        // A host's group numbers mean nothing in a user namespace.
+        let groups = match (self.rootless, self.keeps_groups) {
+            (false, _) => gpu.groups.iter().map(|group| format!("--group-add={group}")).collect(),
+            (true, true) => vec!["--group-add=keep-groups".to_owned()],
+            (true, false) => Vec::new(),
+        };
+        nodes.chain(groups).collect()
+    }
+}
+
+/// Both engines read the option as CSV, so quoting lets a path hold any character.
+fn mount(path: &Path, options: &str) -> Result<String> {
+    let path = path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?;
+    let path = path.replace('"', "\"\"");
+    Ok(format!("--mount=type=bind,\"source={path}\",\"target={path}\"{options}"))
+}
+
+fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
+    let (shell, program, args) = (Shell::new()?, kind.to_string(), args.into_iter().collect_vec());
+    let verb = args.first().copied().unwrap_or_default();
+    let output = cmd!(shell, "{program} {args...}").quiet().ignore_status().output()?;
+    interrupt::check()?;
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    ensure!(output.status.success(), {
+        let said = format!("{stdout}{}", String::from_utf8_lossy(&output.stderr));
+        let said = said.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('{'));
+        format!("`{kind} {verb}` failed: {}", said.tail(ERROR_LINES).join("\n"))
+    });
+    Ok(stdout)
+}
