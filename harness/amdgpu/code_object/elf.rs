@@ -1,0 +1,204 @@
+//! The ELF container of a code object: its header, segments, symbols and notes.
+
+use std::collections::BTreeSet;
+
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64, ProgramHeader64};
+use object::read::elf::{
+    FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable, Sym,
+};
+
+use super::{ParseError, Problem, range, text};
+
+type Header = FileHeader64<LE>;
+
+/// The symbol type of a kernel in code object v2.
+const STT_AMDGPU_HSA_KERNEL: u8 = 10;
+/// Names can overlap in a string table. Past this multiple of the file's size they are not real.
+const MAX_NAME_OVERLAP: usize = 16;
+
+pub struct Elf<'a> {
+    bytes: &'a [u8],
+    pub os_abi: u8,
+    pub abi_version: u8,
+    pub flags: u32,
+    pub is_relocatable: bool,
+    segments: &'a [ProgramHeader64<LE>],
+    sections: SectionTable<'a, Header>,
+    /// Those of `.symtab` or, in a stripped object, of `.dynsym`.
+    pub symbols: Vec<Symbol<'a>>,
+    pub is_stripped: bool,
+    notes: Vec<Note<'a>>,
+}
+
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub address: u64,
+    pub is_v2_kernel: bool,
+    pub is_local: bool,
+    is_needed: bool,
+    /// The rest of its section, from where it starts. `None` if it lies in none.
+    pub bytes: Option<&'a [u8]>,
+}
+
+struct Note<'a> {
+    kind: (&'a [u8], u32),
+    content: &'a [u8],
+}
+
+/// A note's owner and type.
+pub type NoteKind = (&'static [u8], u32);
+
+impl<'a> Elf<'a> {
+    pub fn read(bytes: &'a [u8], problems: &mut Vec<Problem>) -> Result<Self, ParseError> {
+        let header = read_header(bytes)?;
+        let mut elf = Self {
+            bytes,
+            os_abi: header.e_ident.os_abi.0,
+            abi_version: header.e_ident.abi_version,
+            flags: header.e_flags(LE).0,
+            is_relocatable: header.e_type(LE) == elf::ET_REL,
+            segments: or_note("program headers", header.program_headers(LE, bytes), problems),
+            sections: or_note("section headers", header.sections(LE, bytes), problems),
+            symbols: Vec::new(),
+            is_stripped: false,
+            notes: Vec::new(),
+        };
+        if header.e_shoff(LE) == 0 {
+            problems.push(Problem::NoSections);
+        }
+        elf.check_extents(problems);
+        elf.read_symbols(problems);
+        elf.read_notes(problems);
+        Ok(elf)
+    }
+
+    pub fn notes(&self, kind: NoteKind) -> impl Iterator<Item = &'a [u8]> {
+        self.notes.iter().filter(move |note| note.kind == kind).map(|note| note.content)
+    }
+
+    pub fn has_program_headers(&self) -> bool {
+        !self.segments.is_empty()
+    }
+
+    pub fn loadable_segments(&self) -> impl Iterator<Item = &ProgramHeader64<LE>> {
+        self.segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD)
+    }
+
+    /// The address ranges that are loaded.
+    pub fn loaded_ranges(&self) -> Vec<std::ops::Range<u64>> {
+        let range = |segment: &ProgramHeader64<LE>| {
+            segment.p_vaddr(LE)..segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE))
+        };
+        self.loadable_segments().map(range).collect()
+    }
+
+    pub fn undefined_symbols(&self) -> Vec<String> {
+        let needed = self.symbols.iter().filter(|symbol| symbol.is_needed);
+        needed.map(|symbol| symbol.name).collect::<BTreeSet<_>>().into_iter().map(text).collect()
+    }
+
+    /// The tools named in `.comment`.
+    pub fn producer(&self) -> Option<String> {
+        let (_, section) = self.sections.section_by_name(LE, b".comment")?;
+        let names = section.data(LE, self.bytes).ok()?.split(|byte| *byte == 0);
+        let mut seen = BTreeSet::new();
+        let names: Vec<_> =
+            names.filter(|name| !name.is_empty() && seen.insert(*name)).map(text).collect();
+        (!names.is_empty()).then(|| names.join("; "))
+    }
+
+    fn check_extents(&self, problems: &mut Vec<Problem>) {
+        let segments = self.loadable_segments().map(|segment| segment.file_range(LE));
+        let sections = self.sections.iter().filter_map(|section| section.file_range(LE));
+        let mut extents = segments.chain(sections).filter(|(_, size)| *size > 0);
+        if extents.any(|(offset, size)| range(self.bytes, offset, size).is_none()) {
+            problems.push(Problem::Truncated { size: self.bytes.len() });
+        }
+    }
+
+    fn read_symbols(&mut self, problems: &mut Vec<Problem>) {
+        let has_symtab = self.sections.iter().any(|section| section.sh_type(LE) == elf::SHT_SYMTAB);
+        self.is_stripped = !has_symtab && !self.sections.is_empty();
+        let kind = if has_symtab { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
+        let table = or_note("symbol table", self.sections.symbols(LE, self.bytes, kind), problems);
+        let mut name_bytes = 0;
+        for symbol in table.iter().skip(1) {
+            let name = table.symbol_name(LE, symbol).ok();
+            name_bytes += name.map_or(0, <[u8]>::len);
+            let Some(name) = name.filter(|_| name_bytes / MAX_NAME_OVERLAP <= self.bytes.len())
+            else {
+                let reason = "a name lies outside the string table, or overruns it".into();
+                return problems.push(Problem::Unreadable { part: "symbol table", reason });
+            };
+            self.symbols.push(Symbol {
+                name,
+                address: symbol.st_value(LE),
+                is_v2_kernel: symbol.st_type().0 == STT_AMDGPU_HSA_KERNEL,
+                is_local: symbol.is_local(),
+                is_needed: symbol.is_undefined(LE) && !symbol.is_weak() && !name.is_empty(),
+                bytes: self.bytes_at(symbol),
+            });
+        }
+    }
+
+    fn bytes_at(&self, symbol: &elf::Sym64<LE>) -> Option<&'a [u8]> {
+        let index = object::SectionIndex(symbol.st_shndx(LE).0.into());
+        let section = self.sections.section(index).ok()?;
+        let offset = symbol.st_value(LE).checked_sub(section.sh_addr(LE))?;
+        section.data(LE, self.bytes).ok()?.get(usize::try_from(offset).ok()?..)
+    }
+
+    /// Reads the note sections or, where none survive, the note segments.
+    fn read_notes(&mut self, problems: &mut Vec<Problem>) {
+        let sections = self.sections.iter().filter(|section| section.sh_type(LE) == elf::SHT_NOTE);
+        let mut areas: Vec<_> = sections.filter_map(|section| section.file_range(LE)).collect();
+        if areas.is_empty() {
+            let segments = self.segments.iter().filter(|it| it.p_type(LE) == elf::PT_NOTE);
+            areas.extend(segments.map(|segment| segment.file_range(LE)));
+        }
+        // Areas that overlap would be read over and over.
+        let mut unread = self.bytes.len();
+        for area in areas.into_iter().filter_map(|(offset, size)| range(self.bytes, offset, size)) {
+            let Some(rest) = unread.checked_sub(area.len()) else { break };
+            unread = rest;
+            or_note("notes", self.read_note_area(area), problems);
+        }
+    }
+
+    fn read_note_area(&mut self, area: &'a [u8]) -> object::Result<()> {
+        // AMDGPU notes are padded to 4 bytes, whatever their section's alignment.
+        for note in NoteIterator::<Header>::new(LE, 4, area)? {
+            let note = note?;
+            self.notes.push(Note { kind: (note.name(), note.n_type(LE).0), content: note.desc() });
+        }
+        Ok(())
+    }
+}
+
+fn read_header(bytes: &[u8]) -> Result<&Header, ParseError> {
+    if !bytes.starts_with(&elf::ELFMAG) {
+        return Err(ParseError::NotElf);
+    }
+    let (header, _) =
+        object::from_bytes::<Header>(bytes).map_err(|()| ParseError::Truncated(bytes.len()))?;
+    if !header.is_class_64() || !header.is_little_endian() {
+        return Err(ParseError::WrongClass);
+    }
+    match header.e_machine(LE) {
+        elf::EM_AMDGPU => Ok(header),
+        other => Err(ParseError::WrongMachine(other.0)),
+    }
+}
+
+/// An empty part stands in for one that cannot be read.
+fn or_note<T: Default>(
+    part: &'static str,
+    result: object::Result<T>,
+    problems: &mut Vec<Problem>,
+) -> T {
+    result.unwrap_or_else(|error| {
+        problems.push(Problem::Unreadable { part, reason: error.to_string() });
+        T::default()
+    })
+}
