@@ -1,12 +1,153 @@
 //! `rocmatrix plan`.
 
-use anyhow::{Result, bail};
+use std::fmt::Write;
 
-use crate::exit::Exit;
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::json;
 
+use super::output;
+use crate::exit::{Exit, bad_input};
+use crate::matrix::{self, Plan, PlannedCell, Selection};
+use crate::results::{Axes, Axis, Shard};
+use crate::store::Store;
+use crate::{shard, version};
+
+/// GitHub refuses a larger job matrix.
+const MOST_GITHUB_JOBS: usize = 256;
+
+/// List the cells, and what would be downloaded, without running or downloading
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rocmatrix plan --llvm 15..22 --target gfx90a
+  rocmatrix plan --format github --shards 4")]
+pub struct Args {
+    /// `github` is a job matrix for GitHub Actions, on one line
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// List only this part of the cells
+    #[arg(long, value_name = "I/N", value_parser = shard::parse, conflicts_with_all = ["shards", "per_gpu"])]
+    shard: Option<Shard>,
+    /// With --format github: the most jobs [default: one for each LLVM]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    shards: Option<u16>,
+    /// With --format github: give each GPU its own jobs, for runners that hold one kind each
+    #[arg(long)]
+    per_gpu: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`plan` is not built yet")
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Github,
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let mut plan = matrix::load(&args.selection, &Store::open()?, Vec::new)?;
+    if let Some(shard) = args.shard {
+        plan.cells = shard::select(plan.cells, shard);
+    }
+    match args.format {
+        Format::Text => output::print(table(&plan.cells)?)?,
+        Format::Json => output::print_json(&Listing::of(&plan))?,
+        Format::Github => output::print(github(&plan, &args)?)?,
+    }
+    Ok(Exit::Done)
+}
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    cells: Vec<ListedCell<'a>>,
+}
+
+#[derive(Serialize)]
+struct ListedCell<'a> {
+    id: String,
+    #[serde(flatten)]
+    axes: &'a Axes,
+    excluded: Option<&'a str>,
+}
+
+impl<'a> Listing<'a> {
+    fn of(plan: &'a Plan) -> Self {
+        let listed = |PlannedCell { axes, excluded }: &'a PlannedCell| ListedCell {
+            id: axes.id(),
+            axes,
+            excluded: excluded.as_deref(),
+        };
+        Self { cells: plan.cells.iter().map(listed).collect() }
+    }
+}
+
+/// An optional axis has a column only if some cell leaves its default.
+fn table(cells: &[PlannedCell]) -> Result<String> {
+    let mut shown = [false; Axis::ALL.len()];
+    cells
+        .iter()
+        .flat_map(|cell| cell.axes.stated())
+        .for_each(|(axis, _)| shown[axis as usize] = true);
+    let width = |axis: Axis| {
+        let values = cells.iter().filter_map(|cell| cell.axes.get(axis));
+        values.map(|value| value.chars().count()).fold(axis.to_string().len(), usize::max)
+    };
+    let columns = Axis::ALL.into_iter().filter(|&axis| shown[axis as usize]);
+    let columns = columns.map(|axis| (axis, width(axis))).collect_vec();
+
+    let mut text = String::new();
+    for &(axis, width) in &columns {
+        write!(text, "{:width$}  ", axis.to_string())?;
+    }
+    text += "id\n";
+    for PlannedCell { axes, excluded } in cells {
+        for &(axis, width) in &columns {
+            write!(text, "{:width$}  ", axes.get(axis).unwrap_or("-"))?;
+        }
+        text += &axes.id();
+        match excluded {
+            Some(reason) => writeln!(text, "  (excluded: {reason})")?,
+            None => text.push('\n'),
+        }
+    }
+    write!(text, "\n{} {}", cells.len(), if cells.len() == 1 { "cell" } else { "cells" })?;
+    match cells.iter().filter(|cell| cell.excluded.is_some()).count() {
+        0 => text.push('\n'),
+        excluded => writeln!(text, ", {excluded} excluded")?,
+    }
+    Ok(text)
+}
+
+/// Each job has the `shard` to pass to `run`, and a `name` that is fit for an artifact.
+fn github(plan: &Plan, args: &Args) -> Result<String> {
+    let running = plan.cells.iter().filter(|cell| cell.excluded.is_none()).collect_vec();
+    let llvms = running.iter().map(|cell| &cell.axes.llvm).unique().count();
+    let count = args.shards.map_or(llvms, usize::from).min(running.len()).max(1);
+    let indices = shard::assign(&plan.cells, count);
+    let jobs = plan.cells.iter().zip(indices).filter_map(|(cell, index)| match args.per_gpu {
+        true if cell.excluded.is_some() => None,
+        true => Some((index, cell.axes.gpu.split(':').next())),
+        false => Some((index, None)),
+    });
+    let jobs = jobs.unique().sorted_by(|a, b| {
+        a.0.cmp(&b.0)
+            .then_with(|| version::compare(a.1.unwrap_or_default(), b.1.unwrap_or_default()))
+    });
+    if jobs.len() > MOST_GITHUB_JOBS {
+        return Err(bad_input(format!(
+            "that makes {} jobs, and GitHub takes {MOST_GITHUB_JOBS}; lower --shards",
+            jobs.len()
+        )));
+    }
+    let jobs = jobs.map(|(index, gpu)| {
+        let (shard, name) = (format!("{index}/{count}"), format!("{index}-of-{count}"));
+        match gpu {
+            Some(gpu) => json!({ "name": format!("{gpu}-{name}"), "shard": shard, "gpu": gpu }),
+            None => json!({ "name": name, "shard": shard }),
+        }
+    });
+    Ok(format!("{}\n", json!({ "include": jobs.collect_vec() })))
 }

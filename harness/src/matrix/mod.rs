@@ -1,1 +1,21 @@
-//! matrix
+//! From `matrix.toml` and the command line to a validated [`Plan`]. Nothing here starts a process
+//! or uses the network.
+
+mod document;
+mod file;
+mod grid;
+mod kernel;
+mod load;
+mod names;
+mod plan;
+mod rules;
+mod selection;
+mod settings;
+mod sources;
+mod suggest;
+
+pub use kernel::{Build, CommandTemplate, Compiler, Kernel, Language, Source, Template};
+pub use load::{FILE_NAME, load};
+pub use plan::{Plan, PlannedCell};
+pub use selection::{AxisFlags, Selection};
+pub use settings::SlurmSettings;

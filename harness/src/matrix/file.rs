@@ -1,0 +1,152 @@
+//! The tables of a matrix file, before a profile is chosen or a flag applied.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::document::{Node, Table};
+use super::grid::{self, Grid};
+use super::names::Vocabulary;
+use super::{kernel, sources, suggest};
+use crate::exit::bad_input;
+use crate::release::Definitions;
+use crate::results::Axis;
+
+const FORMAT: u32 = 1;
+const TABLES: [&str; 12] = [
+    "matrix", "profile", "exclude", "include", "expect", "rocm", "llvm", "kernel", "settings",
+    "emulator", "slurm", "format",
+];
+
+pub struct MatrixFile<'a> {
+    pub top: Table<'a>,
+    pub vocabulary: Vocabulary,
+    pub releases: Definitions,
+    pub kernels: BTreeMap<String, Table<'a>>,
+    pub includes: Vec<Grid>,
+    base: Layer,
+    profiles: BTreeMap<String, Layer>,
+}
+
+/// `[matrix]`, or a profile.
+#[derive(Clone, Default)]
+pub struct Layer {
+    pub grid: Grid,
+    pub env: Option<BTreeMap<String, String>>,
+}
+
+impl<'a> MatrixFile<'a> {
+    pub fn read(root: Node<'a>) -> Result<Self> {
+        check_top_level(root)?;
+        let top = root.table(&TABLES)?;
+        let releases = Definitions {
+            rocm: named_tables(&top, "rocm", sources::source)?,
+            llvm: named_tables(&top, "llvm", sources::source)?,
+        };
+        let kernels = named_tables(&top, "kernel", |node| node.table(&kernel::KEYS))?;
+        let vocabulary = Vocabulary {
+            rocm: releases.rocm.keys().cloned().collect(),
+            llvm: releases.llvm.keys().cloned().collect(),
+            kernels: kernels.keys().cloned().chain(kernel::shipped_names()).unique().collect(),
+        };
+        let layer = |node| Layer::read(node, &vocabulary);
+        let mut base = top.read("matrix", layer)?.unwrap_or_default();
+        if !kernels.is_empty() {
+            base.grid.0.entry(Axis::Kernel).or_insert_with(|| kernels.keys().cloned().collect());
+        }
+        let profiles = named_tables(&top, "profile", layer)?;
+        let include =
+            |node: Node| Grid::read(&node.table(&grid::keys_and(&["reason"]))?, &vocabulary);
+        let includes = top.list("include", include)?;
+        Ok(Self { top, vocabulary, releases, kernels, includes, base, profiles })
+    }
+
+    /// `[matrix]`, with the profile over it.
+    pub fn layer(&self, profile: Option<&str>) -> Result<Layer> {
+        let Some(name) = profile else { return Ok(self.base.clone()) };
+        let profile = self.profiles.get(name).ok_or_else(|| {
+            let unknown = suggest::unknown("profile", name, &self.profiles.keys().collect_vec());
+            bad_input(format!("{}: {unknown}", self.top.node.document.name))
+        })?;
+        Ok(Layer {
+            grid: self.base.grid.with(&profile.grid),
+            env: profile.env.clone().or_else(|| self.base.env.clone()),
+        })
+    }
+
+    /// Every grid that the file describes, under any profile.
+    pub fn grids(&self) -> Vec<Grid> {
+        let mut grids = vec![self.base.grid.clone()];
+        grids.extend(self.profiles.values().map(|profile| self.base.grid.with(&profile.grid)));
+        let pairs = grids.iter().cartesian_product(&self.includes);
+        let included = pairs.map(|(grid, include)| grid.completing(include)).collect_vec();
+        [grids, included].concat()
+    }
+}
+
+impl Layer {
+    fn read(node: Node, vocabulary: &Vocabulary) -> Result<Self> {
+        let table = node.table(&grid::keys_and(&["env"]))?;
+        Ok(Self { grid: Grid::read(&table, vocabulary)?, env: table.read("env", Node::variables)? })
+    }
+}
+
+/// The two cases in which "unknown key" would mislead: a newer format, and a forgotten header.
+fn check_top_level(root: Node) -> Result<()> {
+    let entries = root.entries()?;
+    if let Some(format) = entries.iter().find(|entry| entry.key == "format")
+        && format.whole_number(1..=u32::MAX)? > FORMAT
+    {
+        return Err(format
+            .error(format!("this rocmatrix reads format {FORMAT}; upgrade it to read this file")));
+    }
+    let matrix_keys = grid::keys_and(&["env"]);
+    let misplaced = |entry: &&Node| {
+        let defines = TABLES.contains(&entry.key) && entry.value().is_table();
+        !defines && matrix_keys.iter().any(|key| key == entry.key)
+    };
+    match entries.iter().find(misplaced) {
+        Some(entry) => Err(entry.key_error(format!("`{}` belongs under [matrix]", entry.key))),
+        None => Ok(()),
+    }
+}
+
+/// Reads each `[KEY.NAME]`.
+fn named_tables<'a, T>(
+    top: &Table<'a>,
+    key: &str,
+    read: impl Fn(Node<'a>) -> Result<T>,
+) -> Result<BTreeMap<String, T>> {
+    let mut pending = Vec::new();
+    for entry in top.read(key, Node::entries)?.unwrap_or_default().into_iter().rev() {
+        if !entry.value().is_table() {
+            return Err(
+                entry.key_error(format!("this belongs under a header such as [{key}.NAME]"))
+            );
+        }
+        pending.push((entry.key.to_owned(), entry));
+    }
+    let mut tables = BTreeMap::new();
+    while let Some((name, node)) = pending.pop() {
+        // To TOML, the header [rocm.6.2] is a table `2` inside a table `6`.
+        let continues = |entry: &Node| entry.key.starts_with(|c: char| c.is_ascii_digit());
+        let entries = node.entries()?;
+        if !entries.is_empty() && entries.iter().all(continues) {
+            pending.extend(entries.iter().map(|entry| (format!("{name}.{}", entry.key), *entry)));
+        } else if name.is_empty() || name != name.trim() || name.contains(is_barred_from_names) {
+            return Err(node.key_error(
+                "a name cannot be empty, start or end with a space, or hold a comma or a control \
+                 character",
+            ));
+        } else if tables.insert(name, read(node)?).is_some() {
+            return Err(node.key_error("this name is defined twice"));
+        }
+    }
+    Ok(tables)
+}
+
+/// A comma would split the name in a flag.
+fn is_barred_from_names(character: char) -> bool {
+    character == ',' || character.is_control()
+}

@@ -1,0 +1,152 @@
+//! `[kernel.NAME]`: how a code object is come by, and how it is tried.
+
+mod formula;
+mod launch;
+mod number;
+mod source;
+mod template;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rocmatrix::amdgpu::launch::Launch;
+
+use self::launch::LaunchPlan;
+pub use self::source::{Compiler, Language, Source};
+pub use self::template::{CommandTemplate, Template, read_words};
+use super::document::{Document, Node, Table};
+use crate::assets;
+use crate::results::{Axes, Axis};
+use crate::store::Store;
+
+const MANIFEST: &str = "kernel.toml";
+
+#[rustfmt::skip]
+pub const KEYS: [&str; 19] = [
+    "source", "object", "compile", "setup", "run", "inputs", "image", "engine", "env",
+    "includes", "flags", "libraries", "optimize", "compiler",
+    "entry", "grid", "workgroup", "dynamic_lds", "args",
+];
+
+#[derive(Debug, Clone)]
+pub struct Kernel {
+    /// The folder of the file that defines it, where its commands start.
+    pub dir: PathBuf,
+    pub setup: Option<CommandTemplate>,
+    /// `None` only where `run` stands alone.
+    pub build: Option<Build>,
+    /// The files and folders that its commands read. Without them, nothing is cached.
+    pub inputs: Option<Vec<PathBuf>>,
+    pub run: Option<CommandTemplate>,
+    /// The user's own image, which holds both ROCm and LLVM.
+    pub image: Option<Template>,
+    /// Its commands run on the host, whatever the engine.
+    pub on_host: bool,
+    pub env: BTreeMap<String, String>,
+    pub entry: Option<String>,
+    launch: Option<LaunchPlan>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Build {
+    Source(Source),
+    Object(PathBuf),
+    Command(CommandTemplate),
+}
+
+pub fn shipped_names() -> impl Iterator<Item = String> {
+    let folder = |path: &str| Some(path.strip_suffix(MANIFEST)?.strip_suffix('/')?.to_owned());
+    assets::under("kernels").filter_map(move |(path, _)| folder(path))
+}
+
+impl Kernel {
+    /// Writes the buffers' files into `dir`. `None` if the kernel has no `args`.
+    pub fn launch(&self, dir: &Path) -> Result<Option<Launch>> {
+        self.launch.as_ref().map(|launch| launch.write(dir)).transpose()
+    }
+
+    /// Whether one of its commands, or its image, has this variable.
+    pub fn uses(&self, variable: &str) -> bool {
+        let compile = match &self.build {
+            Some(Build::Command(command)) => Some(command),
+            _ => None,
+        };
+        let mut commands = [self.setup.as_ref(), compile, self.run.as_ref()].into_iter().flatten();
+        commands.any(|command| command.uses(variable))
+            || self.image.as_ref().is_some_and(|image| image.uses(variable))
+    }
+
+    /// Whether the cell cannot do without a value on the `llvm` axis.
+    pub(super) fn requires_llvm(&self, axes: &Axes) -> bool {
+        let needs_clang =
+            matches!(&self.build, Some(Build::Source(source)) if source.compiler == Compiler::Llvm);
+        let needs_path =
+            needs_clang || self.uses("llvm_path") || (axes.lld.is_none() && self.uses("lld_path"));
+        (needs_path && self.image.is_none())
+            || self.uses("llvm")
+            || (axes.lld.is_none() && self.uses("lld"))
+    }
+
+    pub(super) fn shipped(name: &str, store: &Store) -> Result<Self> {
+        let manifest = store.assets()?.join(name).join(MANIFEST);
+        Document::open(&manifest)?.read(|root| Self::read(&root.table(&KEYS)?))
+    }
+
+    pub(super) fn read(table: &Table) -> Result<Self> {
+        table.one_of(&["args", "run"])?;
+        table.one_of(&["image", "engine"])?;
+        let build = read_build(table)?;
+        if build.is_none() && table.get("run").is_none() {
+            return Err(table.node.error("a kernel needs `source`, `object`, `compile` or `run`"));
+        }
+        let object = build.is_some().then_some("object");
+        let axes = Axis::ALL.map(|axis| axis.to_string());
+        Ok(Self {
+            dir: table.node.document.dir.clone(),
+            setup: table.read("setup", |node| read_command(table, node, None))?,
+            build,
+            inputs: table.read("inputs", |node| node.each(Node::existing_path))?,
+            run: table.read("run", |node| read_command(table, node, object))?,
+            image: table.read("image", |node| Template::read(node, node.text()?, &axes))?,
+            on_host: table.read("engine", |node| node.choice(&["host"]))?.is_some(),
+            env: table.read("env", Node::variables)?.unwrap_or_default(),
+            entry: table.read("entry", Node::string)?,
+            launch: table.read("args", |args| LaunchPlan::read(table, args))?,
+        })
+    }
+}
+
+fn read_build(table: &Table) -> Result<Option<Build>> {
+    let node = table.one_of(&["source", "object", "compile"])?;
+    if node.is_none_or(|node| node.key != "source") {
+        let why = "is for a kernel with a `source`";
+        table.refuse(&["includes", "flags", "optimize", "compiler"], why)?;
+        if !table.list("libraries", Ok)?.is_empty() {
+            let why = format!("{why}; a command finds them in {{{{ device_libs_path }}}}");
+            table.refuse(&["libraries"], &why)?;
+        }
+    }
+    let Some(node) = node else { return Ok(None) };
+    // `setup` may be what writes the file.
+    let file = || match table.get("setup") {
+        Some(_) => node.path(),
+        None if node.path()?.is_dir() => Err(node.wrong_type("a file")),
+        None => node.existing_path(),
+    };
+    Ok(Some(match node.key {
+        "source" => Build::Source(Source::read(table, node, file()?)?),
+        "object" => Build::Object(file()?),
+        _ => Build::Command(read_command(table, node, Some("output"))?),
+    }))
+}
+
+/// `own` is the variable that only this command has.
+fn read_command(table: &Table, node: Node, own: Option<&str>) -> Result<CommandTemplate> {
+    let paths = ["rocm_path", "llvm_path", "lld_path", "device_libs_path"];
+    let setup_dir = table.get("setup").map(|_| "setup_dir");
+    let others = paths.into_iter().chain(setup_dir).chain(own).map(String::from);
+    let variables: Vec<_> = Axis::ALL.iter().map(Axis::to_string).chain(others).collect();
+    CommandTemplate::read(node, &variables)
+}

@@ -1,0 +1,132 @@
+//! A number from a list or a formula, and its bytes as an element of a buffer.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::Result;
+use half::f16;
+use rocmatrix::amdgpu::launch::Element;
+use toml::de::DeValue;
+
+use crate::matrix::document::Node;
+
+/// Whole numbers are kept exact, since a double cannot hold every `u64`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Number {
+    Whole(i128),
+    Real(f64),
+    /// What `a if c` gives when `c` is false, for `else` to replace.
+    #[default]
+    Missing,
+    /// After a division by zero or an overflow, or bit operations on a fraction.
+    Undefined,
+}
+
+impl Number {
+    pub fn read(node: Node) -> Result<Self> {
+        let number = match node.value() {
+            DeValue::Integer(it) => {
+                i128::from_str_radix(it.as_str(), it.radix()).ok().map(Self::Whole)
+            }
+            DeValue::Float(number) => number.as_str().parse().ok().map(Self::Real),
+            DeValue::String(text) => text.trim().parse().ok(),
+            _ => None,
+        };
+        number.ok_or_else(|| node.wrong_type("a number"))
+    }
+
+    pub fn real(self) -> Option<f64> {
+        match self {
+            Self::Whole(number) => Some(number as f64),
+            Self::Real(number) => Some(number),
+            Self::Missing | Self::Undefined => None,
+        }
+    }
+
+    pub fn whole(self) -> Option<i128> {
+        match self {
+            Self::Whole(number) => Some(number),
+            Self::Real(number) if number.fract() == 0.0 && number.abs() < i128::MAX as f64 => {
+                Some(number as i128)
+            }
+            _ => None,
+        }
+    }
+
+    /// Appends the little-endian bytes. A float is rounded, but nothing is cut off or wrapped.
+    pub fn encode(self, element: Element, bytes: &mut Vec<u8>) -> Result<(), String> {
+        let misfit = || format!("{self} does not fit the type {}", name_of(element));
+        if is_float(element) {
+            let number = self.real().ok_or_else(misfit)?;
+            let (bits, finite) = match element {
+                Element::F16 => {
+                    (f16::from_f64(number).to_bits().into(), f16::from_f64(number).is_finite())
+                }
+                Element::F32 => ((number as f32).to_bits().into(), (number as f32).is_finite()),
+                _ => (number.to_bits(), number.is_finite()),
+            };
+            if finite != number.is_finite() {
+                return Err(misfit());
+            }
+            bytes.extend(&bits.to_le_bytes()[..element.size()]);
+        } else {
+            let count = 1_i128 << (8 * element.size());
+            let lowest = if name_of(element).starts_with('i') { -count / 2 } else { 0 };
+            let number = self.whole().filter(|number| (lowest..lowest + count).contains(number));
+            bytes.extend(&number.ok_or_else(misfit)?.to_le_bytes()[..element.size()]);
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for Number {
+    type Err = std::num::ParseFloatError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let whole = match text.strip_prefix("0x") {
+            Some(digits) => i128::from_str_radix(digits, 16),
+            None => text.parse(),
+        };
+        whole.map(Self::Whole).or_else(|_| text.parse().map(Self::Real))
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Whole(number) => write!(formatter, "{number}"),
+            Self::Real(number) => write!(formatter, "{number:?}"),
+            Self::Missing => formatter.write_str("an `if` with no `else`"),
+            Self::Undefined => formatter.write_str("an undefined result, such as that of 1 // 0,"),
+        }
+    }
+}
+
+const ELEMENTS: [(&str, Element); 11] = [
+    ("u8", Element::U8),
+    ("u16", Element::U16),
+    ("u32", Element::U32),
+    ("u64", Element::U64),
+    ("i8", Element::I8),
+    ("i16", Element::I16),
+    ("i32", Element::I32),
+    ("i64", Element::I64),
+    ("f16", Element::F16),
+    ("f32", Element::F32),
+    ("f64", Element::F64),
+];
+
+pub fn read_element(node: Node) -> Result<Element> {
+    let name = node.text()?.trim();
+    let found = ELEMENTS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let names = || ELEMENTS.map(|(name, _)| name).join(", ");
+    found.map(|pair| pair.1).ok_or_else(|| node.wrong_type(&format!("one of {}", names())))
+}
+
+pub fn name_of(element: Element) -> &'static str {
+    ELEMENTS.iter().find(|pair| pair.1 == element).expect("every element is listed").0
+}
+
+pub fn is_float(element: Element) -> bool {
+    matches!(element, Element::F16 | Element::F32 | Element::F64)
+}

@@ -1,0 +1,115 @@
+//! The user's commands and image names, with `{{ variables }}` for what differs between cells.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tera::Tera;
+
+use crate::matrix::document::{Node, expand_home};
+use crate::matrix::suggest;
+
+/// It has no extension, so nothing is escaped.
+const TEMPLATE_NAME: &str = "text";
+
+#[derive(Clone)]
+pub struct Template {
+    text: String,
+    variables: BTreeSet<String>,
+    /// `None` for plain text.
+    engine: Option<Arc<Tera>>,
+}
+
+impl Template {
+    pub(super) fn read(node: Node, text: &str, known: &[String]) -> Result<Self> {
+        if !text.contains("{{") && !text.contains("{%") {
+            return Ok(Self { text: text.into(), variables: BTreeSet::new(), engine: None });
+        }
+        let mut engine = Tera::new();
+        let parsed = engine.add_raw_template(TEMPLATE_NAME, text);
+        let variables = parsed.and_then(|()| engine.get_template_variables(TEMPLATE_NAME));
+        let variables = variables.map_err(|error| {
+            let error = error.to_string();
+            let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            node.error(format!(
+                "this is not a template such as \"{{{{ target }}}}\": {why}; braces that are only \
+                 text go between {{% raw %}} and {{% endraw %}}"
+            ))
+        })?;
+        let variables: BTreeSet<String> = variables.into_iter().map(String::from).collect();
+        if let Some(name) = variables.iter().find(|name| !known.contains(name)) {
+            return Err(node.error(match name.as_str() {
+                "output" => "only `compile` has an `output`".into(),
+                "object" => "only the `run` of a kernel that builds one has an `object`".into(),
+                "setup_dir" => {
+                    "only the commands of a kernel with `setup` have a `setup_dir`".into()
+                }
+                _ => suggest::unknown("variable", name, known),
+            }));
+        }
+        Ok(Self { text: text.into(), variables, engine: Some(Arc::new(engine)) })
+    }
+
+    /// A value is put in as it is, and is never read as a template itself.
+    pub fn expand(&self, values: &BTreeMap<&str, String>) -> Result<String> {
+        let Some(engine) = &self.engine else { return Ok(self.text.clone()) };
+        tera::Context::from_serialize(values)
+            .and_then(|context| engine.render(TEMPLATE_NAME, &context))
+            .with_context(|| format!("cannot expand {self:?}"))
+    }
+
+    pub fn uses(&self, variable: &str) -> bool {
+        self.variables.contains(variable)
+    }
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.text.fmt(formatter)
+    }
+}
+
+/// A program and its arguments. Each stays one argument, whatever it expands to.
+#[derive(Debug, Clone)]
+pub struct CommandTemplate(Vec<Template>);
+
+impl CommandTemplate {
+    pub(super) fn read(node: Node, known: &[String]) -> Result<Self> {
+        let words = node.items().into_iter().zip(read_words(node)?);
+        let templates = words.map(|(item, word)| Template::read(item, &word, known));
+        templates.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn expand(&self, values: &BTreeMap<&str, String>) -> Result<Vec<String>> {
+        self.0.iter().map(|word| word.expand(values)).collect()
+    }
+
+    pub fn uses(&self, variable: &str) -> bool {
+        self.0.iter().any(|word| word.uses(variable))
+    }
+}
+
+/// A command's arguments. One string is a program with none.
+pub fn read_words(node: Node) -> Result<Vec<String>> {
+    let words = node.each(|item| {
+        let word = item.text()?;
+        Ok(if word.starts_with("~/") {
+            expand_home(word).display().to_string()
+        } else {
+            word.into()
+        })
+    })?;
+    let is_command_line = |word: &str| {
+        let plain = word.split("{{").next().unwrap_or_default();
+        plain.contains(' ') && !node.document.dir.join(word).exists()
+    };
+    match words.as_slice() {
+        [program] if is_command_line(program) => Err(node.error(
+            "a command never passes through a shell; list its arguments, as in [\"python3\", \
+             \"test.py\"], or write [\"sh\", \"-c\", \"...\"]",
+        )),
+        [program, ..] if !program.is_empty() => Ok(words),
+        _ => Err(node.error(format!("`{}` names no program", node.key))),
+    }
+}

@@ -1,0 +1,181 @@
+//! What a buffer holds, or should hold: a list, one number, a file or a formula.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use npyz::{DType, NpyHeader, Order};
+use rocmatrix::amdgpu::launch::Element;
+use toml::de::DeValue;
+
+use super::formula::Formula;
+use super::number::{self, Number};
+use crate::exit::bad_input;
+use crate::matrix::document::Node;
+
+const NPY_MAGIC: &[u8] = b"\x93NUMPY";
+const LONGEST_NPY_HEADER: u64 = 1 << 16;
+const TEXT_EXTENSIONS: [&str; 4] = ["csv", "json", "tsv", "txt"];
+/// Planning tries a formula on this many indices at each end, so that it stays quick.
+const SAMPLED_INDICES: usize = 1024;
+
+#[derive(Debug, Clone)]
+pub enum Values {
+    Listed(Vec<u8>),
+    /// One element's bytes.
+    Repeated(Vec<u8>),
+    File {
+        path: PathBuf,
+        offset: u64,
+        len: usize,
+    },
+    Formula {
+        formula: Formula,
+        place: String,
+    },
+}
+
+impl Values {
+    pub fn read(node: Node, element: Element) -> Result<Self> {
+        match node.value() {
+            DeValue::Array(_) => encode_list(node, element).map(Self::Listed),
+            DeValue::String(_) if node.path()?.is_file() => read_file(node, element),
+            DeValue::String(text) => match text.parse() {
+                Ok(formula) => Ok(Self::Formula { formula, place: node.place() }),
+                Err(_) if Path::new(&**text).extension().is_some_and(is_word) => {
+                    node.existing_path().and(Err(node.wrong_type("a regular file")))
+                }
+                Err(why) => Err(node.error(format!("this is neither a file nor a formula: {why}"))),
+            },
+            _ => encode(node, element).map(Self::Repeated),
+        }
+    }
+
+    /// The number of elements, where the values decide it.
+    pub fn len(&self, element: Element) -> Option<usize> {
+        match self {
+            Self::Listed(bytes) => Some(bytes.len() / element.size()),
+            Self::File { len, .. } => Some(*len),
+            Self::Repeated(_) | Self::Formula { .. } => None,
+        }
+    }
+
+    /// The error says why these values cannot fill such a buffer.
+    pub fn check(&self, element: Element, len: usize) -> Result<(), String> {
+        if let Some(own) = self.len(element).filter(|&own| own != len) {
+            return Err(format!("this has {own} elements, but the buffer has {len}"));
+        }
+        let Self::Formula { formula, .. } = self else { return Ok(()) };
+        let head = len.min(SAMPLED_INDICES);
+        let tail = len.saturating_sub(SAMPLED_INDICES).max(head);
+        let mut bytes = Vec::new();
+        (0..head)
+            .chain(tail..len)
+            .try_for_each(|index| evaluate(formula, index, element, &mut bytes))
+    }
+
+    /// Writes `len` raw little-endian elements.
+    pub fn write(&self, element: Element, len: usize, path: &Path) -> Result<()> {
+        let mut out = BufWriter::new(File::create(path)?);
+        match self {
+            Self::Listed(bytes) => out.write_all(bytes)?,
+            Self::Repeated(bytes) => (0..len).try_for_each(|_| out.write_all(bytes))?,
+            Self::File { path, offset, .. } => {
+                let mut file = File::open(path).with_context(|| path.display().to_string())?;
+                file.seek(SeekFrom::Start(*offset))?;
+                let copied = io::copy(&mut file, &mut out)?;
+                ensure!(copied == (len * element.size()) as u64, "{} has changed", path.display());
+            }
+            Self::Formula { formula, place } => {
+                let mut bytes = Vec::new();
+                for index in 0..len {
+                    bytes.clear();
+                    evaluate(formula, index, element, &mut bytes)
+                        .map_err(|why| bad_input(format!("{place}: {why}")))?;
+                    out.write_all(&bytes)?;
+                }
+            }
+        }
+        Ok(out.flush()?)
+    }
+}
+
+fn is_word(text: &std::ffi::OsStr) -> bool {
+    let bytes = text.as_encoded_bytes();
+    bytes.first().is_some_and(u8::is_ascii_alphabetic)
+        && bytes.iter().all(u8::is_ascii_alphanumeric)
+}
+
+fn evaluate(
+    formula: &Formula,
+    index: usize,
+    element: Element,
+    bytes: &mut Vec<u8>,
+) -> Result<(), String> {
+    formula.at(index).encode(element, bytes).map_err(|why| format!("at i = {index}, {why}"))
+}
+
+/// One number's bytes.
+pub fn encode(node: Node, element: Element) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    Number::read(node)?.encode(element, &mut bytes).map_err(|why| node.error(why))?;
+    Ok(bytes)
+}
+
+/// A list of lists is read row by row.
+fn encode_list(node: Node, element: Element) -> Result<Vec<u8>> {
+    if !node.value().is_array() {
+        return encode(node, element);
+    }
+    Ok(node.each(|item| encode_list(item, element))?.concat())
+}
+
+fn read_file(node: Node, element: Element) -> Result<Values> {
+    let path = node.path()?;
+    let (offset, len) = measure(&path, element)
+        .map_err(|why| node.error(format!("cannot use {}: {why:#}", path.display())))?;
+    Ok(Values::File { path, offset, len })
+}
+
+/// Where the file's elements start, and how many there are.
+fn measure(path: &Path, element: Element) -> Result<(u64, usize)> {
+    let has_extension =
+        |wanted: &str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+    ensure!(
+        !TEXT_EXTENSIONS.into_iter().chain(["npz"]).any(has_extension),
+        "a buffer's file is raw little-endian or .npy, as NumPy's `tofile` and `save` write them"
+    );
+    let file = File::open(path)?;
+    let mut start = Vec::new();
+    (&file).take(LONGEST_NPY_HEADER).read_to_end(&mut start)?;
+    let mut rest = start.as_slice();
+    let is_npy = start.starts_with(NPY_MAGIC) || has_extension("npy");
+    let stated_len = is_npy.then(|| read_npy_header(&mut rest, element)).transpose()?;
+    let offset = (start.len() - rest.len()) as u64;
+    let size = file.metadata()?.len().saturating_sub(offset);
+    let (len, name) = (size / element.size() as u64, number::name_of(element));
+    ensure!(size % element.size() as u64 == 0, "{size} bytes are no whole number of {name}");
+    ensure!(stated_len.is_none_or(|stated| stated == len), "its size is not what its header says");
+    Ok((offset, len.try_into()?))
+}
+
+/// The number of elements.
+fn read_npy_header(bytes: &mut &[u8], element: Element) -> Result<u64> {
+    let header = NpyHeader::from_reader(bytes).context("it is no .npy file")?;
+    let wanted = format!("{}{}", &number::name_of(element)[..1], element.size());
+    let found = match header.dtype() {
+        DType::Plain(found) => found.to_string(),
+        other => other.descr(),
+    };
+    ensure!(
+        found.strip_prefix(['<', '|']) == Some(&wanted),
+        "it holds `{found}`, and the buffer holds {}; save it with .astype(\"<{wanted}\")",
+        number::name_of(element)
+    );
+    ensure!(
+        header.order() == Order::C || header.shape().len() < 2,
+        "it is in Fortran order; save it with np.ascontiguousarray"
+    );
+    Ok(header.len())
+}

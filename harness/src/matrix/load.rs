@@ -1,0 +1,174 @@
+//! Puts the file, its profile and the flags together, and lists the cells.
+
+use std::collections::{BTreeMap, HashSet};
+use std::env;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::document::Document;
+use super::file::{Layer, MatrixFile};
+use super::grid::{Grid, REQUIRED};
+use super::kernel::Kernel;
+use super::names::{self, LEFT_OUT};
+use super::plan::{Plan, PlannedCell};
+use super::rules::{Exclusion, Expectation};
+use super::selection::Selection;
+use super::settings::{self, SlurmSettings};
+use crate::assets;
+use crate::exit::bad_input;
+use crate::results::Axes;
+use crate::store::Store;
+
+pub const FILE_NAME: &str = "matrix.toml";
+const LOCK_FILE_NAME: &str = "matrix.lock";
+const MOST_CELLS: usize = 1_000_000;
+/// An id is the name of a folder.
+const LONGEST_ID: usize = 255;
+
+/// `native` lists this machine's GPUs, and is called only if the matrix asks for them.
+pub fn load(
+    selection: &Selection,
+    store: &Store,
+    native: impl Fn() -> Vec<String>,
+) -> Result<Plan> {
+    let document = open(selection.matrix.as_deref())?;
+    document.read(|root| {
+        let file = MatrixFile::read(root)?;
+        let layer = file.layer(selection.profile.as_deref())?;
+        let flags = selection.axes.grid(&file.vocabulary)?.with_native(&native)?;
+        let grid = layer.grid.with(&flags).with_native(&native)?;
+        require_axes(&file, &grid)?;
+
+        let included =
+            file.includes.iter().map(|include| grid.completing(include).with_native(&native));
+        let included = included.collect::<Result<Vec<_>>>()?;
+        let all_grids = [file.grids(), vec![grid.clone()], included.clone()].concat();
+        let exclusions =
+            file.top.list("exclude", |node| Exclusion::read(node, &file.vocabulary, &all_grids))?;
+        let expectations = file
+            .top
+            .list("expect", |node| Expectation::read(node, &file.vocabulary, &all_grids))?;
+
+        let cells = list_cells(&grid, &included, &flags, &exclusions)?;
+        let (settings, engine) = file.top.read("settings", settings::read)?.unwrap_or_default();
+        let Layer { env, .. } = layer;
+        Ok(Plan {
+            kernels: read_kernels(&file, &cells, store)?,
+            cells,
+            env: env.unwrap_or_default(),
+            emulators: file.top.read("emulator", settings::read_emulators)?.unwrap_or_default(),
+            slurm: file.top.read("slurm", SlurmSettings::read)?.unwrap_or_default(),
+            releases: file.releases,
+            settings,
+            engine,
+            dir: document.dir.clone(),
+            lock_file: document.dir.join(LOCK_FILE_NAME),
+            selected: flags.0,
+            matrix_flags: matrix_flags(selection),
+            expectations,
+        })
+    })
+}
+
+fn open(path: Option<&Path>) -> Result<Document> {
+    match path {
+        Some(path) if path.is_dir() => Document::open(&path.join(FILE_NAME)),
+        Some(path) => Document::open(path),
+        // A link that leads nowhere is still the user's matrix.
+        None if Path::new(FILE_NAME).symlink_metadata().is_ok() => {
+            Document::open(FILE_NAME.as_ref())
+        }
+        None => Ok(Document {
+            name: format!("the built-in {FILE_NAME}"),
+            dir: env::current_dir().context("cannot find the current folder")?,
+            text: assets::text(FILE_NAME).into(),
+        }),
+    }
+}
+
+fn require_axes(file: &MatrixFile, grid: &Grid) -> Result<()> {
+    let Some(axis) = REQUIRED.into_iter().find(|axis| !grid.0.contains_key(axis)) else {
+        return Ok(());
+    };
+    Err(file.top.get("matrix").unwrap_or(file.top.node).error(format!(
+        "the matrix has no `{axis}`; write `{axis} = [{}]` under [matrix], or pass {}",
+        names::example(axis),
+        axis.flag()
+    )))
+}
+
+/// An included cell is run even if a rule excludes it, but flags narrow it away like any other.
+fn list_cells(
+    grid: &Grid,
+    included: &[Grid],
+    flags: &Grid,
+    exclusions: &[Exclusion],
+) -> Result<Vec<PlannedCell>> {
+    let count =
+        included.iter().map(Grid::cell_count).fold(grid.cell_count(), usize::saturating_add);
+    if count > MOST_CELLS {
+        return Err(bad_input(format!(
+            "the matrix has {count} cells, and the limit is {MOST_CELLS}; split it into profiles"
+        )));
+    }
+    let selected = |axes: &Axes| {
+        let value = |axis| axes.get(axis).unwrap_or(LEFT_OUT);
+        flags.0.iter().all(|(&axis, values)| values.iter().any(|it| it == value(axis)))
+    };
+    let included = included.iter().flat_map(Grid::cells).filter(selected).unique().collect_vec();
+    let mut unlisted: HashSet<&Axes> = included.iter().collect();
+    let mut cells = Vec::with_capacity(count);
+    for axes in grid.cells() {
+        let is_included = !unlisted.is_empty() && unlisted.remove(&axes);
+        let exclusion = exclusions.iter().find(|rule| !is_included && rule.covers(&axes));
+        cells.push(PlannedCell { excluded: exclusion.map(|rule| rule.reason.clone()), axes });
+    }
+    let extra = included.iter().filter(|axes| unlisted.contains(axes));
+    cells.extend(extra.map(|axes| PlannedCell { axes: axes.clone(), excluded: None }));
+    cells.iter().try_for_each(|cell| check_id(&cell.axes))?;
+    Ok(cells)
+}
+
+fn check_id(axes: &Axes) -> Result<()> {
+    match axes.id() {
+        id if id.len() > LONGEST_ID => Err(bad_input(format!(
+            "the id {id} is longer than {LONGEST_ID} bytes; give its releases or its kernel \
+             shorter names"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Only the kernels of this run are read in full, since another's files may not be built yet.
+fn read_kernels(
+    file: &MatrixFile,
+    cells: &[PlannedCell],
+    store: &Store,
+) -> Result<BTreeMap<String, Kernel>> {
+    let mut kernels = BTreeMap::new();
+    for PlannedCell { axes, excluded } in cells {
+        let own = file.kernels.get(axes.kernel.as_str());
+        if !kernels.contains_key(&axes.kernel) {
+            let kernel = own.map_or_else(|| Kernel::shipped(&axes.kernel, store), Kernel::read)?;
+            kernels.insert(axes.kernel.clone(), kernel);
+        }
+        if axes.llvm.is_none() && excluded.is_none() && kernels[&axes.kernel].requires_llvm(axes) {
+            let place = own.map(|table| table.node).or(file.top.get("matrix"));
+            return Err(place.unwrap_or(file.top.node).error(format!(
+                "the kernel `{}` needs an LLVM, and the matrix has none; write `llvm = [\"19\"]` \
+                 under [matrix], or pass --llvm",
+                axes.kernel
+            )));
+        }
+    }
+    Ok(kernels)
+}
+
+fn matrix_flags(selection: &Selection) -> Vec<String> {
+    let matrix =
+        selection.matrix.iter().map(|path| ["--matrix".into(), path.display().to_string()]);
+    let profile = selection.profile.iter().map(|name| ["--profile".into(), name.clone()]);
+    matrix.chain(profile).flatten().collect()
+}

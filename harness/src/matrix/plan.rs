@@ -1,0 +1,86 @@
+//! What is to be run, with every mistake already ruled out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use itertools::Itertools;
+
+use super::kernel::{Build, Compiler, Kernel};
+use super::rules::Expectation;
+use super::settings::SlurmSettings;
+use crate::engine;
+use crate::release::{self, Need};
+use crate::results::{Axes, Axis, Cell};
+
+#[derive(Clone)]
+pub struct Plan {
+    pub cells: Vec<PlannedCell>,
+    /// The kernels that the cells name.
+    pub kernels: BTreeMap<String, Kernel>,
+    /// Variables for the runtime. A kernel's own go over these.
+    pub env: BTreeMap<String, String>,
+    pub releases: release::Definitions,
+    pub settings: release::Settings,
+    pub engine: engine::Settings,
+    /// A command prefix, by chip.
+    pub emulators: BTreeMap<String, Vec<String>>,
+    pub slurm: SlurmSettings,
+    /// The folder of the matrix file, or the current one for the built-in matrix.
+    pub dir: PathBuf,
+    pub lock_file: PathBuf,
+    /// The axes that flags replaced.
+    pub selected: BTreeMap<Axis, Vec<String>>,
+    /// The flags that chose the file and the profile.
+    pub matrix_flags: Vec<String>,
+    pub(super) expectations: Vec<Expectation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PlannedCell {
+    pub axes: Axes,
+    /// The reason, for a cell that is listed but not run.
+    pub excluded: Option<String>,
+}
+
+impl Plan {
+    /// How the cell contradicts an `[[expect]]`, if it does.
+    pub fn contradiction(&self, cell: &Cell) -> Option<String> {
+        self.expectations.iter().find_map(|expectation| expectation.contradiction(cell))
+    }
+
+    /// The parts of releases that the cells use. An excluded cell uses none.
+    pub fn needs(&self) -> BTreeSet<Need> {
+        let running = self.cells.iter().filter(|cell| cell.excluded.is_none());
+        // No need depends on the chip, and most cells differ only in that.
+        let distinct = running.map(|cell| &cell.axes).unique_by(|axes| {
+            (&axes.rocm, &axes.llvm, &axes.lld, &axes.device_libs, &axes.loader, &axes.kernel)
+        });
+        distinct.flat_map(|axes| self.needs_of(axes)).collect()
+    }
+
+    pub fn needs_of(&self, axes: &Axes) -> Vec<Need> {
+        // A kernel's own image holds its releases.
+        let kernel = self.kernels.get(&axes.kernel).filter(|kernel| kernel.image.is_none());
+        let Some(kernel) = kernel else { return Vec::new() };
+        let (built_by, links_libraries) = match &kernel.build {
+            Some(Build::Source(source)) => (Some(source.compiler), !source.libraries.is_empty()),
+            _ => (None, false),
+        };
+        // A user's command may find LLVM's tools on its PATH, without naming them.
+        let compiles =
+            built_by == Some(Compiler::Llvm) || matches!(kernel.build, Some(Build::Command(_)));
+        let uses_libraries = (compiles && links_libraries) || kernel.uses("device_libs_path");
+        let rocm = || axes.rocm.clone();
+        let llvm = |used: bool| axes.llvm.clone().filter(|_| used);
+        let needs = [
+            llvm(compiles || kernel.run.is_some()).map(Need::Llvm),
+            llvm(kernel.setup.is_some()).map(Need::LlvmDev),
+            axes.lld.clone().filter(|_| compiles || kernel.uses("lld_path")).map(Need::Lld),
+            uses_libraries.then(|| Need::DeviceLibs(axes.device_libs.clone())),
+            (built_by == Some(Compiler::Comgr)).then(|| Need::Comgr(rocm())),
+            Some(Need::Runtime(rocm())),
+            (axes.loader == "hip").then(|| Need::Hip(rocm())),
+        ];
+        needs.into_iter().flatten().collect()
+    }
+}

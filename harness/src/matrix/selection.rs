@@ -1,0 +1,111 @@
+//! The flags that choose a matrix and replace its axes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::grid::Grid;
+use super::names::{self, LEFT_OUT, Vocabulary};
+use crate::exit::bad_input;
+use crate::results::{Axes, Axis};
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Selection {
+    /// The matrix to read [default: ./matrix.toml, or the built-in one]
+    #[arg(long, value_name = "FILE", help_heading = "Matrix")]
+    pub matrix: Option<PathBuf>,
+    /// Use [profile.NAME] over [matrix]
+    #[arg(long, value_name = "NAME", help_heading = "Matrix")]
+    pub profile: Option<String>,
+    #[command(flatten)]
+    pub axes: AxisFlags,
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct AxisFlags {
+    /// ROCm releases, such as 6.1,6.3 or 6.0..6.3
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    rocm: Vec<String>,
+    /// LLVM releases, such as 17,19 or 15..22
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    llvm: Vec<String>,
+    /// Releases of lld [default: the cell's LLVM]
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    lld: Vec<String>,
+    /// ROCm releases to take the device libraries from [default: the cell's ROCm]
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    device_libs: Vec<String>,
+    /// Targets to compile for, such as gfx900,gfx90a:xnack- or native
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    target: Vec<String>,
+    /// Chips to run on [default: the cell's target]
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    gpu: Vec<String>,
+    /// Code object versions: 2 to 6, or default
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    code_object: Vec<String>,
+    /// Calls to load with: hsa, hsa-legacy or hip
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    loader: Vec<String>,
+    /// Kernels, shipped or the matrix's own
+    #[arg(long, value_name = "LIST", help_heading = "Axes")]
+    kernel: Vec<String>,
+}
+
+impl AxisFlags {
+    /// The flags that choose exactly this cell.
+    pub fn of_cell(axes: &Axes) -> Self {
+        let value = |axis| vec![axes.get(axis).unwrap_or(LEFT_OUT).to_owned()];
+        Self {
+            rocm: value(Axis::Rocm),
+            llvm: value(Axis::Llvm),
+            lld: value(Axis::Lld),
+            device_libs: value(Axis::DeviceLibs),
+            target: value(Axis::Target),
+            gpu: value(Axis::Gpu),
+            code_object: value(Axis::CodeObject),
+            loader: value(Axis::Loader),
+            kernel: value(Axis::Kernel),
+        }
+    }
+
+    /// Reads the flags as a rule would be read. With no matrix at hand to define it, a name
+    /// matches only itself.
+    pub fn matches(&self, axes: &Axes) -> bool {
+        let vocabulary = Vocabulary::default();
+        self.given().all(|(axis, items)| {
+            let value = axes.get(axis).unwrap_or(LEFT_OUT);
+            items.iter().any(|item| match vocabulary.pattern(axis, item) {
+                Ok(pattern) => pattern.matches(axis, value),
+                Err(_) => item.trim() == value,
+            })
+        })
+    }
+
+    pub(super) fn grid(&self, vocabulary: &Vocabulary) -> Result<Grid> {
+        let mut axes = BTreeMap::new();
+        for (axis, items) in self.given() {
+            let values = items.iter().map(|item| vocabulary.values(axis, item));
+            let values = values.collect::<Result<_, _>>();
+            axes.insert(axis, values.map_err(|why| bad_input(format!("{}: {why}", axis.flag())))?);
+        }
+        Ok(Grid::from_items(axes))
+    }
+
+    fn given(&self) -> impl Iterator<Item = (Axis, Vec<&str>)> {
+        let Self { rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel } = self;
+        let flags = [rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel];
+        let given = Axis::ALL.into_iter().zip(flags).filter(|(_, lists)| !lists.is_empty());
+        given.map(|(axis, lists)| (axis, lists.iter().flat_map(|list| split(list)).collect()))
+    }
+}
+
+/// The comma in `>=15,<19` joins two bounds, and one at the end is only left over.
+fn split(list: &str) -> Vec<&str> {
+    let list = list.trim_end_matches([',', ' ']);
+    match list.split_once(',') {
+        Some((lower, upper)) if lower.starts_with('>') && names::is_bound(upper) => vec![list],
+        _ => list.split(',').collect(),
+    }
+}

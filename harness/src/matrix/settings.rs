@@ -1,0 +1,92 @@
+//! `[settings]`, `[emulator]` and `[slurm]`: the tables that describe a site rather than cells.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rocmatrix::amdgpu::target::TargetId;
+
+use super::document::Node;
+use super::kernel::read_words;
+use crate::{engine, release};
+
+/// Slurm's default `MaxArraySize` allows no more.
+const MOST_SLURM_JOBS: usize = 1000;
+
+pub fn read(node: Node) -> Result<(release::Settings, engine::Settings)> {
+    let table = node.table(&[
+        "conda_channel",
+        "base_image",
+        "image_packages",
+        "mirrors",
+        "engine_run_args",
+        "engine_build_args",
+    ])?;
+    let releases = release::Settings {
+        conda_channel: table.read("conda_channel", Node::string)?,
+        base_image: table.read("base_image", Node::string)?,
+        image_packages: table.list("image_packages", Node::string)?,
+        mirrors: table.read("mirrors", Node::deserialize)?.unwrap_or_default(),
+    };
+    let engine = engine::Settings {
+        run_args: table.list("engine_run_args", Node::string)?,
+        build_args: table.list("engine_build_args", Node::string)?,
+    };
+    Ok((releases, engine))
+}
+
+pub fn read_emulators(node: Node) -> Result<BTreeMap<String, Vec<String>>> {
+    by_chip(node, |entry| {
+        let mut words = read_words(entry)?;
+        // A bare name is looked up on PATH.
+        if words[0].contains('/') {
+            words[0] = entry.document.dir.join(&words[0]).display().to_string();
+        }
+        Ok(words)
+    })
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SlurmSettings {
+    /// The most jobs in one GPU's array.
+    pub jobs: Option<usize>,
+    /// How many jobs of one array may run at once.
+    pub max_running: Option<usize>,
+    /// For every array.
+    pub sbatch_args: Vec<String>,
+    /// The arguments that ask for a node with this chip.
+    pub gpus: BTreeMap<String, Vec<String>>,
+}
+
+impl SlurmSettings {
+    pub(super) fn read(node: Node) -> Result<Self> {
+        let table = node.table(&["jobs", "max_running", "sbatch_args", "gpu"])?;
+        let count = |node: Node| node.whole_number(1..=MOST_SLURM_JOBS);
+        Ok(Self {
+            jobs: table.read("jobs", count)?,
+            max_running: table.read("max_running", count)?,
+            sbatch_args: table.list("sbatch_args", Node::string)?,
+            gpus: table.read("gpu", |node| by_chip(node, read_request))?.unwrap_or_default(),
+        })
+    }
+}
+
+fn read_request(node: Node) -> Result<Vec<String>> {
+    let table = node.table(&["gres", "constraint", "partition", "sbatch_args"])?;
+    let mut args = Vec::new();
+    for option in ["gres", "constraint", "partition"] {
+        args.extend(table.read(option, Node::text)?.map(|value| format!("--{option}={value}")));
+    }
+    args.extend(table.list("sbatch_args", Node::string)?);
+    Ok(args)
+}
+
+fn by_chip<T>(node: Node, read: impl Fn(Node) -> Result<T>) -> Result<BTreeMap<String, T>> {
+    let mut values = BTreeMap::new();
+    for entry in node.entries()? {
+        let chip = entry.key.parse::<TargetId>().map_err(|error| entry.key_error(error))?;
+        if values.insert(chip.to_string(), read(entry)?).is_some() {
+            return Err(entry.key_error(format!("{chip} is given twice")));
+        }
+    }
+    Ok(values)
+}
