@@ -1,8 +1,9 @@
 //! Opens a shared library, and turns its C functions into methods that return a `Result`.
 
 use std::error::Error as _;
-use std::ffi::{CStr, c_char};
-use std::mem::ManuallyDrop;
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::mem::{self, ManuallyDrop};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use libloading::os::unix;
@@ -40,6 +41,39 @@ impl Library {
         let missing = |_| Unavailable(format!("{} has no function {name}", self.path.display()));
         symbol.map(|symbol| *symbol).map_err(missing)
     }
+
+    /// The file that this function really comes from, which may be one of the dependencies.
+    pub fn file_of(&self, function: &str) -> Result<PathBuf, Unavailable> {
+        // SAFETY: any symbol may be taken as an address.
+        let address = unsafe { self.function::<*mut c_void>(function) }?;
+        let place = Place::of(address);
+        let file =
+            place.map_or(&*self.path, |place| OsStr::from_bytes(place.file.to_bytes()).as_ref());
+        Ok(file.canonicalize().unwrap_or_else(|_| file.to_owned()))
+    }
+}
+
+/// Where an address lies among the loaded files.
+pub struct Place {
+    pub file: &'static CStr,
+    pub offset: usize,
+    pub symbol: Option<&'static CStr>,
+}
+
+impl Place {
+    pub fn of(address: *const c_void) -> Option<Self> {
+        // SAFETY: all zeros is a valid `Dl_info`.
+        let mut info: libc::Dl_info = unsafe { mem::zeroed() };
+        // SAFETY: `dladdr` only compares the address, and leaves `info` alone if it is in no file.
+        unsafe { libc::dladdr(address, &mut info) };
+        // SAFETY: these are the dynamic linker's strings, and the probe unloads nothing.
+        let text = |name: *const c_char| (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+        Some(Self {
+            file: text(info.dli_fname)?,
+            offset: address.addr() - info.dli_fbase.addr(),
+            symbol: text(info.dli_sname),
+        })
+    }
 }
 
 /// What [`c_functions`] needs to know about a library.
@@ -48,8 +82,13 @@ pub trait Api {
 
     fn library(&self) -> &Library;
 
+    /// The name under which the library exports a function.
+    fn symbol(call: &'static str) -> &'static str {
+        call
+    }
+
     /// Called before each function.
-    fn announce(&self, _call: &str) {}
+    fn announce(&self, _call: &'static str) {}
 
     /// Describes a status other than 0.
     fn failure(&self, call: &str, status: u32) -> Self::Error;
@@ -69,8 +108,8 @@ macro_rules! c_functions {
     (@method safe $($rest:tt)*) => { c_functions!(@define [] $($rest)*); };
     (@method unsafe $($rest:tt)*) => { c_functions!(@define [unsafe] $($rest)*); };
     (@define [$($safety:tt)?] $name:ident ($($arg:ident: $kind:ty),* $(,)?)) => {
-        pub(super) $($safety)? fn $name(&self, $($arg: $kind),*)
-            -> Result<(), <Self as Api>::Error>
+        pub $($safety)? fn $name(&self, $($arg: $kind),*)
+            -> std::result::Result<(), <Self as Api>::Error>
         {
             match c_functions!(@call self $name ($($arg: $kind),*) u32) {
                 0 => Ok(()),
@@ -79,16 +118,17 @@ macro_rules! c_functions {
         }
     };
     (@define [$($safety:tt)?] $name:ident ($($arg:ident: $kind:ty),* $(,)?) $value:ty) => {
-        pub(super) $($safety)? fn $name(&self, $($arg: $kind),*)
-            -> Result<$value, <Self as Api>::Error>
+        pub $($safety)? fn $name(&self, $($arg: $kind),*)
+            -> std::result::Result<$value, <Self as Api>::Error>
         {
             Ok(c_functions!(@call self $name ($($arg: $kind),*) $value))
         }
     };
     (@call $api:ident $name:ident ($($arg:ident: $kind:ty),*) $value:ty) => {{
         type Function = unsafe extern "C" fn($($kind),*) -> $value;
+        let symbol = Self::symbol(stringify!($name));
         // SAFETY: the declaration repeats the one in the library's header.
-        let function = unsafe { $api.library().function::<Function>(stringify!($name)) }?;
+        let function = unsafe { $api.library().function::<Function>(symbol) }?;
         $api.announce(stringify!($name));
         // SAFETY: the arguments are valid by their types, or else the method is unsafe.
         unsafe { function($($arg),*) }

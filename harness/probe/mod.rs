@@ -2,14 +2,24 @@
 //!
 //! It links no ROCm library. Each is opened at run time, by the path that the harness gives.
 
+mod access;
 pub mod agent;
 mod comgr;
+mod crash;
+mod hip;
+mod hsa;
+mod job;
+mod journal;
 mod library;
 
 use std::error::Error;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
+
+use serde::de::DeserializeOwned;
+
+use crate::amdgpu::messages::probe::{HealthRequest, Loader, Request};
 
 const USAGE: &str = "usage: probe agent | probe run|health|comgr REQUEST.json \
                      | probe device-libs LIBCOMGR OUT_DIR";
@@ -29,8 +39,27 @@ fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
     let (command, paths) = args.split_first().ok_or(USAGE)?;
     let paths: Vec<&Path> = paths.iter().map(Path::new).collect();
     match (command.to_str(), paths.as_slice()) {
+        (Some("agent"), []) => agent::serve()?,
+        (Some("run"), [file]) => {
+            let request: Request = read_request(file)?;
+            journal::keep(&request.events, || match request.loader {
+                Loader::Hsa | Loader::HsaLegacy => hsa::probe(&request),
+                Loader::Hip => hip::probe(&request),
+            })?;
+        }
+        (Some("health"), [file]) => {
+            let request: HealthRequest = read_request(file)?;
+            journal::keep(&request.events, || hsa::check_health(&request))?;
+        }
+        (Some("comgr"), [file]) => return comgr::compile::compile(&read_request(file)?),
         (Some("device-libs"), [comgr, out_dir]) => comgr::device_libs::extract(comgr, out_dir)?,
         _ => return Err(USAGE.into()),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn read_request<T: DeserializeOwned>(file: &Path) -> Result<T, String> {
+    let describe = |error: &dyn Error| format!("cannot read {}: {error}", file.display());
+    let text = std::fs::read(file).map_err(|error| describe(&error))?;
+    serde_json::from_slice(&text).map_err(|error| describe(&error))
 }

@@ -28,6 +28,43 @@ pub struct Request {
     pub events: PathBuf,
 }
 
+/// `probe health REQUEST.json` runs a kernel that is known to be good, with the same [`Event`]s.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HealthRequest {
+    pub runtime: PathBuf,
+    pub processor: Option<String>,
+    pub timeout: Duration,
+    pub events: PathBuf,
+}
+
+/// `probe comgr REQUEST.json` compiles through a release's own comgr. It prints `stage: NAME`
+/// before each action and comgr's log after it, and exits with 1 if comgr refuses.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CompileRequest {
+    /// The full path of `libamd_comgr.so`.
+    pub comgr: PathBuf,
+    pub source: PathBuf,
+    pub language: Language,
+    /// Folders to search for headers, after the source's own.
+    pub includes: Vec<PathBuf>,
+    /// For the compiler, with the optimisation level.
+    pub flags: Vec<String>,
+    /// A target id, such as `gfx90a:xnack-`.
+    pub target: String,
+    pub code_object_version: Option<u8>,
+    pub link_device_libs: bool,
+    pub output: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Language {
+    OpenCl,
+    Hip,
+    Ir,
+    Bitcode,
+    Assembly,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Loader {
     Hsa,
@@ -111,7 +148,7 @@ pub enum Stop {
     },
     /// The runtime started, but shows no GPU, or not the one that was asked for.
     NoGpu(String),
-    /// The object lacks the kernel, or its metadata disagrees with the launch.
+    /// The object has no kernel to run, or its metadata disagrees with the launch.
     Refused(String),
     /// The dispatch did not complete in time.
     TimedOut,

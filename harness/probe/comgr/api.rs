@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::path::Path;
 use std::ptr;
 
+use super::numbering::{Action, Language};
 pub use super::sys::{DataKind, Error};
 use super::sys::{Functions, Handle};
 use crate::probe::library::{Library, Unavailable, text_at, text_in};
@@ -12,7 +13,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 pub struct Comgr {
     functions: Functions,
-    pub major: usize,
+    /// Major and minor.
+    pub version: (usize, usize),
 }
 
 impl Comgr {
@@ -20,7 +22,7 @@ impl Comgr {
         let functions = Functions(Library::open(path)?);
         let (mut major, mut minor) = (0, 0);
         functions.amd_comgr_get_version(&mut major, &mut minor)?;
-        Ok(Self { functions, major })
+        Ok(Self { functions, version: (major, minor) })
     }
 
     pub fn isa_names(&self) -> Result<Vec<String>> {
@@ -41,15 +43,21 @@ impl Comgr {
         Ok(DataSet { functions: &self.functions, handle })
     }
 
-    pub fn settings(&self, isa: &str, language: u32, options: &[String]) -> Result<Settings<'_>> {
+    pub fn settings(
+        &self,
+        isa: &str,
+        language: Language,
+        options: &[String],
+    ) -> Result<Settings<'_>> {
         let functions = &self.functions;
         let mut handle = Handle::default();
         functions.amd_comgr_create_action_info(&mut handle)?;
-        let settings = Settings { functions, handle };
+        let settings = Settings { functions, handle, major: self.version.0 };
         let isa = c_string(isa)?;
         // SAFETY: the name is NUL-terminated, and comgr copies it.
         unsafe { functions.amd_comgr_action_info_set_isa_name(handle, isa.as_ptr()) }?;
-        functions.amd_comgr_action_info_set_language(handle, language)?;
+        functions.amd_comgr_action_info_set_language(handle, language.number(self.version.0))?;
+        functions.amd_comgr_action_info_set_logging(handle, true)?;
         settings.set_options(options)?;
         Ok(settings)
     }
@@ -59,21 +67,30 @@ impl Comgr {
 pub struct Settings<'a> {
     functions: &'a Functions,
     handle: Handle,
+    major: usize,
 }
 
 impl Settings<'_> {
     fn set_options(&self, options: &[String]) -> Result<()> {
-        let options = options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?;
-        let list: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        let Self { functions, handle } = *self;
+        let Self { functions, handle, .. } = *self;
+        let owned = options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?;
+        let list: Vec<_> = owned.iter().map(|option| option.as_ptr()).collect();
         // SAFETY: the list holds this many NUL-terminated strings, and comgr copies them.
-        unsafe {
+        let result = unsafe {
             functions.amd_comgr_action_info_set_option_list(handle, list.as_ptr(), list.len())
-        }
+        };
+        let Err(Error::Unavailable(_)) = result else { return result };
+        // The first releases take one string, which they split at spaces.
+        let joined = c_string(&options.join(" "))?;
+        // SAFETY: the string is NUL-terminated, and comgr copies it.
+        unsafe { functions.amd_comgr_action_info_set_options(handle, joined.as_ptr()) }
     }
 
     /// `output` receives the log even when the action fails.
-    pub fn perform(&self, action: u32, input: &DataSet, output: &mut DataSet) -> Result<()> {
+    pub fn perform(&self, action: Action, input: &DataSet, output: &mut DataSet) -> Result<()> {
+        let major = self.major;
+        let lacking = || Unavailable(format!("comgr {major} has no action {action:?}"));
+        let action = action.number(major).ok_or_else(lacking)?;
         self.functions.amd_comgr_do_action(action, self.handle, input.handle, output.handle)
     }
 }
@@ -90,6 +107,19 @@ pub struct DataSet<'a> {
 }
 
 impl<'a> DataSet<'a> {
+    pub fn add(&mut self, kind: DataKind, name: &str, bytes: &[u8]) -> Result<()> {
+        let (functions, name) = (self.functions, c_string(name)?);
+        let mut handle = Handle::default();
+        functions.amd_comgr_create_data(kind, &mut handle)?;
+        // The set takes a reference of its own.
+        let _ours = Data { functions, handle };
+        // SAFETY: the pointer and the length are a slice's, and comgr copies it.
+        unsafe { functions.amd_comgr_set_data(handle, bytes.len(), bytes.as_ptr()) }?;
+        // SAFETY: the name is NUL-terminated, and comgr copies it.
+        unsafe { functions.amd_comgr_set_data_name(handle, name.as_ptr()) }?;
+        functions.amd_comgr_data_set_add(self.handle, handle)
+    }
+
     pub fn items(&self, kind: DataKind) -> Result<Vec<Data<'a>>> {
         let mut count = 0;
         self.functions.amd_comgr_action_data_count(self.handle, kind, &mut count)?;

@@ -3,15 +3,13 @@
 //! comgr hands out only the libraries that one compilation needs, so this asks for each ISA and
 //! for both settings of every option.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::error::Error;
 use std::fs;
 use std::path::Path;
 
 use super::api::{self, Comgr, DataKind};
-
-const ADD_DEVICE_LIBRARIES: u32 = 3;
-const LANGUAGES: [u32; 2] = [2, 4];
+use super::numbering::{Action, Language};
 
 /// Asked for one at a time, since comgr refuses an option that it does not know.
 const OPTIONS: [&str; 8] = [
@@ -30,7 +28,7 @@ type Libraries = BTreeMap<String, Vec<u8>>;
 
 pub fn extract(path: &Path, out_dir: &Path) -> Result<(), Box<dyn Error>> {
     let comgr = Comgr::open(path)?;
-    if comgr.major >= 3 {
+    if Action::AddDeviceLibraries.number(comgr.version.0).is_none() {
         return Err(format!(
             "{} no longer hands out its device libraries; install the release's own package",
             path.display()
@@ -52,14 +50,14 @@ fn embedded(comgr: &Comgr) -> api::Result<Libraries> {
     let mut libraries = Libraries::new();
     let mut served_isa = None;
     for isa in comgr.isa_names()? {
-        if collect(comgr, &isa, LANGUAGES[0], &[], &mut libraries)? {
+        if collect(comgr, &isa, Language::OpenCl2, &[], &mut libraries)? {
             served_isa = Some(isa);
         }
     }
     if let Some(isa) = served_isa {
-        collect(comgr, &isa, LANGUAGES[1], &[], &mut libraries)?;
+        collect(comgr, &isa, Language::Hip, &[], &mut libraries)?;
         for option in OPTIONS {
-            collect(comgr, &isa, LANGUAGES[0], &[option.into()], &mut libraries)?;
+            collect(comgr, &isa, Language::OpenCl2, &[option.into()], &mut libraries)?;
         }
     }
     Ok(libraries)
@@ -69,18 +67,18 @@ fn embedded(comgr: &Comgr) -> api::Result<Libraries> {
 fn collect(
     comgr: &Comgr,
     isa: &str,
-    language: u32,
+    language: Language,
     options: &[String],
     libraries: &mut Libraries,
 ) -> api::Result<bool> {
     let settings = comgr.settings(isa, language, options)?;
     let mut added = comgr.data_set()?;
-    if settings.perform(ADD_DEVICE_LIBRARIES, &comgr.data_set()?, &mut added).is_err() {
+    if settings.perform(Action::AddDeviceLibraries, &comgr.data_set()?, &mut added).is_err() {
         return Ok(false);
     }
     for library in added.items(DataKind::Bitcode)? {
         let name = library.name()?.replace("_lib.bc", ".bc");
-        if let std::collections::btree_map::Entry::Vacant(entry) = libraries.entry(name) {
+        if let Entry::Vacant(entry) = libraries.entry(name) {
             entry.insert(library.bytes()?);
         }
     }

@@ -44,7 +44,10 @@ pub struct Handle(u64);
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub enum DataKind {
+    Source = 1,
+    Log = 5,
     Bitcode = 6,
+    Executable = 8,
 }
 
 c_functions! {
@@ -53,12 +56,16 @@ c_functions! {
         safe fn amd_comgr_get_isa_count(count: &mut usize);
         safe fn amd_comgr_get_isa_name(index: usize, name: &mut *const c_char);
 
+        safe fn amd_comgr_create_data(kind: DataKind, data: &mut Handle);
+        unsafe fn amd_comgr_set_data(data: Handle, size: usize, bytes: *const u8);
+        unsafe fn amd_comgr_set_data_name(data: Handle, name: *const c_char);
         safe fn amd_comgr_release_data(data: Handle);
         unsafe fn amd_comgr_get_data(data: Handle, size: &mut usize, bytes: *mut u8);
         unsafe fn amd_comgr_get_data_name(data: Handle, size: &mut usize, name: *mut u8);
 
         safe fn amd_comgr_create_data_set(set: &mut Handle);
         safe fn amd_comgr_destroy_data_set(set: Handle);
+        safe fn amd_comgr_data_set_add(set: Handle, data: Handle);
         safe fn amd_comgr_action_data_count(set: Handle, kind: DataKind, count: &mut usize);
         safe fn amd_comgr_action_data_get_data(
             set: Handle, kind: DataKind, index: usize, data: &mut Handle,
@@ -71,6 +78,8 @@ c_functions! {
         unsafe fn amd_comgr_action_info_set_option_list(
             info: Handle, options: *const *const c_char, count: usize,
         );
+        unsafe fn amd_comgr_action_info_set_options(info: Handle, options: *const c_char);
+        safe fn amd_comgr_action_info_set_logging(info: Handle, logging: bool);
         safe fn amd_comgr_do_action(kind: u32, info: Handle, input: Handle, output: Handle);
     }
 }

@@ -1,0 +1,130 @@
+//! Owning wrappers around HIP's modules and memory.
+
+use std::ffi::{CString, c_int};
+use std::{array, ptr};
+
+use super::sys::{self, Extra, Functions, Handle};
+use crate::amdgpu::kernarg::Segment;
+use crate::amdgpu::launch::Launch;
+use crate::probe::access;
+use crate::probe::journal::Result;
+use crate::probe::library::Library;
+
+/// HIP has no call to shut it down. It does that when the process exits.
+pub struct Hip(Functions);
+
+impl Hip {
+    pub fn start(library: Library) -> Result<Self> {
+        let functions = Functions(library);
+        match functions.hipInit(0)? {
+            0 => Ok(Self(functions)),
+            status => Err(access::stop_at_start(functions.stop_for("hipInit", status))),
+        }
+    }
+
+    pub fn select(&self, ordinal: usize) -> Result<()> {
+        self.0.hipSetDevice(ordinal as c_int)
+    }
+
+    /// The image is a code object or an offload bundle.
+    pub fn load<'a>(&'a self, image: &'a [u8]) -> Result<Module<'a>> {
+        let mut handle = Handle::default();
+        // SAFETY: the image outlives the module. HIP takes no length and believes the image's
+        // headers; what it makes of a corrupt one is what this process is there to find out.
+        unsafe { self.0.hipModuleLoadData(&mut handle, image.as_ptr()) }?;
+        Ok(Module { hip: &self.0, handle })
+    }
+
+    pub fn upload(&self, bytes: &[u8]) -> Result<Buffer<'_>> {
+        let mut start = ptr::null_mut();
+        self.0.hipMalloc(&mut start, bytes.len().max(1))?;
+        let buffer = Buffer { hip: &self.0, start, len: bytes.len() };
+        // SAFETY: both sides have this length.
+        unsafe { self.0.hipMemcpy(start, bytes.as_ptr(), bytes.len(), sys::HOST_TO_DEVICE) }?;
+        Ok(buffer)
+    }
+}
+
+pub struct Module<'a> {
+    hip: &'a Functions,
+    handle: Handle,
+}
+
+impl Module<'_> {
+    pub fn function(&self, name: &str) -> Result<Function<'_>> {
+        let name = CString::new(name).unwrap_or_default();
+        let mut handle = Handle::default();
+        // SAFETY: the module is live, and the name is NUL-terminated.
+        unsafe { self.hip.hipModuleGetFunction(&mut handle, self.handle, name.as_ptr()) }?;
+        Ok(Function { hip: self.hip, handle })
+    }
+}
+
+impl Drop for Module<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner, and the functions borrowed it.
+        let _ = unsafe { self.hip.hipModuleUnload(self.handle) };
+    }
+}
+
+pub struct Function<'a> {
+    hip: &'a Functions,
+    handle: Handle,
+}
+
+impl Function<'_> {
+    /// Launches on the default stream, and waits. HIP adds the hidden arguments itself.
+    pub fn run(&self, launch: &Launch, segment: &Segment) -> Result<()> {
+        let Self { hip, handle } = *self;
+        let extra = Extra::new(&segment.bytes, &segment.explicit_size);
+        let (null, lds) = (Handle::default(), launch.dynamic_lds);
+        let block @ [width, height, depth] = launch.workgroup.map(u32::from);
+        if (0..3).all(|axis| launch.grid[axis].is_multiple_of(block[axis])) {
+            let [x, y, z] = array::from_fn(|axis| launch.grid[axis] / block[axis]);
+            // SAFETY: the function is live, and the arguments were laid out from its metadata.
+            unsafe {
+                hip.hipModuleLaunchKernel(
+                    handle, x, y, z, width, height, depth, lds, null, None, &extra,
+                )
+            }?;
+        } else {
+            // Only this call counts in work-items, and so can end in a partial workgroup.
+            let ([x, y, z], lds) = (launch.grid, lds as usize);
+            // SAFETY: as above, and the events may be null.
+            unsafe {
+                hip.hipExtModuleLaunchKernel(
+                    handle, x, y, z, width, height, depth, lds, null, None, &extra, null, null, 0,
+                )
+            }?;
+        }
+        hip.hipDeviceSynchronize()
+    }
+}
+
+pub struct Buffer<'a> {
+    hip: &'a Functions,
+    start: *mut u8,
+    len: usize,
+}
+
+impl Buffer<'_> {
+    pub fn address(&self) -> u64 {
+        self.start.expose_provenance() as u64
+    }
+
+    pub fn download(&self) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.len];
+        // SAFETY: both sides have this length.
+        unsafe {
+            self.hip.hipMemcpy(bytes.as_mut_ptr(), self.start, self.len, sys::DEVICE_TO_HOST)
+        }?;
+        Ok(bytes)
+    }
+}
+
+impl Drop for Buffer<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the memory came from `hipMalloc`, and this is its only owner.
+        let _ = unsafe { self.hip.hipFree(self.start) };
+    }
+}

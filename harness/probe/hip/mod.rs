@@ -1,0 +1,63 @@
+//! The `hip` loader: `hipModuleLoadData` and a launch, through the release's `libamdhip64.so`.
+
+mod api;
+mod sys;
+
+use self::api::{Buffer, Function, Hip};
+use super::hsa::runtime::{Runtime, open_library};
+use super::job;
+use super::journal::{self, Result};
+use crate::amdgpu::code_object::{CodeObject, Kernel};
+use crate::amdgpu::kernarg::{self, Placement};
+use crate::amdgpu::launch::{Argument, Launch};
+use crate::amdgpu::messages::probe::{Library, Phase, Request};
+
+pub fn probe(request: &Request) -> Result<()> {
+    let file = job::read(&request.object)?;
+    let path = request.hip_runtime.as_ref();
+    let path = path.ok_or_else(|| job::unable("the release has no libamdhip64.so".into()))?;
+    // Opened first, so that HIP's need of it is met by this file and by no other on the machine.
+    let hsa = Runtime::open_library(&request.runtime)?;
+    let hip = Hip::start(open_library(path, Library::Hip, "hipInit")?)?;
+    // HIP has started the runtime already. This counts one more user, to ask for the agents.
+    let runtime = Runtime::start(hsa)?;
+    let gpu = runtime.choose_gpu(request.processor.as_deref())?;
+    hip.select(gpu.ordinal)?;
+
+    journal::phase(Phase::Load);
+    let module = hip.load(&file)?;
+
+    journal::phase(Phase::Symbol);
+    // HIP may take a bundle that we cannot read, such as a compressed one.
+    let bytes = job::unbundle(&file, &gpu.description).unwrap_or_default();
+    let object = CodeObject::parse(bytes).unwrap_or_default();
+    for kernel in job::kernels(request, &object)? {
+        let function = module.function(&kernel.name)?;
+        if let Some(launch) = &request.launch {
+            let inputs = job::begin_dispatch(&kernel, launch)?;
+            let run = || dispatch(&hip, &function, &kernel, launch, &inputs);
+            job::verify(launch, &journal::within(request.timeout, run)?)?;
+        }
+    }
+    journal::phase(Phase::Shutdown);
+    Ok(())
+}
+
+/// Takes and returns the content of each buffer.
+fn dispatch(
+    hip: &Hip,
+    function: &Function,
+    kernel: &Kernel,
+    launch: &Launch,
+    inputs: &[Vec<u8>],
+) -> Result<Vec<Vec<u8>>> {
+    if launch.args.iter().any(|argument| matches!(argument, Argument::Lds(_))) {
+        let reason = "HIP has no way to pass a pointer to LDS; use the `hsa` loader";
+        return Err(job::unable(reason.into()));
+    }
+    let buffers = inputs.iter().map(|input| hip.upload(input)).collect::<Result<Vec<_>>>()?;
+    let addresses: Vec<u64> = buffers.iter().map(Buffer::address).collect();
+    let placement = Placement { buffers: &addresses, ..Placement::default() };
+    function.run(launch, &kernarg::segment(kernel, launch, &placement))?;
+    buffers.iter().map(Buffer::download).collect()
+}

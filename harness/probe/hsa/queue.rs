@@ -1,0 +1,165 @@
+//! An AQL queue, and one dispatch on it.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::runtime::Runtime;
+use super::sys::{self, DispatchPacket};
+use crate::amdgpu::kernarg;
+use crate::amdgpu::launch::Launch;
+use crate::probe::journal::Result;
+use crate::probe::library::Api;
+
+const PACKET_INVALID: u32 = 1;
+const PACKET_KERNEL_DISPATCH: u32 = 2;
+const BARRIER: u32 = 1 << 8;
+const SYSTEM_SCOPE: u32 = 2;
+/// The kernel sees what the host wrote, and the host what the kernel wrote.
+const FENCES: u32 = SYSTEM_SCOPE << 9 | SYSTEM_SCOPE << 11;
+const DIMENSIONS_SHIFT: u32 = 16;
+
+/// Leaves it to the runtime to find scratch and LDS when a packet asks for them.
+const SIZE_UNKNOWN: u32 = u32::MAX;
+/// A queue's error does not wake a wait on the completion signal.
+const ERROR_CHECKS_PER_SECOND: u64 = 100;
+
+/// Static, because the runtime's thread may report an error while the queue is being destroyed.
+static QUEUE_ERROR: AtomicU32 = AtomicU32::new(sys::SUCCESS);
+
+extern "C" fn on_queue_error(status: u32, _: *mut sys::Queue, _: *mut c_void) {
+    QUEUE_ERROR.store(status, Ordering::Release);
+}
+
+pub struct Dispatch<'a> {
+    pub launch: &'a Launch,
+    pub kernel_object: u64,
+    pub kernarg_address: u64,
+    pub group_segment_size: u32,
+    pub private_segment_size: u32,
+}
+
+pub struct Queue<'a> {
+    runtime: &'a Runtime,
+    raw: *mut sys::Queue,
+    /// Belongs to the queue so that it outlives a packet that never completes.
+    completion: Signal<'a>,
+}
+
+impl<'a> Queue<'a> {
+    pub fn new(runtime: &'a Runtime, gpu: sys::Agent) -> Result<Self> {
+        let completion = Signal::new(runtime)?;
+        let size = runtime.get(gpu, sys::AGENT_QUEUE_MIN_SIZE)?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the handler never looks at its data.
+        unsafe {
+            runtime.hsa_queue_create(
+                gpu,
+                size,
+                sys::QUEUE_MULTI_PRODUCER,
+                on_queue_error,
+                ptr::null_mut(),
+                SIZE_UNKNOWN,
+                SIZE_UNKNOWN,
+                &mut raw,
+            )
+        }?;
+        Ok(Self { runtime, raw, completion })
+    }
+
+    /// What a kernel's hidden arguments may tell it of the queue.
+    pub fn for_kernargs(&self) -> kernarg::Queue {
+        // SAFETY: every queue of ROCr is an `amd_queue_t`, and these fields never change.
+        let (shared_base, private_base) =
+            unsafe { ((*self.raw).group_aperture_high, (*self.raw).private_aperture_high) };
+        kernarg::Queue { address: self.raw.addr() as u64, shared_base, private_base }
+    }
+
+    /// Submits the dispatch, and waits until it has completed or the queue has failed.
+    pub fn run(&mut self, dispatch: &Dispatch) -> Result<()> {
+        let ticks = self.runtime.get((), sys::TICKS_PER_SECOND)? / ERROR_CHECKS_PER_SECOND;
+        self.runtime.hsa_signal_store_screlease(self.completion.handle, 1)?;
+        self.submit(dispatch)?;
+        loop {
+            let completed = self.completion.wait_for_zero(ticks)?;
+            match QUEUE_ERROR.load(Ordering::Acquire) {
+                sys::SUCCESS if completed => return Ok(()),
+                sys::SUCCESS => {}
+                status => return Err(self.runtime.failure("queue error callback", status)),
+            }
+        }
+    }
+
+    fn submit(&mut self, dispatch: &Dispatch) -> Result<()> {
+        let Dispatch { launch, .. } = dispatch;
+        let packet = DispatchPacket {
+            header_and_setup: PACKET_INVALID,
+            workgroup: launch.workgroup,
+            reserved: 0,
+            grid: launch.grid,
+            private_segment_size: dispatch.private_segment_size,
+            group_segment_size: dispatch.group_segment_size,
+            kernel_object: dispatch.kernel_object,
+            kernarg_address: dispatch.kernarg_address,
+            reserved_too: 0,
+            completion: self.completion.handle,
+        };
+        let dimensions = u32::from(launch.dimensions) << DIMENSIONS_SHIFT;
+        let header_and_setup = PACKET_KERNEL_DISPATCH | BARRIER | FENCES | dimensions;
+
+        // SAFETY: the queue is live, and these fields never change.
+        let (packets, size, doorbell) =
+            unsafe { ((*self.raw).packets, (*self.raw).size, (*self.raw).doorbell) };
+        // SAFETY: the queue is live.
+        let index = unsafe { self.runtime.hsa_queue_add_write_index_relaxed(self.raw, 1) }?;
+        let slot = packets.wrapping_add((index % u64::from(size)) as usize);
+        // SAFETY: the slot is in the ring, and is free because each dispatch is waited for. The
+        // GPU ignores it while its type is invalid.
+        unsafe { slot.write(packet) };
+        // SAFETY: the slot is aligned, and begins with this word.
+        let header = unsafe { AtomicU32::from_ptr(slot.cast()) };
+        // The GPU may take the packet as soon as it sees the header, without the doorbell.
+        header.store(header_and_setup, Ordering::Release);
+        self.runtime.hsa_signal_store_screlease(doorbell, index as i64)
+    }
+}
+
+impl Drop for Queue<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this is the queue's only owner.
+        let _ = unsafe { self.runtime.hsa_queue_destroy(self.raw) };
+    }
+}
+
+struct Signal<'a> {
+    runtime: &'a Runtime,
+    handle: sys::Signal,
+}
+
+impl<'a> Signal<'a> {
+    fn new(runtime: &'a Runtime) -> Result<Self> {
+        let mut handle = sys::Signal::default();
+        // SAFETY: with no consumers, the list of them may be null.
+        unsafe { runtime.hsa_signal_create(0, 0, None, &mut handle) }?;
+        Ok(Self { runtime, handle })
+    }
+
+    /// May return `false` before the time is up.
+    fn wait_for_zero(&self, ticks: u64) -> Result<bool> {
+        let Self { runtime, handle } = *self;
+        Ok(runtime.hsa_signal_wait_scacquire(
+            handle,
+            sys::CONDITION_LESS,
+            1,
+            ticks,
+            sys::WAIT_BLOCKED,
+        )? < 1)
+    }
+}
+
+impl Drop for Signal<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner, and the queue that used the signal is gone.
+        let _ = unsafe { self.runtime.hsa_signal_destroy(self.handle) };
+    }
+}

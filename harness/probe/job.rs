@@ -1,0 +1,107 @@
+//! What the loaders share: the object, the kernel to run, its data, and the check of its output.
+
+use std::fs;
+use std::path::Path;
+
+use super::journal::{self, Result, Stopped};
+use crate::amdgpu::code_object::{CodeObject, Kernel, bundle};
+use crate::amdgpu::launch::{Argument, Buffer, Launch};
+use crate::amdgpu::messages::probe::{Agent, Phase, Request, Stop};
+use crate::amdgpu::target::TargetId;
+use crate::amdgpu::{compare, kernarg};
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|error| unable(format!("cannot read {}: {error}", path.display())))
+}
+
+pub fn unable(reason: String) -> Stopped {
+    journal::stop(Stop::Unable(reason))
+}
+
+pub fn refuse(reason: String) -> Stopped {
+    journal::stop(Stop::Refused(reason))
+}
+
+/// The code object for this GPU: the file itself, or its entry in an offload bundle.
+pub fn unbundle<'a>(file: &'a [u8], gpu: &Agent) -> std::result::Result<&'a [u8], String> {
+    let entries = match bundle::entries(file) {
+        Ok(entries) => entries,
+        Err(bundle::Error::NoBundle) => return Ok(file),
+        Err(error) => return Err(format!("the object cannot be used: {error}")),
+    };
+    let isa = gpu.isas.first().and_then(|isa| isa.parse().ok());
+    let isa = isa.unwrap_or_else(|| TargetId::new(&gpu.name));
+    let fitting = entries.iter().filter_map(|entry| {
+        let target = entry.target.as_ref()?;
+        let fits = target.covers(&isa.processor) && target.conflicts_with(&isa).is_empty();
+        fits.then_some((target.is_generic(), entry.bytes))
+    });
+    fitting.min_by_key(|(generic, _)| *generic).map(|(_, bytes)| bytes).ok_or_else(|| {
+        let ids: Vec<&str> = entries.iter().map(|entry| entry.id.as_str()).collect();
+        format!("the offload bundle has no entry for {isa}, only {}", ids.join(", "))
+    })
+}
+
+/// The kernels to look up. If there is a launch, that is exactly one.
+///
+/// An entry that the metadata lacks is looked up all the same: the verdict is the runtime's.
+pub fn kernels(request: &Request, object: &CodeObject) -> Result<Vec<Kernel>> {
+    let names: Vec<&str> = object.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+    match (&request.entry, names.len()) {
+        (Some(entry), _) => Ok(vec![object.kernel(entry).cloned().unwrap_or_else(|| {
+            if !names.is_empty() {
+                eprintln!("error: the object has no kernel `{entry}`, only {}", names.join(", "));
+            }
+            Kernel { name: entry.clone(), symbol: entry.clone(), ..Kernel::default() }
+        })]),
+        (None, 0) => Err(refuse("the object holds no kernel".into())),
+        (None, 2..) if request.launch.is_some() => {
+            Err(refuse(format!("`entry` must name one of the kernels {}", names.join(", "))))
+        }
+        (None, _) => Ok(object.kernels.clone()),
+    }
+}
+
+/// Begins the dispatch phase, and returns the first content of each buffer.
+pub fn begin_dispatch(kernel: &Kernel, launch: &Launch) -> Result<Vec<Vec<u8>>> {
+    journal::phase(Phase::Dispatch);
+    kernarg::check(kernel, launch).map_err(refuse)?;
+    buffers(launch).map(|(_, buffer)| content(buffer, buffer.data.as_deref())).collect()
+}
+
+/// Compares what each buffer holds now with what it should.
+pub fn verify(launch: &Launch, outputs: &[Vec<u8>]) -> Result<()> {
+    journal::phase(Phase::Verify);
+    let mut mismatches = Vec::new();
+    for ((argument, buffer), actual) in buffers(launch).zip(outputs) {
+        if let Some(file) = &buffer.expect {
+            let expected = content(buffer, Some(file))?;
+            mismatches.extend(compare::mismatch(argument, buffer, &expected, actual));
+        }
+    }
+    if mismatches.is_empty() { Ok(()) } else { Err(journal::stop(Stop::WrongResult(mismatches))) }
+}
+
+/// With each one's position among the arguments.
+fn buffers(launch: &Launch) -> impl Iterator<Item = (usize, &Buffer)> {
+    launch.args.iter().enumerate().filter_map(|(position, argument)| match argument {
+        Argument::Buffer(buffer) => Some((position, buffer)),
+        Argument::Scalar(_) | Argument::Lds(_) => None,
+    })
+}
+
+fn content(buffer: &Buffer, file: Option<&Path>) -> Result<Vec<u8>> {
+    let size = buffer.len.saturating_mul(buffer.element.size());
+    let Some(file) = file else {
+        // A failed allocation would abort, which reads as a crash of the runtime.
+        let mut zeros = Vec::new();
+        zeros.try_reserve_exact(size).map_err(|_| unable(format!("no memory for {size} bytes")))?;
+        zeros.resize(size, 0);
+        return Ok(zeros);
+    };
+    let bytes = read(file)?;
+    if bytes.len() != size {
+        return Err(unable(format!("{} has {} bytes, not {size}", file.display(), bytes.len())));
+    }
+    Ok(bytes)
+}
