@@ -3,3 +3,5 @@
 pub mod chip;
 pub mod driver;
 pub mod isa;
+pub mod machine;
+pub mod topology;

@@ -1,0 +1,134 @@
+//! One virtual GPU: its chip, and the addresses that it can reach.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::abi::Apertures;
+use super::fault::Stop;
+use super::sys;
+use crate::vgpu::chip::Chip;
+use crate::vgpu::isa::{Memory, Region};
+use crate::vgpu::topology::GpuNode;
+
+pub const PAGE: u64 = 4096;
+pub const CLOCK_HERTZ: u64 = 100_000_000;
+const APERTURE_BYTES: u64 = 1 << 32;
+const LOWEST_ADDRESS: u64 = 1 << 24;
+
+pub struct Gpu {
+    pub node: GpuNode,
+    pub chip: &'static Chip,
+    /// By first address.
+    mapped: Mutex<BTreeMap<u64, Region>>,
+}
+
+/// A panic aborts the process, so no lock is ever poisoned.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn clock() -> u64 {
+    sys::nanoseconds() / (1_000_000_000 / CLOCK_HERTZ)
+}
+
+impl Gpu {
+    pub fn new(node: GpuNode, chip: &'static Chip) -> Self {
+        Self { node, chip, mapped: Mutex::default() }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.node.gpu_id
+    }
+
+    /// gfx8 has narrower addresses, doorbells and ring pointers than all that came after it.
+    pub fn is_gfx8(&self) -> bool {
+        self.chip.generation() == 8
+    }
+
+    pub fn apertures(&self) -> Apertures {
+        let (lds_base, scratch_base, address_bits) = if self.is_gfx8() {
+            (1 << 61, (1 << 61) + APERTURE_BYTES, 40)
+        } else {
+            (1 << 48, 2 << 48, 47)
+        };
+        Apertures {
+            lds_base,
+            lds_limit: lds_base + APERTURE_BYTES - 1,
+            scratch_base,
+            scratch_limit: scratch_base + APERTURE_BYTES - 1,
+            gpuvm_base: LOWEST_ADDRESS,
+            gpuvm_limit: (1 << address_bits) - 1,
+            gpu_id: self.id(),
+            padding: 0,
+        }
+    }
+
+    pub fn map(&self, address: u64, region: Region) {
+        lock(&self.mapped).insert(address, region);
+    }
+
+    pub fn unmap(&self, address: u64) {
+        lock(&self.mapped).remove(&address);
+    }
+
+    /// `len` bytes in one allocation, for the firmware's own structures.
+    pub fn view(&self, address: u64, len: usize) -> Result<View, Stop> {
+        let region = self.region(address).filter(|region| region.contains(address, len));
+        Ok(View { region: region.ok_or_else(|| Stop::unreachable(address))?, address })
+    }
+}
+
+impl Memory for Gpu {
+    fn region(&self, address: u64) -> Option<Region> {
+        let below = lock(&self.mapped).range(..=address).next_back().map(|(_, it)| it.clone());
+        let mapped = below.filter(|region| region.contains(address, 1));
+        mapped.or_else(|| self.node.is_apu().then(|| process_memory(address))?)
+    }
+}
+
+/// An APU shares the CPU's page tables, so it reaches whatever the process can read.
+fn process_memory(address: u64) -> Option<Region> {
+    let maps = fs::read("/proc/self/maps").ok()?;
+    String::from_utf8_lossy(&maps).lines().find_map(|line| {
+        let (range, access) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
+        let is_readable = (start..end).contains(&address) && access.starts_with('r');
+        is_readable.then(|| sys::lent_memory(start, start, end - start, access.starts_with("rw")))
+    })
+}
+
+/// A structure in the GPU's memory, whose fields are reached by their offset.
+#[derive(Clone)]
+pub struct View {
+    region: Region,
+    pub address: u64,
+}
+
+impl View {
+    pub fn new(region: Region, address: u64) -> Self {
+        Self { region, address }
+    }
+
+    pub fn u32(&self, offset: u64) -> Result<&AtomicU32, Stop> {
+        let address = self.address + offset;
+        self.region.atomic_u32(address).ok_or_else(|| Stop::unreachable(address))
+    }
+
+    pub fn u64(&self, offset: u64) -> Result<&AtomicU64, Stop> {
+        let address = self.address + offset;
+        self.region.atomic_u64(address).ok_or_else(|| Stop::unreachable(address))
+    }
+
+    pub fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), Stop> {
+        let address = self.address + offset;
+        self.region.read(address, bytes).ok_or_else(|| Stop::unreachable(address))
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), Stop> {
+        let address = self.address + offset;
+        self.region.write(address, bytes).ok_or_else(|| Stop::unreachable(address))
+    }
+}

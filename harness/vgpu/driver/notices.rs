@@ -1,0 +1,41 @@
+//! Telling the harness what only the virtual GPU knows.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::{env, panic};
+
+use super::sys;
+use crate::amdgpu::messages;
+use crate::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
+
+/// `EX_UNAVAILABLE`.
+const GAVE_UP: i32 = 69;
+
+/// Appends the notice to the harness's file, or prints it where there is none.
+pub fn send(notice: Notice) {
+    // The file is opened each time, since the program may close descriptors that it does not know.
+    let open = |path| File::options().create(true).append(true).open(path).ok();
+    let file = env::var_os(NOTICES_VARIABLE).and_then(open);
+    if file.is_some_and(|file| messages::send(file, &notice).is_ok()) {
+        return;
+    }
+    let text = match notice {
+        Notice::Opened => return,
+        Notice::Unsupported(what) => format!("not implemented: {what}"),
+        Notice::Fault(what) => what,
+        Notice::Panicked(what) => format!("internal error: {what}"),
+    };
+    let _ = writeln!(io::stderr(), "virtual GPU: {text}");
+}
+
+/// Ends the process over work that cannot be done. Any error that the runtime could be given
+/// instead would blame the kernel, and old runtimes would wait for ever.
+pub fn give_up(unsupported: String) -> ! {
+    send(Notice::Unsupported(unsupported));
+    sys::exit_at_once(GAVE_UP)
+}
+
+/// The hook is that of this library's own copy of std, so it hears no panic of the program's.
+pub fn report_panics() {
+    panic::set_hook(Box::new(|panic| send(Notice::Panicked(panic.to_string()))));
+}

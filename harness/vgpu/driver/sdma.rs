@@ -1,0 +1,144 @@
+//! The DMA engine, through which the runtime's asynchronous copies go.
+
+use std::convert::Infallible;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+
+use super::fault::Stop;
+use super::gpu::{self, PAGE, View};
+use super::queue::Queue;
+
+const NOP: u8 = 0;
+const COPY: u8 = 1;
+const FENCE: u8 = 5;
+const TRAP: u8 = 6;
+const POLL: u8 = 8;
+const ATOMIC: u8 = 10;
+const TIMESTAMP: u8 = 13;
+const CACHE_CONTROL: u8 = 17;
+
+const LINEAR: u8 = 0;
+const ATOMIC_ADD_64: u32 = 47;
+const POLL_EQUAL: u32 = 3;
+const POLL_MEMORY: u32 = 1 << 31;
+
+const WORD: u64 = 4;
+const LONGEST_COMMAND: usize = 8;
+
+/// The words from the start of a command on.
+struct Command([u32; LONGEST_COMMAND]);
+
+impl Command {
+    fn u64(&self, word: usize) -> u64 {
+        u64::from(self.0[word]) | u64::from(self.0[word + 1]) << 32
+    }
+
+    /// `count` bits of a word, from bit `first` up.
+    fn bits(&self, word: usize, first: u32, count: u32) -> u32 {
+        self.0[word] >> first & ((1 << count) - 1)
+    }
+}
+
+/// The life of the queue's thread.
+pub fn serve(queue: &Queue) {
+    let Err(stop) = Engine { queue, last_fence: 0 }.run();
+    queue.report(stop);
+}
+
+struct Engine<'a> {
+    queue: &'a Queue,
+    last_fence: u32,
+}
+
+impl Engine<'_> {
+    fn run(&mut self) -> Result<Infallible, Stop> {
+        let Queue { gpu, layout, .. } = self.queue;
+        let ring_bytes = u64::from(layout.ring_size).max(WORD);
+        let ring = gpu.view(layout.ring, ring_bytes as usize)?;
+        let write_pointer = gpu.view(layout.write_pointer, size_of::<u64>())?;
+        let read_pointer = gpu.view(layout.read_pointer, size_of::<u64>())?;
+        // Both count bytes. On gfx8 they have 32 bits, and wrap around with the ring.
+        let mut read = 0;
+        loop {
+            self.queue.wait_for_doorbell()?;
+            let written = u64::from(write_pointer.u32(0)?.load(Acquire));
+            let end = read + written.wrapping_sub(read) % ring_bytes;
+            while read < end {
+                let words = self.execute(&fetch(&ring, ring_bytes, read)?)?;
+                // ROCr 6.0 pads with a NOP that claims more than was submitted.
+                read = end.min(read + words * WORD);
+                if gpu.is_gfx8() {
+                    read_pointer.u32(0)?.store((read % ring_bytes) as u32, Release);
+                } else {
+                    read_pointer.u64(0)?.store(read, Release);
+                }
+            }
+            self.queue.shared.nudge();
+        }
+    }
+
+    /// Returns the command's length in words.
+    fn execute(&mut self, command: &Command) -> Result<u64, Stop> {
+        let Queue { gpu, shared, .. } = self.queue;
+        let target = |len| gpu.view(command.u64(1), len);
+        let [opcode, variant, ..] = command.0[0].to_le_bytes();
+        Ok(match opcode {
+            NOP => 1 + u64::from(command.bits(0, 16, 14)),
+            COPY if variant == LINEAR => {
+                let len = command.bits(1, 0, 30) + u32::from(!gpu.is_gfx8());
+                self.copy(command.u64(3), command.u64(5), len.into())?;
+                7
+            }
+            FENCE => {
+                self.last_fence = command.0[3];
+                target(size_of::<u32>())?.u32(0)?.store(self.last_fence, Release);
+                4
+            }
+            TRAP => {
+                // Older runtimes name the event only in its mailbox, with the fence just before.
+                let named = command.bits(1, 0, 28);
+                shared.events.interrupt(if named == 0 { self.last_fence } else { named });
+                2
+            }
+            // Polling a register is how the runtime flushes caches that we do not have.
+            POLL if command.0[0] & POLL_MEMORY == 0 => 6,
+            POLL if command.bits(0, 28, 3) == POLL_EQUAL => {
+                let (word, wanted, mask) = (target(size_of::<u32>())?, command.0[3], command.0[4]);
+                self.queue.wait_until(|| Ok(word.u32(0)?.load(Acquire) & mask == wanted))?;
+                6
+            }
+            ATOMIC if command.bits(0, 25, 7) == ATOMIC_ADD_64 => {
+                target(size_of::<u64>())?.u64(0)?.fetch_add(command.u64(3), AcqRel);
+                8
+            }
+            TIMESTAMP => {
+                target(size_of::<u64>())?.u64(0)?.store(gpu::clock(), Release);
+                3
+            }
+            CACHE_CONTROL => 5,
+            _ => return Err(Stop::Unsupported(format!("SDMA command {:#x}", command.0[0]))),
+        })
+    }
+
+    /// Goes by pages, since a range may span allocations that lie side by side.
+    fn copy(&self, source: u64, target: u64, len: u64) -> Result<(), Stop> {
+        let mut buffer = [0; PAGE as usize];
+        let mut done = 0;
+        while done < len {
+            let (from, to) = (source.wrapping_add(done), target.wrapping_add(done));
+            let step = (len - done).min(PAGE - from % PAGE).min(PAGE - to % PAGE);
+            let bytes = &mut buffer[..step as usize];
+            self.queue.gpu.view(from, bytes.len())?.read(0, bytes)?;
+            self.queue.gpu.view(to, bytes.len())?.write(0, bytes)?;
+            done += step;
+        }
+        Ok(())
+    }
+}
+
+fn fetch(ring: &View, ring_bytes: u64, position: u64) -> Result<Command, Stop> {
+    let mut words = [0; LONGEST_COMMAND];
+    for (word, index) in words.iter_mut().zip(0..) {
+        *word = ring.u32((position + index * WORD) % ring_bytes)?.load(Acquire);
+    }
+    Ok(Command(words))
+}
