@@ -1,1 +1,158 @@
-//! device
+//! What loads and runs a cell's kernel: a GPU of this machine, the virtual one, or an emulator.
+
+mod environment;
+mod hardware;
+mod kernel_log;
+mod lease;
+mod survey;
+mod virtual_gpu;
+mod visible;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+use rocmatrix::amdgpu::target::TargetId;
+
+pub use self::environment::falsifies;
+use self::hardware::Hardware;
+pub use self::lease::Lease;
+pub use self::survey::{Gpu, Problem, Survey};
+use self::virtual_gpu::VirtualGpu;
+use crate::exit::bad_input;
+use crate::store::Store;
+use crate::{progress, results};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mode {
+    /// A matching GPU if this machine has one, else the virtual GPU
+    Auto,
+    /// A GPU of this machine; cells for other GPUs are skipped
+    Hardware,
+    /// The virtual GPU, beneath the real runtime
+    Virtual,
+    /// The command that the matrix's `[emulator]` gives for the chip
+    Emulator,
+    /// Nothing: stop after building
+    None,
+}
+
+/// Where the cells for one GPU go.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Route {
+    /// The cell is built, and then `partial`.
+    NoDevice(String),
+    /// The cell is skipped.
+    Absent(String),
+    /// The cell is an `error`.
+    Unusable(String),
+    /// The virtual GPU or an emulator, which any number of cells can use at once.
+    Shared,
+    /// One of these nodes, one cell at a time.
+    Hardware(Vec<u32>),
+}
+
+pub struct Devices {
+    mode: Mode,
+    store: Store,
+    hardware: Hardware,
+    /// Command prefixes, by the chip that each plays.
+    emulators: Vec<(TargetId, Vec<String>)>,
+}
+
+impl Devices {
+    pub fn open(
+        mode: Mode,
+        store: &Store,
+        emulators: BTreeMap<String, Vec<String>>,
+    ) -> Result<Self> {
+        let survey = Survey::take();
+        match mode {
+            Mode::Hardware => require_usable_gpu(&survey)?,
+            Mode::Auto => warn_of_unusable_gpus(&survey),
+            Mode::Emulator if emulators.is_empty() => {
+                return Err(bad_input(
+                    "`--device emulator` needs a command for each chip in the matrix file, such as\n\
+                     [emulator]\ngfx942 = [\"rocjitsu\", \"--config\", \"gfx942.json\", \"--\"]",
+                ));
+            }
+            Mode::Emulator | Mode::Virtual | Mode::None => {}
+        }
+        let parse = |(chip, prefix): (String, _)| Ok((chip.parse().map_err(bad_input)?, prefix));
+        let emulators = emulators.into_iter().map(parse).collect::<Result<_>>()?;
+        Ok(Self { mode, store: store.clone(), hardware: Hardware::new(survey), emulators })
+    }
+
+    pub fn host(&self) -> results::Host {
+        self.hardware.survey.record()
+    }
+
+    pub fn route(&self, gpu: &TargetId) -> Route {
+        let on_virtual_gpu = || match VirtualGpu::for_target(gpu) {
+            Ok(_) => Route::Shared,
+            Err(reason) => Route::NoDevice(reason.to_string()),
+        };
+        match self.mode {
+            Mode::None => Route::NoDevice("not run, because of `--device none`".into()),
+            Mode::Virtual => on_virtual_gpu(),
+            Mode::Hardware => self.hardware.route(gpu),
+            Mode::Auto => match self.hardware.route(gpu) {
+                route @ Route::Hardware(_) => route,
+                _ => on_virtual_gpu(),
+            },
+            Mode::Emulator => match self.emulator(gpu) {
+                Some(_) => Route::Shared,
+                None => Route::Absent(format!("the matrix's [emulator] has no command for {gpu}")),
+            },
+        }
+    }
+
+    /// Waits for a GPU that no cell of any run is using.
+    pub fn lease(&self, gpu: &TargetId) -> Result<Lease<'_>> {
+        match (self.route(gpu), self.emulator(gpu)) {
+            (Route::Hardware(nodes), _) => Ok(Lease::hardware(gpu, self.hardware.claim(&nodes)?)),
+            (Route::Shared, Some((chip, prefix))) => Ok(Lease::emulator(gpu, chip, prefix)),
+            (Route::Shared, None) => {
+                let played = VirtualGpu::for_target(gpu)?;
+                Ok(Lease::virtual_gpu(gpu, played.processor(), played.env(&self.store)?))
+            }
+            (Route::NoDevice(reason) | Route::Absent(reason) | Route::Unusable(reason), _) => {
+                bail!(reason)
+            }
+        }
+    }
+
+    /// The entry that names the GPU exactly, or else any that fits it.
+    fn emulator(&self, gpu: &TargetId) -> Option<&(TargetId, Vec<String>)> {
+        let fits =
+            |chip: &TargetId| gpu.covers(&chip.processor) && gpu.conflicts_with(chip).is_empty();
+        let fitting = self.emulators.iter().filter(|(chip, _)| fits(chip));
+        let best = fitting.min_by_key(|(chip, _)| *chip != gpu.without_wave_size());
+        best.filter(|_| self.mode == Mode::Emulator)
+    }
+}
+
+/// What `native` stands for. A GPU that cannot be opened counts, so that its cells say why.
+pub fn native_targets() -> Vec<String> {
+    let ours = Survey::take().gpus.into_iter().filter(|gpu| gpu.is_allotted);
+    let mut processors: Vec<_> = ours.filter_map(|gpu| gpu.node.processor()).collect();
+    processors.sort();
+    processors.dedup();
+    processors
+}
+
+fn require_usable_gpu(survey: &Survey) -> Result<()> {
+    let problems = survey.problems();
+    ensure!(survey.gpus.iter().any(|gpu| gpu.is_allotted), {
+        let reasons: String = problems.iter().map(|problem| format!("\n  {problem}")).collect();
+        format!("`--device hardware` found no AMD GPU to use{reasons}")
+    });
+    Ok(())
+}
+
+fn warn_of_unusable_gpus(survey: &Survey) {
+    for gpu in survey.gpus.iter().filter(|gpu| gpu.is_allotted) {
+        if let Some(problem) = survey.problem_of(gpu) {
+            progress::warn(format_args!("the virtual GPU stands in for {gpu}: {problem}"));
+        }
+    }
+}

@@ -19,7 +19,7 @@ pub const MARKETING_NAME: &CStr = c"rocmatrix virtual GPU";
 pub struct GpuInfo([u32; 104]);
 
 const FAMILY_WORD: usize = 3;
-const COUNTER_KILOHERTZ_WORD: usize = 15;
+const COUNTER_KILOHERTZ_WORD: usize = 18;
 
 /// An `amdgpu_device_handle`: opaque to the runtime, and to us the GPU's id.
 #[repr(transparent)]

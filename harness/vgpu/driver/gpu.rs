@@ -94,7 +94,8 @@ fn process_memory(address: u64) -> Option<Region> {
     String::from_utf8_lossy(&maps).lines().find_map(|line| {
         let (range, access) = line.split_once(' ')?;
         let (start, end) = range.split_once('-')?;
-        let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
+        let (start, end) =
+            (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
         let is_readable = (start..end).contains(&address) && access.starts_with('r');
         is_readable.then(|| sys::lent_memory(start, start, end - start, access.starts_with("rw")))
     })

@@ -3,8 +3,8 @@
 //! A doorbell is a plain store to memory, so it has to be polled. The pause grows with the time
 //! that the queue has been idle, and ends early whenever a thread is about to wait for the GPU.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 

@@ -86,7 +86,9 @@ impl Request {
     /// Copies an array that the arguments point to.
     pub(super) fn read_array<T: Plain>(&self, address: u64, len: u32) -> Vec<T> {
         // SAFETY: the maker of `self` vouched for the pointers in the arguments.
-        (0..len as usize).map(|i| unsafe { (address as *const T).add(i).read_unaligned() }).collect()
+        (0..len as usize)
+            .map(|i| unsafe { (address as *const T).add(i).read_unaligned() })
+            .collect()
     }
 
     pub(super) fn write_array<T: Plain>(&self, address: u64, items: &[T]) {
@@ -101,7 +103,9 @@ impl Request {
 pub fn lent_memory(gpu_address: u64, host_address: u64, len: u64, writable: bool) -> Region {
     // SAFETY: the program must keep what it has lent mapped while the GPU uses it. One that does
     // not dies of SIGSEGV here, where a real GPU would have ended it with a page fault.
-    unsafe { Region::new(gpu_address, host_address as *mut u8, len as usize, writable, Arc::new(())) }
+    unsafe {
+        Region::new(gpu_address, host_address as *mut u8, len as usize, writable, Arc::new(()))
+    }
 }
 
 /// Maps part of a file, and frees that part when the last copy of the region is dropped.
@@ -115,7 +119,14 @@ pub fn map_file(
     let (len, protection) = (len as usize, libc::PROT_READ | libc::PROT_WRITE);
     // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
     let host = unsafe {
-        libc::mmap(ptr::null_mut(), len, protection, libc::MAP_SHARED, file.as_raw_fd(), offset as _)
+        libc::mmap(
+            ptr::null_mut(),
+            len,
+            protection,
+            libc::MAP_SHARED,
+            file.as_raw_fd(),
+            offset as _,
+        )
     };
     if host == libc::MAP_FAILED {
         return Err(io::Error::last_os_error());

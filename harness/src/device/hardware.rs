@@ -1,0 +1,183 @@
+//! Taking turns on the machine's GPUs, and showing a process the one whose turn it has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Once, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::topology::KFD_DEVICE;
+
+use super::Route;
+use super::kernel_log::KernelLog;
+use super::survey::{Gpu, Survey};
+use crate::engine::GpuAccess;
+use crate::{interrupt, progress};
+
+const RETRY: Duration = Duration::from_millis(10);
+/// How long a cell waits for a GPU before the user is told.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Hardware {
+    pub survey: Survey,
+    /// Why a GPU is no longer trusted, by node.
+    retired: BTreeMap<u32, OnceLock<String>>,
+}
+
+/// Where the process that uses a GPU runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Host,
+    Container,
+    RootlessContainer,
+}
+
+/// The sole use of one GPU.
+pub struct Claim<'a> {
+    hardware: &'a Hardware,
+    pub gpu: &'a Gpu,
+    pub kernel_log: KernelLog,
+    lock: File,
+}
+
+impl Hardware {
+    pub fn new(survey: Survey) -> Self {
+        let retired = survey.gpus.iter().map(|gpu| (gpu.node.node, OnceLock::new())).collect();
+        Self { survey, retired }
+    }
+
+    /// Retiring a GPU does not change this, so that its cells cannot move to the virtual GPU.
+    pub fn route(&self, wanted: &TargetId) -> Route {
+        let fits =
+            |it: TargetId| wanted.covers(&it.processor) && wanted.conflicts_with(&it).is_empty();
+        let fitting = self.survey.gpus.iter().filter(|gpu| gpu.target().is_some_and(fits));
+        let (mut usable, mut unusable, mut withheld) = (Vec::new(), None, None);
+        for gpu in fitting {
+            match self.survey.problem_of(gpu) {
+                None => usable.push(gpu.node.node),
+                Some(problem) if gpu.is_allotted => unusable = Some(problem.to_string()),
+                Some(problem) => withheld = Some(problem.summary),
+            }
+        }
+        if !usable.is_empty() {
+            return Route::Hardware(usable);
+        }
+        let absent = || {
+            let present = self.survey.gpus.iter().filter_map(Gpu::target).unique().join(", ");
+            format!("this machine has no {wanted}, only {present}")
+        };
+        unusable.map_or_else(|| Route::Absent(withheld.unwrap_or_else(absent)), Route::Unusable)
+    }
+
+    /// Waits for the first of the nodes to be free.
+    pub fn claim(&self, nodes: &[u32]) -> Result<Claim<'_>> {
+        static TOLD: Once = Once::new();
+        let gpus = self.survey.gpus.iter().filter(|gpu| nodes.contains(&gpu.node.node));
+        let mut candidates: Vec<_> =
+            gpus.map(|gpu| Ok((gpu, self.open_lock(gpu)?))).collect::<Result<_>>()?;
+        let since = Instant::now();
+        loop {
+            for index in 0..candidates.len() {
+                let (gpu, lock) = &candidates[index];
+                // Checked with the lock in hand, because its last holder may have retired the GPU.
+                if try_lock(lock)? && self.retirement(gpu).is_none() {
+                    let (gpu, lock) = candidates.swap_remove(index);
+                    let kernel_log = KernelLog::follow(&self.survey.root);
+                    return Ok(Claim { hardware: self, gpu, kernel_log, lock });
+                }
+                lock.unlock().context("cannot unlock a GPU")?;
+            }
+            let retirements = candidates.iter().map(|(gpu, _)| self.retirement(gpu));
+            if let Some(reasons) = retirements.collect::<Option<Vec<_>>>() {
+                bail!(reasons.iter().join("; "));
+            }
+            if since.elapsed() > PATIENCE {
+                let gpus = candidates.iter().map(|(gpu, _)| gpu).join(" or ");
+                TOLD.call_once(|| {
+                    progress::note(format_args!("Waiting for {gpus}, which is in use"))
+                });
+            }
+            interrupt::check()?;
+            thread::sleep(RETRY);
+        }
+    }
+
+    /// The lock is on the render node itself. So everyone who can use the GPU can take it, from
+    /// any store, and it needs no file that one user could keep from another.
+    fn open_lock(&self, gpu: &Gpu) -> Result<File> {
+        let device = self.survey.root.join(gpu.node.render_device());
+        File::open(&device).with_context(|| format!("cannot open {}", device.display()))
+    }
+
+    fn retirement(&self, gpu: &Gpu) -> Option<&String> {
+        self.retired.get(&gpu.node.node)?.get()
+    }
+}
+
+fn try_lock(lock: &File) -> Result<bool> {
+    match lock.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error).context("cannot lock a GPU"),
+    }
+}
+
+impl Claim<'_> {
+    pub fn retire(&self, reason: &str) {
+        let reason = format!("{} was retired: {reason}", self.gpu);
+        progress::warn(&reason);
+        self.hardware.retired[&self.gpu.node.node].get_or_init(|| reason);
+    }
+
+    /// The GPU's number for `ROCR_VISIBLE_DEVICES`. Unlike a UUID, an index exists for every GPU
+    /// and is understood by every release, but it depends on what else the process can open.
+    pub fn index(&self, place: Place) -> Result<usize> {
+        let counted = self.counted_in(place);
+        for other in &counted {
+            if let Some(error) = other.open_error {
+                let problem = self.hardware.survey.cannot_open(&other.node.render_device(), error);
+                bail!("the runtime cannot use {} without opening {other}: {problem}", self.gpu);
+            }
+        }
+        Ok(counted.iter().take_while(|gpu| gpu.node != self.gpu.node).count())
+    }
+
+    /// What a container must be given.
+    pub fn access(&self, place: Place) -> Result<GpuAccess> {
+        let render_nodes = self.counted_in(place).into_iter().map(|gpu| gpu.node.render_device());
+        let devices = [PathBuf::from(KFD_DEVICE)].into_iter().chain(render_nodes);
+        let (mut nodes, mut groups) = (Vec::new(), BTreeSet::new());
+        for device in devices {
+            let outside = self.hardware.survey.root.join(&device);
+            let found =
+                outside.metadata().with_context(|| format!("{} is gone", outside.display()));
+            groups.insert(found?.gid());
+            nodes.push((outside, Path::new("/").join(device)));
+        }
+        Ok(GpuAccess { nodes, groups: groups.into_iter().collect() })
+    }
+
+    /// The GPUs that the runtime will count there.
+    fn counted_in(&self, place: Place) -> Vec<&Gpu> {
+        let is_there = |gpu: &&Gpu| match place {
+            Place::Host => gpu.is_counted(),
+            // Without an APU's render node, the runtime would lose the CPU of that node too.
+            Place::Container => gpu.node == self.gpu.node || gpu.node.is_apu(),
+            // With no device cgroup to hide the other GPUs, the runtime needs their nodes too.
+            Place::RootlessContainer => gpu.open_error.is_none(),
+        };
+        self.hardware.survey.gpus.iter().filter(is_there).collect()
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        // Closing is not enough while another thread is between fork and exec.
+        let _ = self.lock.unlock();
+    }
+}

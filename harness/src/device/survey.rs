@@ -1,0 +1,213 @@
+//! The GPUs of this machine, and what stands in the way of using each.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::{env, fmt, io};
+
+use rocmatrix::amdgpu::target::{Processor, TargetId};
+use rocmatrix::vgpu::topology::{self, GpuNode, KFD_DEVICE, MODULE, TOPOLOGY};
+use rustix::io::Errno;
+
+use super::{environment, visible};
+use crate::results;
+
+/// Names a folder whose `sys` and `dev` are looked at in place of the real ones.
+const ROOT_VARIABLE: &str = "ROCMATRIX_SYSROOT";
+
+const FIRMWARE_PROPERTIES: [(&str, &str); 2] = [("mec", "fw_version"), ("sdma", "sdma_fw_version")];
+
+pub struct Survey {
+    /// `/`, or its stand-in.
+    pub root: PathBuf,
+    pub gpus: Vec<Gpu>,
+    has_driver: bool,
+    kfd_error: Option<Errno>,
+    visible_devices: Option<String>,
+}
+
+pub struct Gpu {
+    pub node: GpuNode,
+    /// Why its render node cannot be opened.
+    pub open_error: Option<Errno>,
+    /// False for a GPU that a cgroup, a container or `ROCR_VISIBLE_DEVICES` keeps for others.
+    pub is_allotted: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct Problem {
+    pub summary: String,
+    pub remedy: String,
+}
+
+impl Survey {
+    pub fn take() -> Self {
+        let root = env::var_os(ROOT_VARIABLE).and_then(|root| std::path::absolute(root).ok());
+        let root = root.unwrap_or_else(|| "/".into());
+        let nodes = topology::gpus(&root);
+        let visible_devices = env::var_os(visible::VARIABLE).map(|it| it.to_string_lossy().into());
+        let mut survey = Self {
+            has_driver: nodes.is_ok(),
+            kfd_error: None,
+            gpus: nodes.into_iter().flatten().map(|node| Gpu::new(&root, node)).collect(),
+            visible_devices,
+            root,
+        };
+        if !survey.gpus.is_empty() {
+            survey.kfd_error = open_error(&survey.root.join(KFD_DEVICE));
+        }
+        survey.allot();
+        survey
+    }
+
+    fn allot(&mut self) {
+        let Some(list) = &self.visible_devices else { return };
+        let counted: Vec<_> = self.gpus.iter_mut().filter(|gpu| gpu.is_counted()).collect();
+        let unique_ids: Vec<_> = counted.iter().map(|gpu| gpu.node.get("unique_id")).collect();
+        let allowed = visible::allowed(list, &unique_ids);
+        for (index, gpu) in counted.into_iter().enumerate() {
+            gpu.is_allotted = allowed.contains(&index);
+        }
+    }
+
+    /// Why the GPU cannot be used.
+    pub fn problem_of(&self, gpu: &Gpu) -> Option<Problem> {
+        if gpu.is_counted() && !gpu.is_allotted {
+            let list = self.visible_devices.as_deref().unwrap_or_default();
+            return Some(Problem::new(
+                format!("{}={list:?} leaves out {gpu}", visible::VARIABLE),
+                "change the variable, or ask the scheduler for this GPU",
+            ));
+        }
+        let kfd = self.kfd_error.map(|error| (PathBuf::from(KFD_DEVICE), error));
+        match kfd.or_else(|| Some((gpu.node.render_device(), gpu.open_error?))) {
+            Some((device, error)) => Some(self.cannot_open(&device, error)),
+            None => gpu.node.processor().is_none().then(|| {
+                Problem::new(
+                    format!("the kernel does not say which processor {gpu} is"),
+                    "use Linux 5.15 or later, whose topology has gfx_target_version",
+                )
+            }),
+        }
+    }
+
+    /// Why there is no GPU, or else what is wrong with each.
+    pub fn problems(&self) -> Vec<Problem> {
+        if !self.has_driver {
+            return vec![Problem::new(
+                format!("{} does not exist, so amdgpu is not loaded", self.shown(TOPOLOGY)),
+                "on a machine with an AMD GPU, run `sudo modprobe amdgpu`",
+            )];
+        }
+        if self.gpus.is_empty() {
+            return vec![Problem::new(
+                "amdgpu is loaded, but shows this process no GPU that can compute",
+                "in a job or a container, ask for a GPU; otherwise see `sudo dmesg | grep -i kfd`",
+            )];
+        }
+        let mut problems: Vec<_> = self.gpus.iter().filter_map(|it| self.problem_of(it)).collect();
+        problems.dedup();
+        problems
+    }
+
+    pub(super) fn cannot_open(&self, device: &Path, error: Errno) -> Problem {
+        let path = self.shown(device);
+        let remedy = match error {
+            Errno::ACCESS => format!(
+                "join the group that owns it, with `sudo usermod -aG \"$(stat -c %G {})\" \"$USER\"`, \
+                 and log in again",
+                shlex::try_quote(&path).unwrap_or_default()
+            ),
+            Errno::NOENT => "in a container, pass `--device /dev/kfd --device /dev/dri`".into(),
+            Errno::PERM => "a device cgroup denies it; under Slurm, ask for `--gres=gpu:1`".into(),
+            _ => "see `sudo dmesg | grep -i amdgpu`; the GPU may need a reset".into(),
+        };
+        Problem::new(format!("cannot open {path}: {}", io::Error::from(error)), remedy)
+    }
+
+    fn shown(&self, path: impl AsRef<Path>) -> String {
+        self.root.join(path).display().to_string()
+    }
+
+    pub fn record(&self) -> results::Host {
+        let system = rustix::system::uname();
+        results::Host {
+            name: Some(system.nodename().to_string_lossy().into()),
+            kernel: Some(system.release().to_string_lossy().into()),
+            driver: read_line(&self.root.join(MODULE).join("version")),
+            gpus: self.gpus.iter().map(|gpu| gpu.record(&self.root)).collect(),
+            cleared_env: environment::cleared(),
+        }
+    }
+}
+
+impl Gpu {
+    fn new(root: &Path, node: GpuNode) -> Self {
+        let open_error = open_error(&root.join(node.render_device()));
+        let mut gpu = Self { node, open_error, is_allotted: false };
+        gpu.is_allotted = gpu.is_counted();
+        gpu
+    }
+
+    /// Whether the runtime gives it an index. It passes over a render node that is missing, or
+    /// that a cgroup denies, but refuses to start over any other error.
+    pub fn is_counted(&self) -> bool {
+        !matches!(self.open_error, Some(Errno::NOENT | Errno::PERM))
+    }
+
+    /// With SRAM ECC, which is the GPU's own setting, and without xnack, which is a process's.
+    pub fn target(&self) -> Option<TargetId> {
+        let processor = self.node.processor()?;
+        let has_setting = Processor::named(&processor).is_none_or(|known| known.has_sramecc);
+        let sramecc = has_setting.then(|| self.node.has_sram_ecc());
+        Some(TargetId { sramecc, ..TargetId::new(&processor) })
+    }
+
+    fn record(&self, root: &Path) -> results::Gpu {
+        let in_topology = FIRMWARE_PROPERTIES
+            .map(|(name, property)| (name.to_owned(), self.node.get(property).to_string()));
+        let minor = self.node.get("drm_render_minor");
+        let device = root.join(format!("sys/class/drm/renderD{minor}/device"));
+        let bios = read_line(&device.join("vbios_version")).map(|it| ("vbios".to_owned(), it));
+        let engines = fs::read_dir(device.join("fw_version")).into_iter().flatten().flatten();
+        let engines = engines.filter_map(|entry| {
+            let name = entry.file_name().to_str()?.strip_suffix("_fw_version")?.to_owned();
+            Some((name, read_line(&entry.path())?))
+        });
+        results::Gpu {
+            node: self.node.node,
+            target: self.target().map_or_else(|| "unknown".into(), |target| target.to_string()),
+            is_apu: self.node.is_apu(),
+            serial: visible::uuid(self.node.get("unique_id")),
+            firmware: engines.chain(bios).chain(in_topology).collect(),
+        }
+    }
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let name = self.node.processor().unwrap_or_else(|| "the GPU".into());
+        write!(formatter, "{name} at node {}", self.node.node)
+    }
+}
+
+impl Problem {
+    pub fn new(summary: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { summary: summary.into(), remedy: remedy.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}; {}", self.summary, self.remedy)
+    }
+}
+
+/// Really opens the device, as the runtime will: a cgroup's refusal does not show in its mode.
+fn open_error(device: &Path) -> Option<Errno> {
+    let error = File::options().read(true).write(true).open(device).err()?;
+    Some(Errno::from_io_error(&error).unwrap_or(Errno::IO))
+}
+
+fn read_line(file: &Path) -> Option<String> {
+    Some(fs::read_to_string(file).ok()?.trim().to_owned())
+}

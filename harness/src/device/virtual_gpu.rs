@@ -1,0 +1,65 @@
+//! Putting the virtual GPU beneath a process.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rocmatrix::amdgpu::target::{Processor, TargetId};
+use rocmatrix::vgpu::chip::CHIPS;
+use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
+
+use crate::files;
+use crate::store::{Area, Store};
+
+pub struct VirtualGpu {
+    card: Card,
+    xnack: bool,
+}
+
+impl VirtualGpu {
+    /// A generic target gets its first member. A feature that is not stated is off.
+    pub fn for_target(gpu: &TargetId) -> Result<Self> {
+        let chip = CHIPS.iter().find(|chip| gpu.covers(chip.processor));
+        let chip =
+            chip.with_context(|| format!("the virtual GPU cannot play {}", gpu.processor))?;
+        let (sram_ecc, xnack) = (gpu.sramecc == Some(true), gpu.xnack == Some(true));
+        if let Some(known) = Processor::named(chip.processor) {
+            ensure!(known.has_sramecc || !sram_ecc, "no {} has SRAM ECC", chip.processor);
+            ensure!(known.has_xnack || !xnack, "no {} has xnack", chip.processor);
+        }
+        Ok(Self { card: Card { chip, sram_ecc, unique_id: 0 }, xnack })
+    }
+
+    pub fn processor(&self) -> &'static str {
+        self.card.chip.processor
+    }
+
+    /// Unpacks the driver and the files of its machine, and returns the variables that name them.
+    pub fn env(&self, store: &Store) -> Result<BTreeMap<String, String>> {
+        let files = Machine { apu: None, cards: vec![self.card], xnack: self.xnack }.files();
+        let root = store.area(Area::Unpacked).join(format!("machine-{}", files::key(&files)));
+        files::create_dir_once(&root, |draft| Ok(files.write(draft)?))?;
+        let mut env = preloading(&store.vgpu()?)?;
+        env.insert(MACHINE_VARIABLE.into(), text(&root)?);
+        Ok(env)
+    }
+}
+
+/// The dynamic linker splits `LD_PRELOAD` at spaces, and goes on without what it cannot find.
+fn preloading(library: &Path) -> Result<BTreeMap<String, String>> {
+    let path = text(library)?;
+    ensure!(
+        !path.contains([':', ';']),
+        "the dynamic linker cannot be given {path}; set ROCMATRIX_HOME to a path without `:` or `;`"
+    );
+    Ok(match path.rsplit_once('/').filter(|_| path.contains(' ')) {
+        Some((dir, name)) => {
+            [("LD_PRELOAD".into(), name.into()), ("LD_LIBRARY_PATH".into(), dir.into())].into()
+        }
+        None => [("LD_PRELOAD".into(), path)].into(),
+    })
+}
+
+fn text(path: &Path) -> Result<String> {
+    Ok(path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?.to_owned())
+}
