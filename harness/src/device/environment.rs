@@ -3,15 +3,25 @@
 use std::collections::BTreeMap;
 use std::env;
 
-/// The runtime, its thunk and HIP read their settings from names that start like these.
-const PREFIXES: [&str; 6] =
-    ["HSA_", "HSAKMT_", "ROCR_", "LOADER_", "AMD_COMGR_", "ROCMATRIX_VGPU_"];
-const NAMES: [&str; 4] =
-    ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "LD_PRELOAD"];
+/// The runtime, its thunk, comgr and HIP read their settings from names that start like these.
+const PREFIXES: [&str; 12] = [
+    "AMD_",
+    "CUDA_VISIBLE_DEVICES",
+    "DEVICE_LIB_PATH",
+    "GPU_",
+    "HIP_",
+    "HSAKMT_",
+    "HSA_",
+    "LD_PRELOAD",
+    "LOADER_",
+    "ROCMATRIX_VGPU_",
+    "ROCM_",
+    "ROCR_",
+];
 
 /// Whether a variable may reach the runtime only if the matrix sets it.
 pub fn falsifies(name: &str) -> bool {
-    NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 pub fn cleared() -> BTreeMap<String, String> {

@@ -80,7 +80,10 @@ pub fn serve(queue: &Queue) {
     let header = queue.wait_for_doorbell().and_then(|()| queue.gpu.view(address, QUEUE_BYTES));
     let processor = match header {
         Ok(header) => Processor { queue, header },
-        Err(stop) => return drop(queue.report(stop)),
+        Err(stop) => {
+            queue.report(stop);
+            return;
+        }
     };
     let Err(stop) = processor.run();
     if let Some(error) = queue.report(stop)

@@ -166,7 +166,7 @@ impl Kfd {
     fn xnack_mode(&self, mode: &mut u32) -> io::Result<()> {
         let can_be_on = self.xnack_at_start || self.gpus.iter().all(|it| it.chip.switches_xnack());
         match mode.cast_signed() {
-            ..0 => *mode = self.xnack.load(Relaxed).into(),
+            ..=-1 => *mode = self.xnack.load(Relaxed).into(),
             1.. if !can_be_on => return Err(errno(libc::EPERM)),
             wanted => self.xnack.store(wanted > 0, Relaxed),
         }
