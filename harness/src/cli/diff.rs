@@ -1,12 +1,40 @@
 //! `rocmatrix diff`.
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
 
+use anyhow::Result;
+
+use super::output::{self, Format};
 use crate::exit::Exit;
+use crate::report;
+use crate::results::{self, diff};
 
+/// List regressions, fixes, changed failures and lost coverage between two results
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Example:\n  rocmatrix diff yesterday.json reports/latest --fail-on regressions,flaky"
+)]
+pub struct Args {
+    /// The earlier results.json, or its folder
+    old: PathBuf,
+    /// The later one
+    new: PathBuf,
+    #[command(flatten)]
+    gate: diff::FailOn,
+    /// For people or for programs
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`diff` is not built yet")
+pub fn main(args: Args) -> Result<Exit> {
+    let diff = diff::between(&results::read(&args.old)?, &results::read(&args.new)?);
+    let printed = match args.format {
+        Format::Text => output::print(report::changes(&diff)),
+        Format::Json => output::print_json(&diff),
+    };
+    // A reader that leaves early, such as `head`, must not open the gate.
+    if diff.has_any(&args.gate.fail_on) {
+        return Ok(Exit::GateFailed);
+    }
+    printed.map(|()| Exit::Done)
 }

@@ -1,12 +1,96 @@
 //! `rocmatrix report`.
 
-use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
 
-use crate::exit::Exit;
+use anyhow::Result;
+use rayon::prelude::*;
 
+use super::output;
+use crate::exit::{Exit, bad_input};
+use crate::report::{self, Report};
+use crate::{files, progress, results};
+
+/// Merge the results of shards, runners and nights, and render them
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rocmatrix report nights/*/results.json --out index.html
+  rocmatrix report reports/latest --format markdown")]
+pub struct Args {
+    /// Each a results.json, or its folder
+    #[arg(required = true)]
+    results: Vec<PathBuf>,
+    /// [default: by the extension of --out, or else html]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+    /// Write to this file, and not to stdout
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Show what changed since these results, and not since the night before
+    #[arg(long, value_name = "RESULTS")]
+    baseline: Option<PathBuf>,
+    /// Keep home folders, host names and GPU serials
+    #[arg(long)]
+    no_redact: bool,
+}
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`report` is not built yet")
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Html,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+    #[value(alias = "xml")]
+    Junit,
+    Csv,
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let format = args.format.or_else(|| format_of(args.out.as_ref()?)).unwrap_or(Format::Html);
+    if let Some(out) = &args.out {
+        check_out(out, format, &args)?;
+    }
+    let read = |path: &PathBuf| {
+        let mut results = results::read(path)?;
+        if !args.no_redact {
+            report::redact::redact(&mut results);
+        }
+        Ok(results)
+    };
+    let runs = args.results.par_iter().map(read).collect::<Result<_>>()?;
+    let baseline = args.baseline.as_ref().map(read).transpose()?;
+    let report = Report::new(runs, baseline.as_ref());
+    if let Some(gap) = report.gap() {
+        progress::warn(gap);
+    }
+    let text = match format {
+        Format::Html => report::page::render(&report)?,
+        Format::Json => results::to_json(&report.results),
+        Format::Markdown => report::markdown::render(&report),
+        Format::Junit => report::junit::render(&report.results)?,
+        Format::Csv => report::csv::render(&report.results)?,
+    };
+    match &args.out {
+        Some(out) => files::replace(out, text)?,
+        None => output::print(text)?,
+    }
+    Ok(Exit::Done)
+}
+
+fn format_of(out: &Path) -> Option<Format> {
+    clap::ValueEnum::from_str(out.extension()?.to_str()?, true).ok()
+}
+
+/// Merging into one of the inputs keeps its results. Any other format would destroy them.
+fn check_out(out: &Path, format: Format, args: &Args) -> Result<()> {
+    let name = out.display();
+    if out.is_dir() {
+        return Err(bad_input(format!("--out {name} is a folder; name a file in it")));
+    }
+    let Ok(out) = out.canonicalize() else { return Ok(()) };
+    let is_out =
+        |input: &PathBuf| results::file_in(input).canonicalize().is_ok_and(|file| file == out);
+    if format != Format::Json && args.results.iter().chain(&args.baseline).any(is_out) {
+        return Err(bad_input(format!("--out {name} would overwrite results that are being read")));
+    }
+    Ok(())
 }

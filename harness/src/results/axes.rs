@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +53,21 @@ impl Axis {
     pub fn flag(self) -> String {
         format!("--{self}").replace('_', "-")
     }
+
+    /// The name in a heading or a sentence.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Rocm => "ROCm",
+            Self::Llvm => "LLVM",
+            Self::Lld => "lld",
+            Self::DeviceLibs => "device libraries",
+            Self::Target => "target",
+            Self::Gpu => "GPU",
+            Self::CodeObject => "code object",
+            Self::Loader => "loader",
+            Self::Kernel => "kernel",
+        }
+    }
 }
 
 impl fmt::Display for Axis {
@@ -78,6 +94,8 @@ pub struct Axes {
 
 pub const DEFAULT_CODE_OBJECT: &str = "default";
 pub const DEFAULT_LOADER: &str = "hsa";
+/// What tables call the value of an axis that the matrix left out.
+const LEFT_OUT: &str = "none";
 
 impl Axes {
     /// A cell with every optional axis at its default.
@@ -107,6 +125,11 @@ impl Axes {
             Axis::Loader => Some(&self.loader),
             Axis::Kernel => Some(&self.kernel),
         }
+    }
+
+    /// The heading under which a table shows this cell.
+    pub fn name(&self, axis: Axis) -> &str {
+        self.get(axis).unwrap_or(LEFT_OUT)
     }
 
     /// Changes one axis alone: those that followed it keep their value.
@@ -157,6 +180,17 @@ impl Axes {
             escape(value, &mut id);
         }
         id
+    }
+}
+
+/// Such as `ROCm 6.1, LLVM 19, gfx90a, saxpy`.
+impl fmt::Display for Axes {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let parts = self.stated().map(|(axis, value)| match axis {
+            Axis::Target | Axis::Kernel => value.to_owned(),
+            _ => format!("{} {value}", axis.title()),
+        });
+        write!(formatter, "{}", parts.format(", "))
     }
 }
 

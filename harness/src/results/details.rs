@@ -145,6 +145,8 @@ pub struct TriedFix {
 pub struct Host {
     /// Left out of published reports.
     pub name: Option<String>,
+    /// The user's home folder. Published reports have `~` in its place.
+    pub home: Option<String>,
     /// The Linux release.
     pub kernel: Option<String>,
     /// The amdgpu module's version, where it has one of its own.

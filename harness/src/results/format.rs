@@ -2,6 +2,7 @@
 //! or removed, and a new one needs a default.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -36,6 +37,8 @@ pub struct Run {
     /// A digest of the whole plan, which all of its shards share.
     pub plan: Option<String>,
     pub shard: Option<Shard>,
+    /// The shards that a merge was not given.
+    pub missing_shards: Vec<Shard>,
     /// The axes that flags replaced. A cell with another value was left out on purpose.
     pub selected: BTreeMap<Axis, Vec<String>>,
     /// Whether only an earlier run's failures were run, leaving the rest out on purpose.
@@ -49,6 +52,12 @@ pub struct Run {
 pub struct Shard {
     pub index: usize,
     pub count: usize,
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}/{}", self.index, self.count)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,14 +1,23 @@
 //! The stored format, and the questions that can be asked of it. Nothing here starts a process.
 
 mod axes;
+mod brief;
 mod details;
+pub mod diff;
+mod file;
 mod format;
+pub mod merge;
+pub mod recommend;
+pub mod standing;
 mod verdict;
 
 pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
+pub use brief::{Brief, printable};
 pub use details::{
     Agent, Attempt, Crash, Details, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup,
     TriedFix,
 };
+pub use file::{file_in, read, to_json};
 pub use format::{Cell, FORMAT, Results, Run, Shard};
+pub use merge::merge;
 pub use verdict::{Cause, Device, Outcome, Stage, Status};

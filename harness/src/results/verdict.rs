@@ -41,6 +41,20 @@ impl Outcome {
     pub fn is_verdict(self) -> bool {
         !matches!(self, Self::Skip | Self::Error)
     }
+
+    /// Where several results share a place in a table, the one with the lowest rank is shown.
+    pub fn rank(self) -> u8 {
+        match self {
+            Self::Crash => 0,
+            Self::Timeout => 1,
+            Self::Fail => 2,
+            Self::Error => 3,
+            Self::Flaky => 4,
+            Self::Partial => 5,
+            Self::Pass => 6,
+            Self::Skip => 7,
+        }
+    }
 }
 
 /// In the order in which they run. `Run` stands in for `Init` to `Shutdown`.

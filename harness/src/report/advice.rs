@@ -1,0 +1,129 @@
+//! A recommendation in sentences.
+
+use std::fmt::Write;
+
+use itertools::Itertools;
+
+use crate::results::recommend::{Advice, Partners, Recommendation, Variant};
+use crate::results::{Axis, printable};
+use crate::version::ReleaseName;
+
+/// Fewer consecutive versions than this read better as a list.
+const SHORTEST_RANGE: usize = 3;
+const SETS_IN_BRIEF: usize = 3;
+
+/// Such as `9 to 12, 15`. A range is written only where no version inside it is left out.
+pub fn ranges(names: &[impl AsRef<str>]) -> String {
+    let runs = names.chunk_by(|a, b| is_next(a.as_ref(), b.as_ref()));
+    let mut parts = runs.map(|run| match run {
+        [first, .., last] if run.len() >= SHORTEST_RANGE => {
+            format!("{} to {}", first.as_ref(), last.as_ref())
+        }
+        _ => run.iter().map(AsRef::as_ref).join(", "),
+    });
+    parts.join(", ")
+}
+
+fn is_next(name: &str, next: &str) -> bool {
+    let (name, next) = (ReleaseName::parse(name), ReleaseName::parse(next));
+    let (Some(number), Some(following)) = (&name.number, &next.number) else { return false };
+    let follows = |(last, series): (&u32, &[u32])| {
+        last.checked_add(1).is_some_and(|last| following.parts() == [series, &[last]].concat())
+    };
+    name.packager == next.packager && number.parts().split_last().is_some_and(follows)
+}
+
+/// The answer in a few lines.
+pub fn sentences(all: &Recommendation, advice: &Advice) -> Vec<String> {
+    if advice.largest_sets.is_empty() {
+        return vec!["No pair of ROCm and LLVM is known to work with every kernel.".into()];
+    }
+    let newest = |found: &Option<String>, this: &str, other: &str, others: &[String]| {
+        let others = ranges(others);
+        match found {
+            Some(name) => format!("{this} {name} is the newest that works with {other} {others}."),
+            None => format!("No {this} is known to work with all of {other} {others}."),
+        }
+    };
+    let sets = advice.largest_sets.iter().take(SETS_IN_BRIEF);
+    let mut sets =
+        sets.map(|set| format!("ROCm {} with LLVM {}", ranges(&set.rocm), ranges(&set.llvm)));
+    vec![
+        newest(&advice.newest_rocm_for_every_llvm, "ROCm", "LLVM", &all.llvm),
+        newest(&advice.newest_llvm_for_every_rocm, "LLVM", "ROCm", &all.rocm),
+        format!("The largest sets that work together: {}.", sets.join("; ")),
+    ]
+}
+
+/// Such as `works with LLVM 15, 19; a hole at 17; fails with 17, 22`.
+pub fn partners(partners: &Partners) -> String {
+    let mut text = match &partners.works[..] {
+        [] => "is not known to work with any LLVM".to_owned(),
+        works => format!("works with LLVM {}", ranges(works)),
+    };
+    let rest = [
+        ("hole at", &partners.holes),
+        ("fails with", &partners.fails),
+        ("untested with", &partners.untested),
+    ];
+    for (words, names) in rest.into_iter().filter(|(_, names)| !names.is_empty()) {
+        let _ = write!(text, "; {words} {}", ranges(names));
+    }
+    text
+}
+
+/// The advice for each target, given once for the targets that share it.
+pub fn by_target(all: &Recommendation) -> Vec<(String, &Advice)> {
+    let mut groups: Vec<(Vec<String>, &Advice)> = Vec::new();
+    for target in &all.targets {
+        let name = variant_name(&target.variant);
+        match groups.iter_mut().find(|(_, advice)| **advice == target.advice) {
+            Some((names, _)) => names.push(name),
+            None => groups.push((vec![name], &target.advice)),
+        }
+    }
+    groups.into_iter().map(|(names, advice)| (names.join(", "), advice)).collect()
+}
+
+fn variant_name(variant: &Variant) -> String {
+    let target = variant.get(&Axis::Target).cloned().unwrap_or_default();
+    let rest = variant.iter().filter(|(_, name)| **name != target);
+    match rest.map(|(axis, name)| format!("{} {name}", axis.title())).join(", ") {
+        rest if rest.is_empty() => target,
+        rest => format!("{target} ({rest})"),
+    }
+}
+
+/// All of it, for a terminal.
+pub fn text(all: &Recommendation) -> String {
+    let mut sections = by_target(all);
+    if sections.len() > 1 {
+        sections.insert(0, ("On every target".into(), &all.overall));
+    }
+    let mut lines = vec![format!("Kernels that must pass: {}", all.kernels.join(", "))];
+    for (title, advice) in sections {
+        let devices = advice.devices.iter().rev().map(|device| device.phrase()).join(" and ");
+        let evidence =
+            if devices.is_empty() { devices } else { format!(" (passes ran on {devices})") };
+        lines.extend([String::new(), title + &evidence]);
+        lines.extend(sentences(all, advice).iter().map(|sentence| format!("  {sentence}")));
+        let rows = advice.llvm_by_rocm.iter().rev();
+        lines.extend(rows.map(|row| format!("    ROCm {} {}", row.release, partners(row))));
+    }
+    lines.iter().map(|line| printable(line)).join("\n") + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ranges;
+
+    #[test]
+    fn a_range_never_spans_a_version_that_is_not_in_the_list() {
+        assert_eq!(ranges(&["9", "10", "11", "13", "trunk"]), "9 to 11, 13, trunk");
+        assert_eq!(ranges(&["17", "19", "22"]), "17, 19, 22");
+        assert_eq!(
+            ranges(&["5.7", "6.0", "6.1", "6.2", "6.3@debian"]),
+            "5.7, 6.0 to 6.2, 6.3@debian"
+        );
+    }
+}

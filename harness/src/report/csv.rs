@@ -1,0 +1,52 @@
+//! One row for each result, safe to open in a spreadsheet.
+
+use anyhow::Result;
+
+use super::escape::spreadsheet;
+use crate::results::{Axis, Cell, Results, Status};
+
+type Column = (&'static str, fn(&Cell) -> Option<String>);
+
+/// These follow the id and the axes.
+const COLUMNS: [Column; 15] = [
+    ("outcome", |cell| Some(cell.outcome.to_string())),
+    ("stage", |cell| cell.stage.map(|stage| stage.to_string())),
+    ("device", |cell| Some(cell.device.to_string())),
+    ("engine", |cell| cell.engine.clone()),
+    ("runner", |cell| Some(cell.runner.clone())),
+    ("hsa_status", |cell| cell.hsa_status.as_ref().map(|status| format!("{:#x}", status.code))),
+    ("hsa_status_name", |cell| name(cell.hsa_status.as_ref())),
+    ("hip_status", |cell| cell.hip_status.as_ref().map(|status| status.code.to_string())),
+    ("hip_status_name", |cell| name(cell.hip_status.as_ref())),
+    ("message", |cell| cell.message.clone()),
+    ("cause", |cell| cell.cause.as_ref().map(|cause| cause.id.clone())),
+    ("fix", |cell| cell.cause.as_ref().map(|cause| cause.fix.clone())),
+    ("rocm_version", |cell| version(cell, Axis::Rocm)),
+    ("llvm_version", |cell| version(cell, Axis::Llvm)),
+    ("finished", |cell| cell.details.finished.map(|time| format!("{time:.0}"))),
+];
+
+pub fn render(results: &Results) -> Result<String> {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    let axes = Axis::ALL.map(|axis| axis.to_string());
+    let axes = axes.iter().map(String::as_str);
+    table.write_record(["id"].into_iter().chain(axes).chain(COLUMNS.map(|(name, _)| name)))?;
+    for cell in &results.cells {
+        let axes = Axis::ALL.map(|axis| cell.axes.get(axis));
+        let values = COLUMNS.map(|(_, value)| value(cell));
+        let fields = [Some(cell.id.as_str())].into_iter().chain(axes);
+        for field in fields.chain(values.iter().map(Option::as_deref)) {
+            table.write_field(&*spreadsheet(field.unwrap_or_default()))?;
+        }
+        table.write_record(None::<&str>)?;
+    }
+    Ok(String::from_utf8(table.into_inner()?)?)
+}
+
+fn name(status: Option<&Status>) -> Option<String> {
+    status?.name.clone()
+}
+
+fn version(cell: &Cell, axis: Axis) -> Option<String> {
+    cell.details.versions.get(&axis).map(|release| release.version.clone())
+}

@@ -1,0 +1,72 @@
+//! JUnit XML for a CI system's test view: a suite for each target, and a case for each result.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite};
+
+use crate::results::{Attempt, Cell, Outcome, Results};
+
+pub fn render(results: &Results) -> Result<String> {
+    let results_by_id = results.cells.iter().counts_by(|cell| &cell.id);
+    let by_target = results.cells.iter().into_group_map_by(|cell| &cell.axes.target);
+    let mut report = quick_junit::Report::new("rocmatrix");
+    for (target, cells) in by_target.into_iter().sorted_by_key(|(target, _)| *target) {
+        let mut suite = TestSuite::new(target);
+        suite.add_test_cases(cells.into_iter().map(|cell| {
+            // Test views fold cases that share a name into one.
+            let name = match results_by_id[&cell.id] {
+                1 => cell.id.clone(),
+                _ => format!("{} ({}, {})", cell.id, cell.runner, cell.device),
+            };
+            case(name, cell)
+        }));
+        report.add_test_suite(suite);
+    }
+    // quick-junit drops the control characters that XML forbids, but not these two.
+    Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], ""))
+}
+
+fn case(name: String, cell: &Cell) -> TestCase {
+    let mut case = TestCase::new(name, status(cell));
+    case.set_classname(&cell.axes.target);
+    case.add_properties([("device", cell.device.to_string().as_str()), ("runner", &cell.runner)]);
+    let seconds = cell.details.stages.iter().filter(|stage| !stage.cached).map(|s| s.seconds).sum();
+    case.set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    case
+}
+
+fn status(cell: &Cell) -> TestCaseStatus {
+    let mut status = match cell.outcome {
+        Outcome::Pass | Outcome::Flaky => TestCaseStatus::success(),
+        // A partial cell proved nothing wrong, but a green one must have run.
+        Outcome::Partial | Outcome::Skip => TestCaseStatus::skipped(),
+        Outcome::Fail | Outcome::Crash | Outcome::Timeout => {
+            TestCaseStatus::non_success(NonSuccessKind::Failure)
+        }
+        Outcome::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+    };
+    let brief = cell.brief();
+    status.set_message([brief.to_string()].iter().chain(&cell.message).join(": "));
+    let mut description = Vec::from_iter(brief.status());
+    if let Some(cause) = &cell.cause {
+        status.set_type(&cause.id);
+        description.extend([cause.summary.clone(), format!("Fix: {}", cause.fix)]);
+    }
+    let stages = cell.details.stages.iter().filter(|record| Some(record.stage) == cell.stage);
+    description.extend(stages.map(|record| record.log.clone()).filter(|log| !log.is_empty()));
+    status.set_description(description.join("\n"));
+    if cell.outcome == Outcome::Flaky {
+        let failed = cell.details.attempts.iter().filter(|attempt| attempt.outcome.is_failure());
+        status.add_reruns(failed.map(rerun));
+    }
+    status
+}
+
+fn rerun(attempt: &Attempt) -> TestRerun {
+    let mut rerun = TestRerun::new(NonSuccessKind::Failure);
+    rerun.set_type(attempt.outcome.to_string());
+    rerun.set_message(attempt.message.clone().unwrap_or_default());
+    rerun
+}

@@ -1,0 +1,115 @@
+//! A report that is short enough to paste into an issue or a job summary.
+
+use itertools::Itertools;
+
+use super::advice;
+use super::causes::{self, Group};
+use super::escape::markdown as text;
+use super::grid::{Grid, Grids, Tile};
+use super::overview::{Report, evidence, headline, notices};
+use crate::results::diff::{Change, Diff};
+use crate::results::recommend::{Constraints, recommend};
+use crate::results::{Outcome, standing};
+
+/// Together these stay under GitHub's limit of 65,536 characters for a comment.
+const ADVICE_BYTES: usize = 3_000;
+const BYTES_PER_KIND_OF_CHANGE: usize = 3_000;
+const GRID_BYTES: usize = 30_000;
+const CAUSE_BYTES: usize = 12_000;
+const QUOTED_CHARACTERS: usize = 400;
+
+pub fn render(report: &Report) -> String {
+    let results = &report.results;
+    let standings = standing::of(&results.cells);
+    let mut blocks = vec![
+        "## ROCm × LLVM compatibility".to_owned(),
+        format!("**{}.** {}", headline(&standings), evidence(&standings).unwrap_or_default()),
+    ];
+    blocks.extend(notices(&results.run, &standings).iter().map(|notice| format!("> {notice}")));
+
+    let all = recommend(&results.cells.iter().collect_vec(), &Constraints::default());
+    let sentences = advice::sentences(&all, &all.overall).into_iter();
+    blocks.push("### What works on every target".into());
+    blocks.push(within(ADVICE_BYTES, sentences.map(|line| format!("- {}\n", text(&line)))));
+
+    if let Some(diff) = &report.diff {
+        blocks.push(format!("### What changed since {}", report.compared_with()));
+        blocks.extend(changes(diff));
+    }
+
+    let Grids { columns, grids } = Grids::of(&standings).folded();
+    blocks.push(within(GRID_BYTES, grids.iter().map(|grid| table(grid, &columns))));
+
+    let groups = causes::groups(&standings);
+    if !groups.is_empty() {
+        blocks.push("### Failures by cause".into());
+        blocks.push(within(CAUSE_BYTES, groups.iter().map(cause)));
+    }
+    blocks.iter().map(|block| block.trim_end()).join("\n\n") + "\n"
+}
+
+/// As many of the parts as fit, and a count of the rest.
+fn within(bytes: usize, parts: impl ExactSizeIterator<Item = String>) -> String {
+    let count = parts.len();
+    let mut fitting = String::new();
+    for (index, part) in parts.enumerate() {
+        if fitting.len() + part.len() > bytes {
+            return format!("{}\n\n{} more in the HTML report.", fitting.trim_end(), count - index);
+        }
+        fitting += &part;
+    }
+    fitting
+}
+
+fn changes(diff: &Diff) -> Vec<String> {
+    let item = |change: &Change| {
+        let differences = change.differences.iter().map(|difference| format!("; {difference}"));
+        let line = format!("{}: {}{}", change.axes, change.transition(), differences.format(""));
+        format!("- {}\n", quoted(&line))
+    };
+    let lists = diff.lists().map(|(kind, changes)| {
+        let items = within(BYTES_PER_KIND_OF_CHANGE, changes.iter().map(item));
+        format!("**{} ({})**\n\n{items}", kind.title(), changes.len())
+    });
+    lists.pad_using(1, |_| "Nothing.".into()).collect()
+}
+
+fn table(grid: &Grid, llvm: &[&str]) -> String {
+    let headings = llvm.iter().map(|name| format!(" LLVM {} |", text(name))).join("");
+    let rows = grid.rows.iter().map(|row| {
+        let tiles = row.tiles.iter().map(|place| place.as_ref().map_or("untested".into(), tile));
+        format!("| **{}** | {} |\n", text(row.name), tiles.format(" | "))
+    });
+    format!(
+        "### {}\n\n| ROCm |{headings}\n|---|{}\n{}\n",
+        text(&grid.targets.join(", ")),
+        "---|".repeat(llvm.len()),
+        rows.format("")
+    )
+}
+
+fn tile(tile: &Tile) -> String {
+    let symbol = match tile.outcome {
+        Outcome::Pass => "✅",
+        Outcome::Partial => "🔹",
+        Outcome::Flaky => "🟡",
+        Outcome::Fail | Outcome::Crash | Outcome::Timeout => "❌",
+        Outcome::Skip => "➖",
+        Outcome::Error => "⚠️",
+    };
+    let notes =
+        if tile.notes.is_empty() { String::new() } else { format!(" ({})", tile.notes.join(", ")) };
+    format!("{symbol} {}{notes}", tile.head)
+}
+
+fn cause(group: &Group) -> String {
+    let lines = group.lines().map(|line| format!("  - {}\n", quoted(&line))).join("");
+    format!("- **{}**: {}\n{lines}", text(group.id), quoted(&group.extent()))
+}
+
+fn quoted(line: &str) -> String {
+    match line.char_indices().nth(QUOTED_CHARACTERS) {
+        Some((end, _)) => text(&line[..end]) + "…",
+        None => text(line),
+    }
+}

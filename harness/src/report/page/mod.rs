@@ -1,0 +1,94 @@
+//! The HTML report: one file, whose answer and grids can be read before any script runs.
+
+mod data;
+mod facts;
+mod pool;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tera::{Context, Tera};
+
+use super::grid::Grids;
+use super::history::minute;
+use super::overview::{Report, counted, evidence, notices, totals};
+use super::{advice, causes, escape};
+use crate::assets;
+use crate::results::diff::{Change, Diff};
+use crate::results::recommend::{Constraints, recommend};
+use crate::results::{Results, standing};
+
+const TEMPLATE: &str = "report.html";
+/// The filter of the same name shows the rest.
+const CHANGES_LISTED: usize = 50;
+
+pub fn render(report: &Report) -> Result<String> {
+    let results = &report.results;
+    let standings = standing::of(&results.cells);
+    let mut context = Context::new();
+    context.insert("about", &about(results, standings.len()));
+    context.insert("totals", &totals(&standings));
+    context.insert("evidence", &evidence(&standings));
+    context.insert("notices", &notices(&results.run, &standings));
+    context.insert("works", &what_works(results));
+    context.insert("changes", &report.diff.as_ref().map(what_changed));
+    context.insert("compared_with", report.compared_with());
+    context.insert("table", &Grids::of(&standings));
+    context.insert("causes", &causes::groups(&standings));
+    context.insert("nights", &report.history.nights);
+    context.insert("data", &escape::script_json(&data::pack(report, &standings)));
+    context.insert("style", &joined("reports/templates/style", ".css"));
+    context.insert("script", &joined("reports/templates/script", ".js"));
+
+    let mut tera = Tera::new();
+    tera.add_raw_template(TEMPLATE, assets::text("reports/templates/report.html"))?;
+    Ok(tera.render(TEMPLATE, &context)?)
+}
+
+fn joined(folder: &str, extension: &str) -> String {
+    let files = assets::under(folder).filter(|(name, _)| name.ends_with(extension));
+    files.map(|(_, text)| text).join("\n")
+}
+
+fn about(results: &Results, cells: usize) -> Vec<String> {
+    let runners = results.cells.iter().map(|cell| &cell.runner).unique().count();
+    let parts = [
+        Some(counted(cells, "cell")),
+        (runners > 1).then(|| counted(runners, "runner")),
+        results.run.started.map(minute),
+        results.run.version.as_ref().map(|version| format!("rocmatrix {version}")),
+    ];
+    parts.into_iter().flatten().collect()
+}
+
+fn what_works(results: &Results) -> impl Serialize {
+    let all = recommend(&results.cells.iter().collect_vec(), &Constraints::default());
+    let targets = advice::by_target(&all).into_iter().map(|(name, advice)| {
+        let rows = advice.llvm_by_rocm.iter().rev();
+        let rows = rows.map(|row| json!({ "rocm": row.release, "text": advice::partners(row) }));
+        json!({ "name": name, "rows": rows.collect_vec() })
+    });
+    json!({ "sentences": advice::sentences(&all, &all.overall), "targets": targets.collect_vec() })
+}
+
+fn what_changed(diff: &Diff) -> Vec<Value> {
+    let item = |change: &Change| {
+        json!({
+            "id": change.now.as_ref().map(|_| &change.id),
+            "name": change.axes.to_string(),
+            "transition": change.transition(),
+            "differences": change.differences.iter().join("; "),
+        })
+    };
+    let lists = diff.lists().map(|(kind, changes)| {
+        json!({
+            "kind": kind,
+            "title": kind.title(),
+            "count": changes.len(),
+            "items": changes.iter().take(CHANGES_LISTED).map(item).collect_vec(),
+            "rest": changes.len().saturating_sub(CHANGES_LISTED),
+        })
+    });
+    lists.collect()
+}
