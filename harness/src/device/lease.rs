@@ -73,10 +73,11 @@ impl<'a> Lease<'a> {
     }
 
     /// Fails if the runtime showed some other GPU than the one that the cell is labelled with.
-    /// A runtime that shows none has given a verdict, and the virtual GPU is what it was told to be.
-    pub fn check_agent(&self, agents: &[Agent]) -> Result<()> {
+    /// A runtime that shows none has given a verdict, and the matrix's `env` may rename the GPU.
+    pub fn check_agent(&self, agents: &[Agent], env: &BTreeMap<String, String>) -> Result<()> {
+        let is_renamed = env.keys().any(|name| name.starts_with("HSA_OVERRIDE_GFX_VERSION"));
         let gpus: Vec<_> = agents.iter().filter(|agent| agent.is_gpu).collect();
-        if self.device == Device::Virtual || gpus.is_empty() {
+        if self.device == Device::Virtual || is_renamed || gpus.is_empty() {
             return Ok(());
         }
         let meant =
