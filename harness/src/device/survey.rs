@@ -132,6 +132,7 @@ impl Survey {
         let system = rustix::system::uname();
         results::Host {
             name: Some(system.nodename().to_string_lossy().into()),
+            home: dirs::home_dir().map(|home| home.display().to_string()),
             kernel: Some(system.release().to_string_lossy().into()),
             driver: read_line(&self.root.join(MODULE).join("version")),
             gpus: self.gpus.iter().map(|gpu| gpu.record(&self.root)).collect(),
