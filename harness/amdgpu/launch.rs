@@ -2,6 +2,7 @@
 //!
 //! Buffers travel as files of raw little-endian elements, since they may be large.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -74,6 +75,17 @@ pub struct Mismatch {
     pub differing: usize,
     pub len: usize,
     pub first: Vec<Difference>,
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { argument, differing, len, first } = self;
+        let show = |Difference { index, expected, actual }: &Difference| {
+            format!("[{index}] is {actual}, expected {expected}")
+        };
+        let first = first.iter().map(show).collect::<Vec<_>>().join(", ");
+        write!(out, "{differing} of {len} elements differ in args[{argument}]: {first}")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -3,25 +3,53 @@
 //! It is global because the handlers of signals and panics, and the deadline's thread, write too.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
-use super::crash;
 use super::library::Unavailable;
+use super::{EXIT_FAILED, EXIT_UNABLE, crash};
 use crate::amdgpu::messages::probe::{Event, Phase, Stop};
 use crate::amdgpu::messages::send;
 
 static JOURNAL: OnceLock<Journal> = OnceLock::new();
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    Harness,
+    /// Also gets the events on stdout, and the verdict in the exit code.
+    Person,
+}
+
 struct Journal {
     file: File,
+    audience: Audience,
+    /// The first stop's exit code, for a person.
+    failure: OnceLock<u8>,
     started: Instant,
     phase: Mutex<Option<Phase>>,
     call: Mutex<Option<&'static str>>,
+}
+
+impl Journal {
+    fn narrate(&self, event: &Event) {
+        let line = match event {
+            Event::Phase(phase, _) => format!("== {phase:?}").to_lowercase(),
+            Event::Loaded { file, .. } => format!("loaded {}", file.display()),
+            Event::Agent(agent) if agent.chosen => format!("GPU: {}", agent.isas.join(" ")),
+            Event::Stopped(stop) => {
+                let code = if let Stop::Unable(_) = stop { EXIT_UNABLE } else { EXIT_FAILED };
+                self.failure.get_or_init(|| code);
+                format!("error: {stop}")
+            }
+            _ => return,
+        };
+        // A reader that has seen enough must not change the exit code.
+        let _ = writeln!(io::stdout(), "{line}");
+    }
 }
 
 /// Proof that a [`Stop`] is in the journal. It is written at once, and not when the error has
@@ -37,11 +65,13 @@ impl From<Unavailable> for Stopped {
     }
 }
 
-/// Does the work with a journal at this path, and ends the journal.
-pub fn keep(path: &Path, work: impl FnOnce() -> Result<()>) -> io::Result<()> {
+/// Does the work with a journal at this path, and returns the exit code.
+pub fn keep(path: &Path, audience: Audience, work: impl FnOnce() -> Result<()>) -> io::Result<u8> {
     let file = File::options().create(true).append(true).open(path)?;
     JOURNAL.get_or_init(|| Journal {
         file,
+        audience,
+        failure: OnceLock::new(),
         started: Instant::now(),
         phase: Mutex::default(),
         call: Mutex::default(),
@@ -51,8 +81,7 @@ pub fn keep(path: &Path, work: impl FnOnce() -> Result<()>) -> io::Result<()> {
     phase(Phase::Init);
     // Whatever stopped the work is on record.
     let _ = work();
-    record(Event::Done(elapsed()));
-    Ok(())
+    Ok(finish())
 }
 
 pub fn file() -> Option<&'static File> {
@@ -60,10 +89,14 @@ pub fn file() -> Option<&'static File> {
 }
 
 pub fn record(event: Event) {
-    if let Some(Err(error)) = file().map(|file| send(file, &event)) {
+    let Some(journal) = JOURNAL.get() else { return };
+    if journal.audience == Audience::Person {
+        journal.narrate(&event);
+    }
+    if let Err(error) = send(&journal.file, &event) {
         // Going on could lose a failure, and so report a pass.
         eprintln!("error: cannot record the probe's events: {error}");
-        crash::exit_at_once(super::EXIT_UNABLE);
+        crash::exit_at_once(EXIT_UNABLE);
     }
 }
 
@@ -104,8 +137,12 @@ pub fn within<T>(timeout: Duration, work: impl FnOnce() -> T) -> T {
 
 fn give_up(reason: Stop) -> ! {
     stop(reason);
+    crash::exit_at_once(finish())
+}
+
+fn finish() -> u8 {
     record(Event::Done(elapsed()));
-    crash::exit_at_once(0)
+    JOURNAL.get().and_then(|journal| journal.failure.get().copied()).unwrap_or(0)
 }
 
 fn elapsed() -> Duration {

@@ -19,11 +19,13 @@ use std::process::ExitCode;
 
 use serde::de::DeserializeOwned;
 
+use self::journal::Audience;
 use crate::amdgpu::messages::probe::{HealthRequest, Loader, Request};
 
-const USAGE: &str = "usage: probe agent | probe run|health|comgr REQUEST.json \
+const USAGE: &str = "usage: probe agent | probe run|replay|health|comgr REQUEST.json \
                      | probe device-libs LIBCOMGR OUT_DIR";
 
+const EXIT_FAILED: u8 = 1;
 /// The exit code when the probe could not do its job, which says nothing about compatibility.
 pub const EXIT_UNABLE: u8 = 3;
 
@@ -40,22 +42,25 @@ fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
     let paths: Vec<&Path> = paths.iter().map(Path::new).collect();
     match (command.to_str(), paths.as_slice()) {
         (Some("agent"), []) => agent::serve()?,
-        (Some("run"), [file]) => {
-            let request: Request = read_request(file)?;
-            journal::keep(&request.events, || match request.loader {
-                Loader::Hsa | Loader::HsaLegacy => hsa::probe(&request),
-                Loader::Hip => hip::probe(&request),
-            })?;
-        }
+        (Some("run"), [file]) => return probe(&read_request(file)?, Audience::Harness),
+        (Some("replay"), [file]) => return probe(&read_request(file)?, Audience::Person),
         (Some("health"), [file]) => {
             let request: HealthRequest = read_request(file)?;
-            journal::keep(&request.events, || hsa::check_health(&request))?;
+            journal::keep(&request.events, Audience::Harness, || hsa::check_health(&request))?;
         }
         (Some("comgr"), [file]) => return comgr::compile::compile(&read_request(file)?),
         (Some("device-libs"), [comgr, out_dir]) => comgr::device_libs::extract(comgr, out_dir)?,
         _ => return Err(USAGE.into()),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn probe(request: &Request, audience: Audience) -> Result<ExitCode, Box<dyn Error>> {
+    let work = || match request.loader {
+        Loader::Hsa | Loader::HsaLegacy => hsa::probe(request),
+        Loader::Hip => hip::probe(request),
+    };
+    Ok(journal::keep(&request.events, audience, work)?.into())
 }
 
 fn read_request<T: DeserializeOwned>(file: &Path) -> Result<T, String> {

@@ -1,13 +1,16 @@
 //! `probe run REQUEST.json` reads a [`Request`] and appends [`Event`]s to the file that it names.
 //!
 //! Events go to a file because the runtime under test prints what it likes on stdout and stderr.
+//! `probe replay` is for people: it also prints the events, and exits with 1 if it was stopped.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::amdgpu::launch::{Launch, Mismatch};
+use crate::amdgpu::status::hsa_name;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
@@ -155,4 +158,22 @@ pub enum Stop {
     WrongResult(Vec<Mismatch>),
     /// The machine or the harness is at fault: a library cannot be loaded, or the device opened.
     Unable(String),
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Hsa { call, status } => {
+                let name = hsa_name(*status).unwrap_or("an unknown status");
+                write!(out, "{call} gave {name} ({status:#x})")
+            }
+            Self::Hip { call, status, name } => write!(out, "{call} gave {name} ({status})"),
+            Self::NoGpu(why) | Self::Refused(why) | Self::Unable(why) => out.write_str(why),
+            Self::TimedOut => out.write_str("the kernel did not finish in time"),
+            Self::WrongResult(mismatches) => {
+                let each: Vec<String> = mismatches.iter().map(Mismatch::to_string).collect();
+                out.write_str(&each.join("; "))
+            }
+        }
+    }
 }

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use super::api::{self, Comgr, DataKind, DataSet};
 use super::recipe::{Recipe, recipe};
 use crate::amdgpu::messages::probe::CompileRequest;
+use crate::probe::EXIT_FAILED;
 
 /// Returns failure if comgr refuses, and an error if it could not be asked.
 pub fn compile(request: &CompileRequest) -> Result<ExitCode, Box<dyn Error>> {
@@ -26,7 +27,7 @@ pub fn compile(request: &CompileRequest) -> Result<ExitCode, Box<dyn Error>> {
         }
         Err(unavailable) => return Err(unavailable.into()),
     }
-    Ok(ExitCode::FAILURE)
+    Ok(EXIT_FAILED.into())
 }
 
 fn follow(
