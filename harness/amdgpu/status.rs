@@ -161,7 +161,7 @@ pub const HIP: &[(u32, &str)] = &[
     (1053, "hipErrorRuntimeOther"),
 ];
 
-const OLDER_HIP_NAMES: &[(u32, &str)] = &[
+pub const OLDER_HIP_NAMES: &[(u32, &str)] = &[
     (2, "hipErrorMemoryAllocation"),
     (3, "hipErrorInitializationError"),
     (205, "hipErrorMapBufferObjectFailed"),

@@ -1,12 +1,98 @@
 //! `rocmatrix explain`.
 
-use anyhow::{Result, bail};
+use std::fmt::{self, Display};
+use std::io;
+use std::path::{Path, PathBuf};
 
-use crate::exit::Exit;
+use anyhow::Result;
 
+use super::input;
+use super::output::{self, Format};
+use crate::diagnose::{self, Explanation, KnownStatus, LikelyCause};
+use crate::exit::{Exit, bad_input};
+
+const MAX_MIB: u64 = 64;
+
+/// Name the likely causes of the failure in a log, or of an HSA or HIP status
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rocmatrix explain build.log
+  ./my-test 2>&1 | rocmatrix explain -
+  rocmatrix explain 0x1010")]
+pub struct Args {
+    /// A log file of up to 64 MiB, `-` for stdin, or a status in hex, in decimal or by name
+    input: PathBuf,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`explain` is not built yet")
+pub fn main(args: Args) -> Result<Exit> {
+    let explanation = explain(&args.input)?;
+    match args.format {
+        Format::Text => output::print(Text(&explanation))?,
+        Format::Json => output::print_json(&explanation)?,
+    }
+    Ok(Exit::Done)
+}
+
+fn explain(path: &Path) -> Result<Explanation> {
+    let text = path.to_string_lossy();
+    let log = if text == "-" {
+        input::read(io::stdin(), "stdin", MAX_MIB)?
+    } else if path.exists() {
+        input::read_file(path, MAX_MIB)?
+    } else {
+        // People also paste a message where the file name should be.
+        let message = || {
+            Some(diagnose::explain(&text)).filter(|it| text.contains(' ') && !it.causes.is_empty())
+        };
+        return diagnose::explain_status(&text).or_else(message).ok_or_else(|| {
+            bad_input(format!("{text:?} is neither a file nor a status such as 0x1010, 4112 or HSA_STATUS_ERROR_INVALID_CODE_OBJECT"))
+        });
+    };
+    if log.starts_with(b"\x7fELF") {
+        return Err(bad_input(format!(
+            "{text} is an ELF file, not a log; try `rocmatrix inspect`"
+        )));
+    }
+    Ok(diagnose::explain(&diagnose::decode(&log)))
+}
+
+struct Text<'a>(&'a Explanation);
+
+impl Display for Text<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Explanation { causes, statuses } = self.0;
+        statuses.iter().try_for_each(|status| write_status(out, status))?;
+        let gap = if statuses.is_empty() { "" } else { "\n" };
+        if causes.is_empty() {
+            return writeln!(out, "{gap}No known cause fits.");
+        }
+        for (index, cause) in causes.iter().enumerate() {
+            write!(out, "{}{}. ", if index == 0 { gap } else { "\n" }, index + 1)?;
+            write_cause(out, cause)?;
+        }
+        Ok(())
+    }
+}
+
+fn write_status(out: &mut fmt::Formatter, status: &KnownStatus) -> fmt::Result {
+    let KnownStatus { code, name, meaning } = *status;
+    let name = name.unwrap_or_default();
+    if name.starts_with("HSA") {
+        write!(out, "{name} ({code:#x}, {code})")?;
+    } else {
+        write!(out, "{name} ({code})")?;
+    }
+    meaning.map_or(Ok(()), |meaning| write!(out, ": {meaning}"))?;
+    writeln!(out)
+}
+
+fn write_cause(out: &mut fmt::Formatter, likely: &LikelyCause) -> fmt::Result {
+    let LikelyCause { cause, shown, confirm } = likely;
+    writeln!(out, "{}{}", cause.id, if *shown { "" } else { " (possible)" })?;
+    writeln!(out, "   {}", cause.summary)?;
+    cause.evidence.iter().try_for_each(|line| writeln!(out, "   Seen:    {line}"))?;
+    confirm.iter().try_for_each(|confirm| writeln!(out, "   To tell: {confirm}"))?;
+    writeln!(out, "   Fix:     {}", cause.fix)
 }

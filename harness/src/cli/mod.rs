@@ -8,6 +8,7 @@ mod doctor;
 mod explain;
 mod fetch;
 mod init;
+mod input;
 mod inspect;
 mod output;
 mod plan;

@@ -1,0 +1,237 @@
+//! A log as people paste it, and the search for a tool's message in it.
+//!
+//! Terminals and mail wrap lines, even inside a word, and each tool that relays a message quotes
+//! it in its own way. So the search ignores case, white space and punctuation.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+
+/// How many letters the `*` in a phrase may stand for.
+const MAX_GAP: usize = 100;
+/// How much of a long line is quoted on each side of a match, in bytes.
+const MAX_CONTEXT: usize = 300;
+
+/// Colour and cursor codes, also where the escape byte was lost or spelt out on the way.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?x) (?: \x1b | \^\[ | \\(?:033|x1[bB]|u001[bB]|e) | ␛ | \u{fffd} ) \[ [0-9;?]* [A-Za-z]
+        | \[ [0-9;]+ m | \x1b \] [^\x07\x1b\n]* (?: \x07 | \x1b\\ ) | \x1b \( B",
+    )
+});
+
+/// What CI systems, syslog, dmesg, pytest, Docker and MPI put before each line.
+static LINE_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?mx-u) ^ (?: [\ \t]* (?:
+            (?: [^\t\n]+ \t [^\t\n]+ \t )? \[? (?: \d+[-/]\d\d[-/]\d\d [T\ ] )?
+                \d\d:\d\d:\d\d (?: [.,]\d+ )? (?: Z | [+-]\d\d:?\d\d )? \]? :?
+            | \[ \ * \+? \d+\.\d+ \] | \[ [A-Za-z\ ]+ \d+ \ [\d:]+ \ \d+ \]
+            | [A-Z][a-z][a-z] \ + \d+ \ [\d:]+ \ [\w.-]+ \ [^:\s]+ :
+            | \#\d+ \ \d+\.\d+ | \[rank\d+\]: | \d+> | E (?: \ \ | $ )
+        ) \ ? )+",
+    )
+});
+
+pub fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is ours")
+}
+
+pub struct Log {
+    text: String,
+    /// The characters of `text` that count in a search, in lower case.
+    letters: String,
+    /// Where each of `letters` is in `text`.
+    offsets: Vec<u32>,
+}
+
+impl Log {
+    pub fn new(text: &str) -> Self {
+        let text = clean(text);
+        let counted = text.bytes().zip(0..=u32::MAX).filter(|(byte, _)| counts(*byte));
+        let (letters, offsets) =
+            counted.map(|(byte, offset)| (char::from(byte.to_ascii_lowercase()), offset)).unzip();
+        Self { text, letters, offsets }
+    }
+
+    /// Without colour codes, timestamps and carriage returns.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn has(&self, phrase: &str) -> bool {
+        self.find(phrase).next().is_some()
+    }
+
+    pub fn has_any(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.has(phrase))
+    }
+
+    /// The first line with one of the phrases, trying them in order.
+    pub fn line_with(&self, phrases: &[&str]) -> Option<String> {
+        phrases.iter().find_map(|phrase| self.find(phrase).next()).map(|span| self.quote(span))
+    }
+
+    /// Where in `text` the phrase occurs. It matches whole words, unless it ends in `_` or `.`,
+    /// and a `*` in it stands for a few words or none.
+    pub fn find(&self, phrase: &str) -> impl Iterator<Item = Range<usize>> {
+        let pieces: Vec<String> = phrase.split('*').map(letters_of).collect();
+        let mut from = 0;
+        std::iter::from_fn(move || {
+            loop {
+                let start = from + self.letters.get(from..)?.find(pieces.first()?)?;
+                from = start + 1;
+                if let Some(end) = self.match_at(start, &pieces) {
+                    return Some(self.offset(start)..self.offset(end - 1) + 1);
+                }
+            }
+        })
+    }
+
+    /// The whole lines that a part of `text` lies on, as one.
+    pub fn quote(&self, span: Range<usize>) -> String {
+        let from = self.text.ceil_char_boundary(span.start.saturating_sub(MAX_CONTEXT));
+        let to = self.text.floor_char_boundary(span.end + MAX_CONTEXT);
+        let start = self.text[from..span.start].rfind('\n').map_or(from, |at| from + at);
+        let end = self.text[span.end..to].find('\n').map_or(to, |at| span.end + at);
+        printable(&self.text[start..end].split_whitespace().join(" "))
+    }
+
+    /// Returns where the match ends in `letters`.
+    fn match_at(&self, start: usize, pieces: &[String]) -> Option<usize> {
+        let (first, rest) = pieces.split_first()?;
+        let mut end = start + first.len();
+        if !self.is_whole(start..end) {
+            return None;
+        }
+        for piece in rest {
+            let window = &self.letters[end..self.letters.len().min(end + MAX_GAP + piece.len())];
+            let spans = window.match_indices(piece).map(|(at, _)| end + at..end + at + piece.len());
+            end = spans.into_iter().find(|span| self.is_whole(span.clone()))?.end;
+        }
+        Some(end)
+    }
+
+    fn is_whole(&self, letters: Range<usize>) -> bool {
+        let is_word =
+            |at: usize| self.text.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
+        if letters.is_empty() {
+            return false;
+        }
+        let (first, last) = (self.offset(letters.start), self.offset(letters.end - 1));
+        let cuts_word_after = |at: usize| is_word(at) && is_word(at + 1);
+        !first.checked_sub(1).is_some_and(cuts_word_after) && !cuts_word_after(last)
+    }
+
+    fn offset(&self, letter: usize) -> usize {
+        self.offsets[letter] as usize
+    }
+}
+
+fn counts(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.')
+}
+
+fn letters_of(phrase: &str) -> String {
+    let counted = phrase.bytes().filter(|byte| counts(*byte));
+    counted.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
+}
+
+pub fn without_colour(text: &str) -> String {
+    COLOUR.replace_all(text, "").replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn clean(text: &str) -> String {
+    // A log inside JSON or a Python exception has its line breaks spelt out.
+    let text = without_colour(text).replace("\\r\\n", "\n").replace("\\n", "\n");
+    let text = text.replace("\\t", " ").replace('\u{a0}', " ").replace('\0', "");
+    LINE_PREFIX.replace_all(&text, "").into_owned()
+}
+
+/// Spells out control characters, which a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\t' => shown.push(' '),
+            _ if character.is_control() => shown += &format!("\\x{:02x}", u32::from(character)),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// Reads UTF-8, or the UTF-16 that PowerShell writes. Stray bytes become U+FFFD.
+pub fn decode(bytes: &[u8]) -> String {
+    let sample = &bytes[..bytes.len().min(4096)];
+    let zeros = |parity| sample.iter().skip(parity).step_by(2).filter(|byte| **byte == 0).count();
+    let mostly_zero = |parity: usize| zeros(parity) > sample.len() / 4 + zeros(1 - parity);
+    let unit = if bytes.starts_with(b"\xff\xfe") || mostly_zero(1) {
+        u16::from_le_bytes
+    } else if bytes.starts_with(b"\xfe\xff") || mostly_zero(0) {
+        u16::from_be_bytes
+    } else {
+        return String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').into();
+    };
+    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+    String::from_utf16_lossy(&units).trim_start_matches('\u{feff}').into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_phrase_is_found_however_it_was_pasted() {
+        for text in [
+            "ld.lld: error: unknown abi version",
+            "ld.lld: \x1b[0;1;31merror: \x1b[0munknown abi version",
+            "ld.lld: [0;31merror: ^[[0munknown \\u001b[1mabi version",
+            "ld.lld: error: unkn\r\nown abi\r\n    version",
+            "2025-01-02T03:04:05.6789Z ld.lld: error: unknown\n2025-01-02T03:04:05.6790Z abi version",
+            "job\tstep\t2025-01-02T03:04:05Z error: unknown\njob\tstep\t2025-01-02T03:04:05Z abi version",
+            "[  12.500] error: unknown\n[  12.501] abi version",
+            "[10:11:12] error: unknown\n[10:11:12] abi version",
+            "Jan  2 03:04:05 box cc[7]: error: unknown\nJan  2 03:04:05 box cc[7]: abi version",
+            "E   error: unknown\nE   abi version",
+            "#8 1.25 error: unknown\n#8 1.26 abi version",
+            "> error: unknown\n> abi version",
+            "b'linking\\nerror: unknown abi version'",
+        ] {
+            assert!(Log::new(text).has("error: unknown abi version"), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn only_whole_words_match() {
+        let log = Log::new("amdgpu hangcheck; GPU hanging; symbol __ocml_sin");
+        assert!(!log.has("gpu hang"));
+        assert!(log.has("symbol __ocml_"));
+    }
+
+    #[test]
+    fn a_star_spans_a_few_words_only() {
+        assert!(Log::new("symbol \"f\" is undefined").has("symbol * is undefined"));
+        let far = format!("symbol {} is undefined", "word ".repeat(50));
+        assert!(!Log::new(&far).has("symbol * is undefined"));
+    }
+
+    #[test]
+    fn a_quote_is_the_whole_line_with_control_bytes_spelt_out() {
+        let log = Log::new("before\nld.lld: unknown\n  abi version: \x04\nafter");
+        assert_eq!(log.line_with(&["unknown abi"]).unwrap(), "ld.lld: unknown abi version: \\x04");
+    }
+
+    #[test]
+    fn utf16_is_read_with_or_without_its_mark() {
+        for text in ["\u{feff}fault é", "fault é"] {
+            for order in [u16::to_le_bytes, u16::to_be_bytes] {
+                let bytes: Vec<u8> = text.encode_utf16().flat_map(order).collect();
+                assert_eq!(decode(&bytes), "fault é");
+            }
+        }
+        assert_eq!(decode(b"\xef\xbb\xbfa\xffb"), "a\u{fffd}b");
+    }
+}

@@ -1,0 +1,183 @@
+//! Why a kernel did not build.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rocmatrix::amdgpu::code_object::Problem;
+use rocmatrix::amdgpu::target::{Processor, TargetId};
+
+use crate::diagnose::evidence::Evidence;
+use crate::diagnose::finding::Finding;
+use crate::diagnose::log::regex;
+use crate::results::{Axis, Outcome, Stage};
+
+const BUILDING: &[Stage] = &[Stage::Compile, Stage::Bitcode, Stage::Codegen, Stage::Link];
+const UNKNOWN_PROCESSOR: &[&str] = &[
+    "unknown target CPU",
+    "invalid target ID",
+    "unsupported HIP gpu architecture",
+    "is not a recognized processor",
+];
+const LLVM_CRASH: &[&str] =
+    &["LLVM ERROR: Cannot select", "error in backend: Cannot select", "PLEASE submit a bug report"];
+/// What LLVM 21 and later write by default, and the first that old device libraries lack.
+const CODE_OBJECT_V6: u8 = 6;
+
+static PRODUCER_AND_READER: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?-u)Producer:\W*LLVM\s*(\d+)[\w.\s'\\-]*?Reader:\W*LLVM\s*(\d+)"));
+static PLACE_IN_SOURCE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r":[0-9]+:[0-9]+: (fatal )?error:"));
+
+fn target_of(evidence: &Evidence) -> Option<TargetId> {
+    evidence.cell?.axes.target.parse().ok()
+}
+
+pub fn compiler_lacks_target(evidence: &Evidence) -> Option<Finding> {
+    let TargetId { processor, .. } = target_of(evidence)?;
+    let no_machine =
+        evidence.object.filter(|object| object.problems.contains(&Problem::NoProcessor));
+    let no_machine = no_machine.map(|_| format!("the object: {}", Problem::NoProcessor));
+    let line = evidence.log.line_with(UNKNOWN_PROCESSOR);
+    if line.is_none() && no_machine.is_none() || target_lacks_feature(evidence).is_some() {
+        return None;
+    }
+    let finding = Finding::new("compiler-lacks-target").because(line.into_iter().chain(no_machine));
+    let Some(llvm) = evidence.version(Axis::Llvm) else { return Some(finding) };
+    let finding =
+        finding.summary(format!("{} does not know {processor}.", evidence.release(Axis::Llvm)));
+    Some(match Processor::named(&processor) {
+        Some(known) if llvm.major() < known.first_llvm => {
+            finding.fix(format!("Use LLVM {} or later for {processor}.", known.first_llvm))
+        }
+        _ => finding,
+    })
+}
+
+/// Clang words this just as it words an unknown processor.
+pub fn target_lacks_feature(evidence: &Evidence) -> Option<Finding> {
+    let line = evidence.log.line_with(&["invalid target ID"])?;
+    let mut quoted = line.split(['\'', ' ']).filter_map(|word| word.parse().ok());
+    let target: TargetId = quoted.next()?;
+    let processor = Processor::named(&target.processor)?;
+    let feature = match target {
+        TargetId { xnack: Some(_), .. } if !processor.has_xnack => "xnack",
+        TargetId { sramecc: Some(_), .. } if !processor.has_sramecc => "sramecc",
+        _ => return None,
+    };
+    let finding = Finding::new("unsupported-feature").because([line]);
+    let finding = finding.summary(format!("{} has no {feature} setting.", processor.name));
+    Some(finding.fix(format!("Leave {feature} out of the target.")))
+}
+
+/// LLVM 12 writes version 3 whatever it is asked for, and says nothing.
+pub fn compiler_lacks_code_object(evidence: &Evidence) -> Option<Finding> {
+    let asked: u8 = evidence.cell?.axes.code_object.parse().ok()?;
+    let written = evidence.object?.version?;
+    (evidence.failed_at(BUILDING) && written != asked).then(|| {
+        Finding::new("compiler-lacks-code-object")
+            .summary(format!(
+                "The compiler was asked for code object v{asked}, but wrote v{written}."
+            ))
+            .because([format!("the object's header says v{written}")])
+    })
+}
+
+/// LLVM ends every complaint about a bitcode file with who wrote it and who is reading it.
+pub fn bitcode_from_another_llvm(evidence: &Evidence) -> Option<Finding> {
+    let line = evidence.log.line_with(&["Producer: * Reader"])?;
+    let unwrapped = || evidence.log.text().lines().map(str::trim).collect::<String>();
+    let majors = |text: &str| -> Option<(u32, u32)> {
+        let (_, [producer, reader]) = PRODUCER_AND_READER.captures(text)?.extract();
+        Some((producer.parse().ok()?, reader.parse().ok()?))
+    };
+    let (producer, reader) = majors(&unwrapped())?;
+    let bitcode = match evidence.cell {
+        Some(_) if evidence.failed_at(&[Stage::Bitcode]) => {
+            format!("The device libraries of {} were", evidence.release(Axis::DeviceLibs))
+        }
+        _ => "The bitcode was".into(),
+    };
+    let finding = if producer > reader {
+        Finding::new("bitcode-too-new")
+            .summary(format!(
+                "{bitcode} written by LLVM {producer}, which is too new for LLVM {reader} to read."
+            ))
+            .fix(format!("Use LLVM {producer} or later, or the device libraries of an older ROCm."))
+    } else if producer == reader {
+        Finding::new("bitcode-too-new")
+            .summary(format!("{bitcode} written by another build of LLVM {producer}, such as ROCm's fork, with additions that this one lacks."))
+            .fix("Use the very LLVM that wrote the bitcode, or the next major release.")
+    } else if evidence.log.has("Unknown attribute kind") {
+        // AMD's releases have carried a lower number than the upstream commit that they came from.
+        Finding::new("bitcode-too-new")
+    } else {
+        Finding::new("bitcode-too-old").summary(format!(
+            "{bitcode} written by LLVM {producer}, in a form that LLVM {reader} no longer reads."
+        ))
+    };
+    Some(finding.because([line]))
+}
+
+/// The libraries read the code object version from a symbol that one tiny library defines.
+pub fn no_library_for_abi(evidence: &Evidence) -> Option<Finding> {
+    let phrases = ["undefined * __oclc_ABI_version", "symbol __oclc_ABI_version is undefined"];
+    let line = evidence.log.line_with(&phrases)?;
+    let libraries = evidence.release(Axis::DeviceLibs);
+    let version = evidence.cell.and_then(|cell| cell.axes.code_object.parse().ok());
+    let version = version.unwrap_or(CODE_OBJECT_V6);
+    let finding = Finding::new("device-libs-missing").because([line]);
+    Some(if evidence.links_device_libraries() {
+        finding
+            .summary(format!("The device libraries of {libraries} predate code object v{version}, and have no oclc_abi_version_{version}00."))
+            .fix(format!("Build with -mcode-object-version={}, or use the device libraries of a newer ROCm.", version - 1))
+    } else {
+        finding
+            .summary("No oclc_abi_version library was linked, most often because the device libraries predate the code object version.")
+            .fix("Link the oclc_abi_version library for the code object version. For v6, which LLVM 21 and later write by default, that takes ROCm 6.3; before it, build with -mcode-object-version=5.")
+    })
+}
+
+pub fn no_library_for_processor(evidence: &Evidence) -> Option<Finding> {
+    let TargetId { processor, .. } = target_of(evidence)?;
+    let message = evidence.cell?.message.as_ref().filter(|it| it.contains("oclc_isa_version"))?;
+    let is_unreadable = evidence.log.has("Producer: * Reader");
+    let libraries = evidence.release(Axis::DeviceLibs);
+    (evidence.failed_at(&[Stage::Bitcode]) && !is_unreadable).then(|| {
+        Finding::new("device-libs-missing")
+            .summary(format!("The device libraries of {libraries} do not cover {processor}."))
+            .fix(format!("Use the device libraries of a ROCm that knows {processor}."))
+            .because([message.clone()])
+    })
+}
+
+/// lld prints the version that it does not know as a raw byte.
+pub fn lld_too_old(evidence: &Evidence) -> Option<Finding> {
+    let line = evidence.log.line_with(&["error: unknown abi version"])?;
+    let (version, first_lld) = match line.rsplit_once("\\x")?.1 {
+        "03" => (5, 15),
+        "04" => (6, 19),
+        _ => return None,
+    };
+    let summary = format!("{} cannot link code object v{version}.", evidence.release(Axis::Lld));
+    let older = version - 1;
+    let fix = format!("Use lld {first_lld} or later, or build with -mcode-object-version={older}.");
+    Some(Finding::new("lld-too-old").summary(summary).fix(fix).because([line]))
+}
+
+pub fn source_error(evidence: &Evidence) -> Option<Finding> {
+    let message = evidence.cell?.message.as_ref()?;
+    let is_in_source = evidence.failed_at(&[Stage::Compile]) && PLACE_IN_SOURCE.is_match(message);
+    is_in_source.then(|| Finding::new("source-error").because([message.clone()]).unless_explained())
+}
+
+/// LLVM also aborts on errors that it understands well, which then have a cause of their own.
+pub fn compiler_crash(evidence: &Evidence) -> Option<Finding> {
+    let crashed =
+        evidence.cell.filter(|it| it.outcome == Outcome::Crash && evidence.failed_at(BUILDING));
+    let record = crashed.and_then(|cell| cell.details.stages.last());
+    let death =
+        record.map(|record| format!("the {} stage ended with {}", record.stage, record.status));
+    let line = evidence.log.line_with(LLVM_CRASH).filter(|_| evidence.is_about_rocm());
+    (death.is_some() || line.is_some())
+        .then(|| Finding::new("compiler-crash").because(death).because(line).unless_explained())
+}

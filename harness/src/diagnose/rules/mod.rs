@@ -1,0 +1,37 @@
+//! The rules that must compare things: versions, targets, or an object with a runtime. A cause
+//! that a message alone gives away needs no rule, only its phrase in `causes.toml`.
+
+mod build;
+mod execute;
+mod load;
+mod target;
+
+use super::finding::Rule;
+
+pub const ALL: &[Rule] = &[
+    build::compiler_lacks_target,
+    build::target_lacks_feature,
+    build::compiler_lacks_code_object,
+    build::bitcode_from_another_llvm,
+    build::no_library_for_abi,
+    build::no_library_for_processor,
+    build::lld_too_old,
+    build::source_error,
+    build::compiler_crash,
+    load::runtime_lacks_gpu,
+    load::code_object_too_new,
+    load::malformed_code_object,
+    load::undefined_symbols,
+    load::symbol_name,
+    target::unknown_to_runtime,
+    target::wrong_processor,
+    target::wrong_features,
+    execute::argument_mismatch,
+    execute::mixed_abi_versions,
+    execute::libraries_predate_abi,
+    execute::bad_descriptor,
+    execute::gfx_override,
+    execute::hang,
+    execute::wrong_result,
+    execute::shutdown_crash,
+];
