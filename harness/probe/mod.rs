@@ -11,6 +11,7 @@ mod hsa;
 mod job;
 mod journal;
 mod library;
+pub mod survey;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -23,7 +24,7 @@ use self::journal::Audience;
 use crate::amdgpu::messages::probe::{HealthRequest, Loader, Request};
 
 const USAGE: &str = "usage: probe agent | probe run|replay|health|comgr REQUEST.json \
-                     | probe device-libs LIBCOMGR OUT_DIR";
+                     | probe device-libs LIBCOMGR OUT_DIR | probe survey [PREFIX]";
 
 const EXIT_FAILED: u8 = 1;
 /// The exit code when the probe could not do its job, which says nothing about compatibility.
@@ -50,6 +51,7 @@ fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
         }
         (Some("comgr"), [file]) => return comgr::compile::compile(&read_request(file)?),
         (Some("device-libs"), [comgr, out_dir]) => comgr::device_libs::extract(comgr, out_dir)?,
+        (Some("survey"), prefix @ ([] | [_])) => survey::print(prefix.first().copied())?,
         _ => return Err(USAGE.into()),
     }
     Ok(ExitCode::SUCCESS)

@@ -25,7 +25,7 @@ pub struct Client {
     pub kind: Kind,
     pub rootless: bool,
     /// Whether a rootless container can keep the user's groups, which only crun allows.
-    keeps_groups: bool,
+    pub keeps_groups: bool,
     settings: Settings,
 }
 

@@ -1,0 +1,91 @@
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+
+/// Each file holds `4.5.2-164`, which only `.info/version` is read for.
+fn tree(files: &[&str]) -> TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for file in files {
+        let path = root.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "4.5.2-164\n").unwrap();
+    }
+    root
+}
+
+#[test]
+fn rocm_is_found_in_every_layout() {
+    let layouts = [
+        ("hsa/lib/libhsa-runtime64.so.1", "lib/ocml.amdgcn.bc"),
+        ("lib/libhsa-runtime64.so.1", "amdgcn/bitcode/ocml.bc"),
+        ("lib/libhsa-runtime64.so.1", "lib/llvm/lib/clang/18/lib/amdgcn/bitcode/ocml.bc"),
+        ("core-7.14/lib/libhsa-runtime64.so.1", "core-7.14/lib/llvm/amdgcn/bitcode/ocml.bc"),
+        ("lib64/libhsa-runtime64.so", "lib/amdgcn/bitcode/ocml.bc"),
+        ("build/rocr/lib/libhsa-runtime64.so.1", "build/amdgcn/bitcode/ocml.bc"),
+        ("libhsa-runtime64.so.1.14.0", "ocml.bc"),
+        (
+            "usr/lib/x86_64-linux-gnu/libhsa-runtime64.so.1",
+            "usr/lib/llvm-17/lib/clang/17/amdgcn/bitcode/ocml.bc",
+        ),
+    ];
+    for (runtime, ocml) in layouts {
+        let root = tree(&[runtime, ocml]);
+        let found = rocm(root.path()).unwrap();
+        let runtime = found.prefix.join(runtime);
+        assert_eq!(found.library_dirs, [runtime.parent().unwrap()]);
+        assert_eq!(found.runtime, Some(runtime));
+        assert_eq!(found.device_libs.as_deref(), found.prefix.join(ocml).parent());
+    }
+}
+
+#[test]
+fn a_library_goes_by_its_soname() {
+    let root = tree(&["lib/libamdhip64.so", "lib/libamdhip64.so.6", "lib/libamdhip64.so.6.3.4"]);
+    let found = rocm(root.path()).unwrap();
+    assert_eq!(found.hip, Some(found.prefix.join("lib/libamdhip64.so.6")));
+    assert_eq!(found.runtime, None);
+}
+
+#[test]
+fn the_version_of_rocm_comes_from_whatever_tells_it() {
+    let runtime = "lib/libhsa-runtime64.so.1";
+    let cases = [
+        ("", vec![runtime, ".info/version"], Some("4.5.2")),
+        ("", vec!["lib/libhsa-runtime64.so.1.3.40301"], Some("4.3.1")),
+        ("", vec![runtime, "conda-meta/rocr-runtime-6.1.0-h21e374e_1.json"], Some("6.1.0")),
+        ("x-rocm-runtime-6.0.2", vec!["x-rocm-runtime-6.0.2/libhsa-runtime64.so"], Some("6.0.2")),
+        // That is ROCr's own number, which several releases share.
+        ("", vec!["lib/libhsa-runtime64.so.1.13.0"], None),
+    ];
+    for (prefix, files, version) in cases {
+        let root = tree(&files);
+        let found = rocm(&root.path().join(prefix)).unwrap();
+        assert_eq!(found.version.as_deref(), version, "{files:?}");
+    }
+}
+
+#[test]
+fn tools_of_two_releases_are_not_mixed() {
+    let root = tree(&["bin/clang-19", "bin/clang-9", "bin/llc-9", "bin/opt", "bin/clang-format"]);
+    let found = llvm(root.path()).unwrap();
+    let tools = [(Tool::Clang, "bin/clang-19"), (Tool::Opt, "bin/opt")];
+    assert_eq!(found.tools, tools.map(|(tool, file)| (tool, found.prefix.join(file))).into());
+}
+
+#[test]
+fn the_prefix_of_llvm_is_the_folder_above_its_tools() {
+    for (named, bin) in [("", "build/bin"), ("", "llvm/bin"), ("bin", "bin"), ("bin/llc", "bin")] {
+        let root = tree(&[&format!("{bin}/llc")]);
+        let found = llvm(&root.path().join(named)).unwrap();
+        assert_eq!(found.prefix.join("bin"), root.path().canonicalize().unwrap().join(bin));
+    }
+}
+
+#[test]
+fn a_folder_without_a_release_yields_nothing() {
+    let root = tree(&["lib/libz.so.1", "bin/gcc"]);
+    assert_eq!(findings(Some(root.path())), Findings::default());
+    assert_eq!(findings(Some(&root.path().join("absent"))), Findings::default());
+}

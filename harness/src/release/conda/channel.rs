@@ -1,0 +1,270 @@
+//! Talking to conda-forge or its mirror, through rattler. All that is async stays in this file
+//! and in `solve`.
+
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use indicatif::ProgressBar;
+use rattler::install::Installer;
+use rattler_cache::package_cache::{CacheReporter, PackageCache};
+use rattler_conda_types::{ChannelConfig, PackageRecord, RepoDataRecord, Subdir};
+use rattler_networking::retry_policies::DoNotRetryPolicy;
+use rattler_networking::{LazyClient, OfflineMiddleware};
+use reqwest::StatusCode;
+use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use url::Url;
+
+use super::lock::{Pin, Pins};
+use crate::exit::bad_input;
+use crate::release::source::Settings;
+use crate::store::{Area, Store};
+use crate::{files, interrupt};
+
+const DEFAULT_CHANNEL: &str = "conda-forge";
+const CHANNEL_VARIABLE: &str = "ROCMATRIX_CONDA_CHANNEL";
+
+const PARALLEL_REQUESTS: usize = 8;
+const ATTEMPTS: u32 = 4;
+/// Doubled after each attempt.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const STALL_TIMEOUT: Duration = Duration::from_secs(120);
+const INTERRUPT_POLL: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct Channel {
+    pub inner: rattler_conda_types::Channel,
+    pub client: LazyClient,
+    packages: PackageCache,
+    packages_dir: PathBuf,
+    requests: Arc<Semaphore>,
+}
+
+impl Channel {
+    pub fn new(store: &Store, settings: &Settings, offline: bool) -> Result<Self> {
+        let from_variable = env::var(CHANNEL_VARIABLE).ok().filter(|name| !name.is_empty());
+        let name = from_variable.as_ref().or(settings.conda_channel.as_ref());
+        let name = name.map_or(DEFAULT_CHANNEL, String::as_str);
+        let config = ChannelConfig::default_with_root_dir(env::current_dir()?);
+        let inner = rattler_conda_types::Channel::from_str(name, &config)
+            .map_err(|error| bad_input(format_args!("`{name}` is not a conda channel: {error}")))?;
+        let packages_dir = store.area(Area::Packages);
+        Ok(Self {
+            inner,
+            client: LazyClient::new(move || client(offline)),
+            packages: PackageCache::new(&packages_dir),
+            packages_dir,
+            requests: Arc::new(Semaphore::new(PARALLEL_REQUESTS)),
+        })
+    }
+
+    /// For messages, so without a password.
+    pub fn name(&self) -> String {
+        self.inner.name().to_owned()
+    }
+
+    /// The pins that are not in the package cache, which names its folders as conda does.
+    pub fn missing<'a>(&self, pins: &'a Pins) -> impl Iterator<Item = &'a Pin> {
+        pins.iter().filter(|pin| {
+            let folder = pin.identify().map(|(_, archive)| archive.identifier.to_string());
+            !folder.is_ok_and(|folder| self.packages_dir.join(folder).is_dir())
+        })
+    }
+
+    /// The files that the channel says it does not have. No answer is not such a statement.
+    pub fn gone<'a>(&self, pins: impl Iterator<Item = &'a Pin>) -> Result<Vec<String>> {
+        let mut answers = Vec::new();
+        for pin in pins {
+            let (channel, file, url) = (self.clone(), pin.file.clone(), self.url(pin)?);
+            answers.push(async move { Ok(channel.lacks(url).await.then_some(file)) });
+        }
+        Ok(all(answers)?.into_iter().flatten().collect())
+    }
+
+    async fn lacks(&self, url: Url) -> bool {
+        if let Some(file) = local_file(&url) {
+            return !file.exists();
+        }
+        let _turn = self.requests.acquire().await;
+        // Not HEAD, which the signed redirects of some mirrors refuse.
+        let answer = self.client.client().get(url).header("Range", "bytes=0-0").send().await;
+        // Object stores and proxies say 403 for what they do not have.
+        let absent = [StatusCode::NOT_FOUND, StatusCode::GONE, StatusCode::FORBIDDEN];
+        answer.is_ok_and(|answer| absent.contains(&answer.status()))
+    }
+
+    /// Unpacks the packages into the package cache, checking each against its digest.
+    pub fn download<'a>(
+        &self,
+        pins: impl Iterator<Item = &'a Pin>,
+        bar: &ProgressBar,
+    ) -> Result<()> {
+        let mut downloads = Vec::new();
+        for pin in pins {
+            let (channel, record, pin) = (self.clone(), self.record(pin)?, pin.clone());
+            let progress = Arc::new(Progress { bar: bar.clone(), bytes: AtomicU64::new(0) });
+            downloads.push(async move {
+                let download = with_retries(|| channel.unpack(&record, &pin, progress.clone()));
+                download.await.with_context(|| format!("cannot download {}", pin.file))
+            });
+        }
+        all(downloads).map(drop)
+    }
+
+    async fn unpack(
+        &self,
+        record: &RepoDataRecord,
+        pin: &Pin,
+        progress: Arc<Progress>,
+    ) -> Result<()> {
+        let (package, url) = (&record.package_record, record.url.clone());
+        let _turn = self.requests.acquire().await;
+        if let Some(file) = local_file(&url) {
+            ensure!(
+                files::sha256(fs::read(&file)?) == pin.sha256,
+                "its sha256 is not the pinned one"
+            );
+            self.packages.get_or_fetch_from_path(&file, Some(package), None).await?;
+        } else {
+            // rattler would not try again after a wrong digest, which a flaky proxy can cause.
+            let (client, retries) = (self.client.clone(), DoNotRetryPolicy);
+            self.packages
+                .get_or_fetch_from_url_with_retry(
+                    package,
+                    url,
+                    client,
+                    retries,
+                    Some(progress),
+                    None,
+                )
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Links the packages into `draft`, which is to be renamed `prefix`. Their scripts are not run.
+    pub fn link(&self, pins: &Pins, draft: &Path, prefix: &Path) -> Result<()> {
+        let records = pins.iter().map(|pin| self.record(pin)).collect::<Result<Vec<_>>>()?;
+        let installer = Installer::new()
+            .with_package_cache(self.packages.clone())
+            .with_download_client(self.client.clone())
+            .with_target_platform(Subdir::Linux64)
+            .with_alternative_target_prefix(prefix)
+            .with_execute_link_scripts(false);
+        block_on(async { Ok(installer.install(draft, records).await.map(drop)?) })
+    }
+
+    fn url(&self, pin: &Pin) -> Result<Url> {
+        Ok(self.inner.base_url.url().join(&pin.file)?)
+    }
+
+    fn record(&self, pin: &Pin) -> Result<RepoDataRecord> {
+        let (subdir, archive) = pin.identify()?;
+        let named = &archive.identifier;
+        let version: rattler_conda_types::Version = named.version.parse()?;
+        let package_record = PackageRecord {
+            subdir: subdir.to_owned(),
+            sha256: Some(pin.digest()?.into()),
+            size: Some(pin.size),
+            ..PackageRecord::new(
+                named.name.parse()?,
+                version,
+                named.build_string.to_string().parse()?,
+            )
+        };
+        let url = self.url(pin)?;
+        Ok(RepoDataRecord { package_record, identifier: archive.into(), url, channel: None })
+    }
+}
+
+/// reqwest checks certificates against the system's trust store, and heeds the proxy variables.
+fn client(offline: bool) -> reqwest_middleware::ClientWithMiddleware {
+    let builder = || {
+        reqwest::Client::builder()
+            .user_agent(concat!("rocmatrix/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(STALL_TIMEOUT)
+    };
+    // A machine with no trust store can still use a plain mirror, and learns the rest by an error.
+    let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
+    let client = reqwest_middleware::ClientBuilder::new(client.expect("nothing else can fail"));
+    if offline { client.with(OfflineMiddleware).build() } else { client.build() }
+}
+
+fn local_file(url: &Url) -> Option<PathBuf> {
+    url.to_file_path().ok().filter(|_| url.scheme() == "file")
+}
+
+pub async fn with_retries<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    for earlier in 0..ATTEMPTS - 1 {
+        if let Ok(value) = attempt().await {
+            return Ok(value);
+        }
+        tokio::time::sleep(FIRST_PAUSE * 2_u32.pow(earlier)).await;
+    }
+    attempt().await
+}
+
+/// Runs the jobs side by side, and gives up on the rest when one fails.
+fn all<T: Send + 'static>(
+    jobs: Vec<impl Future<Output = Result<T>> + Send + 'static>,
+) -> Result<Vec<T>> {
+    if jobs.is_empty() {
+        return Ok(Vec::new());
+    }
+    block_on(async {
+        let mut running: JoinSet<_> = jobs.into_iter().collect();
+        let mut values = Vec::new();
+        while let Some(finished) = running.join_next().await {
+            values.push(finished??);
+        }
+        Ok(values)
+    })
+}
+
+/// Waits for the work, or for Ctrl-C.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    // It is never dropped, since that would wait for whatever was given up.
+    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
+    let runtime = RUNTIME.get_or_init(Runtime::new).as_ref().map_err(|error| anyhow!("{error}"))?;
+    runtime.block_on(async {
+        let mut work = pin!(work);
+        loop {
+            interrupt::check()?;
+            if let Ok(result) = tokio::time::timeout(INTERRUPT_POLL, &mut work).await {
+                return result;
+            }
+        }
+    })
+}
+
+/// One package's share of a bar. A second attempt does not count its bytes twice.
+struct Progress {
+    bar: ProgressBar,
+    bytes: AtomicU64,
+}
+
+impl CacheReporter for Progress {
+    fn on_download_progress(&self, _: usize, bytes: u64, _: Option<u64>) {
+        self.bar.inc(bytes.saturating_sub(self.bytes.fetch_max(bytes, Ordering::Relaxed)));
+    }
+
+    fn on_download_start(&self) -> usize {
+        0
+    }
+
+    fn on_download_completed(&self, _: usize) {}
+
+    fn on_validate_start(&self) -> usize {
+        0
+    }
+
+    fn on_validate_complete(&self, _: usize) {}
+}

@@ -1,0 +1,179 @@
+//! `matrix.lock`: the exact conda packages behind each part of a release.
+//!
+//! It holds no addresses, so one file serves every mirror. Format 1 is frozen: a change of meaning
+//! needs a new number, and this one must stay readable.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Write};
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rattler_conda_types::package::CondaArchiveIdentifier;
+use serde::{Deserialize, Serialize};
+
+use crate::exit::BadInput;
+use crate::release::source::{Kind, Part};
+use crate::version::Version;
+
+const FORMAT: u32 = 1;
+const BUILT_IN: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/matrix.lock"));
+const HEADER: &str =
+    "# Written by rocmatrix. Commit it; delete a release's table to get its newest build.";
+
+/// A part of a release, by the version that was asked for.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Request {
+    pub kind: Kind,
+    pub version: Version,
+    pub part: Part,
+}
+
+impl Request {
+    pub fn new(part: Part, version: &Version) -> Self {
+        // lld comes with the other tools, so that all share one libLLVM.
+        let part = if part == Part::Lld { Part::Llvm } else { part };
+        Self { kind: part.kind(), version: version.clone(), part }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.part.label(&self.version))
+    }
+}
+
+/// Everything in one prefix.
+pub type Pins = BTreeSet<Pin>;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Pin {
+    /// Below the channel: `linux-64/NAME-VERSION-BUILD.conda`.
+    pub file: String,
+    pub sha256: String,
+    pub size: u64,
+}
+
+impl Pin {
+    /// The folder of the channel, and the package's name, version and build.
+    pub fn identify(&self) -> Result<(&str, CondaArchiveIdentifier)> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-+!".contains(c);
+        self.file
+            .split_once('/')
+            .filter(|(subdir, name)| {
+                ["linux-64", "noarch"].contains(subdir) && name.chars().all(is_plain)
+            })
+            .and_then(|(subdir, name)| {
+                Some((subdir, CondaArchiveIdentifier::try_from_filename(name)?))
+            })
+            .with_context(|| format!("{:?} is not linux-64/NAME-VERSION-BUILD.conda", self.file))
+    }
+
+    pub fn digest(&self) -> Result<[u8; 32]> {
+        let mut digest = [0; 32];
+        hex::decode_to_slice(&self.sha256, &mut digest)
+            .map_err(|_| anyhow!("the sha256 of {} is not 64 hexadecimal digits", self.file))?;
+        Ok(digest)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Lock(pub BTreeMap<Request, Pins>);
+
+type PartsByVersion = BTreeMap<String, BTreeMap<Part, Vec<String>>>;
+
+#[derive(Deserialize)]
+struct Head {
+    format: u32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tables {
+    rocm: PartsByVersion,
+    llvm: PartsByVersion,
+    packages: BTreeMap<String, Archive>,
+}
+
+#[derive(Deserialize)]
+struct Archive {
+    sha256: String,
+    size: u64,
+}
+
+impl Lock {
+    /// `None` stands for the built-in matrix. A file that does not exist pins nothing.
+    pub fn read(file: Option<&Path>) -> Result<Self> {
+        let Some(file) = file else { return Self::parse(BUILT_IN) };
+        let lock = match std::fs::read_to_string(file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            text => text.map_err(Into::into).and_then(|text| Self::parse(&text)),
+        };
+        lock.with_context(|| {
+            BadInput(format!("cannot use {}; mend it, or delete it to pin afresh", file.display()))
+        })
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let Head { format } = toml::from_str(text)?;
+        ensure!(format == FORMAT, "its format is {format}, and this rocmatrix reads {FORMAT}");
+        let tables: Tables = toml::from_str(text)?;
+        let pin = |file: &String| {
+            let Archive { sha256, size } =
+                tables.packages.get(file).with_context(|| format!("[packages] lacks {file}"))?;
+            let pin = Pin { file: file.clone(), sha256: sha256.to_lowercase(), size: *size };
+            pin.identify().and(pin.digest())?;
+            Ok(pin)
+        };
+        let mut lock = Self::default();
+        for (version, parts) in tables.rocm.iter().chain(&tables.llvm) {
+            for (part, files) in parts {
+                let pins = files.iter().map(pin).collect::<Result<_>>()?;
+                lock.0.insert(Request::new(*part, &version.parse()?), pins);
+            }
+        }
+        Ok(lock)
+    }
+
+    /// One line for each package, so that a change is easy to review.
+    pub fn render(&self) -> Result<String> {
+        let mut text = format!("{HEADER}\nformat = {FORMAT}\n");
+        let mut table = None;
+        for (Request { kind, version, part }, pins) in &self.0 {
+            if table.replace((kind, version)) != Some((kind, version)) {
+                writeln!(text, "\n[{}.\"{version}\"]", kind.key())?;
+            }
+            let key = serde_json::to_string(part)?;
+            writeln!(text, "{} = [", key.trim_matches('"'))?;
+            pins.iter().try_for_each(|pin| writeln!(text, "    \"{}\",", pin.file))?;
+            writeln!(text, "]")?;
+        }
+        writeln!(text, "\n[packages]")?;
+        let packages: BTreeMap<_, _> =
+            self.0.values().flatten().map(|pin| (&pin.file, pin)).collect();
+        for Pin { file, sha256, size } in packages.values() {
+            writeln!(text, "\"{file}\" = {{ sha256 = \"{sha256}\", size = {size} }}")?;
+        }
+        Ok(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_pins_are_as_we_would_write_them() {
+        let lock = Lock::read(None).unwrap();
+        assert!(lock.0.contains_key(&Request::new(Part::Lld, &"19".parse().unwrap())));
+        assert_eq!(lock.render().unwrap(), BUILT_IN);
+    }
+
+    #[test]
+    fn a_pin_cannot_lead_out_of_the_channel() {
+        for file in ["../x-1-0.conda", "linux-64/../../x-1-0.conda", "noarch/x\"-1-0.conda", "x"] {
+            let pin = Pin { file: file.into(), sha256: String::new(), size: 0 };
+            assert!(pin.identify().is_err(), "{file}");
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Getting images: finding, pulling, building and pairing them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use rocmatrix::amdgpu::messages::agent::{End, Step};
+
+use super::memo::Memo;
+use super::recipe::{self, Recipe};
+use crate::engine::{Engine, Image, Site};
+use crate::progress;
+use crate::store::{Area, Store};
+use crate::version::Version;
+
+/// For the short commands that look into a release.
+const ASK_TIMEOUT: Duration = Duration::from_secs(120);
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
+
+pub struct Images {
+    engine: Arc<Engine>,
+    store: Store,
+    offline: bool,
+    by_reference: Memo<String, Image>,
+    glibc_by_id: Memo<String, Version>,
+}
+
+impl Images {
+    pub fn new(engine: Arc<Engine>, store: &Store, offline: bool) -> Self {
+        let store = store.clone();
+        Self { engine, store, offline, by_reference: Memo::default(), glibc_by_id: Memo::default() }
+    }
+
+    /// An image that the engine has is not pulled again, so a moving tag stays where it was.
+    pub fn pulled(&self, reference: &str) -> Result<Image> {
+        self.by_reference.get(reference.to_owned(), || {
+            let client = self.engine.client()?;
+            if let Some(image) = client.find_image(reference) {
+                return Ok(image);
+            }
+            ensure!(
+                !self.offline,
+                "there is no image {reference}, and --offline forbids pulling it"
+            );
+            progress::note(format_args!("Pulling {reference}"));
+            client.pull(reference).with_context(|| format!("cannot get the image {reference}"))
+        })
+    }
+
+    pub fn built(&self, recipe: &Recipe) -> Result<Image> {
+        let name = recipe.name();
+        let tag = recipe::tag(&name);
+        self.by_reference.get(tag.clone(), || {
+            let client = self.engine.client()?;
+            // The build context is also the record by which `cache` finds the image.
+            let context = self.store.entry(Area::Images, &name, |draft| recipe.write_to(draft))?;
+            let _turn = self.store.take_turn(&format!("{name}-{}", client.kind))?;
+            if let Some(image) = client.find_image(&tag) {
+                return Ok(image);
+            }
+            ensure!(!self.offline, "there is no image {tag}, and --offline forbids building it");
+            progress::note(format_args!("Building {tag}"));
+            client.build_image(&tag, &context).with_context(|| {
+                format!("cannot build the image from {}", context.join("Containerfile").display())
+            })
+        })
+    }
+
+    /// One image with the files of all. Where they differ, those of the newest system win, since
+    /// its libraries also serve older programs.
+    pub fn merged(&self, images: Vec<&Image>) -> Result<Option<Image>> {
+        let images = images.into_iter().unique_by(|image| &image.id).collect_vec();
+        if images.len() < 2 {
+            return Ok(images.first().copied().cloned());
+        }
+        let ages: BTreeMap<_, _> = images
+            .iter()
+            .map(|image| Ok(((self.glibc(image)?, &image.id), *image)))
+            .collect::<Result<_>>()?;
+        let mut newest_first = ages.into_values().rev();
+        let newest = newest_first.next().cloned().context("there are several")?;
+        newest_first
+            .try_fold(newest, |newer, older| self.built(&Recipe::pair(&newer, older)?))
+            .map(Some)
+    }
+
+    fn glibc(&self, image: &Image) -> Result<Version> {
+        self.glibc_by_id.get(image.id.clone(), || {
+            let site = Site { image: Some(image.clone()), ..Site::default() };
+            let answer = self.ask(&site, &[], &["getconf", "GNU_LIBC_VERSION"])?;
+            Ok(answer.trim().trim_start_matches("glibc ").parse()?)
+        })
+    }
+
+    /// Runs a command of ours at a site, and returns what it printed.
+    pub fn ask(&self, site: &Site, library_dirs: &[PathBuf], argv: &[&str]) -> Result<String> {
+        let library_path = library_dirs.iter().map(|dir| dir.display()).join(":");
+        let env = [("PATH", SYSTEM_PATH.to_owned()), ("LD_LIBRARY_PATH", library_path)];
+        let step = Step {
+            argv: argv.iter().map(ToString::to_string).collect(),
+            env: env.map(|(name, value)| (name.to_owned(), value)).into(),
+            dir: "/".into(),
+            timeout: ASK_TIMEOUT,
+            heartbeat: None,
+        };
+        let finished = self.engine.run(site, &step)?;
+        let how = match finished.end {
+            End::Exited(0) => return Ok(finished.output),
+            End::Exited(code) => format!("exited with {code}: {}", finished.output.trim()),
+            End::Signalled(signal) => format!("died of signal {signal}"),
+            End::TimedOut => "did not finish".to_owned(),
+            End::NotStarted(reason) => format!("cannot be started: {reason}"),
+        };
+        bail!("{} {how}", argv[0])
+    }
+}

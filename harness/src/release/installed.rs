@@ -1,0 +1,93 @@
+//! Releases as the pipeline sees them: files to run, and the site where they can be run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Error, Result};
+use rocmatrix::probe::survey::{self, Tool};
+
+use crate::engine::Site;
+use crate::results;
+
+#[derive(Debug, Clone)]
+pub struct Installed {
+    pub record: results::Release,
+    /// Changes whenever what a tool does could.
+    pub identity: String,
+    pub prefix: PathBuf,
+    /// For `LD_LIBRARY_PATH`.
+    pub library_dirs: Vec<PathBuf>,
+    pub site: Site,
+    pub(super) on_host: bool,
+    /// Whether it works in its own image alone. The others can be mounted into any.
+    pub(super) needs_its_image: bool,
+}
+
+impl Installed {
+    /// Whether its files are on this machine, and not in an image.
+    pub fn is_on_host(&self) -> bool {
+        self.on_host
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Rocm {
+    pub installed: Installed,
+    pub runtime: PathBuf,
+    pub hip: Option<PathBuf>,
+    pub comgr: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Llvm {
+    pub installed: Installed,
+    pub major: u32,
+    pub(super) label: String,
+    pub(super) tools: BTreeMap<Tool, PathBuf>,
+}
+
+impl Llvm {
+    /// The path as the release's site sees it. A missing tool is never looked for elsewhere.
+    pub fn tool(&self, tool: Tool) -> Result<&Path> {
+        let found = self.tools.get(&tool).map(PathBuf::as_path);
+        found.with_context(|| format!("{} has no {}", self.label, tool.name()))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct DeviceLibs {
+    pub record: results::Release,
+    pub identity: String,
+    /// On the host. Under a container engine it is inside the store, so every site sees it.
+    pub dir: PathBuf,
+}
+
+impl DeviceLibs {
+    pub fn file(&self, name: &str) -> Option<PathBuf> {
+        survey::bitcode_file(&self.dir, name)
+    }
+}
+
+/// A kernel's own image, and what was found in it.
+#[derive(Debug, Clone)]
+pub struct InImage {
+    pub site: Site,
+    pub(super) rocm: Result<Arc<Rocm>, String>,
+    pub(super) llvm: Result<Arc<Llvm>, String>,
+    pub(super) device_libs: Result<Arc<DeviceLibs>, String>,
+}
+
+impl InImage {
+    pub fn rocm(&self) -> Result<Arc<Rocm>> {
+        self.rocm.clone().map_err(Error::msg)
+    }
+
+    pub fn llvm(&self) -> Result<Arc<Llvm>> {
+        self.llvm.clone().map_err(Error::msg)
+    }
+
+    pub fn device_libs(&self) -> Result<Arc<DeviceLibs>> {
+        self.device_libs.clone().map_err(Error::msg)
+    }
+}
