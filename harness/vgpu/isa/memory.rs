@@ -1,7 +1,7 @@
 //! The memory that is mapped for the GPU, and checked access to it.
 //!
-//! This is the only unsafe code of the interpreter: every address that a kernel computes passes
-//! through [`Region::locate`] before it becomes a pointer.
+//! Every address that a kernel computes passes through [`Region::locate`] before it becomes a
+//! pointer.
 
 use std::any::Any;
 use std::ptr;

@@ -1,12 +1,34 @@
 //! The instruction interpreter: runs one AQL dispatch, from the kernel's real machine code.
+//!
+//! `launch` sets up waves from the packet and the descriptor, and `schedule` gives them turns.
+//! `program` passes each instruction that a wave reaches through `encoding`, which names it, and
+//! `decode`, which binds its fields to a meaning from `operation`. The resulting step acts on the
+//! state in `machine`.
 
+mod bits;
+mod chip;
+mod decode;
+mod encoding;
+mod float_mode;
 mod halt;
+mod launch;
+pub mod listing;
+mod machine;
 mod memory;
+mod operation;
+mod program;
+mod schedule;
 
 use std::sync::atomic::AtomicBool;
 
+use chip::Chip;
+use float_mode::IeeeMode;
 pub use halt::{Halt, PacketError};
+use launch::Launch;
+use machine::Unit;
+use machine::spaces::{Apertures, Spaces};
 pub use memory::{Memory, Region};
+use program::Program;
 
 /// A kernel dispatch packet, and what the queue that holds it knows.
 pub struct Dispatch {
@@ -22,12 +44,29 @@ pub struct Dispatch {
     pub scratch_aperture: u64,
 }
 
-/// Runs every workgroup of the dispatch on this thread.
-pub fn run(dispatch: &Dispatch, _: &dyn Memory, _: &AtomicBool) -> Result<(), Halt> {
-    Err(Halt::Unsupported(dispatch.processor.clone()))
+/// Runs every workgroup of the dispatch on this thread, until `cancel` is set.
+pub fn run(dispatch: &Dispatch, memory: &dyn Memory, cancel: &AtomicBool) -> Result<(), Halt> {
+    let _mode = IeeeMode::enter();
+    let chip = dispatch.chip()?;
+    let mut unit = Unit { spaces: dispatch.spaces(memory), workspace: Box::default(), clock: 0 };
+    let launch = Launch::new(dispatch, chip, &mut unit.spaces)?;
+    schedule::run(&launch, &mut Program::new(chip), &mut unit, cancel)
 }
 
 /// Whether the kernel's descriptor asks for waves of 32 lanes, on a chip that has them.
-pub fn is_wave32(_: &Dispatch, _: &dyn Memory) -> bool {
-    false
+pub fn is_wave32(dispatch: &Dispatch, memory: &dyn Memory) -> bool {
+    let launch =
+        dispatch.chip().and_then(|chip| Launch::new(dispatch, chip, &mut dispatch.spaces(memory)));
+    launch.is_ok_and(|launch| launch.lanes() == 32)
+}
+
+impl Dispatch {
+    fn chip(&self) -> Result<Chip, Halt> {
+        let unknown = || Halt::Unsupported(format!("the instructions of {}", self.processor));
+        Chip::named(&self.processor).ok_or_else(unknown)
+    }
+
+    fn spaces<'a>(&self, memory: &'a dyn Memory) -> Spaces<'a> {
+        Spaces::new(memory, Apertures { lds: self.lds_aperture, scratch: self.scratch_aperture })
+    }
 }

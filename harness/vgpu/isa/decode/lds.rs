@@ -1,0 +1,127 @@
+//! The data share instructions: LDS, and the exchanges between lanes that use its crossbar.
+
+use super::cross_lane::gather;
+use super::flat;
+use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::bits::Bits;
+use crate::vgpu::isa::chip::Generation::{Gfx10, Gfx11, Gfx12};
+use crate::vgpu::isa::encoding::Instruction;
+use crate::vgpu::isa::machine::dpp::within_quad;
+use crate::vgpu::isa::machine::transfer::{Transfer, Width};
+use crate::vgpu::isa::machine::wave::{Vgpr, Wave};
+use crate::vgpu::isa::machine::{Step, no_effect};
+use crate::vgpu::isa::operation::atomic::Atomic;
+
+/// The ways to say "two addresses", each with the elements that one unit of offset stands for.
+const PAIRS: [(&str, u32); 4] =
+    [("2st64_", 64), ("_2addr_stride64_", 64), ("2_", 1), ("_2addr_", 1)];
+
+#[derive(Clone, Copy)]
+struct Fields {
+    address: Vgpr,
+    offset: u32,
+    data: [Vgpr; 2],
+    target: Vgpr,
+}
+
+pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+    let generation = instruction.chip.generation;
+    if generation < Gfx12 && instruction.bit(if instruction.chip.is_rdna() { 17 } else { 16 }) {
+        return Err(instruction.unsupported_with("the global data share"));
+    }
+    let [first, second, target] = [40, 48, 56].map(|low| instruction.data_register(low, 25));
+    let fields = Fields {
+        address: instruction.vgpr_at(32),
+        offset: instruction.bits(15, 0),
+        data: [first, second],
+        target,
+    };
+    let step = match name {
+        "nop" => Some(no_effect()),
+        "swizzle_b32" => swizzle(fields),
+        "permute_b32" | "bpermute_b32" => Some(permute(instruction, name, fields)),
+        _ => pair(instruction, name, fields).or_else(|| {
+            Some(transfer(name, fields)?.into_step(move |wave, _, lane| {
+                flat::lds(generation, wave, fields.address_of(wave, lane, fields.offset))
+            }))
+        }),
+    };
+    step.ok_or_else(|| instruction.unsupported())
+}
+
+impl Fields {
+    fn address_of(self, wave: &Wave, lane: usize, offset: u32) -> u32 {
+        wave.vgpr(self.address)[lane].wrapping_add(offset)
+    }
+}
+
+fn transfer(name: &str, Fields { data, target, .. }: Fields) -> Option<Transfer> {
+    Some(match name.split_once('_')? {
+        ("load", width) => Transfer::Load { width: Width::parse(width)?, to: target },
+        ("store", width) => Transfer::Store { width: Width::parse(width)?, from: data[0] },
+        _ => Transfer::Atomic {
+            atomic: Atomic::find(&name.replace("_rtn", ""))?,
+            data,
+            old_to: name.contains("_rtn").then_some(target),
+        },
+    })
+}
+
+/// Two transfers, each with its own half of the offset field.
+fn pair(instruction: &Instruction, name: &str, fields: Fields) -> Option<Step> {
+    let (marker, elements) = PAIRS.into_iter().find(|(marker, _)| name.contains(marker))?;
+    let name = name.replacen(marker, "_", 1);
+    let first = transfer(&name, fields)?;
+    let target = fields.target + first.bytes() / 4;
+    let second = transfer(&name, Fields { data: [fields.data[1]; 2], target, ..fields })?;
+    let unit_bytes = elements * first.bytes() as u32;
+    let offsets =
+        [fields.offset.bits(7, 0), fields.offset.bits(15, 8)].map(|units| units * unit_bytes);
+    let generation = instruction.chip.generation;
+    Some(Box::new(move |wave, unit| {
+        wave.active_lanes().try_for_each(|lane| {
+            let locate =
+                |offset| flat::lds(generation, wave, fields.address_of(wave, lane, offset));
+            let locations = offsets.map(locate);
+            first.run(wave, &mut unit.spaces, lane, locations[0])?;
+            second.run(wave, &mut unit.spaces, lane, locations[1])
+        })
+    }))
+}
+
+/// A lane that is not active gives zero.
+fn value_in(wave: &Wave, register: Vgpr, lane: usize) -> u32 {
+    if wave.exec().bit(lane as u32) { wave.vgpr(register)[lane] } else { 0 }
+}
+
+/// The offset is the pattern: a permutation of each quad, or masks for the lane's number.
+fn swizzle(Fields { address, offset, target, .. }: Fields) -> Option<Step> {
+    const FIRST_ROTATING_PATTERN: u32 = 0xc000;
+    let [and, or, xor] = [0, 5, 10].map(|low| offset.bits(low + 4, low) as usize);
+    let step = gather(target, move |wave, _, lane| {
+        let from = match offset.bit(15) {
+            true => within_quad(offset as usize, lane),
+            false => lane & 32 | (lane & and | or) ^ xor,
+        };
+        Some(value_in(wave, address, from))
+    });
+    (offset < FIRST_ROTATING_PATTERN).then_some(step)
+}
+
+/// Each lane names another by its address. `bpermute` reads from that lane, `permute` writes to it.
+fn permute(instruction: &Instruction, name: &str, fields: Fields) -> Step {
+    // These generations exchange within each half of a wave64.
+    let reach = if matches!(instruction.chip.generation, Gfx10 | Gfx11) { 32 } else { 64 };
+    let partner = move |wave: &Wave, lane: usize| {
+        let reach = wave.lanes.min(reach);
+        lane - lane % reach + fields.address_of(wave, lane, fields.offset) as usize / 4 % reach
+    };
+    let pulls = name.starts_with('b');
+    gather(fields.target, move |wave, _, lane| {
+        let from = match pulls {
+            true => Some(partner(wave, lane)),
+            false => wave.active_lanes().filter(|&other| partner(wave, other) == lane).last(),
+        };
+        Some(from.map_or(0, |from| value_in(wave, fields.data[0], from)))
+    })
+}

@@ -1,0 +1,80 @@
+//! From an instruction's fields to a step that can be run, once for each address.
+
+mod buffer;
+mod control;
+mod cross_lane;
+mod flat;
+mod lds;
+mod operand;
+mod packed;
+mod scalar;
+mod scalar_memory;
+mod vector;
+
+use super::Halt;
+use super::chip::Generation;
+use super::encoding::{Encoding, Instruction};
+use super::machine::Step;
+
+/// AMD has respelled many mnemonics without changing their meaning. This leads to one spelling.
+const RESPELLINGS: [(&str, &str); 18] = [
+    ("_dual_", "_"),
+    ("_nc_", "_"),
+    ("_num_", "_"),
+    ("_not0", "n1"),
+    ("_not1", "n2"),
+    ("_dx9_zero", "_legacy"),
+    ("_add_co_ci", "_addc_co"),
+    ("_sub_co_ci", "_subb_co"),
+    ("_subrev_co_ci", "_subbrev_co"),
+    ("_mad_co", "_mad"),
+    ("_pk_rtz", "_pkrtz"),
+    ("_pk_norm", "_pknorm"),
+    ("_f32_ubyte0", "_byte0_f32_u32"),
+    ("_f32_ubyte1", "_byte1_f32_u32"),
+    ("_f32_ubyte2", "_byte2_f32_u32"),
+    ("_f32_ubyte3", "_byte3_f32_u32"),
+    ("ds_read", "ds_load"),
+    ("ds_write", "ds_store"),
+];
+
+/// On gfx8 these write a carry. Later chips give the names to instructions that do not.
+const GFX8_CARRIES: [&str; 6] =
+    ["v_add_u32", "v_sub_u32", "v_subrev_u32", "v_addc_u32", "v_subb_u32", "v_subbrev_u32"];
+
+pub fn decode(instruction: &Instruction) -> Result<Step, Halt> {
+    let name = &name_of(instruction, instruction.mnemonic);
+    match instruction.encoding {
+        Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk | Encoding::Sopp => {
+            control::decode(instruction, name).unwrap_or_else(|| scalar::decode(instruction, name))
+        }
+        Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc | Encoding::Vop3 => {
+            if name.starts_with("pk_") {
+                return packed::decode_short(instruction, name);
+            }
+            cross_lane::decode(instruction, name)
+                .unwrap_or_else(|| vector::decode(instruction, name))
+        }
+        Encoding::Vop3p => packed::decode(instruction, name),
+        Encoding::Vopd => {
+            let partner = name_of(instruction, instruction.partner.unwrap_or_default());
+            vector::decode_dual(instruction, [name, &partner])
+        }
+        Encoding::Smem => scalar_memory::decode(instruction, name),
+        Encoding::Ds => lds::decode(instruction, name),
+        Encoding::Buffer => buffer::decode(instruction, name),
+        Encoding::Flat(segment) => flat::decode(instruction, segment, name),
+    }
+}
+
+/// The mnemonic in the one spelling, without its first word, which only names the unit.
+fn name_of(instruction: &Instruction, mnemonic: &str) -> String {
+    let mut name = mnemonic.to_owned();
+    for (from, to) in RESPELLINGS.iter().filter(|(from, _)| mnemonic.contains(from)) {
+        name = name.replace(from, to);
+    }
+    if instruction.chip.generation == Generation::Gfx8 && GFX8_CARRIES.contains(&mnemonic) {
+        name = name.replace("_u32", "_co_u32");
+    }
+    name.split_once('_').map(|(_, rest)| rest.into()).unwrap_or_default()
+}

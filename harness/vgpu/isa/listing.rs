@@ -1,0 +1,33 @@
+//! What the interpreter makes of a stretch of code, to compare with a disassembler.
+
+use super::Halt;
+use super::chip::Chip;
+use super::decode::decode;
+use super::encoding::Parser;
+
+pub struct Line {
+    /// As LLVM prints it, without a suffix such as `_e32` or `_sdwa`.
+    pub name: String,
+    /// In bytes.
+    pub len: usize,
+    /// Why running the instruction would stop the dispatch, if it always would.
+    pub halt: Option<Halt>,
+}
+
+pub struct Lister(Parser);
+
+impl Lister {
+    pub fn new(processor: &str) -> Option<Self> {
+        Chip::named(processor).map(|chip| Self(Parser::new(chip)))
+    }
+
+    /// Describes the instruction with which `words` begin.
+    pub fn line(&self, words: &[u32]) -> Result<Line, Halt> {
+        let instruction = self.0.parse(0, |address| {
+            let word = words.get(address as usize / 4).copied();
+            word.ok_or(Halt::PageFault { address, write: false })
+        })?;
+        let halt = decode(&instruction).err();
+        Ok(Line { name: instruction.name(), len: instruction.len as usize, halt })
+    }
+}

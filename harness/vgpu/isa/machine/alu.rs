@@ -1,0 +1,136 @@
+//! Runs an operation for a wave: fetch the sources, compute every lane, write the enabled ones.
+
+use super::dpp::Dpp;
+use super::operand::{Source, Target};
+use super::wave::{EXEC, Sgpr, Wave};
+use super::{Step, Unit};
+use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::operation::types::{Type, map};
+use crate::vgpu::isa::operation::{Lanes, MAX_SOURCES, Operation, Output};
+
+/// Buffers that every instruction reuses.
+pub struct Workspace {
+    sources: [Lanes; MAX_SOURCES],
+    outputs: [Output; 2],
+}
+
+impl Default for Workspace {
+    fn default() -> Self {
+        Self { sources: [[0; _]; _], outputs: [const { Output { values: [0; _], flags: 0 } }; _] }
+    }
+}
+
+pub struct Alu {
+    pub operation: Operation,
+    pub sources: Vec<Source>,
+    pub target: Target,
+    pub flags: Flags,
+    /// Whether it computes one value, not one for each lane.
+    pub is_scalar: bool,
+    pub clamp: bool,
+    /// The output modifier: 0.5, 1, 2 or 4.
+    pub factor: f64,
+    pub dpp: Option<Box<Dpp>>,
+}
+
+/// Where an operation's flags go, if it gives any.
+#[derive(Debug, Clone, Copy)]
+pub enum Flags {
+    Scc,
+    Mask(Sgpr),
+    MaskAndExec(Sgpr),
+}
+
+impl Alu {
+    pub fn new(operation: Operation, sources: Vec<Source>, target: Target, flags: Flags) -> Self {
+        let is_scalar = matches!(target, Target::Scalar(_));
+        Self { operation, sources, target, flags, is_scalar, clamp: false, factor: 1.0, dpp: None }
+    }
+
+    pub fn into_step(self) -> Step {
+        Box::new(move |wave, unit| self.run(wave, unit))
+    }
+
+    /// Both read their sources before either writes.
+    pub fn together_with(self, other: Self) -> Step {
+        Box::new(move |wave, unit| {
+            let enabled = [self.compute(wave, unit, 0)?, other.compute(wave, unit, 1)?];
+            self.commit(wave, enabled[0], &unit.workspace.outputs[0]);
+            other.commit(wave, enabled[1], &unit.workspace.outputs[1]);
+            Ok(())
+        })
+    }
+
+    pub fn run(&self, wave: &mut Wave, unit: &mut Unit) -> Result<(), Halt> {
+        let enabled = self.compute(wave, unit, 0)?;
+        self.commit(wave, enabled, &unit.workspace.outputs[0]);
+        Ok(())
+    }
+
+    fn lanes(&self, wave: &Wave) -> usize {
+        if self.is_scalar { 1 } else { wave.lanes }
+    }
+
+    /// Returns the lanes that are to be written.
+    fn compute(&self, wave: &Wave, unit: &mut Unit, slot: usize) -> Result<u64, Halt> {
+        let Workspace { sources, outputs } = &mut *unit.workspace;
+        let count = self.lanes(wave);
+        let mut enabled = wave.exec();
+        for (index, (source, lanes)) in self.sources.iter().zip(&mut *sources).enumerate() {
+            let offset = wave.index_offset(index);
+            let filled = source.fetch(wave, unit.spaces.apertures, offset, &mut lanes[..count]);
+            if let (0, Some(dpp)) = (index, &self.dpp) {
+                enabled = dpp.permute(enabled, lanes);
+            }
+            let flush = self.flushes(source.ty, wave.mode.flushes_inputs(source.ty));
+            source.prepare(flush, &mut lanes[..filled]);
+            let first = lanes[0];
+            lanes[filled..count].fill(first);
+        }
+        let output = &mut outputs[slot];
+        (self.operation.apply)(sources, count, output);
+        if let Some(ty) = self.operation.result {
+            self.finish(wave, ty, &mut output.values[..count])?;
+        }
+        Ok(enabled)
+    }
+
+    fn flushes(&self, ty: Type, by_mode: bool) -> bool {
+        ty.is_float() && (by_mode || self.operation.flushes == Some(ty))
+    }
+
+    fn finish(&self, wave: &Wave, ty: Type, values: &mut [u64]) -> Result<(), Halt> {
+        if ty.is_float() && !wave.mode.rounds_to_nearest(ty) {
+            return Err(Halt::Unsupported("rounding modes other than to nearest".into()));
+        }
+        if ty.is_float() && self.factor != 1.0 {
+            map(values, |value| (f64::from_bits(value) * self.factor).to_bits());
+        }
+        if self.clamp || self.operation.saturates {
+            ty.saturate(values);
+        }
+        // Storing drops the upper half anyway.
+        if ty != Type::U32 {
+            ty.narrow(values);
+        }
+        if self.flushes(ty, wave.mode.flushes_results(ty)) {
+            ty.flush(values);
+        }
+        Ok(())
+    }
+
+    fn commit(&self, wave: &mut Wave, enabled: u64, output: &Output) {
+        if let Some(ty) = self.operation.result {
+            self.target.store(wave, ty.bits, enabled, &output.values[..self.lanes(wave)]);
+        }
+        match self.flags {
+            _ if !self.operation.gives_flag => {}
+            Flags::Scc => wave.scc = output.flags != 0,
+            Flags::Mask(index) => wave.set_mask(index, output.flags & enabled),
+            Flags::MaskAndExec(index) => {
+                wave.set_mask(index, output.flags & enabled);
+                wave.set_mask(EXEC, output.flags & enabled);
+            }
+        }
+    }
+}

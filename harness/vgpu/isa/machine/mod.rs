@@ -1,0 +1,40 @@
+//! The state that instructions act on, and the few ways in which they do.
+
+pub mod alu;
+pub mod dpp;
+pub mod operand;
+pub mod spaces;
+pub mod transfer;
+pub mod wave;
+
+use super::Halt;
+use alu::Workspace;
+use spaces::Spaces;
+use wave::Wave;
+
+/// What a register, LDS and scratch hold until they are written. It is not zero, so that reading
+/// a register which the descriptor did not ask for goes wrong here as it would on a GPU.
+pub const UNINITIALIZED: u32 = 0x0bad_f00d;
+
+/// What the waves of a dispatch share.
+pub struct Unit<'a> {
+    pub spaces: Spaces<'a>,
+    pub workspace: Box<Workspace>,
+    /// Counts instructions. It stands in for every clock that a kernel can read.
+    pub clock: u64,
+}
+
+/// One decoded instruction. The wave's `pc` is already past it when it runs.
+pub type Step = Box<dyn Fn(&mut Wave, &mut Unit) -> Result<(), Halt>>;
+
+/// A step that touches nothing but the wave's registers, and cannot fail.
+pub fn on_wave(action: impl Fn(&mut Wave) + 'static) -> Step {
+    Box::new(move |wave, _| {
+        action(wave);
+        Ok(())
+    })
+}
+
+pub fn no_effect() -> Step {
+    on_wave(|_| ())
+}

@@ -1,0 +1,248 @@
+//! The address spaces that a kernel sees: global memory, LDS and scratch.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::UNINITIALIZED;
+use crate::vgpu::isa::bits::{little_endian, sign_extend};
+use crate::vgpu::isa::operation::atomic::Atomic;
+use crate::vgpu::isa::{Halt, Memory, Region};
+
+/// Where the running workgroup's scratch appears among global addresses. It fits the 48 bits of a
+/// buffer descriptor, and no process can map it.
+pub const SCRATCH_BASE: u64 = 0xff00_0000_0000;
+
+const CACHED_REGIONS: usize = 8;
+
+/// Where the 4 GiB of flat addresses begin that mean LDS, and those that mean scratch.
+#[derive(Debug, Clone, Copy)]
+pub struct Apertures {
+    pub lds: u64,
+    pub scratch: u64,
+}
+
+/// What one lane's address has come to.
+#[derive(Debug, Clone, Copy)]
+pub enum Location {
+    Global(u64),
+    Lds(u32),
+    /// Byte `offset` of an array whose words lie `stride` bytes apart, starting at `base`.
+    /// Scratch interleaves the lanes' words in this way.
+    Interleaved {
+        base: u64,
+        offset: u32,
+        stride: u32,
+    },
+    /// Outside a buffer's bounds, where loads give zero and stores are dropped.
+    Nowhere,
+}
+
+/// The memory that belongs to one workgroup.
+#[derive(Default)]
+pub struct Local {
+    lds: Vec<u8>,
+    scratch: Vec<u8>,
+}
+
+impl Local {
+    pub fn new(lds_bytes: usize, scratch_bytes: usize) -> Self {
+        let filled = |bytes: usize| UNINITIALIZED.to_le_bytes().repeat(bytes.div_ceil(4));
+        Self { lds: filled(lds_bytes), scratch: filled(scratch_bytes) }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.lds.len() + self.scratch.len()
+    }
+
+    /// `None` beyond the allocation, where the hardware reads zero and drops writes.
+    fn lds(&mut self, offset: u32, len: usize) -> Option<&mut [u8]> {
+        self.lds.get_mut(offset as usize..offset as usize + len)
+    }
+
+    #[inline]
+    fn scratch(&mut self, address: u64, len: usize) -> Option<&mut [u8]> {
+        let start = address.checked_sub(SCRATCH_BASE)? as usize;
+        self.scratch.get_mut(start..start + len)
+    }
+}
+
+pub struct Spaces<'a> {
+    pub apertures: Apertures,
+    pub local: Local,
+    memory: &'a dyn Memory,
+    /// The most recently used first.
+    regions: Vec<Region>,
+}
+
+impl<'a> Spaces<'a> {
+    pub fn new(memory: &'a dyn Memory, apertures: Apertures) -> Self {
+        Self { apertures, local: Local::default(), memory, regions: Vec::new() }
+    }
+
+    #[inline]
+    pub fn read(&mut self, location: Location, bytes: &mut [u8]) -> Result<(), Halt> {
+        match location {
+            Location::Global(address) => return self.read_global(address, bytes),
+            Location::Interleaved { base, offset, stride } => {
+                return pieces(base, offset, stride, bytes.len())
+                    .try_for_each(|(address, range)| self.read_global(address, &mut bytes[range]));
+            }
+            Location::Lds(offset) => match self.local.lds(offset, bytes.len()) {
+                Some(lds) => bytes.copy_from_slice(lds),
+                None => bytes.fill(0),
+            },
+            Location::Nowhere => bytes.fill(0),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn write(&mut self, location: Location, bytes: &[u8]) -> Result<(), Halt> {
+        match location {
+            Location::Global(address) => return self.write_global(address, bytes),
+            Location::Interleaved { base, offset, stride } => {
+                return pieces(base, offset, stride, bytes.len())
+                    .try_for_each(|(address, range)| self.write_global(address, &bytes[range]));
+            }
+            Location::Lds(offset) => {
+                if let Some(lds) = self.local.lds(offset, bytes.len()) {
+                    lds.copy_from_slice(bytes);
+                }
+            }
+            Location::Nowhere => {}
+        }
+        Ok(())
+    }
+
+    /// Returns the old value.
+    pub fn update(
+        &mut self,
+        location: Location,
+        atomic: Atomic,
+        data: [u64; 2],
+    ) -> Result<u64, Halt> {
+        let len = atomic.bytes();
+        if let Location::Global(address) = location {
+            return self.update_global(address, atomic, data);
+        }
+        let mut bytes = [0; 8];
+        self.read(location, &mut bytes[..len])?;
+        let old = little_endian(&bytes);
+        self.write(location, &atomic.apply(old, data).to_le_bytes()[..len])?;
+        Ok(old)
+    }
+
+    pub fn read_word(&mut self, address: u64) -> Result<u32, Halt> {
+        let mut bytes = [0; 4];
+        self.read_global(address, &mut bytes)?;
+        Ok(u32::from_le_bytes(bytes))
+    }
+
+    #[inline]
+    pub fn read_global(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Halt> {
+        if let Some(scratch) = self.local.scratch(address, bytes.len()) {
+            bytes.copy_from_slice(scratch);
+            return Ok(());
+        }
+        match self.region(address).and_then(|region| region.read(address, bytes)) {
+            Some(()) => Ok(()),
+            None => self.read_across_regions(address, bytes),
+        }
+    }
+
+    #[inline]
+    fn write_global(&mut self, address: u64, bytes: &[u8]) -> Result<(), Halt> {
+        if let Some(scratch) = self.local.scratch(address, bytes.len()) {
+            scratch.copy_from_slice(bytes);
+            return Ok(());
+        }
+        match self.region(address).and_then(|region| region.write(address, bytes)) {
+            Some(()) => Ok(()),
+            None => self.write_across_regions(address, bytes),
+        }
+    }
+
+    #[cold]
+    fn read_across_regions(&mut self, start: u64, bytes: &mut [u8]) -> Result<(), Halt> {
+        bytes.chunks_mut(1).zip(0..).try_for_each(|(byte, index)| {
+            let address = start.wrapping_add(index);
+            let read = self.region(address).and_then(|region| region.read(address, byte));
+            read.ok_or_else(|| fault(address, false))
+        })
+    }
+
+    #[cold]
+    fn write_across_regions(&mut self, start: u64, bytes: &[u8]) -> Result<(), Halt> {
+        bytes.chunks(1).zip(0..).try_for_each(|(byte, index)| {
+            let address = start.wrapping_add(index);
+            let written = self.region(address).and_then(|region| region.write(address, byte));
+            written.ok_or_else(|| fault(address, true))
+        })
+    }
+
+    /// Really atomic, since the host and other queues may use the same word.
+    fn update_global(&mut self, address: u64, atomic: Atomic, data: [u64; 2]) -> Result<u64, Halt> {
+        if !address.is_multiple_of(atomic.bytes() as u64) {
+            return Err(Halt::ApertureViolation { address });
+        }
+        let old = self.region(address).and_then(|region| {
+            if atomic.bytes() == 8 {
+                Some(
+                    region
+                        .atomic_u64(address)?
+                        .update(SeqCst, SeqCst, |old| atomic.apply(old, data)),
+                )
+            } else {
+                let apply = |old: u32| atomic.apply(old.into(), data) as u32;
+                Some(region.atomic_u32(address)?.update(SeqCst, SeqCst, apply).into())
+            }
+        });
+        old.ok_or_else(|| fault(address, true))
+    }
+
+    #[inline]
+    fn region(&mut self, address: u64) -> Option<&Region> {
+        if !self.regions.first().is_some_and(|region| region.contains(address, 1)) {
+            self.bring_to_front(address)?;
+        }
+        self.regions.first()
+    }
+
+    fn bring_to_front(&mut self, address: u64) -> Option<()> {
+        match self.regions.iter().position(|region| region.contains(address, 1)) {
+            Some(index) => self.regions[..=index].rotate_right(1),
+            None => {
+                self.regions.insert(0, self.memory.region(address)?);
+                self.regions.truncate(CACHED_REGIONS);
+            }
+        }
+        Some(())
+    }
+}
+
+/// An address that no page table could translate is a different fault from one that is unmapped.
+fn fault(address: u64, write: bool) -> Halt {
+    if sign_extend(address, 48) as u64 == address {
+        Halt::PageFault { address, write }
+    } else {
+        Halt::ApertureViolation { address }
+    }
+}
+
+/// Splits an access to an interleaved array where its words end.
+#[inline]
+fn pieces(
+    base: u64,
+    offset: u32,
+    stride: u32,
+    len: usize,
+) -> impl Iterator<Item = (u64, Range<usize>)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let at = u64::from(offset.wrapping_add(done as u32));
+        let range = done..len.min(done + 4 - at as usize % 4);
+        done = range.end;
+        let address = base.wrapping_add(at / 4 * u64::from(stride) + at % 4);
+        (!range.is_empty()).then_some((address, range))
+    })
+}

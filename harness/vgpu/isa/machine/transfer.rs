@@ -1,0 +1,121 @@
+//! Moves one lane's data between its registers and memory.
+
+use super::operand::Part;
+use super::spaces::{Location, Spaces};
+use super::wave::{Vgpr, Wave};
+use super::{Step, Unit};
+use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::bits::little_endian;
+use crate::vgpu::isa::operation::atomic::Atomic;
+use crate::vgpu::isa::operation::types::{Kind, Type};
+
+const MAX_BYTES: usize = 16;
+
+/// How much a load or a store moves, and which part of a register that is.
+#[derive(Debug, Clone, Copy)]
+pub struct Width {
+    pub bytes: usize,
+    signed: bool,
+    part: Part,
+}
+
+impl Width {
+    /// From the end of a mnemonic, in either spelling: `sbyte_d16_hi` or `d16_hi_i8`.
+    pub fn parse(suffix: &str) -> Option<Self> {
+        let (mut size, mut part) = (None, Part::WHOLE);
+        for word in suffix.split('_') {
+            match word {
+                "d16" => part = Part::half(false),
+                "hi" => part = Part::half(true),
+                _ if size.is_none() => size = Some(size_and_sign(word)?),
+                _ => return None,
+            }
+        }
+        size.map(|(bytes, signed)| Self { bytes, signed, part })
+    }
+
+    /// What a load of less than a word leaves in a register that held `old`.
+    pub fn extend(self, old: u32, bytes: &[u8]) -> u32 {
+        let kind = if self.signed { Kind::Signed } else { Kind::Unsigned };
+        self.part.insert(old, Type::new(kind, 8 * self.bytes as u32).widened(little_endian(bytes)))
+    }
+}
+
+fn size_and_sign(word: &str) -> Option<(usize, bool)> {
+    Some(match word {
+        "byte" | "ubyte" | "u8" => (1, false),
+        "sbyte" | "i8" => (1, true),
+        "short" | "ushort" | "u16" => (2, false),
+        "sshort" | "i16" => (2, true),
+        "dword" => (4, false),
+        _ => match word.strip_prefix("dwordx") {
+            Some(words) => (4 * words.parse::<usize>().ok()?, false),
+            None => (word.strip_prefix('b')?.parse::<usize>().ok()? / 8, false),
+        },
+    })
+}
+
+#[derive(Clone, Copy)]
+pub enum Transfer {
+    Load { width: Width, to: Vgpr },
+    Store { width: Width, from: Vgpr },
+    Atomic { atomic: Atomic, data: [Vgpr; 2], old_to: Option<Vgpr> },
+}
+
+impl Transfer {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Load { width, .. } | Self::Store { width, .. } => width.bytes,
+            Self::Atomic { atomic, .. } => atomic.bytes(),
+        }
+    }
+
+    /// Runs for each active lane, at the place that `locate` gives for it.
+    pub fn into_step(self, locate: impl Fn(&Wave, &Unit, usize) -> Location + 'static) -> Step {
+        Box::new(move |wave, unit| {
+            wave.active_lanes().try_for_each(|lane| {
+                let location = locate(wave, unit, lane);
+                self.run(wave, &mut unit.spaces, lane, location)
+            })
+        })
+    }
+
+    #[inline]
+    pub fn run(
+        &self,
+        wave: &mut Wave,
+        spaces: &mut Spaces,
+        lane: usize,
+        location: Location,
+    ) -> Result<(), Halt> {
+        let mut words = [[0; 4]; MAX_BYTES / 4];
+        match *self {
+            Self::Load { width, to } => {
+                let bytes = &mut words.as_flattened_mut()[..width.bytes];
+                spaces.read(location, bytes)?;
+                if width.bytes >= 4 {
+                    for (index, word) in (to..).zip(bytes.as_chunks().0) {
+                        wave.set_lane(index, lane, u32::from_le_bytes(*word));
+                    }
+                } else {
+                    wave.set_lane(to, lane, width.extend(wave.vgpr(to)[lane], bytes));
+                }
+            }
+            Self::Store { width, from } => {
+                for (index, word) in (from..).zip(&mut words[..width.bytes.div_ceil(4)]) {
+                    *word = (wave.vgpr(index)[lane] >> width.part.shift).to_le_bytes();
+                }
+                spaces.write(location, &words.as_flattened()[..width.bytes])?;
+            }
+            Self::Atomic { atomic, data, old_to } => {
+                let data = data.map(|index| wave.lane_pair(index, lane));
+                let old = spaces.update(location, atomic, data)?;
+                let Some(to) = old_to else { return Ok(()) };
+                for word in 0..atomic.bytes() / 4 {
+                    wave.set_lane(to + word, lane, (old >> (32 * word)) as u32);
+                }
+            }
+        }
+        Ok(())
+    }
+}

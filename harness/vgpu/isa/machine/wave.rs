@@ -1,0 +1,188 @@
+//! One wave's registers.
+
+use super::UNINITIALIZED;
+use crate::vgpu::isa::bits::{Bits, join, ones};
+use crate::vgpu::isa::operation::MAX_LANES;
+use crate::vgpu::isa::operation::types::Type;
+
+/// A scalar register, numbered as operand fields number them up to gfx10.
+pub type Sgpr = u8;
+pub const VCC: Sgpr = 106;
+pub const TTMP0: Sgpr = 108;
+pub const M0: Sgpr = 124;
+pub const EXEC: Sgpr = 126;
+/// `FLAT_SCRATCH` on gfx8 and gfx9, where operands can name it.
+pub const NAMED_FLAT_SCRATCH: Sgpr = 102;
+/// `FLAT_SCRATCH` from gfx10, where they cannot.
+pub const HIDDEN_FLAT_SCRATCH: Sgpr = 160;
+/// Takes what is written to `null`.
+pub const DISCARD: Sgpr = 192;
+
+/// A vector register. Those from [`AGPR0`] are the accumulation registers.
+pub type Vgpr = usize;
+pub const AGPR0: Vgpr = 1024;
+
+pub type Register = [u32; MAX_LANES];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    AtBarrier,
+    Ended,
+}
+
+pub struct Wave {
+    pub pc: u64,
+    pub status: Status,
+    /// 32 or 64.
+    pub lanes: usize,
+    pub scc: bool,
+    pub mode: Mode,
+    /// How many barriers the wave has arrived at.
+    pub arrivals: u64,
+    sgprs: [u32; 1 << Sgpr::BITS],
+    vgprs: Vec<Register>,
+    first_agpr: usize,
+}
+
+impl Wave {
+    pub fn new(lanes: usize, vgprs: usize, first_agpr: usize) -> Self {
+        Self {
+            pc: 0,
+            status: Status::Ended,
+            lanes,
+            scc: false,
+            mode: Mode(0),
+            arrivals: 0,
+            sgprs: [0; _],
+            vgprs: vec![[0; _]; vgprs.max(1)],
+            first_agpr,
+        }
+    }
+
+    pub fn restart(&mut self, pc: u64, mode: Mode) {
+        (self.pc, self.mode, self.status, self.arrivals) = (pc, mode, Status::Running, 0);
+        self.sgprs.fill(UNINITIALIZED);
+        self.vgprs.fill([UNINITIALIZED; _]);
+    }
+
+    #[inline]
+    pub fn sgpr(&self, index: Sgpr) -> u32 {
+        self.sgprs[usize::from(index)]
+    }
+
+    #[inline]
+    pub fn set_sgpr(&mut self, index: Sgpr, value: u32) {
+        self.sgprs[usize::from(index)] = value;
+    }
+
+    #[inline]
+    pub fn sgpr_pair(&self, index: Sgpr) -> u64 {
+        join(self.sgpr(index), self.sgpr(index.wrapping_add(1)))
+    }
+
+    pub fn set_sgpr_pair(&mut self, index: Sgpr, value: u64) {
+        self.set_sgpr(index, value as u32);
+        self.set_sgpr(index.wrapping_add(1), (value >> 32) as u32);
+    }
+
+    /// Writes one register, or two for more than 32 bits.
+    pub fn set_scalar(&mut self, index: Sgpr, bits: u32, value: u64) {
+        if bits > 32 {
+            self.set_sgpr_pair(index, value)
+        } else {
+            self.set_sgpr(index, value as u32)
+        }
+    }
+
+    /// A bit for each lane.
+    #[inline]
+    pub fn mask(&self, index: Sgpr) -> u64 {
+        self.sgpr_pair(index) & ones(self.lanes as u32)
+    }
+
+    pub fn set_mask(&mut self, index: Sgpr, mask: u64) {
+        self.set_scalar(index, self.lanes as u32, mask);
+    }
+
+    #[inline]
+    pub fn exec(&self) -> u64 {
+        self.mask(EXEC)
+    }
+
+    pub fn active_lanes(&self) -> impl Iterator<Item = usize> + use<> {
+        lanes_in(self.exec())
+    }
+
+    /// A register beyond the wave's allocation reads as `v0`, as on the hardware.
+    #[inline]
+    pub fn vgpr(&self, index: Vgpr) -> &Register {
+        self.vgprs.get(self.position(index)).unwrap_or(&self.vgprs[0])
+    }
+
+    /// A write beyond the wave's allocation is dropped, as on the hardware.
+    #[inline]
+    pub fn vgpr_mut(&mut self, index: Vgpr) -> Option<&mut Register> {
+        let position = self.position(index);
+        self.vgprs.get_mut(position)
+    }
+
+    #[inline]
+    pub fn lane_pair(&self, index: Vgpr, lane: usize) -> u64 {
+        join(self.vgpr(index)[lane], self.vgpr(index + 1)[lane])
+    }
+
+    #[inline]
+    pub fn set_lane(&mut self, index: Vgpr, lane: usize, value: u32) {
+        if let Some(register) = self.vgpr_mut(index) {
+            register[lane] = value;
+        }
+    }
+
+    #[inline]
+    fn position(&self, index: Vgpr) -> usize {
+        index.checked_sub(AGPR0).map_or(index, |agpr| self.first_agpr + agpr)
+    }
+
+    /// What `s_set_gpr_idx_on` adds to the register of source 0, 1 or 2, or of the target (3).
+    #[inline]
+    pub fn index_offset(&self, operand: usize) -> usize {
+        let m0 = self.sgpr(M0);
+        let applies = self.mode.0 & Mode::INDEXING != 0 && m0.bit(12 + operand as u32);
+        if applies { m0.bits(7, 0) as usize } else { 0 }
+    }
+}
+
+#[inline]
+pub fn lanes_in(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}
+
+/// The `MODE` register.
+#[derive(Debug, Clone, Copy)]
+pub struct Mode(pub u32);
+
+impl Mode {
+    pub const INDEXING: u32 = 1 << 27;
+
+    pub fn rounds_to_nearest(self, ty: Type) -> bool {
+        self.setting(0, ty) == 0
+    }
+
+    pub fn flushes_inputs(self, ty: Type) -> bool {
+        self.setting(4, ty) & 1 == 0
+    }
+
+    pub fn flushes_results(self, ty: Type) -> bool {
+        self.setting(4, ty) & 2 == 0
+    }
+
+    /// Each setting has two bits for `f32`, then two for `f16` and `f64`.
+    fn setting(self, at: u32, ty: Type) -> u32 {
+        self.0 >> (if ty.bits == 32 { at } else { at + 2 }) & 3
+    }
+}

@@ -1,0 +1,263 @@
+//! What each arithmetic operation means, for one lane.
+//!
+//! Nothing here knows of generations, encodings or registers. An operation is found by its name
+//! without the `v_` or `s_`, and takes the types of its operands from the end of that name.
+
+pub mod atomic;
+mod compare;
+mod convert;
+mod division;
+pub mod dot;
+mod float;
+mod integer;
+mod scalar;
+pub mod types;
+
+use types::Type;
+
+pub const MAX_LANES: usize = 64;
+pub const MAX_SOURCES: usize = 4;
+
+/// A widened value for each lane.
+pub type Lanes = [u64; MAX_LANES];
+
+pub struct Output {
+    pub values: Lanes,
+    /// A bit for each lane: its carry, or the answer of its comparison.
+    pub flags: u64,
+}
+
+/// Computes the given number of lanes.
+type Apply = Box<dyn Fn(&[Lanes; MAX_SOURCES], usize, &mut Output)>;
+
+pub struct Operation {
+    pub sources: Vec<Type>,
+    pub result: Option<Type>,
+    pub gives_flag: bool,
+    pub layout: Layout,
+    /// Whether the result is limited to its type's range even without the `clamp` modifier.
+    pub saturates: bool,
+    /// A type whose denormals count as zero whatever the wave's mode says.
+    pub flushes: Option<Type>,
+    pub apply: Apply,
+}
+
+/// Where the sources come from that the instruction has no field for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    Plain,
+    /// The last source is the destination's old value.
+    Accumulates,
+    /// The source at this position is the literal.
+    LiteralAt(usize),
+}
+
+pub fn vector(name: &str) -> Option<Operation> {
+    shared(&Name::parse(name)?)
+}
+
+pub fn scalar(name: &str) -> Option<Operation> {
+    scalar::find(&Name::parse(name)?)
+}
+
+/// `bitop3`, whose meaning is part of the instruction.
+pub fn with_truth_table(name: &str, table: u32) -> Option<Operation> {
+    Some(integer::truth_table(&Name::parse(name)?, table))
+}
+
+fn shared(name: &Name) -> Option<Operation> {
+    if let Some(condition) = name.stem.strip_prefix("cmp_") {
+        compare::find(name, condition)
+    } else if name.stem.starts_with("cvt") || name.stem.contains("pack") {
+        convert::find(name)
+    } else if name.stem.starts_with("dot") {
+        dot::find(name)
+    } else if name.source.is_float() {
+        float::find(name).or_else(|| division::find(name))
+    } else {
+        integer::find(name)
+    }
+}
+
+/// `mad_u32_u24` has the stem `mad`, a `u32` result and `u24` sources. With one type, both have it.
+#[derive(Clone, Copy)]
+struct Name<'a> {
+    stem: &'a str,
+    result: Type,
+    source: Type,
+}
+
+impl<'a> Name<'a> {
+    fn parse(name: &'a str) -> Option<Self> {
+        let split = |name: &'a str| {
+            let (rest, word) = name.rsplit_once('_')?;
+            Some((rest, Type::parse(word)?))
+        };
+        let (rest, source) = split(name)?;
+        let (stem, result) = split(rest).unwrap_or((rest, source));
+        Some(Self { stem, result, source })
+    }
+
+    fn with_stem(&self, stem: &'a str) -> Self {
+        Self { stem, ..*self }
+    }
+
+    fn unary<A: Input, R: Outcome>(&self, f: impl Fn(A) -> R + 'static) -> Operation {
+        self.quaternary(move |a, (), (), ()| f(a))
+    }
+
+    fn binary<A: Input, B: Input, R: Outcome>(&self, f: impl Fn(A, B) -> R + 'static) -> Operation {
+        self.quaternary(move |a, b, (), ()| f(a, b))
+    }
+
+    fn ternary<A: Input, B: Input, C: Input, R: Outcome>(
+        &self,
+        f: impl Fn(A, B, C) -> R + 'static,
+    ) -> Operation {
+        self.quaternary(move |a, b, c, ()| f(a, b, c))
+    }
+
+    fn quaternary<A: Input, B: Input, C: Input, D: Input, R: Outcome>(
+        &self,
+        f: impl Fn(A, B, C, D) -> R + 'static,
+    ) -> Operation {
+        let apply: Apply = Box::new(move |[a, b, c, d], count, output| {
+            let mut flags = 0;
+            for lane in 0..count.min(MAX_LANES) {
+                let outcome = f(A::of(a[lane]), B::of(b[lane]), C::of(c[lane]), D::of(d[lane]));
+                let (value, flag) = outcome.split();
+                output.values[lane] = value;
+                flags |= u64::from(flag) << lane;
+            }
+            output.flags = flags;
+        });
+        self.operation([A::ROLE, B::ROLE, C::ROLE, D::ROLE], R::GIVES, apply)
+    }
+
+    fn operation(&self, roles: [Role; MAX_SOURCES], gives: Gives, apply: Apply) -> Operation {
+        let type_of = |role| match role {
+            Role::Value => Some(self.source),
+            Role::Flag => Some(Type::FLAG),
+            Role::Absent => None,
+        };
+        Operation {
+            sources: roles.into_iter().filter_map(type_of).collect(),
+            result: (gives != Gives::Flag).then_some(self.result),
+            gives_flag: gives != Gives::Value,
+            layout: Layout::Plain,
+            saturates: false,
+            flushes: None,
+            apply,
+        }
+    }
+}
+
+impl Operation {
+    /// For a source whose type is not the one in the name.
+    fn source(mut self, index: usize, ty: Type) -> Self {
+        self.sources[index] = ty;
+        self
+    }
+
+    fn sources(mut self, ty: Type) -> Self {
+        self.sources.fill(ty);
+        self
+    }
+
+    fn result(self, ty: Type) -> Self {
+        Self { result: Some(ty), ..self }
+    }
+
+    fn layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    fn saturating(self) -> Self {
+        Self { saturates: true, ..self }
+    }
+
+    fn flushing(self, ty: Type) -> Self {
+        Self { flushes: Some(ty), ..self }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    Value,
+    Flag,
+    Absent,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Gives {
+    Value,
+    Flag,
+    Both,
+}
+
+/// A view of a widened source.
+trait Input {
+    const ROLE: Role = Role::Value;
+    fn of(lane: u64) -> Self;
+}
+
+/// What one lane computes.
+trait Outcome {
+    const GIVES: Gives = Gives::Value;
+    fn split(self) -> (u64, bool);
+}
+
+macro_rules! integer_views {
+    ($($integer:ty),*) => {$(
+        impl Input for $integer {
+            fn of(lane: u64) -> Self {
+                lane as Self
+            }
+        }
+
+        impl Outcome for $integer {
+            fn split(self) -> (u64, bool) {
+                (self as u64, false)
+            }
+        }
+    )*};
+}
+integer_views!(u32, u64, i64);
+
+impl Input for f64 {
+    fn of(lane: u64) -> Self {
+        Self::from_bits(lane)
+    }
+}
+
+impl Input for bool {
+    const ROLE: Role = Role::Flag;
+    fn of(lane: u64) -> Self {
+        lane != 0
+    }
+}
+
+impl Input for () {
+    const ROLE: Role = Role::Absent;
+    fn of(_: u64) {}
+}
+
+impl Outcome for f64 {
+    fn split(self) -> (u64, bool) {
+        (self.to_bits(), false)
+    }
+}
+
+impl Outcome for bool {
+    const GIVES: Gives = Gives::Flag;
+    fn split(self) -> (u64, bool) {
+        (0, self)
+    }
+}
+
+impl<T: Outcome> Outcome for (T, bool) {
+    const GIVES: Gives = Gives::Both;
+    fn split(self) -> (u64, bool) {
+        (self.0.split().0, self.1)
+    }
+}
