@@ -1,13 +1,17 @@
 //! Writing files and folders so that a reader sees all of one or none of it, and naming content.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+
+use crate::{interrupt, progress};
 
 /// Replaces the file in one step, creating its folder. A device or a pipe is simply written to.
 pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
@@ -52,6 +56,27 @@ pub fn lock_file(path: &Path) -> Result<File> {
         Ok(File::options().create(true).append(true).open(path)?)
     };
     open().with_context(|| format!("cannot open the lock {}", path.display()))
+}
+
+/// Polls, because a blocking lock would not notice Ctrl-C.
+pub fn wait_for_lock(try_lock: impl Fn() -> Result<(), TryLockError>, what: &str) -> Result<()> {
+    const RETRY: Duration = Duration::from_millis(50);
+    const SILENT_ATTEMPTS: u32 = 40;
+    let mut attempts = 0;
+    loop {
+        match try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::WouldBlock) => interrupt::check()?,
+            Err(TryLockError::Error(error)) => {
+                return Err(error).context("the file system does not support locks");
+            }
+        }
+        attempts += 1;
+        if attempts == SILENT_ATTEMPTS {
+            progress::note(format_args!("Waiting for {what}"));
+        }
+        thread::sleep(RETRY);
+    }
 }
 
 fn make_parent(path: &Path) -> Result<&Path> {

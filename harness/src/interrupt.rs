@@ -28,3 +28,8 @@ pub fn requested() -> bool {
 pub fn check() -> Result<(), Interrupted> {
     if requested() { Err(Interrupted) } else { Ok(()) }
 }
+
+/// Stops the work from within, when its results can no longer be kept.
+pub fn request() {
+    REQUESTED.store(true, Ordering::Relaxed);
+}

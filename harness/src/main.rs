@@ -12,6 +12,7 @@ mod exit;
 mod files;
 mod interrupt;
 mod matrix;
+mod memo;
 mod pipeline;
 mod progress;
 mod release;

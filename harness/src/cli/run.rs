@@ -1,12 +1,188 @@
 //! `rocmatrix run`.
 
-use anyhow::{Result, bail};
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
 
-use crate::exit::Exit;
+use anyhow::{Context, Result};
+use itertools::Itertools;
 
+use super::output;
+use crate::exit::{BadInput, Exit, Interrupted, bad_input};
+use crate::matrix::{self, Plan, PlannedCell, Selection};
+use crate::results::diff::{self, FailOn};
+use crate::results::{self, Outcome, Run, Shard};
+use crate::schedule::gates::Gates;
+use crate::schedule::{self, Request, Session};
+use crate::store::Store;
+use crate::{device, files, interrupt, progress, report, shard};
+
+/// Compile, load and dispatch every cell, and write the tables
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  rocmatrix run
+  rocmatrix run --rocm 6.1,6.3 --llvm 17..19 --target native --device hardware
+  rocmatrix run --baseline last-night/results.json --shard 1/3")]
+pub struct Args {
+    /// The folder for results.json, index.html, logs and code objects
+    #[arg(long, value_name = "DIR", default_value = "reports/latest")]
+    out: PathBuf,
+    #[command(flatten)]
+    options: schedule::Options,
+    /// Run a failed cell again with each fix that its cause suggests
+    #[arg(long)]
+    try_fixes: bool,
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`run` is not built yet")
+    /// Earlier results to compare with; they may be the ones in --out
+    #[arg(long, value_name = "RESULTS", help_heading = "Gates")]
+    baseline: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Gates")]
+    fail_on: FailOn,
+    /// Exit with 1 unless every cell that is not excluded passes
+    #[arg(long, help_heading = "Gates")]
+    strict: bool,
+
+    /// Run only this part of the cells, counted from 1
+    #[arg(long, value_name = "I/N", value_parser = shard::parse, help_heading = PARTS)]
+    shard: Option<Shard>,
+    /// Run only the cells that the journal in --out lacks
+    #[arg(long, help_heading = PARTS)]
+    resume: bool,
+    /// Run only the cells that failed, were flaky or met an error in these results
+    #[arg(long, value_name = "RESULTS", help_heading = PARTS)]
+    rerun_failed: Option<PathBuf>,
+    /// Run the cells here, or submit them as Slurm job arrays
+    #[arg(long, value_enum, default_value = "local", help_heading = PARTS)]
+    executor: Executor,
+    /// A Slurm job's cells, one id a line
+    #[arg(long, hide = true)]
+    cells: Option<PathBuf>,
+
+    #[command(flatten)]
+    selection: Selection,
+}
+
+const PARTS: &str = "Splitting and continuing";
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Executor {
+    Local,
+    Slurm,
+}
+
+pub fn main(mut args: Args) -> Result<Exit> {
+    let store = Store::open()?;
+    let plan = matrix::load(&args.selection, &store, device::native_targets)?;
+    let baseline = args.baseline.as_deref().map(results::read).transpose()?;
+    let cells = chosen_cells(&args, &plan)?;
+    if cells.is_empty() && args.rerun_failed.is_some() {
+        progress::note("No cell of this plan failed there, so nothing was run or written");
+        return Ok(Exit::Done);
+    }
+    let request = Request {
+        cells,
+        run: Run {
+            plan: Some(files::key(
+                &plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec(),
+            )),
+            shard: args.shard,
+            selected: plan.selected.clone(),
+            failures_only: args.rerun_failed.is_some(),
+            matrix_flags: plan.matrix_flags.clone(),
+            ..Run::default()
+        },
+        resume: args.resume,
+        try_fixes: args.try_fixes && args.executor == Executor::Local,
+        baseline: baseline.as_ref(),
+        executor: match args.executor {
+            Executor::Local => schedule::Executor::Local,
+            Executor::Slurm => schedule::Executor::Slurm(job_flags(std::env::args_os().skip(2))),
+        },
+    };
+    if args.executor == Executor::Slurm {
+        args.options.pipeline.leave_to_other_machines();
+    }
+
+    interrupt::catch()?;
+    let session = Session::open(plan, store, &args.options, &args.out)?;
+    let (results, cut_short) = schedule::run(&session, request)?;
+
+    let changes = baseline.map(|baseline| diff::between(&baseline, &results));
+    let mut text = report::summary(&results);
+    text.extend(
+        changes
+            .iter()
+            .filter(|_| cut_short.is_none())
+            .map(|it| format!("\n{}", report::changes(it))),
+    );
+    text += &format!("\nReport: {}\n", args.out.join("index.html").display());
+    // A reader that has left must not change the exit code.
+    let _ = output::print(text);
+    if let Some(error) = cut_short {
+        progress::note("The run is incomplete; add --resume to continue it");
+        return if error.is::<Interrupted>() { Ok(Exit::Interrupted) } else { Err(error) };
+    }
+    let changes = changes.as_ref().map(|diff| (diff, args.fail_on.fail_on.as_slice()));
+    let (exit, reasons) = Gates { strict: args.strict, changes }.judge(&results);
+    reasons.iter().for_each(|reason| progress::note(format_args!("error: {reason}")));
+    Ok(exit)
+}
+
+fn chosen_cells(args: &Args, plan: &Plan) -> Result<Vec<PlannedCell>> {
+    let mut cells = plan.cells.clone();
+    if let Some(path) = &args.rerun_failed {
+        let went_wrong = |outcome: Outcome| {
+            outcome.is_failure() || matches!(outcome, Outcome::Flaky | Outcome::Error)
+        };
+        let earlier = results::read(path)?.cells.into_iter();
+        let failed: HashSet<_> =
+            earlier.filter(|cell| went_wrong(cell.outcome)).map(|cell| cell.axes).collect();
+        cells.retain(|cell| failed.contains(&cell.axes));
+        if cells.is_empty() && !failed.is_empty() {
+            return Err(bad_input(format!(
+                "none of the failures in {} is in this plan; give the matrix and flags of that run",
+                path.display()
+            )));
+        }
+    }
+    if let Some(path) = &args.cells {
+        let ids = fs::read_to_string(path)
+            .context(BadInput(format!("cannot read {}", path.display())))?;
+        let ids: HashSet<&str> = ids.lines().collect();
+        cells.retain(|cell| ids.contains(cell.axes.id().as_str()));
+    }
+    Ok(match args.shard {
+        Some(shard) => shard::select(cells, shard),
+        None => cells,
+    })
+}
+
+/// The flags of `run` without those that concern the run as a whole, which a job must not act on.
+fn job_flags(flags: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    const SWITCHES: [&str; 2] = ["--resume", "--strict"];
+    const WITH_VALUE: [&str; 6] =
+        ["--out", "--baseline", "--fail-on", "--shard", "--rerun-failed", "--executor"];
+    let (mut flags, mut kept) = (flags.into_iter(), Vec::new());
+    while let Some(flag) = flags.next() {
+        let text = flag.to_string_lossy();
+        let name = text.split('=').next().unwrap_or_default();
+        if WITH_VALUE.contains(&&*text) {
+            flags.next();
+        } else if !WITH_VALUE.contains(&name) && !SWITCHES.contains(&name) {
+            kept.push(flag);
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_keeps_only_the_flags_that_concern_its_cells() {
+        let flags = "--out x --llvm 19 --executor=slurm --resume --shard 1/2 --no-cache";
+        assert_eq!(job_flags(flags.split(' ').map(Into::into)), ["--llvm", "19", "--no-cache"]);
+    }
 }

@@ -1,1 +1,12 @@
-//! schedule
+//! Many cells: in parallel, with retries, into a journal, and at last into the output folder.
+
+mod execute;
+pub mod gates;
+pub mod journal;
+mod output;
+mod retries;
+mod run;
+mod session;
+
+pub use self::run::{Executor, Request, run};
+pub use self::session::{Options, Session};

@@ -1,1 +1,132 @@
-//! nightly
+//! Runs that are killed, interrupted, split and continued.
+
+use std::process::{Child, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use crate::support::{Project, assert_contains, verdict};
+
+const TWELVE_CELLS: &str = "--rocm 6.1,6.3 --llvm 17,19,22 --target gfx900";
+const JOURNAL: &str = "reports/latest/journal.jsonl";
+
+fn verdicts(cells: &[Value]) -> Vec<String> {
+    let mut verdicts: Vec<_> =
+        cells.iter().map(|cell| format!("{} {}", cell["id"], verdict(cell))).collect();
+    verdicts.sort();
+    verdicts
+}
+
+fn start(project: &Project, flags: &str) -> Child {
+    let mut command = project.command(&format!("run --device virtual --jobs 1 {flags}"));
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    let happened = (0..300_000).any(|_| {
+        thread::sleep(Duration::from_millis(2));
+        condition()
+    });
+    assert!(happened);
+}
+
+fn journal_lines(project: &Project) -> usize {
+    fs::read_to_string(project.path(JOURNAL)).map_or(0, |text| text.lines().count())
+}
+
+#[test]
+fn a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one() {
+    let unbroken = verdicts(&Project::new().run(TWELVE_CELLS));
+    let project = Project::new();
+    for lines in [1, 3, 6, 9] {
+        let mut run = start(&project, &format!("{TWELVE_CELLS} --no-cache --resume"));
+        wait_until(|| journal_lines(&project) >= lines);
+        run.kill().unwrap();
+        run.wait().unwrap();
+    }
+    // A full disk leaves half a line.
+    let journal = project.read(JOURNAL);
+    project.write(JOURNAL, format!("{journal}{{\"id\":\"rocm-6"));
+    let kept: Value = serde_json::from_str(journal.lines().nth(1).unwrap()).unwrap();
+
+    let cells = project.run(&format!("{TWELVE_CELLS} --resume"));
+    assert_eq!(verdicts(&cells), unbroken);
+    assert_eq!(project.results()["run"]["complete"], true);
+    let same = cells.iter().find(|cell| cell["id"] == kept["id"]).unwrap();
+    assert_eq!(same["finished"], kept["finished"]);
+}
+
+#[test]
+fn the_journal_of_another_plan_is_refused_and_left_alone() {
+    let project = Project::new();
+    project.run("--rocm 6.3 --llvm 19 --target gfx900 --kernel saxpy");
+    let journal = project.read(JOURNAL);
+    let other = "run --device virtual --rocm 6.3 --llvm 19 --target gfx90a --kernel saxpy --resume";
+    assert_contains(&project.rocmatrix(other).expect(2).stderr, "different plan");
+    assert_eq!(project.read(JOURNAL), journal);
+}
+
+/// A cell that passes, and then one whose grandchild sleeps and leaves its process id.
+fn hanging() -> (Project, Child, impl Fn() -> bool) {
+    let project = Project::with_matrix(
+        "[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\nkernel = ['quick', 'slow']\n\
+         [kernel.quick]\nrun = ['true']\n\
+         [kernel.slow]\nrun = ['sh', '-c', 'sleep 900 & echo $! >new; mv new pid; wait']",
+    );
+    let run = start(&project, "--timeout 900");
+    wait_until(|| project.path("pid").exists());
+    let stat = format!("/proc/{}/stat", project.read("pid").trim());
+    let has_ended = move || !fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z "));
+    assert!(!has_ended());
+    (project, run, has_ended)
+}
+
+#[test]
+fn an_interrupted_run_stops_its_children_and_reports_what_it_has() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let (project, mut run, sleeper_has_ended) = hanging();
+        kill_process(Pid::from_child(&run), signal).unwrap();
+        assert_eq!(run.wait().unwrap().code(), Some(130));
+        wait_until(sleeper_has_ended);
+        assert_eq!(project.results()["run"]["complete"], false);
+        assert_eq!(project.cells().iter().map(verdict).collect::<Vec<_>>(), ["pass run"]);
+    }
+}
+
+#[test]
+fn no_step_outlives_a_killed_harness() {
+    let (_project, mut run, sleeper_has_ended) = hanging();
+    run.kill().unwrap();
+    run.wait().unwrap();
+    wait_until(sleeper_has_ended);
+}
+
+#[test]
+fn three_shards_merged_equal_one_whole_run() {
+    let project = Project::new();
+    let whole = verdicts(&project.run(TWELVE_CELLS));
+    let shard = |index| start(&project, &format!("{TWELVE_CELLS} --shard {index}/3 --out {index}"));
+    for mut run in [1, 2, 3].map(shard) {
+        assert!(run.wait().unwrap().success());
+    }
+    let merged = project.rocmatrix("report --format json 1 2 3").expect(0).json();
+    assert_eq!(verdicts(merged["cells"].as_array().unwrap()), whole);
+    assert_eq!(merged["run"]["complete"], true);
+
+    let lacking = project.rocmatrix("report --format json 1 3");
+    assert_eq!(lacking.json()["run"]["complete"], false);
+    assert_contains(&lacking.stderr, "2/3");
+}
+
+#[test]
+fn the_failures_of_an_earlier_run_can_be_run_alone() {
+    let project = Project::new();
+    let mut failures = project.run(TWELVE_CELLS);
+    failures.retain(|cell| cell["outcome"] != "pass");
+    let earlier = "reports/latest/results.json";
+    let again =
+        project.run(&format!("{TWELVE_CELLS} --rerun-failed {earlier} --baseline {earlier}"));
+    assert_eq!((verdicts(&again), again.len()), (verdicts(&failures), 3));
+}

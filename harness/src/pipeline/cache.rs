@@ -1,0 +1,198 @@
+//! Runs each distinct build step once: once in a run, and not at all if an earlier run did.
+//!
+//! A step's key holds the digests of its inputs, not the keys of the steps that made them. So a
+//! change that leaves an intermediate result as it was stops there. Failures are kept too, since
+//! most of a wide grid fails.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGABRT, SIGILL, SIGSEGV};
+use walkdir::WalkDir;
+
+use super::halt;
+use crate::files;
+use crate::memo::Memo;
+
+const RECORD: &str = "record.json";
+
+/// A file, with the digest of what it holds.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Artifact {
+    pub path: PathBuf,
+    pub sha256: String,
+    len: u64,
+}
+
+/// A step that has just run.
+pub struct Ran {
+    pub command: Vec<String>,
+    pub finished: Finished,
+    /// Where its result is, if it wrote one.
+    pub output: PathBuf,
+    /// The files that it read and that its key does not cover. If they are not known, the step is
+    /// not kept beyond this run.
+    pub reads: Option<Vec<PathBuf>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub command: Vec<String>,
+    pub finished: Finished,
+    pub output: Option<Artifact>,
+    reads: HashMap<PathBuf, String>,
+}
+
+/// What may stand in for running a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    AnyResult,
+    OnlySuccess,
+}
+
+pub struct Cache {
+    dir: PathBuf,
+    /// False under `--no-cache`.
+    pub trusts_earlier_runs: bool,
+    steps: Memo<String, Record>,
+    files: Memo<PathBuf, Artifact>,
+    trees: Memo<PathBuf, String>,
+}
+
+impl Cache {
+    pub fn new(dir: PathBuf, trusts_earlier_runs: bool) -> Self {
+        Self {
+            dir,
+            trusts_earlier_runs,
+            steps: Memo::new(),
+            files: Memo::new(),
+            trees: Memo::new(),
+        }
+    }
+
+    /// Names a step by all that could change its result.
+    pub fn key(&self, inputs: &impl Serialize) -> String {
+        files::key(&(env!("CARGO_PKG_VERSION"), &self.dir, inputs))
+    }
+
+    pub fn entry(&self, key: &str) -> PathBuf {
+        self.dir.join(key)
+    }
+
+    /// The step's record, and whether it was there already.
+    pub fn step(
+        &self,
+        key: String,
+        reuse: Reuse,
+        run: impl FnOnce() -> Result<Ran>,
+    ) -> Result<(Record, bool)> {
+        let entry = self.entry(&key);
+        let will_do = |record: &Record| reuse == Reuse::AnyResult || record.succeeded();
+        let mut cached = true;
+        let record = self.steps.get_if(key, will_do, || {
+            self.load(&entry).filter(will_do).map(Ok).unwrap_or_else(|| {
+                cached = false;
+                self.save(&entry, run()?).context("cannot write to the build cache")
+            })
+        })?;
+        Ok((record, cached))
+    }
+
+    /// Reads the file once in a run.
+    pub fn artifact(&self, path: &Path) -> Result<Artifact> {
+        self.files.get(path.to_owned(), || Artifact::read(path))
+    }
+
+    /// A digest of the names and contents of a file, or of all that is in a folder.
+    pub fn tree_digest(&self, root: &Path) -> Result<String> {
+        self.trees.get(root.to_owned(), || {
+            let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
+            let mut digests = Vec::new();
+            for entry in walk.into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+                let entry = entry?;
+                if entry.file_type().is_file() {
+                    let name = entry.path().to_string_lossy().into_owned();
+                    digests.push((name, Artifact::read(entry.path())?.sha256));
+                }
+            }
+            Ok(files::key(&digests))
+        })
+    }
+
+    fn load(&self, entry: &Path) -> Option<Record> {
+        if !self.trusts_earlier_runs {
+            return None;
+        }
+        let record: Record = serde_json::from_slice(&fs::read(entry.join(RECORD)).ok()?).ok()?;
+        let unchanged = |(path, sha256): (&PathBuf, &String)| {
+            self.artifact(path).is_ok_and(|now| now.sha256 == *sha256)
+        };
+        let valid =
+            record.reads.iter().all(unchanged) && record.output.iter().all(Artifact::is_whole);
+        // `cache` prunes by this time.
+        let _ = File::open(entry).and_then(|entry| entry.set_modified(SystemTime::now()));
+        valid.then_some(record)
+    }
+
+    /// Outputs are named by their content, so replacing a record never disturbs a run that has
+    /// read the old one.
+    fn save(&self, entry: &Path, ran: Ran) -> Result<Record> {
+        let Ran { command, finished, output, reads } = ran;
+        let mut record = Record { command, finished, output: None, reads: HashMap::new() };
+        fs::create_dir_all(entry)?;
+        if output.is_file() {
+            let made = Artifact::read(&output)?;
+            let path = entry.join(&made.sha256);
+            if output.is_symlink() {
+                files::replace(&path, fs::read(&output)?)?;
+            } else {
+                fs::rename(&output, &path)?;
+            }
+            record.output = Some(Artifact { path, ..made });
+        }
+        if let Some(reads) = reads.filter(|_| is_repeatable(&record.finished)) {
+            for path in reads {
+                let sha256 = self.artifact(&path)?.sha256;
+                record.reads.insert(path, sha256);
+            }
+            let draft = output.with_file_name(RECORD);
+            fs::write(&draft, serde_json::to_vec(&record)?)?;
+            fs::rename(draft, entry.join(RECORD))?;
+        }
+        Ok(record)
+    }
+}
+
+impl Record {
+    fn succeeded(&self) -> bool {
+        self.finished.end == End::Exited(0) && self.output.is_some()
+    }
+}
+
+impl Artifact {
+    fn read(path: &Path) -> Result<Self> {
+        let content = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self {
+            path: path.to_owned(),
+            sha256: files::sha256(&content),
+            len: content.len() as u64,
+        })
+    }
+
+    /// Nothing in the cache is synced, so a power cut may have left the file short.
+    fn is_whole(&self) -> bool {
+        self.path.metadata().is_ok_and(|found| found.len() == self.len)
+    }
+}
+
+/// Whether the same inputs would end the same way. A deadline or the OOM killer would not.
+fn is_repeatable(finished: &Finished) -> bool {
+    let by_itself =
+        matches!(finished.end, End::Exited(_) | End::Signalled(SIGABRT | SIGSEGV | SIGILL));
+    by_itself && halt::machine_fault(&finished.output).is_none()
+}

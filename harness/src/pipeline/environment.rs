@@ -1,0 +1,40 @@
+//! The variables that a step starts with.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use itertools::Itertools;
+
+pub type Env = BTreeMap<String, String>;
+
+/// Variables that hold a list of paths, which are joined where others are replaced.
+const SEARCH_PATHS: [&str; 3] = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"];
+
+/// For our own steps, which inherit nothing.
+pub fn clean(library_dirs: &[impl AsRef<Path>], scratch: &Path) -> Env {
+    let mut env = Env::from([
+        ("LC_ALL".to_owned(), "C".to_owned()),
+        ("TMPDIR".to_owned(), scratch.display().to_string()),
+    ]);
+    prepend(&mut env, "LD_LIBRARY_PATH", library_dirs);
+    env
+}
+
+pub fn prepend(env: &mut Env, name: &str, paths: &[impl AsRef<Path>]) {
+    let ours = paths.iter().map(|path| path.as_ref().display().to_string());
+    let joined = ours.chain(env.remove(name)).filter(|path| !path.is_empty()).unique().join(":");
+    if !joined.is_empty() {
+        env.insert(name.to_owned(), joined);
+    }
+}
+
+/// Sets each variable. A search path is added to instead, so that the cell's own libraries and
+/// the virtual GPU stay in front.
+pub fn overlay(env: &mut Env, settings: &Env) {
+    for (name, value) in settings {
+        match env.get_mut(name).filter(|_| SEARCH_PATHS.contains(&name.as_str())) {
+            Some(list) => *list = format!("{list}:{value}"),
+            None => drop(env.insert(name.clone(), value.clone())),
+        }
+    }
+}

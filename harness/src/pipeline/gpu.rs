@@ -1,0 +1,184 @@
+//! A cell's turn on its GPU, real or not.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rocmatrix::amdgpu::messages::agent::{Finished, Step};
+use rocmatrix::amdgpu::messages::probe::{Event, HealthRequest};
+use rocmatrix::amdgpu::messages::received;
+use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
+use serde::Serialize;
+
+use super::environment::{self, Env};
+use super::evidence::Evidence;
+use super::halt::{Flow, Halt};
+use super::work::Work;
+use super::workshop::{REQUEST, Workshop};
+use crate::device::Lease;
+use crate::engine::Site;
+use crate::release::Rocm;
+use crate::results::{Crash, Device, Outcome, Stage};
+
+pub const EVENTS: &str = "events.jsonl";
+const NOTICES: &str = "notices.jsonl";
+
+/// Lets the probe's own bounded wait end first, since it can say more.
+const PROBE_GRACE: Duration = Duration::from_secs(2);
+
+pub struct Gpu<'a> {
+    workshop: &'a Workshop,
+    pub lease: Lease<'a>,
+}
+
+/// A process that ran on the GPU.
+pub struct Visit {
+    pub command: Vec<String>,
+    pub finished: Finished,
+    pub notices: Vec<Notice>,
+}
+
+impl<'a> Gpu<'a> {
+    /// Waits for a real GPU to be free.
+    pub fn take(work: &Work<'a>) -> Result<Self> {
+        let workshop = work.workshop;
+        Ok(Self { workshop, lease: workshop.devices.lease(&work.gpu)? })
+    }
+
+    /// `step` is given the variables that a process needs to use this GPU and to report on it.
+    pub fn visit(
+        &self,
+        site: &Site,
+        scratch: &Path,
+        step: impl FnOnce(&Env) -> Result<Step>,
+    ) -> Result<Visit> {
+        let (mut site, notices) = (site.clone(), scratch.join(NOTICES));
+        let mut env = self.lease.attach(&self.workshop.engine, &mut site)?;
+        env.insert("LOADER_ENABLE_LOGGING".into(), "1".into());
+        env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
+        let mut step = step(&env)?;
+        step.argv.splice(..0, self.lease.prefix.iter().cloned());
+        let finished = self.workshop.run(&site, &step)?;
+        Ok(Visit { command: step.argv, finished, notices: messages(&notices) })
+    }
+
+    /// Runs `probe SUBCOMMAND` in a fresh process, in `dir`, with nothing inherited.
+    pub fn probe(
+        &self,
+        work: &Work,
+        rocm: &Rocm,
+        (subcommand, request): (&str, &impl Serialize),
+        dir: &Path,
+    ) -> Result<(Visit, Evidence)> {
+        fs::write(dir.join(REQUEST), serde_json::to_vec(request)?)?;
+        let site = &rocm.installed.site;
+        let visit = self.visit(site, dir, |gpu_env| {
+            let mut env = environment::clean(&rocm.installed.library_dirs, dir);
+            if !self.lease.prefix.is_empty() {
+                // An emulator is the user's program, and is found as the user would find it.
+                let inherited = self.workshop.environment(site)?;
+                env.extend(inherited.into_iter().filter(|(name, _)| name == "PATH"));
+            }
+            environment::overlay(&mut env, gpu_env);
+            environment::overlay(&mut env, &work.cell.details.env);
+            Ok(Step {
+                argv: self.workshop.probe_command(subcommand)?,
+                env,
+                dir: dir.to_owned(),
+                timeout: self.workshop.options.stage_timeout() + PROBE_GRACE,
+                heartbeat: Some(dir.join(EVENTS)),
+            })
+        })?;
+        let events: Vec<Event> = messages(&dir.join(EVENTS));
+        Ok((visit, Evidence::from(events)))
+    }
+
+    /// Whatever was asked for, a run on the virtual GPU is never labelled as anything else.
+    pub fn device(&self, visit: &Visit) -> Device {
+        if visit.notices.contains(&Notice::Opened) { Device::Virtual } else { self.lease.device }
+    }
+
+    /// After trouble on a real GPU, keeps the kernel's log and finds out if the GPU still works.
+    pub fn hand_back(self, work: &mut Work, rocm: &Arc<Rocm>, flow: &Flow<()>) -> Result<()> {
+        let Some(node) = self.lease.node else { return Ok(()) };
+        let proven =
+            || self.workshop.proven_runtimes.lock().unwrap_or_else(PoisonError::into_inner);
+        let verdict = match flow {
+            Err(Halt::Verdict(verdict)) if verdict.outcome.is_failure() => verdict,
+            Err(_) => return Ok(()),
+            Ok(()) => {
+                proven().insert(node, rocm.clone());
+                return Ok(());
+            }
+        };
+        let ran_code = matches!(verdict.stage, Some(Stage::Dispatch | Stage::Run));
+        if !ran_code && verdict.outcome == Outcome::Fail {
+            return Ok(());
+        }
+        let kernel_log = self.lease.kernel_log();
+        if !kernel_log.is_empty() {
+            work.cell.details.crash.get_or_insert_with(Crash::default).kernel_log = kernel_log;
+        }
+        // A runtime that did not get as far as a dispatch may fail the check by its own fault.
+        let proven = proven().get(&node).cloned();
+        let got_far = verdict.stage >= Some(Stage::Dispatch);
+        if let Some(rocm) = proven.or_else(|| got_far.then(|| rocm.clone()))
+            && let Some(symptom) = self.symptom(work, &rocm).context("cannot check the GPU")?
+        {
+            let reason = format!("after {}, a known-good kernel failed: {symptom}", work.cell.id);
+            self.lease.retire(&reason);
+        }
+        Ok(())
+    }
+
+    /// Only the dispatch counts: a runtime that crashes on its way out has still used the GPU.
+    fn symptom(&self, work: &Work, rocm: &Rocm) -> Result<Option<String>> {
+        let request = HealthRequest {
+            runtime: rocm.runtime.clone(),
+            processor: None,
+            timeout: self.workshop.options.stage_timeout(),
+            events: PathBuf::from(EVENTS),
+        };
+        let (visit, evidence) =
+            self.probe(work, rocm, ("health", &request), self.workshop.scratch()?.path())?;
+        let verdict = evidence.verdict(&visit.finished);
+        Ok(verdict
+            .filter(|verdict| verdict.stage != Some(Stage::Shutdown))
+            .map(|verdict| verdict.message))
+    }
+}
+
+/// A gap or a bug in the virtual GPU explains whatever went wrong after it.
+pub fn our_own_fault(notices: &[Notice], last_good: Option<Stage>) -> Option<Halt> {
+    notices.iter().find_map(|notice| match notice {
+        Notice::Unsupported(what) => Some(Halt::verdict(
+            Outcome::Partial,
+            last_good,
+            format!("the virtual GPU lacks {what}"),
+        )),
+        Notice::Panicked(what) => Some(Halt::verdict(
+            Outcome::Error,
+            last_good,
+            format!("the virtual GPU has a bug: {what}"),
+        )),
+        Notice::Opened | Notice::Fault(_) => None,
+    })
+}
+
+impl Visit {
+    /// The process's output, and what the virtual GPU knows about a fault.
+    pub fn log(&self) -> String {
+        let faults = self.notices.iter().filter_map(|notice| match notice {
+            Notice::Fault(fault) => Some(format!("virtual GPU: {fault}\n")),
+            _ => None,
+        });
+        [self.finished.output.clone()].into_iter().chain(faults).collect()
+    }
+}
+
+/// A process that said nothing leaves no file.
+fn messages<T: serde::de::DeserializeOwned>(file: &Path) -> Vec<T> {
+    received(&String::from_utf8_lossy(&fs::read(file).unwrap_or_default())).collect()
+}

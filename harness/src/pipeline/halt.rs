@@ -1,0 +1,111 @@
+//! The ways in which a cell stops short of a pass.
+
+use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use signal_hook::low_level::signal_name;
+
+use crate::diagnose;
+use crate::results::{Outcome, Stage};
+
+pub type Flow<T> = Result<T, Halt>;
+
+#[derive(Debug)]
+pub enum Halt {
+    Verdict(Verdict),
+    /// Our fault or the machine's, and so never an incompatibility.
+    Broken(anyhow::Error),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub stage: Option<Stage>,
+    pub message: String,
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Broken(error.into())
+    }
+}
+
+impl Halt {
+    pub fn verdict(outcome: Outcome, stage: Option<Stage>, message: impl Into<String>) -> Self {
+        Self::Verdict(Verdict { outcome, stage, message: message.into() })
+    }
+
+    pub fn fail(stage: Stage, message: impl Into<String>) -> Self {
+        Self::verdict(Outcome::Fail, Some(stage), message)
+    }
+}
+
+/// What a process says when the machine is to blame for its failure, and not its input.
+const MACHINE_FAULTS: [&str; 5] = [
+    "error while loading shared libraries",
+    "' not found (required by ",
+    "No space left on device",
+    "Disk quota exceeded",
+    "Read-only file system",
+];
+
+pub fn machine_fault(output: &str) -> Option<&str> {
+    let fault = MACHINE_FAULTS.iter().find(|fault| output.contains(*fault))?;
+    output.lines().find(|line| line.contains(fault))
+}
+
+/// The verdict on a process that should have exited with 0, if it did not.
+pub fn of_process(stage: Stage, command: &[String], finished: &Finished) -> Option<Verdict> {
+    let program = command.first().map_or("", |path| path.rsplit('/').next().unwrap_or(path));
+    let error_line_or = |plain| diagnose::first_error_line(&finished.output).unwrap_or(plain);
+    let (outcome, message) = match &finished.end {
+        End::Exited(0) => return None,
+        End::NotStarted(reason) => (Outcome::Error, format!("cannot start {program}: {reason}")),
+        End::TimedOut => (Outcome::Timeout, format!("{program} passed its deadline")),
+        _ if let Some(line) = machine_fault(&finished.output) => (Outcome::Error, line.to_owned()),
+        End::Exited(code) => {
+            (Outcome::Fail, error_line_or(format!("{program} exited with {code}")))
+        }
+        End::Signalled(_) => {
+            let signal = status(&finished.end);
+            (Outcome::Crash, error_line_or(format!("{program} died of {signal}")))
+        }
+    };
+    Some(Verdict { outcome, stage: Some(stage), message })
+}
+
+/// How a process ended, in a word or two.
+pub fn status(end: &End) -> String {
+    match end {
+        End::Exited(0) => "ok".into(),
+        End::Exited(code) => format!("exit {code}"),
+        End::Signalled(signal) => {
+            signal_name(*signal).map_or_else(|| format!("signal {signal}"), Into::into)
+        }
+        End::TimedOut => "timeout".into(),
+        End::NotStarted(_) => "not started".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outcome(end: End, output: &str) -> Option<Outcome> {
+        let finished = Finished { end, output: output.into(), elapsed: Default::default() };
+        of_process(Stage::Link, &["/bin/lld".into()], &finished).map(|verdict| verdict.outcome)
+    }
+
+    #[test]
+    fn the_machines_faults_are_no_incompatibilities() {
+        for output in [
+            "lld: error while loading shared libraries: libxml2.so.2: cannot open",
+            "lld: /lib/libc.so.6: version `GLIBC_2.38' not found (required by lld)",
+            "ld.lld: error: failed to write output: No space left on device",
+        ] {
+            assert_eq!(outcome(End::Exited(1), output), Some(Outcome::Error));
+        }
+        assert_eq!(outcome(End::NotStarted("no such file".into()), ""), Some(Outcome::Error));
+        assert_eq!(outcome(End::Exited(1), "error: undefined symbol: f"), Some(Outcome::Fail));
+        assert_eq!(outcome(End::Signalled(6), "LLVM ERROR: x"), Some(Outcome::Crash));
+        assert_eq!(outcome(End::Exited(0), "No space left on device"), None);
+    }
+}

@@ -1,0 +1,51 @@
+//! The flags that say how a cell is run.
+
+use std::time::Duration;
+
+use crate::{device, engine, release};
+
+const STAGE_TIMEOUT: Duration = Duration::from_secs(120);
+const SETUP_TIMEOUT: Duration = Duration::from_secs(4 * 3600);
+const MAX_TIMEOUT_SECONDS: f64 = 7.0 * 24.0 * 3600.0;
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "pipeline-options")]
+pub struct Options {
+    /// What loads and runs the kernel; `auto` takes a matching GPU, else the virtual one
+    #[arg(long, value_enum, default_value = "auto")]
+    pub device: device::Mode,
+    #[command(flatten)]
+    pub engine: engine::Flag,
+    /// The deadline of one stage [default: 120, and 14400 for a kernel's `setup`]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub timeout: Option<Duration>,
+    /// Rebuild every kernel; installed releases stay
+    #[arg(long)]
+    pub no_cache: bool,
+    #[command(flatten)]
+    pub releases: release::Options,
+}
+
+impl Options {
+    /// For a process that only submits the cells, and so needs no GPU and no engine.
+    pub fn leave_to_other_machines(&mut self) {
+        (self.device, self.engine.engine) = (device::Mode::None, engine::Choice::Host);
+    }
+
+    pub fn stage_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(STAGE_TIMEOUT)
+    }
+
+    pub fn setup_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(SETUP_TIMEOUT)
+    }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    match text.parse::<f64>() {
+        Ok(seconds) if seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS => {
+            Ok(Duration::from_secs_f64(seconds))
+        }
+        _ => Err(format!("give a number of seconds above 0 and up to {MAX_TIMEOUT_SECONDS}")),
+    }
+}

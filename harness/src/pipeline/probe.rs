@@ -1,0 +1,176 @@
+//! Has the probe load and dispatch the cell's object, and records what it saw.
+
+use std::os::unix::fs::symlink;
+
+use anyhow::{Context, Result, anyhow};
+use rocmatrix::amdgpu::launch::{Argument, Launch};
+use rocmatrix::amdgpu::messages::agent::End;
+use rocmatrix::amdgpu::messages::probe::{Loader, Request};
+use rocmatrix::amdgpu::messages::vgpu::Notice;
+
+use super::evidence::Evidence;
+use super::gpu::{self, EVENTS, Gpu, Visit};
+use super::halt::{self, Flow, Halt, Verdict};
+use super::object;
+use super::work::{self, Work};
+use crate::diagnose;
+use crate::release::{Releases, Rocm};
+use crate::results::{Crash, Device, Outcome, Stage, StageRecord};
+
+pub fn run(work: &mut Work) -> Flow<()> {
+    let loader = match work.cell.axes.loader.as_str() {
+        "hip" => Loader::Hip,
+        "hsa-legacy" => Loader::HsaLegacy,
+        _ => Loader::Hsa,
+    };
+    let rocm = work.rocm(if loader == Loader::Hip { Releases::hip } else { Releases::rocm })?;
+    let launch = work.workshop.launch(&work.cell.axes.kernel, work.kernel)?;
+    let unproven = what_is_left_unproven(launch.as_ref());
+    work.enter(&rocm.installed.site);
+
+    let gpu = Gpu::take(work)?;
+    let (visit, evidence) = ask(work, &gpu, &rocm, loader, launch)?;
+    let flow = conclude(work, &gpu, &visit, evidence);
+    if work.cell.hip_status.is_some() && refused_the_object(&flow) {
+        add_what_rocr_says(work, &gpu, &rocm)?;
+    }
+    gpu.hand_back(work, &rocm, &flow)?;
+    flow?;
+    unproven.map_or(Ok(()), |(stage, why)| Err(Halt::verdict(Outcome::Partial, Some(stage), why)))
+}
+
+/// A pass means that an output was compared.
+fn what_is_left_unproven(launch: Option<&Launch>) -> Option<(Stage, &'static str)> {
+    let is_checked = |arg: &Argument| matches!(arg, Argument::Buffer(it) if it.expect.is_some());
+    match launch {
+        None => {
+            Some((Stage::Symbol, "the kernel has neither `args` nor `run`, so it was only loaded"))
+        }
+        Some(launch) if launch.args.iter().any(is_checked) => None,
+        Some(_) => Some((Stage::Dispatch, "no argument has `expect`, so no output was compared")),
+    }
+}
+
+fn ask(
+    work: &Work,
+    gpu: &Gpu,
+    rocm: &Rocm,
+    loader: Loader,
+    launch: Option<Launch>,
+) -> Result<(Visit, Evidence)> {
+    let scratch = work.workshop.scratch()?;
+    let object = &work.object.as_ref().context("the kernel has nothing to load")?.path;
+    // A container sees the store, but not the folder of a user's prebuilt object.
+    match object.starts_with(work.workshop.store.root()) {
+        true => symlink(object, scratch.path().join(object::NAME))?,
+        false => drop(std::fs::copy(object, scratch.path().join(object::NAME))?),
+    }
+    let request = Request {
+        loader,
+        runtime: rocm.runtime.clone(),
+        hip_runtime: rocm.hip.clone(),
+        // The lease shows the runtime one GPU, and an override in `env` may rename it.
+        processor: None,
+        object: object::NAME.into(),
+        entry: work.kernel.entry.clone(),
+        launch,
+        timeout: work.workshop.options.stage_timeout(),
+        events: EVENTS.into(),
+    };
+    gpu.probe(work, rocm, ("run", &request), scratch.path())
+}
+
+fn conclude(work: &mut Work, gpu: &Gpu, visit: &Visit, evidence: Evidence) -> Flow<()> {
+    let verdict = evidence.verdict(&visit.finished);
+    let built = work.cell.stage;
+    let cell = &mut work.cell;
+    let (printed_hsa, _) = diagnose::statuses_in(&visit.finished.output);
+    cell.hsa_status = evidence.hsa_status().or(printed_hsa.filter(|_| verdict.is_some()));
+    cell.hip_status = evidence.hip_status();
+    if let End::Signalled(_) | End::TimedOut = visit.finished.end {
+        cell.details.crash = Some(Crash {
+            signal: (visit.finished.end != End::TimedOut)
+                .then(|| halt::status(&visit.finished.end)),
+            call: evidence.call.clone(),
+            backtrace: evidence.backtrace.clone(),
+            kernel_log: Vec::new(),
+        });
+    }
+    cell.details.runtime = Some(evidence.runtime.clone());
+    if let Some(runtime) = &mut cell.details.runtime {
+        runtime.gpu_node = gpu.lease.node;
+    }
+    if verdict.as_ref().is_none_or(|verdict| verdict.outcome != Outcome::Error) {
+        cell.device = gpu.device(visit);
+    }
+    record_stages(work, visit, &evidence, verdict.as_ref());
+
+    check_device(work, gpu, visit, &evidence)?;
+    let Some(verdict) = verdict else {
+        work.cell.stage = Some(Stage::Shutdown);
+        return Ok(());
+    };
+    let last_good = evidence.stage_before(verdict.stage).or(built);
+    let ours = gpu::our_own_fault(&visit.notices, last_good);
+    if ours.is_some() {
+        (work.cell.hsa_status, work.cell.hip_status, work.cell.details.crash) = (None, None, None);
+    }
+    Err(ours.unwrap_or(Halt::Verdict(verdict)))
+}
+
+/// A verdict about another GPU than the one that was meant is no verdict.
+fn check_device(work: &Work, gpu: &Gpu, visit: &Visit, evidence: &Evidence) -> Result<()> {
+    if evidence.agents.is_empty() {
+        return Ok(());
+    }
+    if gpu.lease.device == Device::Virtual && !visit.notices.contains(&Notice::Opened) {
+        return Err(anyhow!("the runtime started without the virtual GPU beneath it"));
+    }
+    gpu.lease.check_agent(&evidence.agents, &work.cell.details.env)
+}
+
+/// One record for each of the probe's stages. The first has the command, and the one that decided
+/// the cell has the log.
+fn record_stages(work: &mut Work, visit: &Visit, evidence: &Evidence, verdict: Option<&Verdict>) {
+    let whole = work::stage_record(Stage::Init, &visit.command, &visit.finished);
+    if evidence.stages.is_empty() {
+        return work.record(whole);
+    }
+    let deciding = verdict.and_then(|verdict| verdict.stage).or(evidence.last_stage());
+    let ends = evidence.stages.iter().skip(1).map(|(_, at)| *at).chain([visit.finished.elapsed]);
+    let mut command = whole.command;
+    for (&(stage, began), ended) in evidence.stages.iter().zip(ends) {
+        let status = match verdict.filter(|verdict| verdict.stage == Some(stage)) {
+            Some(_) if let Some(status) = evidence.hsa_status() => format!("{:#x}", status.code),
+            Some(_) if let Some(status) = evidence.hip_status() => format!("HIP {}", status.code),
+            Some(verdict) if verdict.outcome != Outcome::Crash => verdict.outcome.to_string(),
+            _ if Some(stage) == evidence.last_stage() => whole.status.clone(),
+            _ => "ok".into(),
+        };
+        work.record(StageRecord {
+            stage,
+            command: std::mem::take(&mut command),
+            status,
+            seconds: work::seconds(ended.saturating_sub(began)),
+            cached: false,
+            log: if Some(stage) == deciding { visit.log() } else { String::new() },
+        });
+    }
+}
+
+fn refused_the_object(flow: &Flow<()>) -> bool {
+    matches!(flow, Err(Halt::Verdict(Verdict { stage: Some(Stage::Load | Stage::Symbol), .. })))
+}
+
+/// HIP gives one status for five causes, so the runtime beneath it is asked too.
+fn add_what_rocr_says(work: &mut Work, gpu: &Gpu, rocm: &Rocm) -> Result<()> {
+    let (visit, evidence) = ask(work, gpu, rocm, Loader::Hsa, None)?;
+    let verdict = evidence.verdict(&visit.finished);
+    record_stages(work, &visit, &evidence, verdict.as_ref());
+    work.cell.hsa_status = evidence.hsa_status();
+    if let Some(runtime) = &mut work.cell.details.runtime {
+        runtime.agents = evidence.runtime.agents;
+        runtime.symbols = evidence.runtime.symbols;
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! A cell's releases. Asking for one installs it if need be, and records it in the cell.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::work::Work;
+use crate::release::{DeviceLibs, InImage, Llvm, Releases, Rocm};
+use crate::results::Axis;
+
+/// How to get a release with a certain part in it, such as `Releases::hip`.
+pub type Getter<T> = fn(&Releases, &str) -> Result<Arc<T>>;
+
+impl Work<'_> {
+    pub fn rocm(&mut self, get: Getter<Rocm>) -> Result<Arc<Rocm>> {
+        let rocm = match self.own_image()? {
+            Some(image) => image.rocm()?,
+            None => get(&self.workshop.releases, &self.cell.axes.rocm)?,
+        };
+        self.cell.details.versions.insert(Axis::Rocm, rocm.installed.record.clone());
+        Ok(rocm)
+    }
+
+    pub fn llvm(&mut self, get: Getter<Llvm>) -> Result<Arc<Llvm>> {
+        self.llvm_on(Axis::Llvm, get)
+    }
+
+    pub fn lld(&mut self) -> Result<Arc<Llvm>> {
+        self.llvm_on(Axis::Lld, Releases::lld)
+    }
+
+    pub fn device_libs(&mut self) -> Result<Arc<DeviceLibs>> {
+        let axes = &self.cell.axes;
+        let libs = match self.own_image()?.filter(|_| axes.device_libs == axes.rocm) {
+            Some(image) => image.device_libs()?,
+            None => self.workshop.releases.device_libs(&axes.device_libs)?,
+        };
+        self.cell.details.versions.insert(Axis::DeviceLibs, libs.record.clone());
+        Ok(libs)
+    }
+
+    /// Each axis by its name, for the user's templates.
+    pub fn axis_variables(&self) -> BTreeMap<String, String> {
+        let value = |axis: Axis| Some((axis.to_string(), self.cell.axes.get(axis)?.to_owned()));
+        Axis::ALL.into_iter().filter_map(value).collect()
+    }
+
+    /// The kernel's `image`, which then supplies the cell's ROCm and LLVM.
+    pub fn own_image(&self) -> Result<Option<Arc<InImage>>> {
+        let Some(template) = &self.kernel.image else { return Ok(None) };
+        self.workshop
+            .releases
+            .in_image(&template.expand(&borrowed(&self.axis_variables()))?)
+            .map(Some)
+    }
+
+    fn llvm_on(&mut self, axis: Axis, get: Getter<Llvm>) -> Result<Arc<Llvm>> {
+        let axes = &self.cell.axes;
+        let llvm = match self.own_image()?.filter(|_| axes.get(axis) == axes.get(Axis::Llvm)) {
+            Some(image) => image.llvm()?,
+            None => {
+                let name = axes.get(axis).with_context(|| format!("the matrix has no {axis} axis"));
+                get(&self.workshop.releases, name?)?
+            }
+        };
+        self.cell.details.versions.insert(axis, llvm.installed.record.clone());
+        Ok(llvm)
+    }
+}
+
+pub fn borrowed(variables: &BTreeMap<String, String>) -> BTreeMap<&str, String> {
+    variables.iter().map(|(name, value)| (name.as_str(), value.clone())).collect()
+}

@@ -1,0 +1,186 @@
+//! Prepares one of the user's commands: its releases, its variables, and where it runs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use rocmatrix::amdgpu::messages::agent::Step;
+
+use super::environment::{self, Env};
+use super::toolbox::borrowed;
+use super::work::Work;
+use crate::device;
+use crate::engine::Site;
+use crate::matrix::CommandTemplate;
+use crate::release::{DeviceLibs, Installed, Llvm, Releases, Rocm, Tool};
+
+/// The releases that a command is given even if it does not name them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// None, so that it runs once for each distinct expansion.
+    Setup,
+    /// LLVM and lld.
+    Compile,
+    /// ROCm and LLVM.
+    Run,
+}
+
+pub struct UserCommand<'a> {
+    template: &'a CommandTemplate,
+    dir: &'a Path,
+    variables: BTreeMap<String, String>,
+    pub rocm: Option<Arc<Rocm>>,
+    llvm: Option<Arc<Llvm>>,
+    lld: Option<Arc<Llvm>>,
+    device_libs: Option<Arc<DeviceLibs>>,
+    pub site: Site,
+}
+
+impl<'a> UserCommand<'a> {
+    pub fn new(
+        work: &mut Work<'a>,
+        template: &'a CommandTemplate,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let has_llvm = work.cell.axes.llvm.is_some() || work.kernel.image.is_some();
+        let names = |axis: &str| template.uses(axis) || template.uses(&format!("{axis}_path"));
+        let llvm = match purpose {
+            Purpose::Setup if has_llvm && names("llvm") => Some(work.llvm(Releases::llvm_dev)?),
+            // What `setup` built may need the same libraries when it runs.
+            Purpose::Compile | Purpose::Run if work.cell.axes.llvm.is_some() || names("llvm") => {
+                let is_dev =
+                    work.kernel.setup.as_ref().is_some_and(|setup| setup.uses("llvm_path"));
+                Some(work.llvm(if is_dev { Releases::llvm_dev } else { Releases::llvm })?)
+            }
+            _ => None,
+        };
+        let wants_lld = template.uses("lld_path")
+            || (purpose == Purpose::Compile && work.cell.axes.lld.is_some());
+        let lld = wants_lld.then(|| work.lld()).transpose()?;
+        let wants_rocm = purpose == Purpose::Run || template.uses("rocm_path");
+        let rocm = wants_rocm.then(|| work.rocm(hip_if_any)).transpose()?;
+        let device_libs =
+            template.uses("device_libs_path").then(|| work.device_libs()).transpose()?;
+
+        let mut command = Self {
+            template,
+            dir: &work.kernel.dir,
+            variables: work.axis_variables(),
+            rocm,
+            llvm,
+            lld,
+            device_libs,
+            site: Site::default(),
+        };
+        command.site = command.find_site(work)?;
+        command.name_paths(work);
+        work.enter(&command.site);
+        Ok(command)
+    }
+
+    pub fn set(&mut self, variable: &str, path: &Path) {
+        self.variables.insert(variable.to_owned(), path.display().to_string());
+    }
+
+    /// A key for the cache, to be taken while the paths that vary by run are still placeholders.
+    /// Also says whether it covers all that the command reads.
+    pub fn key(&self, work: &Work) -> Result<(String, bool)> {
+        let cache = &work.workshop.cache;
+        let argv = self.template.expand(&borrowed(&self.variables))?;
+        // A script beside the matrix is plainly an input, whether or not it is listed.
+        let program = argv.first().map(|program| self.dir.join(program));
+        let program = program.filter(|program| program.starts_with(self.dir) && program.is_file());
+        let inputs = work.kernel.inputs.iter().flatten().chain(&program);
+        let inputs = inputs.map(|path| cache.tree_digest(path)).collect::<Result<Vec<_>>>()?;
+        let releases: Vec<_> = self.releases().map(|release| &release.identity).collect();
+        let libs = self.device_libs.as_ref().map(|libs| &libs.identity);
+        let image = self.site.image.as_ref().map(|image| &image.id);
+        let env = &work.cell.details.env;
+        // A setup's folder is named by its key.
+        let key = cache.key(&(argv, self.dir, inputs, releases, libs, image, env, &work.setup_dir));
+        Ok((key, work.kernel.inputs.is_some()))
+    }
+
+    /// `runtime_env` is what selects the GPU. It goes under the matrix's own variables.
+    pub fn step(&self, work: &Work, runtime_env: &Env, timeout: Duration) -> Result<Step> {
+        let workshop = work.workshop;
+        // The user's commands need their `PATH`, `CC`, virtual environment and so on.
+        let mut env = workshop.environment(&self.site)?;
+        env.retain(|name, _| !device::falsifies(name));
+        if self.site.image.is_some() {
+            // The image's home, if it has one, belongs to another user.
+            env.insert("HOME".into(), workshop.run_folder("home")?.display().to_string());
+        }
+        environment::prepend(&mut env, "PATH", &self.tool_dirs());
+        environment::prepend(&mut env, "LD_LIBRARY_PATH", &self.library_dirs());
+        if let Some(rocm) = &self.rocm {
+            env.insert("ROCM_PATH".into(), rocm.installed.prefix.display().to_string());
+        }
+        environment::overlay(&mut env, runtime_env);
+        environment::overlay(&mut env, &work.cell.details.env);
+        let argv = self.template.expand(&borrowed(&self.variables))?;
+        Ok(Step { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None })
+    }
+
+    fn releases(&self) -> impl Iterator<Item = &Installed> {
+        let rocm = self.rocm.iter().map(|rocm| &rocm.installed);
+        rocm.chain(self.llvm.iter().chain(&self.lld).map(|llvm| &llvm.installed))
+    }
+
+    fn find_site(&self, work: &Work) -> Result<Site> {
+        let releases: Vec<_> = self.releases().collect();
+        if work.kernel.on_host {
+            for release in releases {
+                let (version, prefix) = (&release.record.version, release.prefix.display());
+                ensure!(
+                    release.is_on_host(),
+                    "the kernel's commands run on the host, but {prefix} ({version}) is in an image"
+                );
+            }
+            return Ok(Site::default());
+        }
+        let mut site = match work.own_image()? {
+            Some(image) if releases.is_empty() => image.site.clone(),
+            _ => work.workshop.releases.shared_site(&releases)?,
+        };
+        let inputs = work.kernel.inputs.iter().flatten().cloned();
+        site.mounts.extend(inputs.chain([self.dir.to_owned()]));
+        site.mounts.extend(self.device_libs.iter().map(|libs| libs.dir.clone()));
+        Ok(site)
+    }
+
+    fn name_paths(&mut self, work: &Work) {
+        let paths = [
+            ("rocm_path", self.rocm.as_ref().map(|rocm| rocm.installed.prefix.clone())),
+            ("llvm_path", self.llvm.as_ref().map(|llvm| llvm.installed.prefix.clone())),
+            ("lld_path", self.lld.as_ref().map(|lld| lld.installed.prefix.clone())),
+            ("device_libs_path", self.device_libs.as_ref().map(|libs| libs.dir.clone())),
+            ("setup_dir", work.setup_dir.clone()),
+        ];
+        for (variable, path) in paths {
+            path.inspect(|path| self.set(variable, path));
+        }
+    }
+
+    /// If lld is from another release, a plain `ld.lld` has to be that one and a plain `clang` not.
+    fn tool_dirs(&self) -> Vec<PathBuf> {
+        let bin = |llvm: &Arc<Llvm>| llvm.installed.prefix.join("bin");
+        let linker =
+            self.lld.as_ref().and_then(|lld| Some(lld.tool(Tool::Lld).ok()?.parent()?.into()));
+        linker.into_iter().chain(self.llvm.iter().map(bin)).collect()
+    }
+
+    fn library_dirs(&self) -> Vec<PathBuf> {
+        let runtime = self.rocm.iter().filter_map(|rocm| Some(rocm.runtime.parent()?.to_owned()));
+        let declared = self.releases().flat_map(|release| release.library_dirs.iter().cloned());
+        let llvm = self.llvm.iter().map(|llvm| llvm.installed.prefix.join("lib"));
+        runtime.chain(declared).chain(llvm).collect()
+    }
+}
+
+/// A program may use HIP whatever the `loader` axis says, but old releases have none.
+fn hip_if_any(releases: &Releases, name: &str) -> Result<Arc<Rocm>> {
+    releases.hip(name).or_else(|_| releases.rocm(name))
+}

@@ -1,0 +1,119 @@
+//! What all the cells of a run share.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use rocmatrix::amdgpu::launch::Launch;
+use rocmatrix::amdgpu::messages::agent::{Finished, Step};
+use tempfile::TempDir;
+
+use super::cache::Cache;
+use super::environment::Env;
+use super::options::Options;
+use crate::device::Devices;
+use crate::engine::{Engine, Site};
+use crate::matrix::{Kernel, Plan};
+use crate::memo::Memo;
+use crate::release::{Releases, Rocm};
+use crate::results::Object;
+use crate::store::Store;
+
+/// The file in a step's folder that tells the probe what to do.
+pub const REQUEST: &str = "request.json";
+
+/// Is shown each step just before it runs.
+pub type Observer = Box<dyn Fn(&Site, &Step) + Send + Sync>;
+
+pub struct Workshop {
+    pub plan: Plan,
+    pub releases: Releases,
+    pub devices: Devices,
+    pub engine: Arc<Engine>,
+    pub store: Store,
+    /// Where logs and code objects go.
+    pub out: PathBuf,
+    pub options: Options,
+    pub observer: Option<Observer>,
+    pub(super) cache: Cache,
+    /// The objects that are in `out`, by digest.
+    pub(super) objects: Memo<String, Object>,
+    /// The runtime that last passed on each GPU, by node.
+    pub(super) proven_runtimes: Mutex<HashMap<u32, Arc<Rocm>>>,
+    launches: Memo<String, Option<Launch>>,
+    /// The one folder that a step can write to. It goes last, after the containers that mount it.
+    scratch: TempDir,
+}
+
+impl Workshop {
+    pub fn open(plan: Plan, store: Store, options: &Options, out: &Path) -> Result<Self> {
+        let engine = Arc::new(Engine::open(options.engine.engine, &store, plan.engine.clone())?);
+        let releases = Releases::open(
+            &store,
+            engine.clone(),
+            plan.releases.clone(),
+            plan.settings.clone(),
+            plan.lock_file.clone().into(),
+            options.releases.clone(),
+        )?;
+        Ok(Self {
+            releases,
+            devices: Devices::open(options.device, &store, plan.emulators.clone())?,
+            engine,
+            out: out.to_owned(),
+            options: options.clone(),
+            cache: Cache::new(store.builds(), !options.no_cache),
+            objects: Memo::new(),
+            proven_runtimes: Mutex::default(),
+            observer: None,
+            launches: Memo::new(),
+            scratch: store.scratch()?,
+            plan,
+            store,
+        })
+    }
+
+    pub fn scratch_root(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// An empty folder for one step.
+    pub(super) fn scratch(&self) -> Result<TempDir> {
+        TempDir::with_prefix_in("", &self.scratch).context("cannot create a scratch folder")
+    }
+
+    /// A folder that lasts as long as the run.
+    pub(super) fn run_folder(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.scratch.path().join(name);
+        fs::create_dir_all(&dir).context("cannot create a scratch folder")?;
+        Ok(dir)
+    }
+
+    pub(super) fn run(&self, site: &Site, step: &Step) -> Result<Finished> {
+        if let Some(observer) = &self.observer {
+            observer(site, step);
+        }
+        self.engine.run(&self.with_scratch(site), step)
+    }
+
+    pub(super) fn probe_command(&self, subcommand: &str) -> Result<Vec<String>> {
+        Ok(vec![self.store.probe()?.display().to_string(), subcommand.into(), REQUEST.into()])
+    }
+
+    pub(super) fn environment(&self, site: &Site) -> Result<Env> {
+        self.engine.environment(&self.with_scratch(site))
+    }
+
+    fn with_scratch(&self, site: &Site) -> Site {
+        let mut site = site.clone();
+        site.writable.insert(self.scratch.path().to_owned());
+        site
+    }
+
+    /// The kernel's arguments, whose buffers are written out once in a run.
+    pub(super) fn launch(&self, name: &str, kernel: &Kernel) -> Result<Option<Launch>> {
+        self.launches.get(name.to_owned(), || kernel.launch(&self.scratch()?.keep()))
+    }
+}

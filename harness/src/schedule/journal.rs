@@ -1,0 +1,86 @@
+//! `journal.jsonl`: a header, then each cell as it ends, so that a killed run can be resumed.
+//!
+//! Lines are written at once but not synced. That survives the death of the process, and after a
+//! power cut costs only the cells whose lines are missing.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::exit::bad_input;
+use crate::files;
+use crate::results::{Cell, FORMAT};
+
+pub const NAME: &str = "journal.jsonl";
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    /// That of `results.json`, whose cells the lines are.
+    format: u32,
+    plan: String,
+}
+
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+}
+
+impl Journal {
+    /// Replaces the journal with one that holds these cells, which also drops a torn last line.
+    pub fn start(path: &Path, plan: &str, cells: &[Cell]) -> Result<Self> {
+        let mut text = line(&Header { format: FORMAT, plan: plan.to_owned() })?;
+        for cell in cells {
+            text.extend(line(cell)?);
+        }
+        files::replace(path, text)?;
+        let file = File::options().append(true).open(path);
+        let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+        Ok(Self { file, path: path.to_owned() })
+    }
+
+    pub fn add(&mut self, cell: &Cell) -> Result<()> {
+        let written = self.file.write_all(&line(cell)?);
+        written.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+/// The cells of an earlier run of the same plan, or `None` if there was no such run.
+pub fn resume(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
+    let Some(text) = contents(path)? else { return Ok(None) };
+    let refuse = |why| bad_input(format!("cannot resume from {}: {why}", path.display()));
+    let header = text.lines().next().and_then(|line| serde_json::from_str::<Header>(line).ok());
+    match header {
+        None => Err(refuse("it is not a journal")),
+        Some(header) if header.format > FORMAT => Err(refuse("a newer rocmatrix wrote it")),
+        Some(header) if header.plan != plan => Err(refuse(
+            "it belongs to a different plan; give the same matrix and flags, or leave out --resume",
+        )),
+        Some(_) => Ok(Some(cells(&text))),
+    }
+}
+
+/// The cells that a run has finished so far, whatever its plan.
+pub fn read(path: &Path) -> Result<Vec<Cell>> {
+    Ok(contents(path)?.as_deref().map(cells).unwrap_or_default())
+}
+
+fn contents(path: &Path) -> Result<Option<String>> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+fn cells(text: &str) -> Vec<Cell> {
+    text.lines().skip(1).filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+fn line(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    Ok(line)
+}

@@ -1,0 +1,74 @@
+//! The folder that a run writes to.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::exit::BadInput;
+use crate::results::{self, Results};
+use crate::{files, report};
+
+pub struct Output {
+    dir: PathBuf,
+    /// Two runs in one folder would mix their journals.
+    _lock: File,
+}
+
+impl Output {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let lock = fs::create_dir_all(dir).and_then(|()| File::open(dir));
+        let lock = lock.context(BadInput(format!("cannot use {} for --out", dir.display())))?;
+        let lock = match lock.try_lock() {
+            // Some network file systems cannot lock a folder, which is no reason to refuse it.
+            Ok(()) | Err(fs::TryLockError::Error(_)) => lock,
+            Err(fs::TryLockError::WouldBlock) => {
+                files::wait_for_lock(
+                    || lock.try_lock(),
+                    &format!("another run in {}", dir.display()),
+                )?;
+                lock
+            }
+        };
+        Ok(Self { dir: dir.to_owned(), _lock: lock })
+    }
+
+    pub fn page(&self) -> PathBuf {
+        self.dir.join("index.html")
+    }
+
+    pub fn write(&self, results: &Results, baseline: Option<&Results>) -> Result<()> {
+        files::replace(&self.dir.join("results.json"), results::to_json(results))?;
+        files::replace(&self.page(), report::html(std::slice::from_ref(results), baseline)?)?;
+        self.remove_leftovers(results);
+        Ok(())
+    }
+
+    /// Removes the logs and objects of earlier runs, and nothing that we would not have written.
+    fn remove_leftovers(&self, results: &Results) {
+        let ids: HashSet<&str> = results.cells.iter().map(|cell| cell.id.as_str()).collect();
+        for (name, dir) in self.entries("cells") {
+            if name.starts_with("rocm-") && !ids.contains(name.as_str()) {
+                let _ = fs::remove_file(dir.join("log.txt")).and_then(|()| fs::remove_dir(dir));
+            }
+        }
+        let objects = results.cells.iter().filter_map(|cell| cell.details.object.as_ref());
+        let digests: HashSet<&str> = objects.map(|object| object.sha256.as_str()).collect();
+        for (name, file) in self.entries("objects") {
+            let digest = name.strip_suffix(".hsaco").filter(|stem| is_digest(stem));
+            if digest.is_some_and(|digest| !digests.contains(digest)) {
+                let _ = fs::remove_file(file);
+            }
+        }
+    }
+
+    fn entries(&self, folder: &str) -> impl Iterator<Item = (String, PathBuf)> {
+        let entries = fs::read_dir(self.dir.join(folder)).into_iter().flatten().flatten();
+        entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+    }
+}
+
+fn is_digest(name: &str) -> bool {
+    hex::decode(name).is_ok_and(|bytes| bytes.len() == 32)
+}

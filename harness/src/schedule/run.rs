@@ -1,0 +1,158 @@
+//! A whole run: from the cells that are wanted to the files in the output folder.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::execute::run_cells;
+use super::journal::{self, Journal};
+use super::output::Output;
+use super::session::Session;
+use crate::exit::Interrupted;
+use crate::matrix::{Build, PlannedCell};
+use crate::results::{Axes, Cell, FORMAT, Host, Outcome, Results, Run};
+use crate::{files, progress};
+
+pub struct Request<'a> {
+    /// The cells of this run, which may be only part of the plan.
+    pub cells: Vec<PlannedCell>,
+    /// What is already known of the run, such as its shard.
+    pub run: Run,
+    pub resume: bool,
+    pub try_fixes: bool,
+    pub baseline: Option<&'a Results>,
+    pub executor: Executor,
+}
+
+pub enum Executor {
+    Local,
+    /// With the flags that each job's `run` is given.
+    Slurm(Vec<OsString>),
+}
+
+/// The results are written even if the run was cut short, and the second value then says why.
+pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyhow::Error>)> {
+    let (started, clock) = (Timestamp::now(), Instant::now());
+    let workshop = &session.workshop;
+    let journal_path = workshop.out.join(journal::NAME);
+    let fingerprint = fingerprint(session, &request.cells);
+
+    // Whatever can refuse the run comes before anything is written.
+    let earlier = if request.resume { resumed(&journal_path, &fingerprint)? } else { Vec::new() };
+    let mut finished: HashMap<_, _> =
+        earlier.iter().map(|cell| (cell.id.clone(), cell.clone())).collect();
+    let running = request.cells.iter().filter(|cell| cell.excluded.is_none());
+    let pending: Vec<&Axes> =
+        running.map(|cell| &cell.axes).filter(|axes| !finished.contains_key(&axes.id())).collect();
+    if let Executor::Local = request.executor {
+        workshop.releases.resolve(&session.needs(&pending).into_iter().collect())?;
+    }
+    let output = Output::open(&workshop.out)?;
+    let mut journal = Journal::start(&journal_path, &fingerprint, &earlier)?;
+
+    let bar = progress::count_bar("Cells", pending.len());
+    let collect = |cell: Cell| {
+        bar.inc(1);
+        let line = format!("{} {}", cell.id, cell.brief());
+        progress::note_without_bars(format_args!("[{}/{}] {line}", bar.position(), pending.len()));
+        bar.set_message(line);
+        let added = journal.add(&cell);
+        finished.insert(cell.id.clone(), cell);
+        added
+    };
+    let (hosts, mut cut_short) = match execute(session, request.executor, &pending, collect) {
+        Ok(hosts) => (hosts, None),
+        Err(error) => (BTreeMap::new(), Some(error)),
+    };
+    drop(bar);
+
+    let in_plan_order = |planned: &PlannedCell| match &planned.excluded {
+        Some(reason) => Some(excluded(session, &planned.axes, reason)),
+        None => finished.remove(&planned.axes.id()),
+    };
+    let mut cells: Vec<Cell> = request.cells.iter().filter_map(in_plan_order).collect();
+    session.explain(&mut cells);
+    if request.try_fixes && cut_short.is_none() {
+        cut_short = session.try_fixes(&mut cells).err();
+    }
+    for cell in &mut cells {
+        cell.details.unexpected = workshop.plan.contradiction(cell);
+    }
+    let run = Run {
+        complete: cells.len() == request.cells.len(),
+        started: Some(started),
+        seconds: Some(clock.elapsed().as_millis() as f64 / 1e3),
+        version: Some(env!("CARGO_PKG_VERSION").into()),
+        hosts: if hosts.is_empty() { this_host(session) } else { hosts },
+        ..request.run
+    };
+    let results = Results { format: FORMAT, run, cells };
+    match (output.write(&results, request.baseline), cut_short) {
+        (Ok(()), cut_short) => Ok((results, cut_short)),
+        // A full disk stops the run and the report alike, and the first says it best.
+        (Err(_), Some(cause)) if !cause.is::<Interrupted>() => Err(cause),
+        (Err(error), _) => Err(error),
+    }
+}
+
+fn execute(
+    session: &Session,
+    executor: Executor,
+    pending: &[&Axes],
+    collect: impl FnMut(Cell) -> Result<()>,
+) -> Result<BTreeMap<String, Host>> {
+    match executor {
+        Executor::Local => run_cells(session, pending, collect).map(|()| this_host(session)),
+        Executor::Slurm(flags) => {
+            let pending: Vec<Axes> = pending.iter().copied().cloned().collect();
+            anyhow::bail!("Slurm is not built yet: {} {flags:?}", pending.len())
+        }
+    }
+}
+
+fn this_host(session: &Session) -> BTreeMap<String, Host> {
+    [(session.options.runner.clone(), session.workshop.devices.host())].into()
+}
+
+/// An `error` says nothing about its cell, so that cell is still missing.
+fn resumed(journal: &Path, fingerprint: &str) -> Result<Vec<Cell>> {
+    let Some(mut cells) = journal::resume(journal, fingerprint)? else {
+        progress::note(format_args!(
+            "There is no {} to resume from; starting afresh",
+            journal.display()
+        ));
+        return Ok(Vec::new());
+    };
+    cells.retain(|cell| cell.outcome != Outcome::Error);
+    progress::note(format_args!("Resuming; {} cells are already finished", cells.len()));
+    Ok(cells)
+}
+
+/// What must be the same for two halves of a run to make a whole.
+fn fingerprint(session: &Session, cells: &[PlannedCell]) -> String {
+    let plan = &session.workshop.plan;
+    let cells: Vec<_> = cells.iter().map(|cell| (&cell.axes, cell.excluded.is_some())).collect();
+    let sources = plan.kernels.values().filter(|kernel| kernel.setup.is_none());
+    let sources = sources.filter_map(|kernel| match &kernel.build {
+        Some(Build::Source(source)) => fs::read(&source.file).ok(),
+        Some(Build::Object(file)) => fs::read(file).ok(),
+        Some(Build::Command(_)) | None => None,
+    });
+    let sources: Vec<_> = sources.map(files::sha256).collect();
+    let device = session.options.pipeline.device;
+    let definitions = format!("{:?}", (&plan.kernels, &plan.releases, &plan.env, device));
+    files::key(&(cells, sources, definitions))
+}
+
+fn excluded(session: &Session, axes: &Axes, reason: &str) -> Cell {
+    let mut cell = Cell::new(axes.clone(), Outcome::Skip);
+    cell.message = Some(reason.to_owned());
+    cell.runner.clone_from(&session.options.runner);
+    cell.details.excluded = true;
+    cell
+}

@@ -1,0 +1,115 @@
+//! A plan made ready to run, and the running of a single cell of it.
+
+use std::collections::HashMap;
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::thread;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::retries;
+use crate::device::Route;
+use crate::diagnose;
+use crate::matrix::Plan;
+use crate::pipeline::{self, Attempt, Built, Workshop};
+use crate::release::Need;
+use crate::results::{Axes, Cell};
+use crate::store::Store;
+
+#[derive(Debug, Clone, clap::Args)]
+#[group(id = "schedule-options")]
+pub struct Options {
+    #[command(flatten)]
+    pub pipeline: pipeline::Options,
+    /// How many cells to work on at once [default: the number of CPUs]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Further attempts at a cell that fails
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub retries: u16,
+    /// Names this machine in the results
+    #[arg(long, value_name = "LABEL", default_value = "local")]
+    pub runner: String,
+}
+
+pub struct Session {
+    pub workshop: Workshop,
+    pub options: Options,
+}
+
+impl Session {
+    /// Nothing is written to `out` until a cell runs.
+    pub fn open(plan: Plan, store: Store, options: &Options, out: &Path) -> Result<Self> {
+        let workshop = Workshop::open(plan, store, &options.pipeline, out)?;
+        Ok(Self { workshop, options: options.clone() })
+    }
+
+    /// Runs a cell that need not be in the plan, installing what it needs, and gives its causes.
+    pub fn run_cell(&self, axes: &Axes) -> Result<Cell> {
+        let mut cell = [self.finish(self.start(axes)?)?];
+        self.explain(&mut cell);
+        let [cell] = cell;
+        Ok(cell)
+    }
+
+    /// Gives each failed cell its causes.
+    pub fn explain(&self, cells: &mut [Cell]) {
+        diagnose::annotate(cells, |cell| {
+            fs::read(self.workshop.out.join(&cell.details.object.as_ref()?.file)).ok()
+        });
+    }
+
+    /// Runs the variants of each failed cell that its causes suggest.
+    pub fn try_fixes(&self, cells: &mut [Cell]) -> Result<()> {
+        let failed = cells.iter_mut().filter(|cell| cell.outcome.is_failure());
+        pool(self.jobs())?.install(|| {
+            failed.par_bridge().try_for_each(|cell| {
+                cell.details.tried_fixes = diagnose::try_fixes(cell, |axes| self.run_cell(axes))?;
+                Ok(())
+            })
+        })
+    }
+
+    /// What these cells will use, in the order in which they will ask for it.
+    pub(super) fn needs(&self, cells: &[&Axes]) -> Vec<Need> {
+        let mut routes = HashMap::new();
+        let needs_of = |axes: &&Axes| {
+            let route = || axes.gpu.parse().ok().map(|gpu| self.workshop.devices.route(&gpu));
+            let mut needs = self.workshop.plan.needs_of(axes);
+            match routes.entry(axes.gpu.clone()).or_insert_with(route) {
+                Some(Route::Shared | Route::Hardware(_)) => {}
+                Some(Route::NoDevice(_)) => {
+                    needs.retain(|need| !matches!(need, Need::Runtime(_) | Need::Hip(_)));
+                }
+                Some(Route::Absent(_) | Route::Unusable(_)) | None => needs.clear(),
+            }
+            needs
+        };
+        cells.iter().flat_map(needs_of).unique().collect()
+    }
+
+    pub(super) fn jobs(&self) -> usize {
+        self.options.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
+    pub(super) fn start(&self, axes: &Axes) -> Result<Built<'_>> {
+        pipeline::build(&self.workshop, axes, Attempt::First)
+    }
+
+    pub(super) fn finish(&self, built: Built) -> Result<Cell> {
+        let first = built.execute()?;
+        let axes = first.axes.clone();
+        let again = || pipeline::build(&self.workshop, &axes, Attempt::Retry)?.execute();
+        let mut cell = retries::settle(first, self.options.retries, again)?;
+        cell.runner.clone_from(&self.options.runner);
+        Ok(cell)
+    }
+}
+
+/// A pool of our own, since rattler unpacks on the global one.
+pub(super) fn pool(threads: usize) -> Result<rayon::ThreadPool> {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().context("cannot start threads")
+}

@@ -1,0 +1,76 @@
+//! Exit codes, and what a refused run leaves alone.
+
+use super::PASSING;
+use crate::support::{Project, assert_contains, assert_verdict};
+
+const RESULTS: &str = "reports/latest/results.json";
+
+fn scripted(script: &str) -> Project {
+    let project = Project::with_matrix(
+        "[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\nkernel = 'script'\n\
+         [kernel.script]\nrun = ['./script']",
+    );
+    project.write_program("script", format!("#!/bin/sh\n{script}"));
+    project
+}
+
+#[test]
+fn a_regression_against_the_last_run_in_the_same_folder_is_exit_1() {
+    let project = scripted("test ! -e broken");
+    project.run("");
+    let again = format!("run --device virtual --baseline {RESULTS}");
+    project.rocmatrix(&again).expect(0);
+    project.write("broken", "");
+    assert_contains(&project.rocmatrix(&again).expect(1).stdout, "Regressions");
+    project.rocmatrix(&again).expect(0);
+}
+
+#[test]
+fn bad_input_is_exit_2_and_overwrites_nothing() {
+    let project = Project::new();
+    project.write(RESULTS, "last night");
+    for flags in
+        ["--baseline absent.json", "--kernel saxpie", "--timeout 0", "--jobs 0", "--shard 0/2"]
+    {
+        project.rocmatrix(&format!("run {flags}")).expect(2);
+        assert_eq!(project.read(RESULTS), "last night");
+    }
+}
+
+#[test]
+fn an_excluded_cell_is_a_skip_with_its_reason_and_passes_strict() {
+    let project = Project::with_matrix("[[exclude]]\nkernel = 'math'\nreason = 'not today'");
+    let cells = project.run(&format!("{PASSING} --kernel saxpy,math --strict"));
+    assert_verdict(&cells[1], "skip");
+    assert_eq!(cells[1]["message"], "not today");
+    project.rocmatrix(&format!("run {PASSING} --kernel math")).expect(3);
+}
+
+#[test]
+fn a_command_that_cannot_start_is_an_error_and_costs_only_its_cell() {
+    let project = Project::with_matrix("[kernel.absent]\nrun = ['./absent']");
+    project.rocmatrix(&format!("run --device virtual {PASSING} --kernel absent,saxpy")).expect(3);
+    assert_verdict(&project.cells()[0], "error run");
+    assert_verdict(&project.cells()[1], "pass shutdown");
+}
+
+#[test]
+fn retries_keep_every_attempt() {
+    let project = scripted("test -e tried || { touch tried; exit 1; }");
+    let cell = project.run_one("--retries 3");
+    assert_eq!(cell["outcome"], "flaky");
+    let attempts = cell["attempts"].as_array().unwrap().iter();
+    assert_eq!(attempts.map(|attempt| &attempt["outcome"]).collect::<Vec<_>>(), ["fail", "pass"]);
+
+    let cell = scripted("exit 1").run_one("--retries 2");
+    assert_verdict(&cell, "fail run");
+    assert_eq!(cell["attempts"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_flood_of_output_is_cut() {
+    let project = scripted("echo first; yes | head -c 300000000; echo last; exit 1");
+    let cell = project.run_one("");
+    let log = cell["stages"][0]["log"].as_str().unwrap();
+    assert!(log.starts_with("first\n") && log.ends_with("last\n") && log.len() < 10_000);
+}
