@@ -11,6 +11,7 @@ use exmex::{BinOp, Express, FlatEx, MakeOperators, MatchLiteral, Operator};
 use super::number::Number::{self, Missing, Real, Undefined, Whole};
 
 const INDEX: &str = "i";
+const BINARY_FUNCTIONS: [&str; 3] = ["pow", "min", "max"];
 /// The parser recurses on brackets.
 const LONGEST: usize = 1000;
 
@@ -27,7 +28,7 @@ impl FromStr for Formula {
         if text.contains('^') || text.contains("**") {
             return Err("write pow(a, b) for a power, and `a xor b` for an exclusive or".into());
         }
-        let text = text.replace(|c: char| c.is_whitespace(), " ");
+        let text = calls_as_operators(text)?;
         let expression = FlatEx::parse(&text).map_err(|error| error.msg().to_owned())?;
         match expression.var_names().iter().find(|name| *name != INDEX) {
             Some(name) => Err(format!("`{name}` is unknown, and the only variable is `{INDEX}`")),
@@ -40,6 +41,44 @@ impl Formula {
     pub fn at(&self, index: usize) -> Number {
         self.0.eval_relaxed(&[Whole(index as i128)]).unwrap_or(Undefined)
     }
+}
+
+/// Turns `min(a, b)` into `((a) min (b))`, which exmex gets wrong where calls are nested.
+fn calls_as_operators(text: &str) -> Result<String, String> {
+    enum Bracket {
+        Plain,
+        FirstArgument(&'static str),
+        SecondArgument,
+    }
+    let mut open = Vec::new();
+    let mut out = String::new();
+    for character in text.chars() {
+        match character {
+            '(' => match BINARY_FUNCTIONS.into_iter().find(|name| out.trim_end().ends_with(name)) {
+                Some(name) => {
+                    out.truncate(out.trim_end().len() - name.len());
+                    out += "((";
+                    open.push(Bracket::FirstArgument(name));
+                }
+                None => {
+                    out.push('(');
+                    open.push(Bracket::Plain);
+                }
+            },
+            ',' | ')' => match (character, open.pop()) {
+                (',', Some(Bracket::FirstArgument(name))) => {
+                    out += &format!(") {name} (");
+                    open.push(Bracket::SecondArgument);
+                }
+                (')', Some(Bracket::SecondArgument)) => out += "))",
+                (')', Some(Bracket::Plain) | None) => out.push(')'),
+                _ => return Err("pow, min and max take two arguments, and the others one".into()),
+            },
+            _ if character.is_whitespace() => out.push(' '),
+            _ => out.push(character),
+        }
+    }
+    Ok(out)
 }
 
 exmex::literal_matcher_from_pattern!(

@@ -1,0 +1,1 @@
+// Planned, and never built.
