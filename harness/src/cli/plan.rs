@@ -12,7 +12,7 @@ use crate::exit::{Exit, bad_input};
 use crate::matrix::{self, Plan, PlannedCell, Selection};
 use crate::results::{Axes, Axis, Shard};
 use crate::store::Store;
-use crate::{shard, version};
+use crate::{device, shard, version};
 
 /// GitHub refuses a larger job matrix.
 const MOST_GITHUB_JOBS: usize = 256;
@@ -48,7 +48,7 @@ enum Format {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let mut plan = matrix::load(&args.selection, &Store::open()?, Vec::new)?;
+    let mut plan = matrix::load(&args.selection, &Store::open()?, device::native_targets)?;
     if let Some(shard) = args.shard {
         plan.cells = shard::select(plan.cells, shard);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -33,7 +33,8 @@ pub fn load(
     store: &Store,
     native: impl Fn() -> Vec<String>,
 ) -> Result<Plan> {
-    let document = open(selection.matrix.as_deref())?;
+    let path = find(selection.matrix.as_deref());
+    let document = path.as_deref().map_or_else(built_in, Document::open)?;
     document.read(|root| {
         let file = MatrixFile::read(root)?;
         let layer = file.layer(selection.profile.as_deref())?;
@@ -64,7 +65,7 @@ pub fn load(
             settings,
             engine,
             dir: document.dir.clone(),
-            lock_file: document.dir.join(LOCK_FILE_NAME),
+            lock_file: path.is_some().then(|| document.dir.join(LOCK_FILE_NAME)),
             selected: flags.0,
             matrix_flags: matrix_flags(selection),
             expectations,
@@ -72,20 +73,21 @@ pub fn load(
     })
 }
 
-fn open(path: Option<&Path>) -> Result<Document> {
-    match path {
-        Some(path) if path.is_dir() => Document::open(&path.join(FILE_NAME)),
-        Some(path) => Document::open(path),
+fn find(given: Option<&Path>) -> Option<PathBuf> {
+    match given {
+        Some(path) if path.is_dir() => Some(path.join(FILE_NAME)),
+        Some(path) => Some(path.into()),
         // A link that leads nowhere is still the user's matrix.
-        None if Path::new(FILE_NAME).symlink_metadata().is_ok() => {
-            Document::open(FILE_NAME.as_ref())
-        }
-        None => Ok(Document {
-            name: format!("the built-in {FILE_NAME}"),
-            dir: env::current_dir().context("cannot find the current folder")?,
-            text: assets::text(FILE_NAME).into(),
-        }),
+        None => Path::new(FILE_NAME).symlink_metadata().is_ok().then(|| FILE_NAME.into()),
     }
+}
+
+fn built_in() -> Result<Document> {
+    Ok(Document {
+        name: format!("the built-in {FILE_NAME}"),
+        dir: env::current_dir().context("cannot find the current folder")?,
+        text: assets::text(FILE_NAME).into(),
+    })
 }
 
 fn require_axes(file: &MatrixFile, grid: &Grid) -> Result<()> {

@@ -17,7 +17,7 @@ pub const LEFT_OUT: &str = "none";
 
 const LOADERS: [&str; 3] = [DEFAULT_LOADER, "hsa-legacy", "hip"];
 const CODE_OBJECTS: RangeInclusive<u32> = 2..=6;
-const PACKAGERS: [&str; 3] = ["conda", "debian", "amd"];
+const PACKAGERS: [&str; 4] = ["conda", "debian", "ubuntu", "amd"];
 /// A range may reach past the catalogue, but a major above this is a slip.
 const HIGHEST_LLVM: u32 = 99;
 
@@ -141,7 +141,7 @@ pub fn is_bound(text: &str) -> bool {
     text.trim_start().starts_with(['<', '>', '='])
 }
 
-fn is_range(text: &str) -> bool {
+pub fn is_range(text: &str) -> bool {
     is_bound(text) || text.contains("..")
 }
 

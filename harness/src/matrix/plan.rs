@@ -27,7 +27,8 @@ pub struct Plan {
     pub slurm: SlurmSettings,
     /// The folder of the matrix file, or the current one for the built-in matrix.
     pub dir: PathBuf,
-    pub lock_file: PathBuf,
+    /// `None` for the built-in matrix, whose pins are built in too.
+    pub lock_file: Option<PathBuf>,
     /// The axes that flags replaced.
     pub selected: BTreeMap<Axis, Vec<String>>,
     /// The flags that chose the file and the profile.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::grid::Grid;
 use super::names::{self, LEFT_OUT, Vocabulary};
@@ -83,12 +84,23 @@ impl AxisFlags {
         })
     }
 
+    /// The names that a flag asks for, with its ranges written out. `None` if it was not given.
+    pub fn names(&self, axis: Axis) -> Result<Option<Vec<String>>> {
+        let vocabulary = Vocabulary::default();
+        let values = |item: &str| match vocabulary.values(axis, item) {
+            Err(why) if names::is_range(item) => Err(flag_error(axis, &why)),
+            values => Ok(values.unwrap_or_else(|_| vec![item.trim().into()])),
+        };
+        let items = self.given().find(|given| given.0 == axis).map(|given| given.1);
+        items.map(|items| items.into_iter().map(values).flatten_ok().collect()).transpose()
+    }
+
     pub(super) fn grid(&self, vocabulary: &Vocabulary) -> Result<Grid> {
         let mut axes = BTreeMap::new();
         for (axis, items) in self.given() {
             let values = items.iter().map(|item| vocabulary.values(axis, item));
             let values = values.collect::<Result<_, _>>();
-            axes.insert(axis, values.map_err(|why| bad_input(format!("{}: {why}", axis.flag())))?);
+            axes.insert(axis, values.map_err(|why| flag_error(axis, &why))?);
         }
         Ok(Grid::from_items(axes))
     }
@@ -99,6 +111,10 @@ impl AxisFlags {
         let given = Axis::ALL.into_iter().zip(flags).filter(|(_, lists)| !lists.is_empty());
         given.map(|(axis, lists)| (axis, lists.iter().flat_map(|list| split(list)).collect()))
     }
+}
+
+fn flag_error(axis: Axis, why: &str) -> anyhow::Error {
+    bad_input(format!("{}: {why}", axis.flag()))
 }
 
 /// The comma in `>=15,<19` joins two bounds, and one at the end is only left over.

@@ -36,7 +36,8 @@ fn the_rocm4_profile_is_four_releases_by_four() {
 fn the_full_profile_has_every_shipped_kernel() {
     let folders = repository("kernels").read_dir().unwrap().map(Result::unwrap);
     let shipped = folders.filter(|it| it.path().is_dir()).map(|it| it.file_name().into_string());
-    let mut planned = values(&cells(&Project::new(), "--profile full --rocm 6.3 --llvm 19"), "kernel");
+    let mut planned =
+        values(&cells(&Project::new(), "--profile full --rocm 6.3 --llvm 19"), "kernel");
     planned.sort();
     assert_eq!(planned, shipped.map(Result::unwrap).sorted().collect_vec());
 }
@@ -97,7 +98,8 @@ fn a_chip_that_is_not_known_yet_is_still_planned() {
 #[test]
 fn a_hundred_thousand_cells_are_planned_and_ten_million_are_refused() {
     let targets = (2000..3000).map(|number| format!("gfx{number}")).join(",");
-    let plan = |more| Project::new().rocmatrix(&format!("plan --target {targets} --rocm 6.3 {more}"));
+    let plan =
+        |more| Project::new().rocmatrix(&format!("plan --target {targets} --rocm 6.3 {more}"));
     assert!(plan("--llvm 1..50").expect(0).stdout.contains("\n100000 cells\n"));
     assert_contains(&plan("--llvm 1..71 --lld 1..71").expect(2).stderr, "the limit is 1000000");
 }

@@ -53,7 +53,8 @@ fn an_exclusion_needs_all_of_its_keys_and_gives_its_reason() {
     let rule = "llvm = '<13'\ntarget = 'gfx900'\nrocm = 6.1";
     assert_eq!(values(&excluded(rule), "id"), ["rocm-6.1_llvm-12_gfx900_saxpy"]);
     assert_eq!(values(&excluded(rule), "excluded"), ["excluded by matrix.toml:11"]);
-    let plan = project(&format!("[[exclude]]\n{rule}\nreason = 'too old'")).rocmatrix("plan").expect(0);
+    let plan =
+        project(&format!("[[exclude]]\n{rule}\nreason = 'too old'")).rocmatrix("plan").expect(0);
     assert_contains(&plan.stdout, "rocm-6.1_llvm-12_gfx900_saxpy  (excluded: too old)");
     assert_contains(&plan.stdout, "36 cells, 1 excluded");
 }

@@ -91,7 +91,9 @@ fn paths_with_a_tilde_spaces_and_accents() {
     );
     let plan = |home| {
         let mut command = project.command("plan --matrix 'projet été/matrix.toml'");
-        Output::of(command.env("HOME", project.path(home)).env("ROCMATRIX_HOME", project.path("store")))
+        Output::of(
+            command.env("HOME", project.path(home)).env("ROCMATRIX_HOME", project.path("store")),
+        )
     };
     plan("home").expect(0);
     plan("elsewhere").expect(2);

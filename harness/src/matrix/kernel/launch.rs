@@ -133,3 +133,79 @@ fn read_tolerance(node: Node) -> Result<f64> {
     let tolerance = Number::read(node)?.real().filter(|it| it.is_finite() && *it >= 0.0);
     tolerance.ok_or_else(|| node.wrong_type("a number from 0 up, such as 1e-5"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::document::Document;
+
+    /// The bytes of one argument, beside a file named `values`.
+    fn bytes_of(argument: &str, file: &[u8]) -> Result<Vec<u8>> {
+        let dir = tempfile::tempdir()?;
+        fs::write(dir.path().join("values"), file)?;
+        let text = format!("grid = 1\nworkgroup = 1\nargs = {{ {argument} }}");
+        let document = Document { name: "test".into(), dir: dir.path().into(), text };
+        let plan = document.read(|root| {
+            let table = root.table(&["grid", "workgroup", "args"])?;
+            LaunchPlan::read(&table, table.require("args", "")?)
+        })?;
+        match plan.write(dir.path())?.args.remove(0) {
+            Argument::Buffer(buffer) => Ok(fs::read(buffer.data.unwrap())?),
+            Argument::Scalar(bytes) => Ok(bytes),
+            Argument::Lds(_) => unreachable!(),
+        }
+    }
+
+    fn npy(descr: &str, fortran: &str, body: &[u8]) -> Vec<u8> {
+        let header =
+            format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': (2, 1), }}");
+        [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), body].concat()
+    }
+
+    #[test]
+    fn every_form_of_values_gives_little_endian_elements() {
+        let expected = [1, 0, 0xfe, 0xff];
+        for (data, file) in [
+            ("[1, -2]", vec![]),
+            ("[[1.0], [-2]]", vec![]),
+            ("'1 - 3 * i'", vec![]),
+            ("'values'", expected.to_vec()),
+            ("'values'", npy("<i2", "False", &expected)),
+        ] {
+            let argument = format!("buffer = 'i16', len = 2, data = {data}");
+            assert_eq!(bytes_of(&argument, &file).unwrap(), expected, "{data}");
+        }
+    }
+
+    #[test]
+    fn numbers_keep_every_bit() {
+        let bytes = |argument| bytes_of(argument, &[]).unwrap();
+        assert_eq!(
+            bytes("scalar = 'u64', value = 0xffff_ffff_ffff_fffe"),
+            (u64::MAX - 1).to_le_bytes()
+        );
+        assert_eq!(bytes("scalar = 'f64', value = 0.1"), 0.1_f64.to_le_bytes());
+        assert_eq!(bytes("scalar = 'f32', value = -inf"), f32::NEG_INFINITY.to_le_bytes());
+        assert_eq!(bytes("buffer = 'f16', len = 2, data = 1.5"), [0, 0x3e, 0, 0x3e]);
+    }
+
+    #[test]
+    fn an_npy_file_that_would_be_misread_is_refused() {
+        for (file, advice) in [
+            (npy("<f8", "False", &[0; 16]), "astype(\"<f4\")"),
+            (npy(">f4", "False", &[0; 8]), "astype"),
+            (npy("<f4", "True", &[0; 8]), "Fortran"),
+            (npy("<f4", "False", &[0; 4]), "not what its header says"),
+        ] {
+            let error = bytes_of("buffer = 'f32', data = 'values'", &file).unwrap_err();
+            assert!(error.to_string().contains(advice), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_misfit_that_planning_did_not_sample_is_still_the_users_mistake() {
+        let error = bytes_of("buffer = 'u8', len = 4000, data = '-(i == 2000)'", &[]).unwrap_err();
+        assert!(error.is::<crate::exit::BadInput>());
+        assert!(format!("{error:#}").contains("test:3: at i = 2000, -1 does not fit"), "{error:#}");
+    }
+}
