@@ -57,18 +57,16 @@ pub struct AxisFlags {
 impl AxisFlags {
     /// The flags that choose exactly this cell.
     pub fn of_cell(axes: &Axes) -> Self {
-        let value = |axis| vec![axes.get(axis).unwrap_or(LEFT_OUT).to_owned()];
-        Self {
-            rocm: value(Axis::Rocm),
-            llvm: value(Axis::Llvm),
-            lld: value(Axis::Lld),
-            device_libs: value(Axis::DeviceLibs),
-            target: value(Axis::Target),
-            gpu: value(Axis::Gpu),
-            code_object: value(Axis::CodeObject),
-            loader: value(Axis::Loader),
-            kernel: value(Axis::Kernel),
+        let mut flags = Self::default();
+        for axis in Axis::ALL {
+            flags.set(axis, vec![axes.get(axis).unwrap_or(LEFT_OUT).to_owned()]);
         }
+        flags
+    }
+
+    pub fn set(&mut self, axis: Axis, values: Vec<String>) {
+        let Self { rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel } = self;
+        *[rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel][axis as usize] = values;
     }
 
     /// Reads the flags as a rule would be read. With no matrix at hand to define it, a name

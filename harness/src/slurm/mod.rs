@@ -1,1 +1,102 @@
-//! Slurm.
+//! `--executor slurm`: submits the cells as job arrays, and gathers what the jobs write.
+//!
+//! Slurm does all the scheduling. Each job is a plain `rocmatrix run` on a list of cells, in a
+//! folder of its own below `--out`, which the nodes must share with this machine.
+
+mod client;
+mod job;
+mod layout;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{self, Path};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use self::job::Job;
+use self::layout::ArrayPlan;
+use self::watch::{Array, Watch};
+use crate::exit::BadInput;
+use crate::matrix::Plan;
+use crate::results::{Axes, Cell, Host};
+use crate::{files, interrupt, progress};
+
+const JOURNAL: &str = "journal.jsonl";
+const SCRIPT: &str = include_str!("job.sh");
+
+/// Refuses, before anything is written, what Slurm would refuse.
+pub fn check(plan: &Plan, cells: &[Axes]) -> Result<()> {
+    for array in layout::arrays(&plan.slurm, cells) {
+        client::would_accept(&array.options).context(BadInput(format!(
+            "Slurm does not take a job with {}",
+            array.options.join(" ")
+        )))?;
+        if array.gpu.is_none() && !plan.slurm.gpus.is_empty() {
+            let mut gpus = array.jobs.iter().flatten().map(|axes| &axes.gpu).unique();
+            progress::warn(format_args!(
+                "[slurm.gpu] has no entry for {}, so those jobs ask for no GPU",
+                gpus.join(", ")
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Gives `collect` each cell as it ends, and returns the machines that ran them. `flags` are for
+/// each job's `run`. Whatever cuts this short, the jobs are cancelled.
+pub fn run(
+    plan: &Plan,
+    cells: &[Axes],
+    flags: Vec<OsString>,
+    runner: &str,
+    out: &Path,
+    mut collect: impl FnMut(Cell) -> Result<()>,
+) -> Result<BTreeMap<String, Host>> {
+    // The jobs of a run that was killed may still be writing, so each run has a new folder.
+    let parent = path::absolute(out)?.join("slurm");
+    let dir = fs::create_dir_all(&parent).and_then(|()| tempfile::TempDir::with_prefix_in("run-", &parent));
+    let dir = dir.with_context(|| format!("cannot create {}", parent.display()))?.keep();
+    files::replace(&dir.join("job.sh"), SCRIPT)?;
+
+    // Fixes are tried after the last cell, and so never reach a job's journal.
+    let live = !flags.iter().any(|flag| flag == "--try-fixes");
+    let mut watch = Watch::new(out, runner, live, &mut collect);
+    let submitted = layout::arrays(&plan.slurm, cells).iter().enumerate().try_for_each(|(n, array)| {
+        interrupt::check()?;
+        watch.add(submit(array, &dir, n, &flags)?);
+        Ok(())
+    });
+    if let Err(error) = submitted.and_then(|()| watch.until_all_end()) {
+        watch.cancel();
+        return Err(error);
+    }
+    if !watch.lost_a_job {
+        // Everything in it has been copied out.
+        let _ = fs::remove_dir_all(&dir).and_then(|()| fs::remove_dir(&parent));
+    }
+    Ok(watch.hosts)
+}
+
+fn submit(plan: &ArrayPlan, dir: &Path, number: usize, flags: &[OsString]) -> Result<Array> {
+    let array_dir = dir.join(format!("array-{number}"));
+    let prepare = |(index, cells): (usize, &Vec<Axes>)| {
+        Ok((index, Job::prepare(array_dir.join(index.to_string()), cells)?))
+    };
+    let jobs: BTreeMap<_, _> = (1..).zip(&plan.jobs).map(prepare).collect::<Result<_>>()?;
+    let program = env::current_exe().context("cannot find this program's own file")?;
+    let mut script = [dir.join("job.sh"), array_dir, program].map(OsString::from).to_vec();
+    script.push("run".into());
+    script.extend_from_slice(flags);
+    let id = client::submit(&plan.options, &script).context("cannot submit to Slurm")?;
+    progress::note(format_args!(
+        "Submitted Slurm array {} (gpu: {}, jobs: {}, cells: {})",
+        id.number,
+        plan.gpu.as_deref().unwrap_or("any"),
+        jobs.len(),
+        plan.jobs.iter().map(Vec::len).sum::<usize>()
+    ));
+    Ok(Array { id, jobs })
+}

@@ -4,6 +4,7 @@
 //! because exmex's own would read `2 * i % 3` as `2 * (i % 3)`.
 
 use std::cmp::Ordering;
+use std::fmt;
 use std::str::FromStr;
 
 use exmex::{BinOp, Express, FlatEx, MakeOperators, MatchLiteral, Operator};
@@ -15,8 +16,15 @@ const BINARY_FUNCTIONS: [&str; 3] = ["pow", "min", "max"];
 /// The parser recurses on brackets.
 const LONGEST: usize = 1000;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Formula(Box<FlatEx<Number, Operators, Literals>>);
+
+/// The derived form has the addresses of functions, which differ from run to run.
+impl fmt::Debug for Formula {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.unparse().fmt(formatter)
+    }
+}
 
 impl FromStr for Formula {
     type Err = String;

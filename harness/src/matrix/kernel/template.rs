@@ -22,14 +22,19 @@ pub struct Template {
 }
 
 impl Template {
-    pub(super) fn read(node: Node, text: &str, known: &[String]) -> Result<Self> {
+    fn parse(text: &str) -> Result<Self, tera::Error> {
         if !text.contains("{{") && !text.contains("{%") {
             return Ok(Self { text: text.into(), variables: BTreeSet::new(), engine: None });
         }
         let mut engine = Tera::new();
-        let parsed = engine.add_raw_template(TEMPLATE_NAME, text);
-        let variables = parsed.and_then(|()| engine.get_template_variables(TEMPLATE_NAME));
-        let variables = variables.map_err(|error| {
+        engine.add_raw_template(TEMPLATE_NAME, text)?;
+        let variables = engine.get_template_variables(TEMPLATE_NAME)?;
+        let variables = variables.into_iter().map(String::from).collect();
+        Ok(Self { text: text.into(), variables, engine: Some(Arc::new(engine)) })
+    }
+
+    pub(super) fn read(node: Node, text: &str, known: &[String]) -> Result<Self> {
+        let template = Self::parse(text).map_err(|error| {
             let error = error.to_string();
             let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
             node.error(format!(
@@ -37,8 +42,7 @@ impl Template {
                  text go between {{% raw %}} and {{% endraw %}}"
             ))
         })?;
-        let variables: BTreeSet<String> = variables.into_iter().map(String::from).collect();
-        if let Some(name) = variables.iter().find(|name| !known.contains(name)) {
+        if let Some(name) = template.variables.iter().find(|name| !known.contains(name)) {
             return Err(node.error(match name.as_str() {
                 "output" => "only `compile` has an `output`".into(),
                 "object" => "only the `run` of a kernel that builds one has an `object`".into(),
@@ -48,7 +52,7 @@ impl Template {
                 _ => suggest::unknown("variable", name, known),
             }));
         }
-        Ok(Self { text: text.into(), variables, engine: Some(Arc::new(engine)) })
+        Ok(template)
     }
 
     /// A value is put in as it is, and is never read as a template itself.
@@ -79,6 +83,11 @@ impl CommandTemplate {
         let words = node.items().into_iter().zip(read_words(node)?);
         let templates = words.map(|(item, word)| Template::read(item, &word, known));
         templates.collect::<Result<_>>().map(Self)
+    }
+
+    /// The command with the text of each word rewritten, in order.
+    pub fn map_words(&self, mut rewrite: impl FnMut(&str) -> String) -> Result<Self> {
+        Ok(Self(self.0.iter().map(|word| Template::parse(&rewrite(&word.text))).collect::<Result<_, _>>()?))
     }
 
     pub fn expand(&self, values: &BTreeMap<&str, String>) -> Result<Vec<String>> {

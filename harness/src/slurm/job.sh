@@ -1,0 +1,6 @@
+#!/bin/sh
+# One task of a job array. Everything that varies comes as an argument, so that none of it is read
+# as shell or as an #SBATCH line: the array's folder, and then the command.
+task="$1/$SLURM_ARRAY_TASK_ID"
+shift
+exec "$@" --cells "$task/cells.txt" --out "$task" >"$task/log.txt" 2>&1
