@@ -42,14 +42,8 @@ pub fn main(args: Args) -> Result<Exit> {
     }
     interrupt::catch()?;
     let engine = Arc::new(Engine::open(args.engine.engine, &store, plan.engine)?);
-    let releases = Releases::open(
-        &store,
-        engine,
-        plan.releases,
-        plan.settings,
-        Some(plan.lock_file),
-        args.options,
-    )?;
+    let releases =
+        Releases::open(&store, engine, plan.releases, plan.settings, plan.lock_file, args.options)?;
     releases.resolve(&needs)?;
     let mut exit = Exit::Done;
     for need in &needs {

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::output;
 use crate::exit::{Exit, bad_input};
 use crate::matrix::{self, Plan, PlannedCell, Selection};
+use crate::release::{self, Forecast};
 use crate::results::{Axes, Axis, Shard};
 use crate::store::Store;
 use crate::{device, shard, version};
@@ -48,13 +49,17 @@ enum Format {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let mut plan = matrix::load(&args.selection, &Store::open()?, device::native_targets)?;
+    let store = Store::open()?;
+    let mut plan = matrix::load(&args.selection, &store, device::native_targets)?;
     if let Some(shard) = args.shard {
         plan.cells = shard::select(plan.cells, shard);
     }
+    let lock_file = plan.lock_file.as_deref();
+    let forecast =
+        || release::forecast(&store, &plan.releases, &plan.settings, lock_file, &plan.needs());
     match args.format {
-        Format::Text => output::print(table(&plan.cells)?)?,
-        Format::Json => output::print_json(&Listing::of(&plan))?,
+        Format::Text => output::print(format_args!("{}\n{}", table(&plan.cells)?, forecast()?))?,
+        Format::Json => output::print_json(&Listing::of(&plan, forecast()?))?,
         Format::Github => output::print(github(&plan, &args)?)?,
     }
     Ok(Exit::Done)
@@ -63,6 +68,8 @@ pub fn main(args: Args) -> Result<Exit> {
 #[derive(Serialize)]
 struct Listing<'a> {
     cells: Vec<ListedCell<'a>>,
+    #[serde(flatten)]
+    forecast: Forecast,
 }
 
 #[derive(Serialize)]
@@ -74,13 +81,13 @@ struct ListedCell<'a> {
 }
 
 impl<'a> Listing<'a> {
-    fn of(plan: &'a Plan) -> Self {
+    fn of(plan: &'a Plan, forecast: Forecast) -> Self {
         let listed = |PlannedCell { axes, excluded }: &'a PlannedCell| ListedCell {
             id: axes.id(),
             axes,
             excluded: excluded.as_deref(),
         };
-        Self { cells: plan.cells.iter().map(listed).collect() }
+        Self { cells: plan.cells.iter().map(listed).collect(), forecast }
     }
 }
 

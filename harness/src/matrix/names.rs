@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::suggest;
-use crate::release::Kind;
+use crate::release::{self, Definitions, Kind};
 use crate::results::{Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
 use crate::version::{Range, ReleaseName, Version};
 
@@ -17,7 +17,6 @@ pub const LEFT_OUT: &str = "none";
 
 const LOADERS: [&str; 3] = [DEFAULT_LOADER, "hsa-legacy", "hip"];
 const CODE_OBJECTS: RangeInclusive<u32> = 2..=6;
-const PACKAGERS: [&str; 4] = ["conda", "debian", "ubuntu", "amd"];
 /// A range may reach past the catalogue, but a major above this is a slip.
 const HIGHEST_LLVM: u32 = 99;
 
@@ -49,7 +48,7 @@ impl Vocabulary {
         let candidates = candidates(axis, &range);
         let inside = |name: &&String| name.parse().is_ok_and(|number| range.contains(&number));
         let values = candidates.iter().filter(inside).map(|name| with_packager(name, &packager));
-        match values.collect_vec() {
+        match values.filter(|name| check_packager(axis, name).is_ok()).collect_vec() {
             values if values.is_empty() => Err(format!(
                 "no known {axis} is in `{text}`; the known ones are {}, and others can be named \
                  one by one",
@@ -155,11 +154,8 @@ fn release(axis: Axis, text: &str, own: &[String]) -> Checked<Pattern> {
     if let Ok(name) = one_of(axis, text, own) {
         return Ok(name);
     }
-    let (number, packager) = match text.split_once('@').map(|(a, b)| (a.trim(), b.trim())) {
-        Some((number, packager)) if PACKAGERS.contains(&packager) => {
-            (number, Some(packager.into()))
-        }
-        Some((_, packager)) => return Err(suggest::unknown("packager", packager, &PACKAGERS)),
+    let (number, packager) = match text.split_once('@') {
+        Some((number, packager)) => (number.trim(), Some(packager.trim().to_owned())),
         None => (text, None),
     };
     let (table, prefixes) = match kind(axis) {
@@ -172,7 +168,8 @@ fn release(axis: Axis, text: &str, own: &[String]) -> Checked<Pattern> {
         return Ok(Pattern::Range { range, packager });
     }
     if let Ok(number) = number.trim_end_matches(".x").trim_end_matches(".*").parse::<Version>() {
-        return Ok(Pattern::Name(with_packager(&number.to_string(), &packager)));
+        let name = with_packager(&number.to_string(), &packager);
+        return check_packager(axis, &name).map(|()| Pattern::Name(name));
     }
     let mut message = format!(
         "`{}` is no version such as {}, no range such as \"15..19\", and no release that an \
@@ -210,6 +207,13 @@ fn with_packager(number: &str, packager: &Option<String>) -> String {
     packager.as_ref().map_or(number.into(), |packager| format!("{number}@{packager}"))
 }
 
+fn check_packager(axis: Axis, name: &str) -> Checked<()> {
+    if !name.contains('@') {
+        return Ok(());
+    }
+    release::check_name(kind(axis), name, &Definitions::default())
+}
+
 fn kind(axis: Axis) -> Kind {
     if matches!(axis, Axis::Llvm | Axis::Lld) { Kind::Llvm } else { Kind::Rocm }
 }
@@ -223,6 +227,6 @@ fn candidates(axis: Axis, range: &Range) -> Vec<String> {
         {
             (lower.major()..=upper.major()).map(|major| major.to_string()).collect()
         }
-        _ => Vec::new(),
+        _ => release::known(kind(axis)),
     }
 }

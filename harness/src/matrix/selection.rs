@@ -66,7 +66,8 @@ impl AxisFlags {
 
     pub fn set(&mut self, axis: Axis, values: Vec<String>) {
         let Self { rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel } = self;
-        *[rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel][axis as usize] = values;
+        *[rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel][axis as usize] =
+            values;
     }
 
     /// Reads the flags as a rule would be read. With no matrix at hand to define it, a name

@@ -38,7 +38,8 @@ impl Job {
             journal.seek(SeekFrom::Start(self.offset))?;
             journal.read_to_end(&mut bytes)
         });
-        let whole_lines = bytes.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n"));
+        let whole_lines =
+            bytes.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n"));
         let mut cells = Vec::new();
         for line in whole_lines {
             self.offset += line.len() as u64;
@@ -87,7 +88,9 @@ impl Job {
             match fs::read(&source) {
                 Ok(content) => files::replace(&out.join(file), content)?,
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => Err(error).with_context(|| format!("cannot read {}", source.display()))?,
+                Err(error) => {
+                    Err(error).with_context(|| format!("cannot read {}", source.display()))?
+                }
             }
         }
         Ok(())

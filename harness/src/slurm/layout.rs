@@ -60,7 +60,8 @@ mod tests {
             jobs: Some(4),
             max_running: Some(2),
             sbatch_args: vec!["--time=9".into()],
-            gpus: [request("gfx90a", "--gres=a"), request("gfx90a:xnack+", "--constraint=b")].into(),
+            gpus: [request("gfx90a", "--gres=a"), request("gfx90a:xnack+", "--constraint=b")]
+                .into(),
         };
         let cells = ["gfx900", "gfx90a", "gfx90a:xnack-", "gfx90a:xnack+"]
             .map(|target| Axes::new("6.3", Some("19"), target, "saxpy"));

@@ -57,18 +57,20 @@ pub fn run(
 ) -> Result<BTreeMap<String, Host>> {
     // The jobs of a run that was killed may still be writing, so each run has a new folder.
     let parent = path::absolute(out)?.join("slurm");
-    let dir = fs::create_dir_all(&parent).and_then(|()| tempfile::TempDir::with_prefix_in("run-", &parent));
+    let dir = fs::create_dir_all(&parent)
+        .and_then(|()| tempfile::TempDir::with_prefix_in("run-", &parent));
     let dir = dir.with_context(|| format!("cannot create {}", parent.display()))?.keep();
     files::replace(&dir.join("job.sh"), SCRIPT)?;
 
     // Fixes are tried after the last cell, and so never reach a job's journal.
     let live = !flags.iter().any(|flag| flag == "--try-fixes");
     let mut watch = Watch::new(out, runner, live, &mut collect);
-    let submitted = layout::arrays(&plan.slurm, cells).iter().enumerate().try_for_each(|(n, array)| {
-        interrupt::check()?;
-        watch.add(submit(array, &dir, n, &flags)?);
-        Ok(())
-    });
+    let submitted =
+        layout::arrays(&plan.slurm, cells).iter().enumerate().try_for_each(|(n, array)| {
+            interrupt::check()?;
+            watch.add(submit(array, &dir, n, &flags)?);
+            Ok(())
+        });
     if let Err(error) = submitted.and_then(|()| watch.until_all_end()) {
         watch.cancel();
         return Err(error);

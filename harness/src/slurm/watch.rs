@@ -1,4 +1,4 @@
-//! Follows submitted jobs to their end: their journals often, and Slurm's controller sparingly.
+//! Follows submitted jobs to their end, through their journals and Slurm's queue.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -80,7 +80,12 @@ impl<'a> Watch<'a> {
             if self.live {
                 self.read_journals()?;
             }
-            match self.arrays.iter().map(|array| client::tasks(&array.id)).collect::<Result<Vec<_>>>() {
+            match self
+                .arrays
+                .iter()
+                .map(|array| client::tasks(&array.id))
+                .collect::<Result<Vec<_>>>()
+            {
                 Ok(tasks) => {
                     answered = Instant::now();
                     self.update(&tasks)?;
@@ -88,7 +93,9 @@ impl<'a> Watch<'a> {
                 Err(error) if answered.elapsed() > LONGEST_OUTAGE => {
                     return Err(error.context("Slurm has stopped answering"));
                 }
-                Err(error) => self.note(format!("Slurm does not answer; waiting for it: {error:#}")),
+                Err(error) => {
+                    self.note(format!("Slurm does not answer; waiting for it: {error:#}"))
+                }
             }
         }
         Ok(())
@@ -137,7 +144,8 @@ impl<'a> Watch<'a> {
             state => state.to_lowercase(),
         });
         if !counts.is_empty() {
-            let mut counts = counts.iter().sorted().map(|(state, count)| format!("{count} {state}"));
+            let mut counts =
+                counts.iter().sorted().map(|(state, count)| format!("{count} {state}"));
             self.note(format!("Slurm jobs: {}", counts.join(", ")));
         }
         Ok(())
@@ -164,7 +172,8 @@ impl<'a> Watch<'a> {
             (self.collect)(cell)?;
         }
 
-        let fate = format!("{name} ended{}", state.map(|it| format!(" as {it}")).unwrap_or_default());
+        let fate =
+            format!("{name} ended{}", state.map(|it| format!(" as {it}")).unwrap_or_default());
         let lost = job.give_up(&fate, self.runner);
         if !lost.is_empty() {
             progress::warn(format_args!("{fate}; --resume runs the cells that it left"));

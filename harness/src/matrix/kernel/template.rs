@@ -87,7 +87,12 @@ impl CommandTemplate {
 
     /// The command with the text of each word rewritten, in order.
     pub fn map_words(&self, mut rewrite: impl FnMut(&str) -> String) -> Result<Self> {
-        Ok(Self(self.0.iter().map(|word| Template::parse(&rewrite(&word.text))).collect::<Result<_, _>>()?))
+        Ok(Self(
+            self.0
+                .iter()
+                .map(|word| Template::parse(&rewrite(&word.text)))
+                .collect::<Result<_, _>>()?,
+        ))
     }
 
     pub fn expand(&self, values: &BTreeMap<&str, String>) -> Result<Vec<String>> {
