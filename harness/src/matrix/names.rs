@@ -17,6 +17,7 @@ pub const LEFT_OUT: &str = "none";
 
 const LOADERS: [&str; 3] = [DEFAULT_LOADER, "hsa-legacy", "hip"];
 const CODE_OBJECTS: RangeInclusive<u32> = 2..=6;
+const PACKAGERS: [&str; 4] = ["conda", "debian", "ubuntu", "amd"];
 /// A range may reach past the catalogue, but a major above this is a slip.
 const HIGHEST_LLVM: u32 = 99;
 
@@ -48,7 +49,7 @@ impl Vocabulary {
         let candidates = candidates(axis, &range);
         let inside = |name: &&String| name.parse().is_ok_and(|number| range.contains(&number));
         let values = candidates.iter().filter(inside).map(|name| with_packager(name, &packager));
-        match values.filter(|name| check_packager(axis, name).is_ok()).collect_vec() {
+        match values.filter(|name| is_offered(axis, name)).collect_vec() {
             values if values.is_empty() => Err(format!(
                 "no known {axis} is in `{text}`; the known ones are {}, and others can be named \
                  one by one",
@@ -158,6 +159,9 @@ fn release(axis: Axis, text: &str, own: &[String]) -> Checked<Pattern> {
         Some((number, packager)) => (number.trim(), Some(packager.trim().to_owned())),
         None => (text, None),
     };
+    if let Some(packager) = packager.as_deref().filter(|it| !PACKAGERS.contains(it)) {
+        return Err(suggest::unknown("packager", packager, &PACKAGERS));
+    }
     let (table, prefixes) = match kind(axis) {
         Kind::Rocm => ("rocm", &["rocm"][..]),
         Kind::Llvm => ("llvm", &["llvmorg", "llvm", "clang", "lld"][..]),
@@ -169,7 +173,7 @@ fn release(axis: Axis, text: &str, own: &[String]) -> Checked<Pattern> {
     }
     if let Ok(number) = number.trim_end_matches(".x").trim_end_matches(".*").parse::<Version>() {
         let name = with_packager(&number.to_string(), &packager);
-        return check_packager(axis, &name).map(|()| Pattern::Name(name));
+        return Ok(Pattern::Name(name));
     }
     let mut message = format!(
         "`{}` is no version such as {}, no range such as \"15..19\", and no release that an \
@@ -207,11 +211,9 @@ fn with_packager(number: &str, packager: &Option<String>) -> String {
     packager.as_ref().map_or(number.into(), |packager| format!("{number}@{packager}"))
 }
 
-fn check_packager(axis: Axis, name: &str) -> Checked<()> {
-    if !name.contains('@') {
-        return Ok(());
-    }
-    release::check_name(kind(axis), name, &Definitions::default())
+/// A range leaves out the releases that its packager never had.
+fn is_offered(axis: Axis, name: &str) -> bool {
+    !name.contains('@') || release::check_name(kind(axis), name, &Definitions::default()).is_ok()
 }
 
 fn kind(axis: Axis) -> Kind {

@@ -16,7 +16,7 @@ fn a_bad_key_or_value_is_shown_with_advice() {
         ("lld = '19..15'", "the lower version comes first"),
         ("lld = '17, 19'", "a list is written"),
         ("lld = 'trunk'", "[llvm.NAME]"),
-        ("device_libs = '6.1@debain'", "debian"),
+        ("device_libs = '6.1@debain'", "did you mean `debian`?"),
         ("device_libs = '>90'", "the known ones are"),
         ("gpu = 'sm_80'", "gfx"),
         ("code_object = 7", "choose from 2, 3, 4, 5, 6, default"),
