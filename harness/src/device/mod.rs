@@ -1,5 +1,6 @@
 //! What loads and runs a cell's kernel: a GPU of this machine, the virtual one, or an emulator.
 
+mod checkup;
 mod environment;
 mod hardware;
 mod kernel_log;
@@ -13,10 +14,11 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use rocmatrix::amdgpu::target::TargetId;
 
+pub use self::checkup::{Checkup, EngineState};
 pub use self::environment::falsifies;
 use self::hardware::Hardware;
 pub use self::lease::Lease;
-pub use self::survey::{Gpu, Problem, Survey};
+use self::survey::Survey;
 use self::virtual_gpu::VirtualGpu;
 use crate::exit::bad_input;
 use crate::store::Store;

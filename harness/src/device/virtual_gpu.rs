@@ -46,7 +46,7 @@ impl VirtualGpu {
 }
 
 /// The dynamic linker splits `LD_PRELOAD` at spaces, and goes on without what it cannot find.
-fn preloading(library: &Path) -> Result<BTreeMap<String, String>> {
+pub fn preloading(library: &Path) -> Result<BTreeMap<String, String>> {
     let path = text(library)?;
     ensure!(
         !path.contains([':', ';']),

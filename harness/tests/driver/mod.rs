@@ -1,1 +1,5 @@
-//! driver
+//! The virtual driver beneath the real runtimes.
+
+mod chips;
+mod faults;
+mod programs;

@@ -1,0 +1,110 @@
+//! A stand-in for a machine with GPUs.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use rocmatrix::vgpu::chip::Chip;
+use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
+use serde_json::Value;
+
+use crate::support::{Output, Project, verdict};
+
+pub const VIRTUAL_DRIVER: &str = concat!(env!("OUT_DIR"), "/libvgpu.so");
+
+pub struct Rig {
+    pub project: Project,
+    /// The folder that stands in for `/`.
+    pub root: String,
+}
+
+pub fn card(processor: &str) -> Card {
+    Card { chip: Chip::named(processor).unwrap(), sram_ecc: false, unique_id: 0 }
+}
+
+impl Rig {
+    /// The GPUs are nodes 1, 2 and so on, with render nodes from 129.
+    pub fn with(processors: &[&str]) -> Self {
+        Self::new(&Machine { cards: processors.iter().map(|it| card(it)).collect(), ..<_>::default() })
+    }
+
+    pub fn new(machine: &Machine) -> Self {
+        let project = Project::new();
+        let root = project.path("root");
+        machine.files().write(&root).unwrap();
+        project.write("root/dev/kmsg", "6,1,1,-;amdgpu: this was logged before the run\n");
+        let rig = Self { project, root: root.display().to_string() };
+        rig.write_matrix(VIRTUAL_DRIVER, "");
+        rig
+    }
+
+    pub fn write_matrix(&self, preload: &str, kernels: &str) {
+        let root = &self.root;
+        let matrix = format!(
+            r#"
+            [matrix]
+            rocm = ["6.3"]
+            llvm = ["19"]
+            target = ["native"]
+            kernel = ["saxpy"]
+            env = {{ LD_PRELOAD = "{preload}", {MACHINE_VARIABLE} = "{root}" }}
+            {kernels}
+            "#
+        );
+        self.project.write("matrix.toml", matrix);
+    }
+
+    pub fn deny(&self, device: &str) {
+        fs::set_permissions(format!("{}{device}", self.root), Permissions::from_mode(0o000)).unwrap();
+    }
+
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = without_privileges(self.project.command(args));
+        command.env("ROCMATRIX_SYSROOT", &self.root).env_remove("ROCR_VISIBLE_DEVICES");
+        command
+    }
+
+    pub fn rocmatrix(&self, args: &str) -> Output {
+        Output::of(&mut self.command(args))
+    }
+
+    /// Runs on "hardware", expecting this exit code.
+    pub fn run(&self, args: &str, code: i32) -> Vec<Value> {
+        self.rocmatrix(&format!("run --device hardware {args}")).expect(code);
+        self.project.cells()
+    }
+}
+
+/// Root could open any device, so it gives that right up.
+fn without_privileges(command: Command) -> Command {
+    if !rustix::process::geteuid().is_root() {
+        return command;
+    }
+    let mut wrapped = Command::new("/usr/bin/setpriv");
+    let rights = "-dac_override,-dac_read_search";
+    wrapped.args(["--bounding-set", rights, "--inh-caps", rights]);
+    wrapped.arg(command.get_program()).args(command.get_args());
+    wrapped.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    wrapped.current_dir(command.get_current_dir().unwrap());
+    wrapped
+}
+
+/// Such as `gfx900 pass shutdown on node 1`, sorted.
+pub fn placements(cells: &[Value]) -> Vec<String> {
+    let place = |cell: &Value| {
+        let node = cell["runtime"]["gpu_node"].as_u64().map(|node| format!(" on node {node}"));
+        format!("{} {}{}", cell["gpu"].as_str().unwrap(), verdict(cell), node.unwrap_or_default())
+    };
+    let mut placements: Vec<_> = cells.iter().map(place).collect();
+    placements.sort();
+    placements
+}
+
+pub fn message(cell: &Value) -> &str {
+    cell["message"].as_str().unwrap_or_else(|| panic!("no message in {cell:#}"))
+}
+
+pub fn gpu_agents(cell: &Value) -> Vec<&Value> {
+    let agents = cell["runtime"]["agents"].as_array().unwrap();
+    agents.iter().filter(|agent| agent["is_gpu"] == true).collect()
+}

@@ -1,0 +1,46 @@
+/* Preloaded above the virtual driver, for troubles that only real hardware has.
+ *
+ * With WEDGES_GPU set, the process leaves its GPU deaf to the doorbells of all later ones.
+ * With ABORTS_AT_SHUTDOWN set, it dies when hsa_shut_down takes leave of the driver. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { CREATE_QUEUE = 0x4b02, RUNTIME_ENABLE = 0x4b25, UNWATCHED_DOORBELLS = 4096 };
+struct create_queue { uint64_t ring, write_pointer, read_pointer, doorbell_offset; };
+struct runtime_enable { uint64_t debug_state; uint32_t is_enabled; };
+
+static int is_wedged;
+
+static void append(const char *file, const char *text) {
+    FILE *out = fopen(file, "a");
+    fputs(text, out);
+    fclose(out);
+}
+
+__attribute__((constructor)) static void start(void) {
+    char marker[4096];
+    snprintf(marker, sizeof marker, ROOT "/wedged-%s", getenv("ROCR_VISIBLE_DEVICES"));
+    is_wedged = access(marker, F_OK) == 0;
+    if (getenv("WEDGES_GPU")) {
+        append(marker, "");
+        append(ROOT "/dev/kmsg", "3,2,2,-;amdgpu: GPU reset begin!\n6,3,3,-;usb 1-1: new device\n");
+    }
+}
+
+int ioctl(int fd, unsigned long code, void *args) {
+    int (*driver)(int, unsigned long, void *) = dlsym(RTLD_NEXT, "ioctl");
+    uint16_t request = code;
+    if (request == RUNTIME_ENABLE && getenv("ABORTS_AT_SHUTDOWN")
+        && !((struct runtime_enable *)args)->is_enabled) {
+        append(ROOT "/dev/kmsg", "3,2,2,-;kfd: failed to resume IOMMU\n SUBSYSTEM=kfd;\n");
+        abort();
+    }
+    int result = driver(fd, code, args);
+    if (request == CREATE_QUEUE && is_wedged)
+        ((struct create_queue *)args)->doorbell_offset += UNWATCHED_DOORBELLS;
+    return result;
+}

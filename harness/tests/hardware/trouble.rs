@@ -1,0 +1,107 @@
+//! GPUs that cannot be opened, that hang, and runtimes that abort.
+
+use std::process::Command;
+
+use rocmatrix::vgpu::machine::Machine;
+use serde_json::{Value, json};
+
+use super::rig::{Rig, VIRTUAL_DRIVER, card, gpu_agents, message, placements};
+use crate::support::{Output, assert_contains, assert_verdict, repository};
+
+/// Adds the kernel `sick`, which has this body and runs with this variable set for `sick_gpu.c`.
+fn add_sick_kernel(rig: &Rig, body: &str, variable: &str) {
+    let library = rig.project.path("sick_gpu.so").display().to_string();
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-o", &library, &format!("-DROOT={:?}", rig.root)]);
+    Output::of(cc.arg(repository("harness/tests/hardware/sick_gpu.c")).arg("-ldl")).expect(0);
+
+    let source = format!("__kernel void sick(volatile __global int *out) {{ {body} }}");
+    rig.project.write("sick.cl", source);
+    let kernel = format!(
+        r#"
+        [kernel.sick]
+        source = "sick.cl"
+        entry = "sick"
+        grid = [1]
+        workgroup = [1]
+        args = [{{ buffer = "i32", len = 1, expect = [1] }}]
+        env = {{ {variable} = "1" }}
+        "#
+    );
+    rig.write_matrix(&format!("{library}:{VIRTUAL_DRIVER}"), &kernel);
+}
+
+fn find<'a>(cells: &'a [Value], gpu: &str, kernel: &str) -> &'a Value {
+    cells.iter().find(|cell| cell["gpu"] == gpu && cell["kernel"] == kernel).unwrap()
+}
+
+#[test]
+fn a_gpu_without_permission_is_an_error_with_a_remedy() {
+    for device in ["/dev/kfd", "/dev/dri/renderD129"] {
+        let rig = Rig::with(&["gfx900"]);
+        rig.deny(device);
+        let cell = &rig.run("", 3)[0];
+        assert_eq!([&cell["outcome"], &cell["hsa_status"]], [&json!("error"), &Value::Null]);
+        assert_contains(message(cell), &format!("{device}: Permission denied"));
+        assert_contains(message(cell), "usermod -aG");
+        assert_eq!(cell["cause"]["id"], "device-permission");
+    }
+}
+
+#[test]
+fn a_gpu_without_permission_is_not_blamed_on_its_neighbour() {
+    let rig = Rig::with(&["gfx900", "gfx906"]);
+    rig.deny("/dev/dri/renderD129");
+    let cells = rig.run("", 3);
+    let neighbour = find(&cells, "gfx906", "saxpy");
+    assert_eq!(neighbour["outcome"], "error");
+    assert_contains(message(neighbour), "without opening gfx900 at node 1");
+}
+
+#[test]
+fn a_gpu_that_stays_hung_is_retired_and_the_other_goes_on() {
+    let rig = Rig::with(&["gfx900", "gfx906"]);
+    add_sick_kernel(&rig, "while (*out == 0) {}", "WEDGES_GPU");
+    let exclusion = "[[exclude]]\ntarget = 'gfx906'\nkernel = 'sick'\nreason = 'stays well'";
+    rig.project.write("matrix.toml", rig.project.read("matrix.toml") + exclusion);
+    // Building first keeps the short deadline for the GPU alone.
+    rig.rocmatrix("run --device none --kernel sick,saxpy");
+    let cells = rig.run("--kernel sick,saxpy --jobs 1 --timeout 3", 3);
+
+    let hung = find(&cells, "gfx900", "sick");
+    assert_verdict(hung, "timeout dispatch");
+    assert_eq!(hung["crash"]["kernel_log"], json!(["amdgpu: GPU reset begin!"]));
+    let next = find(&cells, "gfx900", "saxpy");
+    assert_eq!(next["outcome"], "error");
+    assert_contains(message(next), "gfx900 at node 1 was retired");
+    assert_verdict(find(&cells, "gfx906", "saxpy"), "pass shutdown");
+}
+
+#[test]
+fn a_gpu_that_recovers_from_a_fault_is_used_again() {
+    let rig = Rig::with(&["gfx900"]);
+    add_sick_kernel(&rig, "__builtin_trap();", "STAYS_WELL");
+    assert_eq!(
+        placements(&rig.run("--kernel sick,saxpy --jobs 1", 0)),
+        ["gfx900 fail dispatch 0x1016 on node 1", "gfx900 pass shutdown on node 1"]
+    );
+}
+
+#[test]
+fn an_abort_in_hsa_shut_down_is_kept_with_its_evidence() {
+    let machine = Machine { apu: Some(card("gfx902")), cards: vec![card("gfx803")], xnack: false };
+    let rig = Rig::new(&machine);
+    add_sick_kernel(&rig, "*out = 1;", "ABORTS_AT_SHUTDOWN");
+    let cells = rig.run("--kernel sick,saxpy --target gfx803 --jobs 1", 0);
+
+    let cell = find(&cells, "gfx803", "sick");
+    assert_verdict(cell, "crash shutdown");
+    assert_eq!(cell["cause"]["id"], "shutdown-crash");
+    let crash = &cell["crash"];
+    assert_eq!([&crash["signal"], &crash["call"]], ["SIGABRT", "hsa_shut_down"]);
+    assert_contains(&crash["backtrace"].to_string(), "libhsa-runtime64");
+    assert_eq!(crash["kernel_log"], json!(["kfd: failed to resume IOMMU"]));
+    assert_eq!(gpu_agents(cell)[0]["name"], "gfx803");
+    assert_eq!(rig.project.results()["run"]["hosts"]["local"]["gpus"][0]["is_apu"], true);
+    assert_verdict(find(&cells, "gfx803", "saxpy"), "pass shutdown");
+}
