@@ -1,8 +1,8 @@
 //! What this machine can run, and what stands in the way: the findings of `rocmatrix doctor`.
 
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::{env, fs};
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
@@ -11,6 +11,7 @@ use rocmatrix::vgpu::topology::KFD_DEVICE;
 use serde::Serialize;
 use xshell::{Shell, cmd};
 
+use super::emulator::find_program;
 use super::kernel_log::KernelLog;
 use super::survey::{Gpu, Problem, Survey};
 use super::virtual_gpu;
@@ -54,14 +55,15 @@ pub struct StoreState {
 impl Checkup {
     pub fn perform() -> Self {
         let survey = Survey::take();
-        let usable: Vec<_> = survey.gpus.iter().filter(|it| survey.problem_of(it).is_none()).collect();
+        let usable: Vec<_> =
+            survey.gpus.iter().filter(|it| survey.problem_of(it).is_none()).collect();
         let mut checkup = Self {
             host: survey.record(),
             usable_nodes: usable.iter().map(|gpu| gpu.node.node).collect(),
             kernel_log_readable: KernelLog::follow(&survey.root).is_readable(),
             virtual_chips: CHIPS.iter().map(|chip| chip.processor).collect(),
             engines: Vec::new(),
-            slurm: is_installed("sbatch"),
+            slurm: find_program("sbatch").is_some(),
             store: None,
             problems: survey.problems(),
         };
@@ -81,7 +83,7 @@ impl Checkup {
 
     fn check_engines(&mut self, gpus_need_a_group: bool) {
         for name in [Kind::Podman, Kind::Docker] {
-            let installed = is_installed(&name.to_string());
+            let installed = find_program(&name.to_string()).is_some();
             let client = match installed.then(|| Client::connect(name, Settings::default())) {
                 Some(Ok(client)) => Some(client),
                 Some(Err(error)) => {
@@ -134,7 +136,9 @@ impl Checkup {
 fn engine_remedy(engine: Kind) -> &'static str {
     match engine {
         Kind::Docker => "start its daemon and join the `docker` group, or use another `--engine`",
-        _ => "see what `podman info` says; rootless use needs a range in /etc/subuid and /etc/subgid",
+        _ => {
+            "see what `podman info` says; rootless use needs a range in /etc/subuid and /etc/subgid"
+        }
     }
 }
 
@@ -145,9 +149,4 @@ fn needs_a_group(survey: &Survey, gpus: &[&Gpu]) -> bool {
     devices
         .filter_map(|device| fs::metadata(survey.root.join(device)).ok())
         .any(|device| device.uid() != user && device.mode() & ANYONE_MAY_USE != ANYONE_MAY_USE)
-}
-
-fn is_installed(program: &str) -> bool {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).any(|dir| dir.join(program).is_file())
 }

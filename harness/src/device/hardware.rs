@@ -53,8 +53,7 @@ impl Hardware {
 
     /// Retiring a GPU does not change this, so that its cells cannot move to the virtual GPU.
     pub fn route(&self, wanted: &TargetId) -> Route {
-        let fits =
-            |it: TargetId| wanted.covers(&it.processor) && wanted.conflicts_with(&it).is_empty();
+        let fits = |offered| super::fits(&offered, wanted);
         let fitting = self.survey.gpus.iter().filter(|gpu| gpu.target().is_some_and(fits));
         let (mut usable, mut unusable, mut withheld) = (Vec::new(), None, None);
         for gpu in fitting {

@@ -1,12 +1,14 @@
 //! A cell's hold on its device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::probe::Agent;
 use rocmatrix::amdgpu::target::TargetId;
 
+use super::emulator::Launcher;
 use super::hardware::{Claim, Place};
 use super::visible;
 use crate::engine::{Engine, Kind, Site};
@@ -23,6 +25,7 @@ pub struct Lease<'a> {
     pub prefix: Vec<String>,
     wanted: TargetId,
     env: BTreeMap<String, String>,
+    mounts: BTreeSet<PathBuf>,
     claim: Option<Claim<'a>>,
 }
 
@@ -33,8 +36,9 @@ impl<'a> Lease<'a> {
         Self { node: Some(node.node), claim: Some(claim), ..lease }
     }
 
-    pub(super) fn emulator(wanted: &TargetId, chip: &TargetId, prefix: &[String]) -> Self {
-        Self { prefix: prefix.to_vec(), ..Self::new(Device::Emulator, wanted, &chip.processor) }
+    pub(super) fn emulator(wanted: &TargetId, launcher: Launcher) -> Self {
+        let Launcher { processor, prefix, mounts } = launcher;
+        Self { prefix, mounts, ..Self::new(Device::Emulator, wanted, &processor) }
     }
 
     pub(super) fn virtual_gpu(
@@ -54,6 +58,7 @@ impl<'a> Lease<'a> {
             prefix: Vec::new(),
             wanted: wanted.clone(),
             env: xnack.into_iter().collect(),
+            mounts: BTreeSet::new(),
             claim: None,
         }
     }
@@ -61,6 +66,7 @@ impl<'a> Lease<'a> {
     /// Gives the site the device, and returns the variables that make the runtime there use it.
     pub fn attach(&self, engine: &Engine, site: &mut Site) -> Result<BTreeMap<String, String>> {
         let mut env = self.env.clone();
+        site.mounts.extend(self.mounts.iter().cloned());
         let Some(claim) = &self.claim else { return Ok(env) };
         let place = match engine.kind_at(site) {
             Kind::Host => Place::Host,
@@ -85,9 +91,7 @@ impl<'a> Lease<'a> {
         let chosen = gpus.iter().find(|agent| agent.chosen);
         let is_meant = |agent: &&Agent| {
             let isa = agent.isas.first().unwrap_or(&agent.name).parse::<TargetId>();
-            isa.is_ok_and(|it| {
-                it.processor == meant.processor && it.conflicts_with(&meant).is_empty()
-            })
+            isa.is_ok_and(|shown| super::fits(&shown, &meant))
         };
         ensure!(chosen.is_some_and(is_meant), {
             let shown = gpus.iter().map(|it| it.isas.first().unwrap_or(&it.name)).join(", ");

@@ -1,6 +1,7 @@
 //! What loads and runs a cell's kernel: a GPU of this machine, the virtual one, or an emulator.
 
 mod checkup;
+mod emulator;
 mod environment;
 mod hardware;
 mod kernel_log;
@@ -10,11 +11,13 @@ mod virtual_gpu;
 mod visible;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use rocmatrix::amdgpu::target::TargetId;
 
 pub use self::checkup::{Checkup, EngineState};
+use self::emulator::Emulators;
 pub use self::environment::falsifies;
 use self::hardware::Hardware;
 pub use self::lease::Lease;
@@ -57,15 +60,16 @@ pub struct Devices {
     mode: Mode,
     store: Store,
     hardware: Hardware,
-    /// Command prefixes, by the chip that each plays.
-    emulators: Vec<(TargetId, Vec<String>)>,
+    emulators: Emulators,
 }
 
 impl Devices {
+    /// `emulators` is the matrix's table of that name, and `dir` the matrix file's folder.
     pub fn open(
         mode: Mode,
         store: &Store,
-        emulators: BTreeMap<String, Vec<String>>,
+        emulators: &BTreeMap<String, Vec<String>>,
+        dir: &Path,
     ) -> Result<Self> {
         let survey = Survey::take();
         match mode {
@@ -79,8 +83,7 @@ impl Devices {
             }
             Mode::Emulator | Mode::Virtual | Mode::None => {}
         }
-        let parse = |(chip, prefix): (String, _)| Ok((chip.parse().map_err(bad_input)?, prefix));
-        let emulators = emulators.into_iter().map(parse).collect::<Result<_>>()?;
+        let emulators = Emulators::new(emulators, dir)?;
         Ok(Self { mode, store: store.clone(), hardware: Hardware::new(survey), emulators })
     }
 
@@ -101,36 +104,32 @@ impl Devices {
                 route @ Route::Hardware(_) => route,
                 _ => on_virtual_gpu(),
             },
-            Mode::Emulator => match self.emulator(gpu) {
-                Some(_) => Route::Shared,
-                None => Route::Absent(format!("the matrix's [emulator] has no command for {gpu}")),
-            },
+            Mode::Emulator if self.emulators.has(gpu) => Route::Shared,
+            Mode::Emulator => Route::Absent(format!("[emulator] has no command for {gpu}")),
         }
     }
 
     /// Waits for a GPU that no cell of any run is using.
     pub fn lease(&self, gpu: &TargetId) -> Result<Lease<'_>> {
-        match (self.route(gpu), self.emulator(gpu)) {
-            (Route::Hardware(nodes), _) => Ok(Lease::hardware(gpu, self.hardware.claim(&nodes)?)),
-            (Route::Shared, Some((chip, prefix))) => Ok(Lease::emulator(gpu, chip, prefix)),
-            (Route::Shared, None) => {
+        match self.route(gpu) {
+            Route::Hardware(nodes) => Ok(Lease::hardware(gpu, self.hardware.claim(&nodes)?)),
+            Route::Shared if self.mode == Mode::Emulator => {
+                Ok(Lease::emulator(gpu, self.emulators.launcher(gpu)?))
+            }
+            Route::Shared => {
                 let played = VirtualGpu::for_target(gpu)?;
                 Ok(Lease::virtual_gpu(gpu, played.processor(), played.env(&self.store)?))
             }
-            (Route::NoDevice(reason) | Route::Absent(reason) | Route::Unusable(reason), _) => {
+            Route::NoDevice(reason) | Route::Absent(reason) | Route::Unusable(reason) => {
                 bail!(reason)
             }
         }
     }
+}
 
-    /// The entry that names the GPU exactly, or else any that fits it.
-    fn emulator(&self, gpu: &TargetId) -> Option<&(TargetId, Vec<String>)> {
-        let fits =
-            |chip: &TargetId| gpu.covers(&chip.processor) && gpu.conflicts_with(chip).is_empty();
-        let fitting = self.emulators.iter().filter(|(chip, _)| fits(chip));
-        let best = fitting.min_by_key(|(chip, _)| *chip != gpu.without_wave_size());
-        best.filter(|_| self.mode == Mode::Emulator)
-    }
+/// Whether a cell that wants one GPU can run on the other.
+fn fits(offered: &TargetId, wanted: &TargetId) -> bool {
+    wanted.covers(&offered.processor) && wanted.conflicts_with(offered).is_empty()
 }
 
 /// What `native` stands for. A GPU that cannot be opened counts, so that its cells say why.

@@ -15,7 +15,8 @@ fn isa(cell: &Value) -> &str {
 #[test]
 fn features_come_from_the_gpu_and_the_runtime_enforces_them() {
     let gpus = "gfx90a,gfx90a:sramecc+,gfx90a:xnack+,gfx90a:sramecc+:xnack+";
-    let cells = Project::new().run(&format!("{SAXPY} --target gfx90a:sramecc+:xnack+ --gpu {gpus}"));
+    let cells =
+        Project::new().run(&format!("{SAXPY} --target gfx90a:sramecc+:xnack+ --gpu {gpus}"));
     let mut seen: Vec<_> = cells.iter().map(|it| format!("{} {}", isa(it), verdict(it))).collect();
     seen.sort();
     assert_eq!(
@@ -42,7 +43,10 @@ fn hsa_xnack_switches_only_the_chips_that_can() {
         "#,
     );
     let cells = project.run("");
-    assert_eq!(cells.iter().map(isa).collect::<Vec<_>>(), ["gfx900:xnack-", "gfx90a:sramecc-:xnack+"]);
+    assert_eq!(
+        cells.iter().map(isa).collect::<Vec<_>>(),
+        ["gfx900:xnack-", "gfx90a:sramecc-:xnack+"]
+    );
 }
 
 #[test]

@@ -40,7 +40,8 @@ fn a_chip_with_a_command_runs_and_the_others_are_skipped() {
 
 #[test]
 fn an_emulator_of_another_chip_gives_no_verdict() {
-    let (rig, output) = run("gfx90a = ['emulate', '--config', 'chip.json', '--']", "--target gfx90a");
+    let (rig, output) =
+        run("gfx90a = ['emulate', '--config', 'chip.json', '--']", "--target gfx90a");
     output.expect(3);
     let cell = &rig.project.cells()[0];
     assert_eq!(cell["outcome"], "error");

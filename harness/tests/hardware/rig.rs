@@ -25,7 +25,10 @@ pub fn card(processor: &str) -> Card {
 impl Rig {
     /// The GPUs are nodes 1, 2 and so on, with render nodes from 129.
     pub fn with(processors: &[&str]) -> Self {
-        Self::new(&Machine { cards: processors.iter().map(|it| card(it)).collect(), ..<_>::default() })
+        Self::new(&Machine {
+            cards: processors.iter().map(|it| card(it)).collect(),
+            ..<_>::default()
+        })
     }
 
     pub fn new(machine: &Machine) -> Self {
@@ -55,7 +58,8 @@ impl Rig {
     }
 
     pub fn deny(&self, device: &str) {
-        fs::set_permissions(format!("{}{device}", self.root), Permissions::from_mode(0o000)).unwrap();
+        fs::set_permissions(format!("{}{device}", self.root), Permissions::from_mode(0o000))
+            .unwrap();
     }
 
     pub fn command(&self, args: &str) -> Command {

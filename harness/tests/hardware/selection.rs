@@ -53,7 +53,10 @@ fn sram_ecc_tells_two_gpus_of_one_chip_apart() {
     let rig = Rig::new(&Machine { cards, ..Machine::default() });
     assert_eq!(
         placements(&rig.run("--target gfx90a:sramecc+:xnack+,gfx90a:sramecc-", 0)),
-        ["gfx90a:sramecc+:xnack+ pass shutdown on node 2", "gfx90a:sramecc- pass shutdown on node 1"]
+        [
+            "gfx90a:sramecc+:xnack+ pass shutdown on node 2",
+            "gfx90a:sramecc- pass shutdown on node 1"
+        ]
     );
 }
 
@@ -74,7 +77,10 @@ fn rocr_visible_devices_is_kept_to_and_other_variables_are_cleared() {
         let mut command = rig.command("run --device hardware --target native,gfx906");
         command.env("ROCR_VISIBLE_DEVICES", visible).env("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
         Output::of(&mut command).expect(0);
-        assert_eq!(placements(&rig.project.cells()), ["gfx900 pass shutdown on node 3", "gfx906 skip"]);
+        assert_eq!(
+            placements(&rig.project.cells()),
+            ["gfx900 pass shutdown on node 3", "gfx906 skip"]
+        );
         let cleared = &rig.project.results()["run"]["hosts"]["local"]["cleared_env"];
         assert_eq!(cleared["HSA_OVERRIDE_GFX_VERSION"], "10.3.0");
     }
@@ -114,7 +120,10 @@ fn the_machine_is_recorded_even_where_the_kernel_is_old() {
     assert_eq!(placements(&rig.run("", 0)), ["gfx906 pass shutdown on node 1"]);
     let host = &rig.project.results()["run"]["hosts"]["local"];
     assert_eq!(host["driver"], "5.6.19");
-    assert_eq!(host["gpus"][0]["firmware"], json!({"mec": "1000", "sdma": "1000", "smc": "0x00283200"}));
+    assert_eq!(
+        host["gpus"][0]["firmware"],
+        json!({"mec": "1000", "sdma": "1000", "smc": "0x00283200"})
+    );
 }
 
 #[test]
@@ -137,8 +146,7 @@ fn with_no_gpu_the_run_exits_3_and_says_why() {
 fn a_container_gets_the_nodes_of_its_gpu_and_of_the_apu() {
     let rig = apu_beside(&["gfx900", "gfx906"]);
     // An engine passes only real devices.
-    for (device, real) in
-        [("kfd", "null"), ("dri/renderD128", "zero"), ("dri/renderD130", "full")]
+    for (device, real) in [("kfd", "null"), ("dri/renderD128", "zero"), ("dri/renderD130", "full")]
     {
         let device = format!("{}/dev/{device}", rig.root);
         fs::remove_file(&device).unwrap();

@@ -17,7 +17,8 @@ fn concurrent_runs_take_turns_on_a_gpu() {
     run_script_as(rig, &["a", "b", "c"], "mkdir in-use && sleep 0.2 && rmdir in-use");
     thread::scope(|scope| {
         for out in ["one", "two"] {
-            let args = format!("run --device hardware --kernel a,b,c --jobs 3 --strict --out {out}");
+            let args =
+                format!("run --device hardware --kernel a,b,c --jobs 3 --strict --out {out}");
             scope.spawn(move || rig.rocmatrix(&args).expect(0));
         }
     });

@@ -1,0 +1,76 @@
+//! Someone else's emulator, as a command that is put before the cell's own.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rocmatrix::amdgpu::target::TargetId;
+
+use crate::exit::bad_input;
+
+/// An image has its own, which ours must not cover.
+const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
+
+pub struct Emulators {
+    commands: Vec<(TargetId, Vec<String>)>,
+    /// The matrix file's folder.
+    dir: PathBuf,
+}
+
+/// An emulator's command, in a form that works from any folder and with no `PATH`.
+pub struct Launcher {
+    pub processor: String,
+    pub prefix: Vec<String>,
+    /// What a container needs to see of it.
+    pub mounts: BTreeSet<PathBuf>,
+}
+
+impl Emulators {
+    pub fn new(commands: &BTreeMap<String, Vec<String>>, dir: &Path) -> Result<Self> {
+        let parse = |(chip, words): (&String, &Vec<String>)| {
+            Ok((chip.parse().map_err(bad_input)?, words.clone()))
+        };
+        Ok(Self { commands: commands.iter().map(parse).collect::<Result<_>>()?, dir: dir.into() })
+    }
+
+    pub fn has(&self, gpu: &TargetId) -> bool {
+        self.entry(gpu).is_some()
+    }
+
+    pub fn launcher(&self, gpu: &TargetId) -> Result<Launcher> {
+        let (chip, words) = self.entry(gpu).with_context(|| format!("no emulator for {gpu}"))?;
+        let (program, args) = words.split_first().context("an emulator's command is empty")?;
+        let program = find_program(program)
+            .with_context(|| format!("cannot find {program}, the emulator for {gpu}"))?;
+        let mut mounts = BTreeSet::from([installation(&program)]);
+        let mut prefix = vec![program.display().to_string()];
+        for arg in args {
+            let file = Some(self.dir.join(arg)).filter(|file| file.is_file());
+            prefix.push(file.as_ref().map_or_else(|| arg.clone(), |it| it.display().to_string()));
+            mounts.extend(file);
+        }
+        Ok(Launcher { processor: chip.processor.clone(), prefix, mounts })
+    }
+
+    /// The entry that names the GPU exactly, or else any that fits it.
+    fn entry(&self, gpu: &TargetId) -> Option<&(TargetId, Vec<String>)> {
+        let fitting = self.commands.iter().filter(|(chip, _)| super::fits(chip, gpu));
+        fitting.min_by_key(|(chip, _)| *chip != gpu.without_wave_size())
+    }
+}
+
+/// Looks a bare name up on the `PATH`. An absolute path stands for itself.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&path).map(|dir| dir.join(name)).find(|file| file.is_file())?;
+    std::path::absolute(found).ok()
+}
+
+/// A program in `PREFIX/bin` finds its libraries and configurations beside that folder.
+fn installation(program: &Path) -> PathBuf {
+    let prefix = program.parent().filter(|dir| dir.ends_with("bin")).and_then(Path::parent);
+    let is_own =
+        |prefix: &&Path| !SYSTEM_PREFIXES.iter().any(|system| *prefix == Path::new(system));
+    prefix.filter(is_own).unwrap_or(program).to_owned()
+}
