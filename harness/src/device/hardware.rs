@@ -1,12 +1,11 @@
 //! Taking turns on the machine's GPUs, and showing a process the one whose turn it has.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Once, OnceLock};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
@@ -17,11 +16,7 @@ use super::Route;
 use super::kernel_log::KernelLog;
 use super::survey::{Gpu, Survey};
 use crate::engine::GpuAccess;
-use crate::{interrupt, progress};
-
-const RETRY: Duration = Duration::from_millis(10);
-/// How long a cell waits for a GPU before the user is told.
-const PATIENCE: Duration = Duration::from_secs(10);
+use crate::{files, progress};
 
 pub struct Hardware {
     pub survey: Survey,
@@ -75,35 +70,33 @@ impl Hardware {
 
     /// Waits for the first of the nodes to be free.
     pub fn claim(&self, nodes: &[u32]) -> Result<Claim<'_>> {
-        static TOLD: Once = Once::new();
         let gpus = self.survey.gpus.iter().filter(|gpu| nodes.contains(&gpu.node.node));
-        let mut candidates: Vec<_> =
-            gpus.map(|gpu| Ok((gpu, self.open_lock(gpu)?))).collect::<Result<_>>()?;
-        let since = Instant::now();
-        loop {
-            for index in 0..candidates.len() {
-                let (gpu, lock) = &candidates[index];
-                // Checked with the lock in hand, because its last holder may have retired the GPU.
-                if try_lock(lock)? && self.retirement(gpu).is_none() {
-                    let (gpu, lock) = candidates.swap_remove(index);
-                    let kernel_log = KernelLog::follow(&self.survey.root);
-                    return Ok(Claim { hardware: self, gpu, kernel_log, lock });
+        let gpus: Vec<_> = gpus.collect();
+        let locks = gpus.iter().map(|gpu| self.open_lock(gpu)).collect::<Result<Vec<_>>>()?;
+        let won = Cell::new(None);
+        let try_each = || {
+            for (index, (gpu, lock)) in gpus.iter().zip(&locks).enumerate() {
+                match lock.try_lock() {
+                    // Asked with the lock in hand, because its last holder may have retired it.
+                    Ok(()) if self.retirement(gpu).is_none() => {
+                        won.set(Some(index));
+                        return Ok(());
+                    }
+                    Ok(()) => lock.unlock().map_err(TryLockError::Error)?,
+                    Err(TryLockError::WouldBlock) => {}
+                    Err(error) => return Err(error),
                 }
-                lock.unlock().context("cannot unlock a GPU")?;
             }
-            let retirements = candidates.iter().map(|(gpu, _)| self.retirement(gpu));
-            if let Some(reasons) = retirements.collect::<Option<Vec<_>>>() {
-                bail!(reasons.iter().join("; "));
-            }
-            if since.elapsed() > PATIENCE {
-                let gpus = candidates.iter().map(|(gpu, _)| gpu).join(" or ");
-                TOLD.call_once(|| {
-                    progress::note(format_args!("Waiting for {gpus}, which is in use"))
-                });
-            }
-            interrupt::check()?;
-            thread::sleep(RETRY);
-        }
+            let is_hopeless = gpus.iter().all(|gpu| self.retirement(gpu).is_some());
+            if is_hopeless { Ok(()) } else { Err(TryLockError::WouldBlock) }
+        };
+        files::wait_for_lock(try_each, &format!("{}, which is in use", gpus.iter().join(" or ")))?;
+
+        let Some((gpu, lock)) = won.get().and_then(|index| gpus.iter().zip(locks).nth(index))
+        else {
+            bail!(gpus.iter().filter_map(|gpu| self.retirement(gpu)).join("; "));
+        };
+        Ok(Claim { hardware: self, gpu, kernel_log: KernelLog::follow(&self.survey.root), lock })
     }
 
     /// The lock is on the render node itself. So everyone who can use the GPU can take it, from
@@ -115,14 +108,6 @@ impl Hardware {
 
     fn retirement(&self, gpu: &Gpu) -> Option<&String> {
         self.retired.get(&gpu.node.node)?.get()
-    }
-}
-
-fn try_lock(lock: &File) -> Result<bool> {
-    match lock.try_lock() {
-        Ok(()) => Ok(true),
-        Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(error)) => Err(error).context("cannot lock a GPU"),
     }
 }
 

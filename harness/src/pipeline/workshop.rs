@@ -60,7 +60,7 @@ impl Workshop {
         )?;
         Ok(Self {
             releases,
-            devices: Devices::open(options.device, &store, plan.emulators.clone())?,
+            devices: Devices::open(options.device, &store, &plan.emulators, &plan.dir)?,
             engine,
             out: out.to_owned(),
             options: options.clone(),

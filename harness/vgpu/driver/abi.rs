@@ -29,6 +29,7 @@ pub const FREE_MEMORY: u8 = 0x17;
 pub const MAP_MEMORY: u8 = 0x18;
 pub const UNMAP_MEMORY: u8 = 0x19;
 pub const SET_CU_MASK: u8 = 0x1a;
+pub const SHARED_VIRTUAL_MEMORY: u8 = 0x20;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
 pub const RUNTIME_ENABLE: u8 = 0x25;

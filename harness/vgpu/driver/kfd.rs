@@ -125,10 +125,11 @@ impl Kfd {
             | abi::SET_SCRATCH_BACKING_VA
             | abi::SET_TRAP_HANDLER
             | abi::SET_CU_MASK => Ok(()),
-            // The runtime only asks whether these exist, and on many real machines they do not.
-            abi::DEBUG_TRAP | abi::OUT_OF_TREE_DEBUG_TRAP | abi::OUT_OF_TREE_PC_SAMPLE => {
-                Err(errno(libc::EINVAL))
-            }
+            // The topology offers none of these, but the runtime tries them and does without.
+            abi::SHARED_VIRTUAL_MEMORY
+            | abi::DEBUG_TRAP
+            | abi::OUT_OF_TREE_DEBUG_TRAP
+            | abi::OUT_OF_TREE_PC_SAMPLE => Err(errno(libc::EINVAL)),
             number => {
                 notices::send(Notice::Unsupported(format!("KFD request {number:#x}")));
                 Err(errno(libc::EINVAL))
