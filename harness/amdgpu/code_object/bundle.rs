@@ -30,20 +30,41 @@ pub enum Error {
     Compressed,
 }
 
-/// The entries of every bundle in the file, without the host's empty ones.
+pub enum Bundle<'a> {
+    /// Its entries, without the host's empty one.
+    Plain(Vec<Entry<'a>>),
+    /// It unpacks to a plain bundle of `size` bytes.
+    Compressed { method: Method, size: u64, bytes: &'a [u8] },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Zlib,
+    Zstd,
+}
+
+/// The entries of all the bundles in a file, none of which may be compressed.
 pub fn entries(file: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
-    let mut rest = fat_binary_section(file).unwrap_or(file);
-    let mut entries = Vec::new();
-    if !rest.starts_with(MAGIC) && !rest.starts_with(COMPRESSED_MAGIC) {
-        return Err(Error::NoBundle);
+    let mut all = Vec::new();
+    for bundle in bundles(file)? {
+        let Bundle::Plain(entries) = bundle else { return Err(Error::Compressed) };
+        all.extend(entries);
     }
-    // A program has one bundle for each source file, with padding between them.
-    while rest.starts_with(MAGIC) {
-        let size = read_bundle(rest, &mut entries).ok_or(Error::Corrupt)?;
+    Ok(all)
+}
+
+/// A program has one bundle for each source file, with padding between them.
+pub fn bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>, Error> {
+    let mut rest = fat_binary_section(file).unwrap_or(file);
+    let mut bundles = Vec::new();
+    while rest.starts_with(MAGIC) || rest.starts_with(COMPRESSED_MAGIC) {
+        let read = if rest.starts_with(MAGIC) { read_plain } else { read_compressed };
+        let (bundle, size) = read(rest).ok_or(Error::Corrupt)?;
+        bundles.push(bundle);
         let padding = rest[size..].iter().take_while(|byte| **byte == 0).count();
         rest = &rest[size + padding..];
     }
-    if rest.starts_with(COMPRESSED_MAGIC) { Err(Error::Compressed) } else { Ok(entries) }
+    if bundles.is_empty() { Err(Error::NoBundle) } else { Ok(bundles) }
 }
 
 fn fat_binary_section(file: &[u8]) -> Option<&[u8]> {
@@ -51,8 +72,26 @@ fn fat_binary_section(file: &[u8]) -> Option<&[u8]> {
     sections.section_by_name(LE, SECTION)?.1.data(LE, file).ok()
 }
 
-/// Returns the size of the bundle.
-fn read_bundle<'a>(bundle: &'a [u8], entries: &mut Vec<Entry<'a>>) -> Option<usize> {
+/// Returns the bundle and how many bytes it takes.
+fn read_compressed(bundle: &[u8]) -> Option<(Bundle<'_>, usize)> {
+    let short = |offset| field(bundle, offset).map(u16::from_le_bytes);
+    let word = |offset| field(bundle, offset).map(u32::from_le_bytes).map(u64::from);
+    let long = |offset| field(bundle, offset).map(u64::from_le_bytes);
+    // The header ends in a hash of 8 bytes. Its first version does not say where the bundle ends.
+    let (header, end, size) = match short(4)? {
+        1 => (20, bundle.len() as u64, word(8)?),
+        2 => (24, word(8)?, word(12)?),
+        3 => (32, long(8)?, long(16)?),
+        _ => return None,
+    };
+    let method = *[Method::Zlib, Method::Zstd].get(usize::from(short(6)?))?;
+    let whole = range(bundle, 0, end)?;
+    Some((Bundle::Compressed { method, size, bytes: whole.get(header..)? }, whole.len()))
+}
+
+/// Returns the bundle and how many bytes it takes.
+fn read_plain(bundle: &[u8]) -> Option<(Bundle<'_>, usize)> {
+    let mut entries = Vec::new();
     let number = |offset| field(bundle, offset).map(u64::from_le_bytes);
     let mut cursor = MAGIC.len() + 8;
     let (mut end, mut content) = (0, 0);
@@ -70,7 +109,7 @@ fn read_bundle<'a>(bundle: &'a [u8], entries: &mut Vec<Entry<'a>>) -> Option<usi
         }
     }
     // Entries that overlap would have the same bytes described over and over.
-    (content <= end).then_some(end.max(cursor))
+    (content <= end).then_some((Bundle::Plain(entries), end.max(cursor)))
 }
 
 #[cfg(test)]
@@ -105,7 +144,7 @@ mod tests {
     fn what_cannot_be_read_says_why() {
         assert_eq!(entries(&bundle(&[("hip", b"code")])[..258]), Err(Error::Corrupt));
         assert_eq!(entries(&[MAGIC, &[0xff; 8]].concat()), Err(Error::Corrupt));
-        assert_eq!(entries(b"CCOB\x02\0"), Err(Error::Compressed));
+        assert_eq!(entries(&[&b"CCOB\x01\0"[..], &[0; 20]].concat()), Err(Error::Compressed));
         assert_eq!(entries(b"text"), Err(Error::NoBundle));
     }
 }

@@ -61,7 +61,9 @@ impl<'a> Evidence<'a> {
         if let Some(target) = object.and_then(|object| object.target.clone()) {
             evidence.built_for = vec![target];
         }
-        let agent = agent_of(cell).or(evidence.agent).or_else(|| cell.axes.gpu.parse().ok());
+        let is_renamed = cell.details.env.contains_key("HSA_OVERRIDE_GFX_VERSION");
+        let planned = cell.axes.gpu.parse().ok().filter(|_| !is_renamed);
+        let agent = agent_of(cell).or(evidence.agent).or(planned);
         Self { agent, cell: Some(cell), object, ..evidence }
     }
 

@@ -26,10 +26,10 @@ static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
 static LINE_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r"(?mx-u) ^ (?: [\ \t]* (?:
-            (?: [^\t\n]+ \t [^\t\n]+ \t )? \[? (?: \d+[-/]\d\d[-/]\d\d [T\ ] )?
+            (?u: [^\t\n]+ \t [^\t\n]+ \t )? \[? (?: \d+[-/]\d\d[-/]\d\d [T\ ] )?
                 \d\d:\d\d:\d\d (?: [.,]\d+ )? (?: Z | [+-]\d\d:?\d\d )? \]? :?
             | \[ \ * \+? \d+\.\d+ \] | \[ [A-Za-z\ ]+ \d+ \ [\d:]+ \ \d+ \]
-            | [A-Z][a-z][a-z] \ + \d+ \ [\d:]+ \ [\w.-]+ \ [^:\s]+ :
+            | [A-Z][a-z][a-z] \ + \d+ \ [\d:]+ \ [\w.-]+ \ [\w.\[\]-]+ :
             | \#\d+ \ \d+\.\d+ | \[rank\d+\]: | \d+> | E (?: \ \ | $ )
         ) \ ? )+",
     )

@@ -9,11 +9,14 @@ mod error_line;
 mod evidence;
 mod finding;
 mod fixes;
+pub mod inspection;
 mod log;
 mod neighbours;
 mod rules;
 mod statuses;
 mod targets;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 

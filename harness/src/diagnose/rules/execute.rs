@@ -5,6 +5,7 @@ use rocmatrix::amdgpu::code_object::Problem;
 
 use crate::diagnose::evidence::Evidence;
 use crate::diagnose::finding::Finding;
+use crate::diagnose::log::{Log, regex};
 use crate::results::{Axis, Outcome, Stage};
 
 const RUNNING: &[Stage] = &[Stage::Dispatch, Stage::Verify];
@@ -95,12 +96,7 @@ pub fn wrong_result(evidence: &Evidence) -> Option<Finding> {
 pub fn shutdown_crash(evidence: &Evidence) -> Option<Finding> {
     let finding = Finding::new("shutdown-crash");
     let Some(cell) = evidence.cell.filter(|cell| cell.stage == Some(Stage::Shutdown)) else {
-        // rocminfo's last words are "*** Done ***", and all that it does then is shut down.
-        let is_done =
-            evidence.log.text().contains("*** Done ***") && evidence.log.has("done * rocminfo");
-        let place = evidence.log.line_with(SHUTTING_DOWN);
-        let death = evidence.log.line_with(DYING).filter(|_| place.is_some() || is_done)?;
-        return Some(finding.because([death]).because(place));
+        return crash_at_exit_in_log(evidence).map(|lines| finding.because(lines));
     };
     let crash = cell.details.crash.clone().unwrap_or_default();
     let death = crash.signal.zip(crash.call).map(|(signal, call)| format!("{signal} in {call}"));
@@ -109,4 +105,15 @@ pub fn shutdown_crash(evidence: &Evidence) -> Option<Finding> {
     let mixed = (gpus.len() > 1).then(|| format!("the GPUs differ: {}", gpus.iter().join(", ")));
     let kernel_log = crash.kernel_log.iter().map(|line| format!("the kernel log: {line}"));
     Some(finding.because(death).because(cell.message.clone()).because(mixed).because(kernel_log))
+}
+
+fn crash_at_exit_in_log(Evidence { log, .. }: &Evidence) -> Option<Vec<String>> {
+    let death = log.line_with(DYING)?;
+    if let Some(place) = log.line_with(SHUTTING_DOWN) {
+        return Some(vec![death, place]);
+    }
+    // After these words, all that rocminfo does is shut the runtime down.
+    let done = regex(r"\*\*\*\s+Done\s+\*\*\*").find(log.text())?;
+    let death = Log::new(&log.text()[done.end()..]).line_with(DYING)?;
+    Some(vec![log.quote(done.range()), death])
 }

@@ -158,7 +158,7 @@ pub fn malformed_code_object(evidence: &Evidence) -> Option<Finding> {
 
 pub fn undefined_symbols(evidence: &Evidence) -> Option<Finding> {
     const MAX_NAMED: usize = 5;
-    let is_checked = was_refused(evidence) || evidence.failed_at(&[Stage::Compile, Stage::Link]);
+    let is_checked = was_refused(evidence) || evidence.failed_at(&[Stage::Link]);
     let symbols = &evidence.object.filter(|_| is_checked)?.undefined_symbols;
     let more = if symbols.len() > MAX_NAMED { " and more" } else { "" };
     let named = symbols.iter().take(MAX_NAMED).join(", ") + more;

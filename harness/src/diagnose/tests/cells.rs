@@ -1,0 +1,225 @@
+//! The rules on cells that the real tools are slow or unable to produce here.
+
+use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
+
+use crate::diagnose::neighbours::Neighbours;
+use crate::diagnose::{annotate, causes_of, try_fixes};
+use crate::results::{
+    Agent, Axes, Axis, Cause, Cell, Object, Outcome, Runtime, Stage, StageRecord, Status,
+};
+
+/// A cell that failed with a sound gfx900 object of version 5, until a test changes that.
+struct Case {
+    cell: Cell,
+    object: CodeObject,
+}
+
+fn failed(stage: Stage) -> Case {
+    let mut cell = Cell::new(Axes::new("6.1", Some("19"), "gfx900", "saxpy"), Outcome::Fail);
+    cell.stage = Some(stage);
+    let target = "gfx900".parse().ok();
+    Case { cell, object: CodeObject { target, version: Some(5), ..CodeObject::default() } }
+}
+
+fn status(code: u32) -> Option<Status> {
+    Some(Status { code, name: None, call: Some("call".into()) })
+}
+
+impl Case {
+    fn with(mut self, change: impl FnOnce(&mut Cell, &mut CodeObject)) -> Self {
+        change(&mut self.cell, &mut self.object);
+        self
+    }
+
+    fn axis(self, axis: Axis, value: &str) -> Self {
+        self.with(|cell, _| cell.axes.set(axis, value))
+    }
+
+    fn hsa(self, code: u32) -> Self {
+        self.with(|cell, _| cell.hsa_status = status(code))
+    }
+
+    fn outcome(self, outcome: Outcome) -> Self {
+        self.with(|cell, _| cell.outcome = outcome)
+    }
+
+    fn problem(self, problem: Problem) -> Self {
+        self.with(|_, object| object.problems.push(problem))
+    }
+
+    fn printed(self, stage: Stage, log: &str) -> Self {
+        let (command, status, log) = (Vec::new(), "SIGSEGV".into(), log.to_owned());
+        self.with(|cell, _| {
+            cell.message = log.lines().next().map(Into::into);
+            let record = StageRecord { stage, command, status, seconds: 0.0, cached: false, log };
+            cell.details.stages.push(record);
+        })
+    }
+
+    fn on(self, isa: &str) -> Self {
+        let gpu = Agent { isas: vec![isa.into()], is_gpu: true, chosen: true, ..Agent::default() };
+        self.with(|cell, _| {
+            cell.details.runtime = Some(Runtime { agents: vec![gpu], ..Runtime::default() })
+        })
+    }
+
+    fn causes(&self) -> Vec<Cause> {
+        causes_of(&self.cell, Some(&Ok(self.object.clone())), &Neighbours::default())
+    }
+
+    #[track_caller]
+    fn has(self, expected: &[&str]) -> Vec<Cause> {
+        let causes = self.causes();
+        assert_eq!(
+            causes.iter().map(|cause| &cause.id).collect::<Vec<_>>(),
+            expected,
+            "{causes:#?}"
+        );
+        causes
+    }
+}
+
+#[test]
+fn an_ambiguous_status_with_nothing_to_decide_it_has_no_cause() {
+    failed(Stage::Load).hsa(0x1010).has(&[]);
+    failed(Stage::Load).hsa(0x100d).has(&[]);
+    failed(Stage::Init).hsa(0x1008).has(&[]);
+    failed(Stage::Run).printed(Stage::Run, "3 tests failed").has(&[]);
+}
+
+#[test]
+fn one_status_has_different_causes_at_different_stages() {
+    failed(Stage::Dispatch).hsa(0x1008).has(&["out-of-resources"]);
+    failed(Stage::Dispatch).hsa(0x1010).has(&["invalid-dispatch"]);
+    failed(Stage::Dispatch).hsa(0x1016).has(&["kernel-trap"]);
+    failed(Stage::Init).hsa(0x1008).axis(Axis::Gpu, "gfx1201").has(&["runtime-lacks-gpu"]);
+}
+
+#[test]
+fn a_runtime_of_unknown_age_is_too_old_only_if_nothing_else_explains_it() {
+    let refused = || failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "site");
+    refused().has(&["code-object-too-new"]);
+    refused().problem(Problem::NotLinked).has(&["malformed-code-object"]);
+    refused().problem(Problem::NoProcessor).has(&["compiler-lacks-target"]);
+}
+
+#[test]
+fn a_runtime_that_loaded_the_version_in_another_cell_is_not_too_old() {
+    let refused = failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "site");
+    let mut other = failed(Stage::Verify).axis(Axis::Rocm, "site").cell;
+    other.details.object = Some(Object { code_object_version: Some(5), ..Object::default() });
+    assert_eq!(causes_of(&refused.cell, Some(&Ok(refused.object)), &Neighbours::of(&[other])), []);
+}
+
+#[test]
+fn a_runtime_from_before_v3_gets_the_flag_of_its_day() {
+    let case = failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "2.0");
+    let causes = case.with(|_, object| object.version = Some(3)).has(&["code-object-too-new"]);
+    assert!(causes[0].fix.contains("-mno-code-object-v3"));
+}
+
+#[test]
+fn a_hip_that_is_stricter_than_its_runtime_is_too_old() {
+    let case =
+        failed(Stage::Load).axis(Axis::Rocm, "5.2").with(|cell, _| cell.hip_status = status(303));
+    case.printed(Stage::Load, "Error: COMGR failed to get code object ISA name.")
+        .has(&["code-object-too-new"]);
+}
+
+#[test]
+fn the_cause_of_the_status_comes_before_those_that_it_hides() {
+    let case = || failed(Stage::Load).on("gfx906").problem(Problem::NoProgramHeaders);
+    case().hsa(0x100d).has(&["target-mismatch", "malformed-code-object"]);
+    case().hsa(0x1010).has(&["malformed-code-object", "target-mismatch"]);
+}
+
+#[test]
+fn undefined_symbols_are_read_from_the_object() {
+    let case = failed(Stage::Load).with(|cell, object| {
+        cell.hip_status = status(209);
+        object.undefined_symbols.push("helper".into());
+    });
+    assert!(case.has(&["undefined-symbol"])[0].summary.contains("helper"));
+}
+
+#[test]
+fn what_may_have_led_to_a_bad_run_is_listed_with_it() {
+    let conflict = Problem::VersionConflict { header: 4, metadata: 5..=6 };
+    failed(Stage::Verify).problem(conflict).has(&["abi-mismatch", "wrong-result"]);
+
+    let old_libraries = failed(Stage::Verify).axis(Axis::DeviceLibs, "2.7");
+    old_libraries.printed(Stage::Bitcode, "").has(&["abi-mismatch", "wrong-result"]);
+    failed(Stage::Verify).axis(Axis::DeviceLibs, "2.7").has(&["wrong-result"]);
+
+    let defect = Problem::BadDescriptor { symbol: "k.kd".into(), defect: "is cut short".into() };
+    failed(Stage::Dispatch).hsa(0x29).problem(defect).has(&["memory-fault", "bad-descriptor"]);
+
+    let posing = failed(Stage::Dispatch).hsa(0x2a).axis(Axis::Gpu, "gfx1010").on("gfx900");
+    posing
+        .with(|cell, _| {
+            drop(cell.details.env.insert("HSA_OVERRIDE_GFX_VERSION".into(), "9.0.0".into()))
+        })
+        .has(&["illegal-instruction", "gfx-override"]);
+}
+
+#[test]
+fn a_dispatch_without_a_status_was_refused_hung_or_faulted() {
+    let dispatch = |log| failed(Stage::Dispatch).printed(Stage::Dispatch, log);
+    dispatch("the kernel takes 4 arguments").has(&["argument-mismatch"]);
+    dispatch("did not complete").outcome(Outcome::Timeout).has(&["gpu-hang"]);
+    dispatch("Memory access fault by GPU node-1").has(&["memory-fault"]);
+}
+
+#[test]
+fn general_causes_give_way_to_particular_ones() {
+    let compile = |log| failed(Stage::Compile).printed(Stage::Compile, log);
+    compile("k.cl:3:1: error: expected ';'").has(&["source-error"]);
+    compile("k.cl:3:1: error: use of unknown builtin '__builtin_amdgcn_x'")
+        .has(&["unsupported-feature"]);
+    compile("").outcome(Outcome::Crash).has(&["compiler-crash"]);
+    compile("LLVM ERROR: Unexpected code object version")
+        .outcome(Outcome::Crash)
+        .has(&["compiler-lacks-code-object"]);
+}
+
+#[test]
+fn a_warning_of_an_earlier_stage_is_no_cause() {
+    failed(Stage::Link)
+        .printed(Stage::Codegen, "'x' is not a recognized processor for this target")
+        .has(&[]);
+}
+
+#[test]
+fn an_error_cell_can_only_blame_the_machine() {
+    let error = |log| failed(Stage::Init).outcome(Outcome::Error).printed(Stage::Init, log);
+    error("libpci.so.3: cannot open shared object file").has(&["missing-library"]);
+    error("cannot open /dev/kfd: Permission denied").has(&["device-permission"]);
+    error("The GPU node has an unrecognized id").has(&[]);
+}
+
+#[test]
+fn the_neighbours_that_pass_are_evidence() {
+    let passing =
+        |rocm, llvm| Cell::new(Axes::new(rocm, Some(llvm), "gfx900", "saxpy"), Outcome::Pass);
+    let mut cells = vec![failed(Stage::Verify).cell];
+    cells.extend([
+        passing("6.1", "17"),
+        passing("6.1", "9"),
+        passing("6.3", "19"),
+        passing("6.0", "22"),
+    ]);
+    annotate(&mut cells, |_| None);
+    let evidence = &cells[0].cause.as_ref().unwrap().evidence;
+    assert_eq!(evidence, &["the same cell passes with rocm 6.3, or with llvm 9, 17"]);
+    assert_eq!(cells[1].cause, None);
+}
+
+#[test]
+fn a_fix_that_changes_nothing_is_tried_once() {
+    let mut cell = failed(Stage::Load).hsa(0x100d).axis(Axis::Gpu, "gfx906");
+    cell.cell.cause = cell.causes().pop();
+    let still_failing = |axes: &Axes| Ok(Cell { axes: axes.clone(), ..cell.cell.clone() });
+    let tried = try_fixes(&cell.cell, still_failing).unwrap();
+    let summaries: Vec<_> = tried.iter().map(|fix| &fix.summary).collect();
+    assert_eq!(summaries, ["fails at load with -mcpu=gfx906 (target-mismatch)"]);
+}
