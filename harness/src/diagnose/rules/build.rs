@@ -24,7 +24,7 @@ const LLVM_CRASH: &[&str] =
 const CODE_OBJECT_V6: u8 = 6;
 
 static PRODUCER_AND_READER: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?-u)Producer:\W*LLVM\s*(\d+)[\w.\s'\\-]*?Reader:\W*LLVM\s*(\d+)"));
+    LazyLock::new(|| regex(r"(?-u)Producer:[\s'\\]*LLVM\s*(\d+)[\w.\s'\\-]*?Reader:\W*LLVM\s*(\d+)"));
 static PLACE_IN_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| regex(r":[0-9]+:[0-9]+: (fatal )?error:"));
 
