@@ -107,6 +107,7 @@ impl Evidence {
         let said = diagnose::first_error_line(&finished.output);
         let (outcome, message) = match (&finished.end, gpu_fault(&finished.output)) {
             (_, Some(fault)) => (Outcome::Fail, fault),
+            (end, _) if halt::was_killed(end) => (Outcome::Error, halt::killed("the probe", end)),
             (End::TimedOut, _) => (Outcome::Timeout, format!("{call} did not return in time")),
             (End::Signalled(_), _) => {
                 (Outcome::Crash, said.unwrap_or(format!("{status} in {call}")))

@@ -1,6 +1,7 @@
 //! The ways in which a cell stops short of a pass.
 
 use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use signal_hook::low_level::signal_name;
 
 use crate::diagnose;
@@ -60,6 +61,8 @@ pub fn of_process(stage: Stage, command: &[String], finished: &Finished) -> Opti
         End::Exited(0) => return None,
         End::NotStarted(reason) => (Outcome::Error, format!("cannot start {program}: {reason}")),
         End::TimedOut => (Outcome::Timeout, format!("{program} passed its deadline")),
+        // The user's program may well signal itself.
+        end if stage != Stage::Run && was_killed(end) => (Outcome::Error, killed(program, end)),
         _ if let Some(line) = machine_fault(&finished.output) => (Outcome::Error, line.to_owned()),
         End::Exited(code) => {
             (Outcome::Fail, error_line_or(format!("{program} exited with {code}")))
@@ -70,6 +73,15 @@ pub fn of_process(stage: Stage, command: &[String], finished: &Finished) -> Opti
         }
     };
     Some(Verdict { outcome, stage: Some(stage), message })
+}
+
+/// Whether the signal is one that only comes from outside: a scheduler, a person, the OOM killer.
+pub fn was_killed(end: &End) -> bool {
+    matches!(end, End::Signalled(SIGHUP | SIGINT | SIGKILL | SIGTERM))
+}
+
+pub fn killed(program: &str, end: &End) -> String {
+    format!("{program} was killed from outside with {}; is memory short?", status(end))
 }
 
 /// How a process ended, in a word or two.
@@ -106,6 +118,7 @@ mod tests {
         assert_eq!(outcome(End::NotStarted("no such file".into()), ""), Some(Outcome::Error));
         assert_eq!(outcome(End::Exited(1), "error: undefined symbol: f"), Some(Outcome::Fail));
         assert_eq!(outcome(End::Signalled(6), "LLVM ERROR: x"), Some(Outcome::Crash));
+        assert_eq!(outcome(End::Signalled(SIGKILL), ""), Some(Outcome::Error));
         assert_eq!(outcome(End::Exited(0), "No space left on device"), None);
     }
 }

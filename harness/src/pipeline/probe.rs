@@ -84,8 +84,9 @@ fn conclude(work: &mut Work, gpu: &Gpu, visit: &Visit, evidence: Evidence) -> Fl
     let verdict = evidence.verdict(&visit.finished);
     let built = work.cell.stage;
     let cell = &mut work.cell;
-    let (printed_hsa, _) = diagnose::statuses_in(&visit.finished.output);
-    cell.hsa_status = evidence.hsa_status().or(printed_hsa.filter(|_| verdict.is_some()));
+    // A runtime that aborts prints its status instead of returning it.
+    let printed = || verdict.as_ref().and_then(|_| diagnose::statuses_in(&visit.finished.output).0);
+    cell.hsa_status = evidence.hsa_status().or_else(printed);
     cell.hip_status = evidence.hip_status();
     if let End::Signalled(_) | End::TimedOut = visit.finished.end {
         cell.details.crash = Some(Crash {

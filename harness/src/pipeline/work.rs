@@ -103,11 +103,11 @@ impl<'a> Work<'a> {
 
     pub fn finish(mut self, flow: Flow<()>) -> Result<Cell> {
         if let Err(halt) = flow {
+            // The interruption may be what stopped the cell, so it is left for `--resume`.
+            interrupt::check()?;
             let verdict = match halt {
                 Halt::Verdict(verdict) => verdict,
                 Halt::Broken(error) => {
-                    // Work that was cut short is no result, and is left for `--resume`.
-                    interrupt::check()?;
                     let (stage, message) = (self.cell.stage, format!("{error:#}"));
                     Verdict { outcome: Outcome::Error, stage, message }
                 }

@@ -62,11 +62,6 @@ pub fn resume(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
     }
 }
 
-/// The cells that a run has finished so far, whatever its plan.
-pub fn read(path: &Path) -> Result<Vec<Cell>> {
-    Ok(contents(path)?.as_deref().map(cells).unwrap_or_default())
-}
-
 fn contents(path: &Path) -> Result<Option<String>> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
