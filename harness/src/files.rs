@@ -13,6 +13,9 @@ use sha2::{Digest, Sha256};
 
 use crate::{interrupt, progress};
 
+/// In a run's output folder. `schedule` writes it, and `slurm` follows those of its jobs.
+pub const JOURNAL: &str = "journal.jsonl";
+
 /// Replaces the file in one step, creating its folder. A device or a pipe is simply written to.
 pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let write = || -> Result<()> {

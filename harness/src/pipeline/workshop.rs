@@ -55,7 +55,7 @@ impl Workshop {
             engine.clone(),
             plan.releases.clone(),
             plan.settings.clone(),
-            plan.lock_file.clone().into(),
+            plan.lock_file.clone(),
             options.releases.clone(),
         )?;
         Ok(Self {

@@ -19,7 +19,7 @@ use crate::results::{Axes, Cell};
 /// Hands each cell to `collect` as it ends. The first `Err` stops the run.
 pub fn run_cells(
     session: &Session,
-    cells: &[&Axes],
+    cells: &[Axes],
     mut collect: impl FnMut(Cell) -> Result<()>,
 ) -> Result<()> {
     let builders = pool(session.jobs())?;
@@ -43,7 +43,7 @@ pub fn run_cells(
 }
 
 /// Downloads releases in the order in which the cells will want them.
-fn install_ahead(session: &Session, cells: &[&Axes]) {
+fn install_ahead(session: &Session, cells: &[Axes]) {
     for need in session.needs(cells).iter().take_while(|_| !interrupt::requested()) {
         // The cells that need it will each report the failure.
         let _ = session.workshop.releases.install(need);

@@ -14,8 +14,6 @@ use crate::exit::bad_input;
 use crate::files;
 use crate::results::{Cell, FORMAT};
 
-pub const NAME: &str = "journal.jsonl";
-
 #[derive(Serialize, Deserialize)]
 struct Header {
     /// That of `results.json`, whose cells the lines are.

@@ -2,7 +2,7 @@
 
 mod execute;
 pub mod gates;
-pub mod journal;
+mod journal;
 mod output;
 mod retries;
 mod run;

@@ -16,7 +16,7 @@ use super::session::Session;
 use crate::exit::Interrupted;
 use crate::matrix::{Build, PlannedCell};
 use crate::results::{Axes, Cell, FORMAT, Host, Outcome, Results, Run};
-use crate::{files, progress};
+use crate::{files, progress, slurm};
 
 pub struct Request<'a> {
     /// The cells of this run, which may be only part of the plan.
@@ -39,7 +39,7 @@ pub enum Executor {
 pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyhow::Error>)> {
     let (started, clock) = (Timestamp::now(), Instant::now());
     let workshop = &session.workshop;
-    let journal_path = workshop.out.join(journal::NAME);
+    let journal_path = workshop.out.join(files::JOURNAL);
     let fingerprint = fingerprint(session, &request.cells);
 
     // Whatever can refuse the run comes before anything is written.
@@ -47,10 +47,15 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
     let mut finished: HashMap<_, _> =
         earlier.iter().map(|cell| (cell.id.clone(), cell.clone())).collect();
     let running = request.cells.iter().filter(|cell| cell.excluded.is_none());
-    let pending: Vec<&Axes> =
-        running.map(|cell| &cell.axes).filter(|axes| !finished.contains_key(&axes.id())).collect();
-    if let Executor::Local = request.executor {
-        workshop.releases.resolve(&session.needs(&pending).into_iter().collect())?;
+    let pending: Vec<Axes> = running
+        .map(|cell| cell.axes.clone())
+        .filter(|axes| !finished.contains_key(&axes.id()))
+        .collect();
+    match request.executor {
+        Executor::Local => {
+            workshop.releases.resolve(&session.needs(&pending).into_iter().collect())?
+        }
+        Executor::Slurm(_) => slurm::check(&workshop.plan, &pending)?,
     }
     let output = Output::open(&workshop.out)?;
     let mut journal = Journal::start(&journal_path, &fingerprint, &earlier)?;
@@ -103,14 +108,14 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
 fn execute(
     session: &Session,
     executor: Executor,
-    pending: &[&Axes],
+    pending: &[Axes],
     collect: impl FnMut(Cell) -> Result<()>,
 ) -> Result<BTreeMap<String, Host>> {
     match executor {
         Executor::Local => run_cells(session, pending, collect).map(|()| this_host(session)),
         Executor::Slurm(flags) => {
-            let pending: Vec<Axes> = pending.iter().copied().cloned().collect();
-            anyhow::bail!("Slurm is not built yet: {} {flags:?}", pending.len())
+            let (workshop, runner) = (&session.workshop, &session.options.runner);
+            slurm::run(&workshop.plan, pending, flags, runner, &workshop.out, collect)
         }
     }
 }

@@ -74,9 +74,9 @@ impl Session {
     }
 
     /// What these cells will use, in the order in which they will ask for it.
-    pub(super) fn needs(&self, cells: &[&Axes]) -> Vec<Need> {
+    pub(super) fn needs(&self, cells: &[Axes]) -> Vec<Need> {
         let mut routes = HashMap::new();
-        let needs_of = |axes: &&Axes| {
+        let needs_of = |axes: &Axes| {
             let route = || axes.gpu.parse().ok().map(|gpu| self.workshop.devices.route(&gpu));
             let mut needs = self.workshop.plan.needs_of(axes);
             match routes.entry(axes.gpu.clone()).or_insert_with(route) {

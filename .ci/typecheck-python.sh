@@ -1,0 +1,4 @@
+#!/usr/bin/env bash
+set -euo pipefail
+apt_install mypy
+git ls-files -z '*.py' | xargs -0 mypy --strict --cache-dir=/dev/null
