@@ -23,8 +23,9 @@ const LLVM_CRASH: &[&str] =
 /// What LLVM 21 and later write by default, and the first that old device libraries lack.
 const CODE_OBJECT_V6: u8 = 6;
 
-static PRODUCER_AND_READER: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?-u)Producer:[\s'\\]*LLVM\s*(\d+)[\w.\s'\\-]*?Reader:\W*LLVM\s*(\d+)"));
+static PRODUCER_AND_READER: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?-u)Producer:[\s'\\]*LLVM\s*(\d+)[\w.\s'\\-]*?Reader:[\s'\\]*LLVM\s*(\d+)")
+});
 static PLACE_IN_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| regex(r":[0-9]+:[0-9]+: (fatal )?error:"));
 
