@@ -1,12 +1,165 @@
 //! `rocmatrix cache`.
 
-use anyhow::{Result, bail};
+use std::fmt::Write;
 
+use anyhow::Result;
+use indicatif::DecimalBytes;
+use jiff::{Span, SpanRelativeTo, Timestamp};
+use serde_json::json;
+
+use super::output::{self, Format};
 use crate::exit::Exit;
+use crate::store::images::Engines;
+use crate::store::prune::{self, Limits, Pruned};
+use crate::store::usage::{self, Entry};
+use crate::store::{Area, Store};
+
+/// Show and prune the store of releases, images and builds
+///
+/// The store is $ROCMATRIX_HOME, by default `rocmatrix` in the user's cache folder.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rocmatrix cache
+  rocmatrix cache prune --older-than 30d --max-size 20G")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t, global = true)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show the sizes; this is the default
+    Show,
+    /// Remove the least recently used entries, but nothing that a running job uses
+    #[command(after_help = "Example:\n  rocmatrix cache prune --max-size 20G --dry-run")]
+    Prune {
+        #[command(flatten)]
+        bounds: Bounds,
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[group(required = true, multiple = true)]
+struct Bounds {
+    /// Remove what has not been used for this long, such as 12h, 30d or 2w
+    #[arg(long, value_name = "AGE", value_parser = moment_ago)]
+    older_than: Option<Timestamp>,
+    /// Remove until no more than this remains, such as 500M or 20G
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    max_size: Option<u64>,
+    /// Remove everything
+    #[arg(long, conflicts_with_all = ["older_than", "max_size"])]
+    all: bool,
+}
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`cache` is not built yet")
+pub fn main(args: Args) -> Result<Exit> {
+    let store = Store::open()?;
+    let Some(Action::Prune { bounds, dry_run }) = args.action else {
+        show(&store, args.format)?;
+        return Ok(Exit::Done);
+    };
+    let used_since = if bounds.all { Some(Timestamp::MAX) } else { bounds.older_than };
+    let pruned = prune::prune(&store, Limits { used_since, max_bytes: bounds.max_size, dry_run })?;
+    match args.format {
+        Format::Json => output::print_json(&pruned)?,
+        Format::Text => output::print(describe(&pruned, dry_run)?)?,
+    }
+    Ok(if pruned.failed.is_empty() { Exit::Done } else { Exit::HarnessFailed })
+}
+
+fn show(store: &Store, format: Format) -> Result<()> {
+    let entries = usage::entries(store, &Engines::default());
+    let named: Vec<_> = entries.iter().filter(|entry| is_worth_naming(entry)).collect();
+    if format == Format::Json {
+        return output::print_json(&json!({
+            "path": store.root().to_string_lossy(),
+            "bytes": size(&entries).0,
+            "areas": usage::totals(&entries),
+            "entries": named,
+        }));
+    }
+    let mut text = format!("{}: {}\n{}", store.root().display(), size(&entries), table(&entries)?);
+    if !named.is_empty() {
+        writeln!(text, "\nLast used (UTC)")?;
+    }
+    for Entry { area, name, last_used, .. } in named {
+        writeln!(text, "{}  {}/{name}", last_used.strftime("%F %R"), area.folder())?;
+    }
+    output::print(text)
+}
+
+fn describe(pruned: &Pruned, dry_run: bool) -> Result<String> {
+    let Pruned { removed, in_use, remaining_bytes, .. } = pruned;
+    let verb = if dry_run { "Would remove" } else { "Removed" };
+    let remaining = DecimalBytes(*remaining_bytes);
+    let mut text = format!("{verb} {}, leaving {remaining}\n{}", size(removed), table(removed)?);
+    for Entry { area, name, .. } in removed.iter().filter(|entry| is_worth_naming(entry)) {
+        writeln!(text, "{}/{name}", area.folder())?;
+    }
+    if !in_use.is_empty() {
+        write!(text, "Kept for a running job:\n{}", table(in_use)?)?;
+    }
+    Ok(text)
+}
+
+fn table(entries: &[Entry]) -> Result<String> {
+    let mut text = String::new();
+    for (area, total) in usage::totals(entries) {
+        let bytes = DecimalBytes(total.bytes).to_string();
+        writeln!(text, "  {:12}{:>7}{bytes:>12}", area.folder(), total.entries)?;
+    }
+    Ok(text)
+}
+
+/// The other areas hold thousands of entries, named by digest alone.
+fn is_worth_naming(entry: &Entry) -> bool {
+    matches!(entry.area, Area::Releases | Area::Images)
+}
+
+fn size(entries: &[Entry]) -> DecimalBytes {
+    DecimalBytes(entries.iter().map(|entry| entry.bytes).sum())
+}
+
+fn moment_ago(text: &str) -> Result<Timestamp, String> {
+    let age = text.parse::<Span>().ok().filter(|age| !age.is_negative());
+    let age = age.and_then(|age| age.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+    let moment = age.and_then(|age| Timestamp::now().checked_sub(age).ok());
+    moment.ok_or_else(|| "expected an age in hours, days or weeks, such as 12h, 30d or 2w".into())
+}
+
+/// `G` and `GB` are powers of 1000, as in the output, and `GiB` of 1024.
+fn bytes(text: &str) -> Result<u64, String> {
+    let read = || {
+        let text = text.to_ascii_uppercase();
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let unit = unit.strip_suffix('B').unwrap_or(unit);
+        let (prefix, base) = unit.strip_suffix('I').map_or((unit, 1000_f64), |unit| (unit, 1024.0));
+        let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == prefix)?;
+        let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0)?;
+        Some((number * base.powi(power as i32)) as u64)
+    };
+    read().ok_or_else(|| "expected a size such as 500M, 20G or 1.5TiB".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_the_usual_units() {
+        let cases =
+            [("0", 0), ("12B", 12), ("500m", 500_000_000), ("1.5 kB", 1500), ("2KiB", 2048)];
+        for (text, expected) in cases {
+            assert_eq!(bytes(text), Ok(expected));
+        }
+        for text in ["", "G", "-1G", "10X", "inf", "1e3"] {
+            assert!(bytes(text).is_err(), "{text}");
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! `rocmatrix fetch`.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,9 +10,10 @@ use anyhow::Result;
 use super::output;
 use crate::engine::{self, Engine};
 use crate::exit::Exit;
-use crate::matrix::{self, Plan};
+use crate::matrix::{self, Kernel, Plan};
 use crate::release::{self, Need, Releases};
-use crate::store::Store;
+use crate::results::{Axes, Axis};
+use crate::store::{Store, images};
 use crate::{device, interrupt, progress};
 
 /// Install the releases and build the images that the cells need
@@ -41,25 +43,58 @@ pub fn main(args: Args) -> Result<Exit> {
         return write_containerfiles(&plan, &needs, dir);
     }
     interrupt::catch()?;
-    let engine = Arc::new(Engine::open(args.engine.engine, &store, plan.engine)?);
-    let releases =
-        Releases::open(&store, engine, plan.releases, plan.settings, plan.lock_file, args.options)?;
+    let engine = Arc::new(Engine::open(args.engine.engine, &store, plan.engine.clone())?);
+    let releases = Releases::open(
+        &store,
+        engine,
+        plan.releases.clone(),
+        plan.settings.clone(),
+        plan.lock_file.clone(),
+        args.options,
+    )?;
     releases.resolve(&needs)?;
-    let mut exit = Exit::Done;
+    let mut all_fetched = true;
     for need in &needs {
-        let installed = releases.record(need);
-        interrupt::check()?;
-        match installed {
-            Ok(found) => {
-                output::print(format_args!("{need}: {} ({})\n", found.version, found.packager))?
-            }
-            Err(error) => {
-                progress::note(format_args!("error: {need}: {error:#}"));
-                exit = Exit::HarnessFailed;
-            }
-        }
+        let exact =
+            releases.record(need).map(|found| format!("{} ({})", found.version, found.packager));
+        all_fetched &= tell(need, exact)?;
     }
-    Ok(exit)
+    for reference in kernel_images(&plan)? {
+        all_fetched &= tell(&reference, releases.in_image(&reference).map(|_| "present".into()))?;
+    }
+    // A kernel's own program is given HIP if the release has it, and must still get it offline.
+    for (axes, _) in
+        running(&plan).filter(|(_, kernel)| kernel.run.is_some() && kernel.image.is_none())
+    {
+        let _ = releases.hip(&axes.rocm);
+    }
+    interrupt::check()?;
+    Ok(if all_fetched { Exit::Done } else { Exit::HarnessFailed })
+}
+
+/// Returns whether it succeeded. One failure does not stop the rest from being fetched.
+fn tell(what: impl Display, outcome: Result<String>) -> Result<bool> {
+    interrupt::check()?;
+    match &outcome {
+        Ok(exactly) => output::print(format_args!("{what}: {exactly}\n"))?,
+        Err(error) => progress::note(format_args!("error: {what}: {error:#}")),
+    }
+    Ok(outcome.is_ok())
+}
+
+fn running(plan: &Plan) -> impl Iterator<Item = (&Axes, &Kernel)> {
+    let cells = plan.cells.iter().filter(|cell| cell.excluded.is_none());
+    cells.filter_map(|cell| Some((&cell.axes, plan.kernels.get(&cell.axes.kernel)?)))
+}
+
+fn kernel_images(plan: &Plan) -> Result<BTreeSet<String>> {
+    let names = Axis::ALL.map(|axis| (axis, axis.to_string()));
+    let expand = |(axes, kernel): (&Axes, &Kernel)| {
+        let values =
+            names.iter().filter_map(|(axis, name)| Some((name.as_str(), axes.get(*axis)?.into())));
+        Some(kernel.image.as_ref()?.expand(&values.collect()))
+    };
+    running(plan).filter_map(expand).collect()
 }
 
 fn write_containerfiles(plan: &Plan, needs: &BTreeSet<Need>, dir: &Path) -> Result<Exit> {
@@ -70,7 +105,7 @@ fn write_containerfiles(plan: &Plan, needs: &BTreeSet<Need>, dir: &Path) -> Resu
     for recipe in recipes {
         let context = dir.join(recipe.name());
         recipe.write_to(&context)?;
-        output::print(format_args!("{}\t{}\n", release::tag(&recipe.name()), context.display()))?;
+        output::print(format_args!("{}\t{}\n", images::tag(&recipe.name()), context.display()))?;
     }
     Ok(Exit::Done)
 }

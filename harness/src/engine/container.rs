@@ -72,7 +72,8 @@ impl Client {
         let context = context.to_str().context("the store's path is not UTF-8")?;
         let file = format!("{context}/Containerfile");
         let extra = self.settings.build_args.iter().map(String::as_str);
-        let build = ["build", "--force-rm", "--tag", tag, "--file", &file];
+        // What reaches a mirror from the host then does so from the build too: a VPN, a local proxy.
+        let build = ["build", "--force-rm", "--network=host", "--tag", tag, "--file", &file];
         self.call(build.into_iter().chain(extra).chain([context]))?;
         self.find_image(tag).with_context(|| format!("{tag} was built but is gone"))
     }

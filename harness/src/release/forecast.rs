@@ -13,7 +13,7 @@ use super::conda::{Conda, Request};
 use super::recipe::Recipe;
 use super::source::{Definitions, Need, Options, Part, Settings};
 use crate::exit::bad_input;
-use crate::store::Store;
+use crate::store::{Store, images};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Forecast {
@@ -100,7 +100,7 @@ impl Forecast {
                                 never_built: listing
                                     .as_ref()
                                     .is_some_and(|listed| listed.never_built),
-                                image: super::recipe::tag(&name),
+                                image: images::tag(&name),
                             }
                         }
                         Err(error) => State::Unavailable { reason: format!("{error:#}") },

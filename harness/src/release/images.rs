@@ -9,11 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::agent::{End, Step};
 
-use super::memo::Memo;
-use super::recipe::{self, Recipe};
+use super::once::TriedOnce;
+use super::recipe::Recipe;
 use crate::engine::{Engine, Image, Site};
 use crate::progress;
-use crate::store::{Area, Store};
+use crate::store::{Area, Store, images};
 use crate::version::Version;
 
 /// For the short commands that look into a release.
@@ -24,14 +24,20 @@ pub struct Images {
     engine: Arc<Engine>,
     store: Store,
     offline: bool,
-    by_reference: Memo<String, Image>,
-    glibc_by_id: Memo<String, Version>,
+    by_reference: TriedOnce<String, Image>,
+    glibc_by_id: TriedOnce<String, Version>,
 }
 
 impl Images {
     pub fn new(engine: Arc<Engine>, store: &Store, offline: bool) -> Self {
         let store = store.clone();
-        Self { engine, store, offline, by_reference: Memo::default(), glibc_by_id: Memo::default() }
+        Self {
+            engine,
+            store,
+            offline,
+            by_reference: TriedOnce::new(),
+            glibc_by_id: TriedOnce::new(),
+        }
     }
 
     /// An image that the engine has is not pulled again, so a moving tag stays where it was.
@@ -52,11 +58,12 @@ impl Images {
 
     pub fn built(&self, recipe: &Recipe) -> Result<Image> {
         let name = recipe.name();
-        let tag = recipe::tag(&name);
+        let tag = images::tag(&name);
         self.by_reference.get(tag.clone(), || {
             let client = self.engine.client()?;
             // The build context is also the record by which `cache` finds the image.
             let context = self.store.entry(Area::Images, &name, |draft| recipe.write_to(draft))?;
+            images::note_built(&context, client.kind)?;
             let _turn = self.store.take_turn(&format!("{name}-{}", client.kind))?;
             if let Some(image) = client.find_image(&tag) {
                 return Ok(image);

@@ -12,13 +12,13 @@ mod images;
 mod installed;
 mod local;
 mod locate;
-mod memo;
+mod once;
 mod recipe;
 mod source;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::DecimalBytes;
@@ -32,14 +32,14 @@ pub use self::forecast::{Forecast, forecast};
 use self::images::Images;
 pub use self::installed::{DeviceLibs, InImage, Installed, Llvm, Rocm};
 use self::locate::Located;
-use self::memo::Memo;
-pub use self::recipe::{recipes, tag};
+use self::once::TriedOnce;
+pub use self::recipe::{base, recipes};
 pub use self::source::{Definitions, Kind, Need, Options, Settings, Source};
 use self::source::{Part, Word};
 use crate::engine::{Engine, Site};
 use crate::exit::bad_input;
-use crate::progress;
 use crate::store::Store;
+use crate::{progress, results};
 
 /// Each getter installs on first use, once per process, and remembers a failure too.
 pub struct Releases {
@@ -49,10 +49,11 @@ pub struct Releases {
     settings: Settings,
     conda: Conda,
     images: Images,
-    rocm: Memo<(Part, String), Arc<Rocm>>,
-    llvm: Memo<(Part, String), Arc<Llvm>>,
-    device_libs: Memo<String, Arc<DeviceLibs>>,
-    kernel_images: Memo<String, Arc<InImage>>,
+    rocm: TriedOnce<Need, Arc<Rocm>>,
+    llvm: TriedOnce<Need, Arc<Llvm>>,
+    device_libs: TriedOnce<String, Arc<DeviceLibs>>,
+    kernel_images: TriedOnce<String, Arc<InImage>>,
+    used: Mutex<Vec<(Need, Installed)>>,
 }
 
 impl Releases {
@@ -73,10 +74,11 @@ impl Releases {
             engine,
             definitions,
             settings,
-            rocm: Memo::default(),
-            llvm: Memo::default(),
-            device_libs: Memo::default(),
-            kernel_images: Memo::default(),
+            rocm: TriedOnce::new(),
+            llvm: TriedOnce::new(),
+            device_libs: TriedOnce::new(),
+            kernel_images: TriedOnce::new(),
+            used: Mutex::default(),
         })
     }
 
@@ -102,43 +104,48 @@ impl Releases {
     }
 
     /// Installs, and tells exactly what.
-    pub fn record(&self, need: &Need) -> Result<crate::results::Release> {
+    pub fn record(&self, need: &Need) -> Result<results::Release> {
         let (part, name) = need.part_and_name();
         Ok(match (part, part.kind()) {
             (Part::DeviceLibs, _) => self.device_libs(name)?.record.clone(),
-            (_, Kind::Rocm) => self.rocm_with(part, name)?.installed.record.clone(),
-            (_, Kind::Llvm) => self.llvm_with(part, name)?.installed.record.clone(),
+            (_, Kind::Rocm) => self.rocm_with(need)?.installed.record.clone(),
+            (_, Kind::Llvm) => self.llvm_with(need)?.installed.record.clone(),
         })
     }
 
     pub fn rocm(&self, name: &str) -> Result<Arc<Rocm>> {
-        self.rocm_with(Part::Runtime, name)
+        self.rocm_with(&Need::Runtime(name.into()))
     }
 
     pub fn hip(&self, name: &str) -> Result<Arc<Rocm>> {
-        self.rocm_with(Part::Hip, name)
+        self.rocm_with(&Need::Hip(name.into()))
     }
 
     pub fn comgr(&self, name: &str) -> Result<Arc<Rocm>> {
-        self.rocm_with(Part::Comgr, name)
+        self.rocm_with(&Need::Comgr(name.into()))
     }
 
     pub fn llvm(&self, name: &str) -> Result<Arc<Llvm>> {
-        self.llvm_with(Part::Llvm, name)
+        self.llvm_with(&Need::Llvm(name.into()))
     }
 
     pub fn llvm_dev(&self, name: &str) -> Result<Arc<Llvm>> {
-        self.llvm_with(Part::LlvmDev, name)
+        self.llvm_with(&Need::LlvmDev(name.into()))
     }
 
     pub fn lld(&self, name: &str) -> Result<Arc<Llvm>> {
-        self.llvm_with(Part::Lld, name)
+        self.llvm_with(&Need::Lld(name.into()))
     }
 
     pub fn device_libs(&self, name: &str) -> Result<Arc<DeviceLibs>> {
         self.device_libs.get(name.to_owned(), || {
             Ok(Arc::new(self.find_device_libs(self.find(Part::DeviceLibs, name)?)?))
         })
+    }
+
+    /// The runtimes and tools that have been handed out so far.
+    pub fn used(&self) -> Vec<(Need, Installed)> {
+        self.used.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Where a user's command finds all of these releases.
@@ -181,8 +188,9 @@ impl Releases {
         })
     }
 
-    fn rocm_with(&self, part: Part, name: &str) -> Result<Arc<Rocm>> {
-        self.rocm.get((part, name.to_owned()), || {
+    fn rocm_with(&self, need: &Need) -> Result<Arc<Rocm>> {
+        self.rocm.get(need.clone(), || {
+            let (part, name) = need.part_and_name();
             let located = self.find(part, name)?;
             let Located { label, survey, .. } = &located;
             ensure!(part != Part::Hip || survey.hip.is_some(), "{label} has no libamdhip64.so");
@@ -190,15 +198,25 @@ impl Releases {
                 part != Part::Comgr || survey.comgr.is_some(),
                 "{label} has no libamd_comgr.so"
             );
-            Ok(Arc::new(located.into_rocm()?))
+            let rocm = located.into_rocm()?;
+            self.note_used(need, &rocm.installed);
+            Ok(Arc::new(rocm))
         })
     }
 
-    fn llvm_with(&self, part: Part, name: &str) -> Result<Arc<Llvm>> {
-        self.llvm.get((part, name.to_owned()), || {
+    fn llvm_with(&self, need: &Need) -> Result<Arc<Llvm>> {
+        self.llvm.get(need.clone(), || {
+            let (part, name) = need.part_and_name();
             let tools = if part == Part::Lld { &[Tool::Lld][..] } else { &Tool::ALL };
-            Ok(Arc::new(self.as_llvm(self.find(part, name)?, tools)?))
+            let llvm = self.as_llvm(self.find(part, name)?, tools)?;
+            self.note_used(need, &llvm.installed);
+            Ok(Arc::new(llvm))
         })
+    }
+
+    fn note_used(&self, need: &Need, installed: &Installed) {
+        let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        used.push((need.clone(), installed.clone()));
     }
 
     fn find(&self, part: Part, name: &str) -> Result<Located> {

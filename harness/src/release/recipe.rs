@@ -18,7 +18,6 @@ use crate::{assets, files};
 
 /// Where `conda` and `path` releases run. Its glibc is new enough for what most hosts build.
 const DEFAULT_BASE: &str = "docker.io/library/debian:trixie";
-const REPOSITORY: &str = "localhost/rocmatrix";
 const CONTAINERFILE: &str = "Containerfile";
 const KEY_FILE: &str = "repository.key";
 
@@ -133,11 +132,6 @@ pub fn recipes(
         recipes.extend(Recipe::of(part, name, &origin, settings)?);
     }
     Ok(recipes.into_iter().unique_by(Recipe::name).collect())
-}
-
-/// The tag of the image that the recipe of this name builds.
-pub fn tag(name: &str) -> String {
-    format!("{REPOSITORY}:{name}")
 }
 
 pub fn base(settings: &Settings) -> &str {

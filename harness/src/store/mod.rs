@@ -3,31 +3,39 @@
 //! Any number of runs may share it. An entry appears by a rename, so it is whole or absent, and
 //! file locks, which die with their process, tell `cache` what is in use.
 
-use std::fs::{self, File, Permissions, TryLockError};
+pub mod images;
+pub mod prune;
+pub mod usage;
+
+use std::env;
+use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::{Duration, SystemTime};
-use std::{env, thread};
+use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use serde::Serialize;
 use tempfile::TempDir;
 
-use crate::{assets, files, interrupt, progress};
+use crate::{assets, files};
 
 const HOME_VARIABLE: &str = "ROCMATRIX_HOME";
+const LOCKS: &str = "locks";
 /// Every process that has the store open shares this lock.
 const OPEN_LOCK: &str = "store";
-const LOCK_RETRY: Duration = Duration::from_millis(50);
+/// In place of the name of an entry, holds all entries of an area.
+pub const WHOLE_AREA: &str = "all";
 
 /// A folder of the store. Each holds entries that can be removed one by one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Area {
     /// conda prefixes.
     Releases,
     /// Device libraries taken out of comgr or out of an image.
     DeviceLibs,
-    /// What is known of each image that was built or looked into.
+    /// The recipe of each image that was built.
     Images,
     /// Unpacked conda packages, which the prefixes link to.
     Packages,
@@ -40,6 +48,17 @@ pub enum Area {
 }
 
 impl Area {
+    pub const ALL: [Self; 8] = [
+        Self::Releases,
+        Self::DeviceLibs,
+        Self::Images,
+        Self::Packages,
+        Self::Index,
+        Self::Builds,
+        Self::Unpacked,
+        Self::Scratch,
+    ];
+
     pub fn folder(self) -> &'static str {
         match self {
             Self::Releases => "releases",
@@ -60,7 +79,8 @@ pub struct Store(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     root: PathBuf,
-    /// The locks that last as long as the store is open.
+    open: File,
+    /// The locks of the entries in use.
     held: Mutex<Vec<File>>,
     assets: OnceLock<PathBuf>,
     probe: OnceLock<PathBuf>,
@@ -81,18 +101,20 @@ impl Store {
         })
     }
 
-    pub fn at(root: &Path) -> Result<Self> {
+    fn at(root: &Path) -> Result<Self> {
+        refuse_foreign_folders(root)?;
+        let open = files::lock_file(&root.join(LOCKS).join(OPEN_LOCK))?;
+        share(&open)?;
         fs::create_dir_all(root.join(Area::Scratch.folder()))?;
-        let store = Self(Arc::new(Shared {
+        Ok(Self(Arc::new(Shared {
             // Containers see the store at this path, and conda prefixes have it written into them.
             root: root.canonicalize()?,
+            open,
             held: Mutex::default(),
             assets: OnceLock::new(),
             probe: OnceLock::new(),
             vgpu: OnceLock::new(),
-        }));
-        store.share(&store.locks().join(OPEN_LOCK))?;
-        Ok(store)
+        })))
     }
 
     pub fn root(&self) -> &Path {
@@ -109,7 +131,7 @@ impl Store {
     }
 
     pub fn locks(&self) -> PathBuf {
-        self.root().join("locks")
+        self.root().join(LOCKS)
     }
 
     /// A temporary folder on the store's file system, so that it can be renamed into an entry.
@@ -188,14 +210,16 @@ impl Store {
 
     /// Keeps an entry, present or future, from being pruned until this process ends.
     pub fn hold(&self, area: Area, name: &str) -> Result<PathBuf> {
-        self.share(&self.use_lock(area, name))?;
+        let lock = files::lock_file(&self.use_lock(area, name))?;
+        share(&lock)?;
+        self.0.held.lock().unwrap_or_else(PoisonError::into_inner).push(lock);
         Ok(self.area(area).join(name))
     }
 
     /// Waits until no other thread or process is making `name`. The turn ends with the file.
     pub fn take_turn(&self, name: &str) -> Result<File> {
         let lock = files::lock_file(&self.locks().join(format!("making-{name}")))?;
-        wait_for(|| lock.try_lock(), &format!("{name}, which is being installed"))?;
+        files::wait_for_lock(|| lock.try_lock(), &format!("{name}, which is being installed"))?;
         Ok(lock)
     }
 
@@ -203,31 +227,27 @@ impl Store {
         self.locks().join(format!("using-{}-{name}", area.folder()))
     }
 
-    fn share(&self, path: &Path) -> Result<()> {
-        let lock = files::lock_file(path)?;
-        wait_for(|| lock.try_lock_shared(), "the store, which is being pruned")?;
-        self.0.held.lock().unwrap_or_else(PoisonError::into_inner).push(lock);
-        Ok(())
+    /// Keeps other processes from opening the store, unless one has it open already. Then this
+    /// one has given up its own share, so only pruning may ask.
+    fn try_be_alone(&self) -> bool {
+        self.0.open.try_lock().is_ok()
     }
 }
 
-/// Polls, because a blocking lock would not notice Ctrl-C.
-fn wait_for(try_lock: impl Fn() -> Result<(), TryLockError>, what: &str) -> Result<()> {
-    const PATIENCE: u32 = 40;
-    let mut attempts = 0;
-    loop {
-        match try_lock() {
-            Ok(()) => return Ok(()),
-            Err(TryLockError::WouldBlock) => interrupt::check()?,
-            Err(TryLockError::Error(error)) => {
-                return Err(error).context("the store's file system does not support locks");
-            }
-        }
-        attempts += 1;
-        if attempts == PATIENCE {
-            progress::note(format_args!("Waiting for {what}"));
-        }
-        thread::sleep(LOCK_RETRY);
+fn share(lock: &File) -> Result<()> {
+    files::wait_for_lock(|| lock.try_lock_shared(), "the store, which is being pruned")
+}
+
+/// Pruning would delete the `images` or `builds` of a user who made their own folder the store.
+fn refuse_foreign_folders(root: &Path) -> Result<()> {
+    let is_ours = || root.join(LOCKS).join(OPEN_LOCK).exists();
+    if is_ours() {
+        return Ok(());
+    }
+    match Area::ALL.into_iter().map(Area::folder).find(|folder| root.join(folder).exists()) {
+        // A run that started at the same moment makes the lock before any folder.
+        Some(folder) if !is_ours() => bail!("it has a folder `{folder}` that is not rocmatrix's"),
+        _ => Ok(()),
     }
 }
 

@@ -19,7 +19,7 @@ use self::lock::{Lock, Pin, Pins};
 use self::solve::Solver;
 use super::source::{Options, Settings};
 use crate::exit::{BadInput, bad_input};
-use crate::store::{Area, Store};
+use crate::store::{Area, Store, WHOLE_AREA};
 use crate::{files, interrupt, progress};
 
 /// For this long the channel's answer serves every matrix that has not pinned the release.
@@ -189,6 +189,7 @@ impl Conda {
     }
 
     fn fill(&self, request: &Request, pins: &Pins, draft: &Path, prefix: &Path) -> Result<()> {
+        self.store.hold(Area::Packages, WHOLE_AREA)?;
         let missing: Vec<_> = self.channel.missing(pins).collect();
         if let Some(first) = missing.first().filter(|_| self.options.offline) {
             bail!("{} is not in the store, and --offline forbids fetching it", first.file);

@@ -11,7 +11,7 @@ use rattler_virtual_packages::VirtualPackages;
 
 use super::channel::{self, Channel};
 use super::lock::{Pin, Pins, Request};
-use crate::release::memo::Memo;
+use crate::release::once::TriedOnce;
 use crate::release::source::Part;
 use crate::version;
 
@@ -19,14 +19,14 @@ pub struct Solver {
     channel: Channel,
     gateway: Gateway,
     /// Whether the channel answers, so that a dead one is waited for once.
-    reachable: Memo<(), ()>,
+    reachable: TriedOnce<(), ()>,
 }
 
 impl Solver {
     pub fn new(channel: &Channel, index_dir: &Path) -> Self {
         let gateway =
             Gateway::builder().with_client(channel.client.clone()).with_cache_dir(index_dir);
-        Self { channel: channel.clone(), gateway: gateway.finish(), reachable: Memo::default() }
+        Self { channel: channel.clone(), gateway: gateway.finish(), reachable: TriedOnce::new() }
     }
 
     /// Keeps to `preferred` where it can, so that the parts of a release match and share packages.
