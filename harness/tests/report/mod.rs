@@ -1,1 +1,59 @@
-//! report
+//! `report`, `diff` and `recommend`, on results that the tests write.
+
+mod browser;
+mod diff;
+mod formats;
+mod merging;
+mod reading;
+mod recommend;
+
+use serde_json::{Value, json};
+
+use crate::support::Project;
+
+/// From `ROCM LLVM TARGET KERNEL` and `OUTCOME [DEVICE [STAGE [HSA_STATUS]]]`.
+fn cell(axes: &str, verdict: &str) -> Value {
+    let mut cell = json!({});
+    let axes = ["rocm", "llvm", "target", "kernel"].into_iter().zip(axes.split(' '));
+    let verdict = ["outcome", "device", "stage", "hsa_status"].into_iter().zip(verdict.split(' '));
+    for (field, word) in axes.chain(verdict) {
+        cell[field] = match word.strip_prefix("0x") {
+            Some(hex) => json!({ "code": u32::from_str_radix(hex, 16).unwrap() }),
+            None => word.into(),
+        };
+    }
+    cell
+}
+
+/// The cell that a test uses when it needs only one.
+fn saxpy(verdict: &str) -> Value {
+    cell("6.1 22 gfx900 saxpy", verdict)
+}
+
+const SAXPY_ID: &str = "rocm-6.1_llvm-22_gfx900_saxpy";
+
+fn with(mut object: Value, fields: Value) -> Value {
+    object.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    object
+}
+
+fn results(run: Value, cells: &[Value]) -> String {
+    let run = with(json!({ "complete": true }), run);
+    json!({ "format": 1, "run": run, "cells": cells }).to_string()
+}
+
+/// The `run` of a day in March.
+fn night(day: u8) -> Value {
+    json!({ "started": format!("2026-03-{day:02}T02:00:00Z") })
+}
+
+/// A project that holds these cells in `results.json`.
+fn project_of(cells: &[Value]) -> Project {
+    let project = Project::new();
+    project.write("results.json", results(json!({}), cells));
+    project
+}
+
+fn rendered(project: &Project, args: &str) -> String {
+    project.rocmatrix(&format!("report {args}")).expect(0).stdout
+}

@@ -64,7 +64,7 @@ pub fn pack(report: &Report, standings: &[Standing]) -> String {
         let strip = pool.add_each(report.history.strip(id));
         let changes = changes.get(id).into_iter().flatten().map(|(kind, change)| {
             let differences = change.differences.iter().map(ToString::to_string).collect_vec();
-            (kind, kind.title(), change.transition(), differences)
+            (kind.title(), change.transition(), differences)
         });
         let cell: PackedCell = (
             id,
@@ -92,13 +92,8 @@ fn facets(standings: &[Standing], changes: &Changes) -> Vec<Facet> {
     let of_axis = |axis: Axis| {
         let stated = standing::is_stated(standings, axis);
         let facet = facet(standings, axis.title(), |cell| Some(cell.axes.name(axis).into()));
-        let is_left_out = |name: &str| {
-            standings
-                .iter()
-                .any(|one| one.cell.axes.get(axis).is_none() && one.cell.axes.name(axis) == name)
-        };
         let facet = Facet { key: axis.to_string(), axis: true, stated, ..facet };
-        facet.with_flag(&axis.flag(), |name| stated && !is_left_out(name))
+        facet.with_flag(&axis.flag(), |_| stated)
     };
     let first_change = |cell: &Cell| Some(changes.get(cell.id.as_str())?.first()?.0.title().into());
     let rest = [

@@ -1,0 +1,112 @@
+//! What each format holds, and what it must leave out or disarm.
+
+use serde_json::{Value, json};
+
+use super::{cell, project_of, rendered, results, saxpy, with};
+use crate::support::{Project, assert_contains};
+
+const FORMATS: [&str; 5] = ["html", "json", "markdown", "junit", "csv"];
+
+fn stage(command: &[&str], log: &str) -> Value {
+    json!({ "stage": "load", "command": command, "status": "0x1010", "seconds": 0.5, "log": log })
+}
+
+#[test]
+fn nothing_private_is_published() {
+    let text =
+        "-I/gpfs/u/ada/include, /home/grace/a.cl on node17.lab.example (node17) GPU-31415926535";
+    let host = json!({
+        "name": "node17.lab.example",
+        "home": "/gpfs/u/ada",
+        "gpus": [{ "serial": "31415926535" }],
+        "cleared_env": { "LD_PRELOAD": text },
+    });
+    let fields = json!({
+        "message": text,
+        "cause": { "id": "x", "summary": text, "fix": text, "evidence": [text] },
+        "versions": { "rocm": { "version": text, "packages": [text], "image": text } },
+        "env": { "X": text },
+        "stages": [stage(&[text], text)],
+        "runtime": { "file": text, "hip_file": text },
+        "crash": { "backtrace": [text], "kernel_log": [text, "node170 /rootfs"] },
+        "attempts": [{ "outcome": "fail", "message": text }],
+        "unexpected": text,
+    });
+    let run = json!({ "hosts": { "local": host }, "matrix_flags": ["--matrix", text] });
+    let project = Project::new();
+    project.write("results.json", results(run, &[with(saxpy("fail virtual load"), fields)]));
+    for format in FORMATS {
+        let published = rendered(&project, &format!(". --format {format} --baseline ."));
+        assert_contains(&published, "/a.cl on HOST (HOST) GPU-SERIAL");
+        for secret in ["/ada", "grace", "node17.", "node17)", "lab.example", "31415926535"] {
+            assert!(!published.contains(secret), "{format} has {secret}");
+        }
+    }
+    assert_contains(&rendered(&project, ". --format json"), "node170 /rootfs");
+    assert_contains(&rendered(&project, ". --format json --no-redact"), text);
+}
+
+#[test]
+fn csv_has_a_row_for_each_result_and_no_formula() {
+    let fields =
+        json!({ "kernel": "=cmd|'/c calc'!A1", "message": "-1,\"x\"\n@y", "runner": "+a" });
+    let project = project_of(&[with(saxpy("fail virtual load 0x1010"), fields)]);
+    rendered(&project, ". --out table.csv");
+    let mut table = csv::Reader::from_path(project.path("table.csv")).unwrap();
+    let rows: Vec<std::collections::HashMap<String, String>> =
+        table.deserialize().map(Result::unwrap).collect();
+    assert_eq!(rows.len(), 1);
+    assert_eq!(
+        ["kernel", "message", "runner", "outcome", "hsa_status"].map(|column| &rows[0][column]),
+        ["'=cmd|'/c calc'!A1", "'-1,\"x\"\\n@y", "'+a", "fail", "0x1010"]
+    );
+}
+
+#[test]
+fn junit_counts_outcomes_and_keeps_logs_as_text() {
+    let outcomes = ["pass", "partial", "flaky", "fail", "crash", "timeout", "skip", "error"];
+    let fields = json!({
+        "stages": [stage(&[], "\u{1b}[31m]]></failure>\u{0}\u{ffff}&")],
+        "attempts": [{ "outcome": "crash" }, { "outcome": "pass" }],
+    });
+    let cells = outcomes.map(|outcome| {
+        with(
+            cell(&format!("6.1 22 <gfx> {outcome}"), &format!("{outcome} virtual load")),
+            fields.clone(),
+        )
+    });
+    let xml = rendered(&project_of(&cells), ". --format junit");
+    for part in [
+        r#"name="&lt;gfx&gt;" tests="8""#,
+        r#"errors="1" failures="3""#,
+        ">]]&gt;&lt;/failure&gt;&amp;<",
+    ] {
+        assert_contains(&xml, part);
+    }
+    assert_eq!((xml.matches("<skipped").count(), xml.matches("<flakyFailure").count()), (2, 1));
+}
+
+#[test]
+fn markdown_keeps_names_as_text() {
+    let project = project_of(&[cell("6|1 <b> [a](b) *k*", "fail virtual load 0x1010")]);
+    let table = "### \\[a\\](b)\n\n| ROCm | LLVM &lt;b&gt; |\n|---|---|\n| **6\\|1** | ❌ fail (load 0x1010) |";
+    assert_contains(&rendered(&project, ". --format markdown"), table);
+}
+
+#[test]
+fn ten_thousand_cells_with_logs_of_their_own_make_small_reports() {
+    let cells: Vec<_> = (0..10_000)
+        .map(|n| {
+            let axes = format!("6.{} {} gfx{} saxpy", n % 10, 10 + n / 10 % 10, 900 + n / 100);
+            let verdict = if n % 7 == 0 { "fail virtual load 0x1010" } else { "pass virtual" };
+            let log = format!("log {n} {}", "x".repeat(500));
+            with(cell(&axes, verdict), json!({ "stages": [stage(&["probe"], &log)] }))
+        })
+        .collect();
+    let project = project_of(&cells);
+    let page = rendered(&project, ".");
+    assert!(page.len() < 5_000_000, "{} bytes", page.len());
+    // The last failure's log is kept in preference to those of passes.
+    assert_contains(&page, "log 9996 ");
+    assert!(rendered(&project, ". --format markdown").len() < 65_536);
+}

@@ -1,0 +1,91 @@
+//! Results files as people and other tools write them.
+
+use serde_json::{Value, json};
+
+use super::{SAXPY_ID, project_of, rendered, results, saxpy, with};
+use crate::support::{Project, assert_contains};
+
+fn reread(content: impl AsRef<[u8]>) -> Value {
+    let project = Project::new();
+    project.write("results.json", content);
+    project.rocmatrix("report . --format json").expect(0).json()
+}
+
+#[test]
+fn absent_axes_and_ids_take_their_defaults_and_unknown_fields_are_ignored() {
+    let cell = with(saxpy("pass"), json!({ "llvm": 22, "gpu": null, "mood": "good" }));
+    let file = reread(json!({ "format": 1, "cells": [cell], "note": 1 }).to_string());
+    let fields = ["id", "llvm", "lld", "device_libs", "gpu", "code_object", "loader", "runner"];
+    assert_eq!(
+        fields.map(|field| file["cells"][0][field].as_str().unwrap()),
+        [SAXPY_ID, "22", "22", "6.1", "gfx900", "default", "hsa", "local"]
+    );
+}
+
+#[test]
+fn the_encodings_of_windows_give_the_same_results() {
+    let text = results(json!({}), &[with(saxpy("fail"), json!({ "message": "naïve ✕" }))]);
+    let marked = format!("\u{feff}{text}\r\n");
+    let utf16 =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    let encodings: [Vec<u8>; 4] = [
+        marked.clone().into(),
+        utf16(&marked, u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+        utf16(&text, u16::to_le_bytes),
+    ];
+    let expected = reread(&text);
+    assert_eq!(expected["cells"][0]["message"], "naïve ✕");
+    for encoded in encodings {
+        assert_eq!(reread(encoded), expected);
+    }
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_name_and_the_reason() {
+    let one = |fields| results(json!({}), &[saxpy("pass"), with(saxpy("pass"), fields)]);
+    let refusals = [
+        (String::new(), "it is empty"),
+        (one(json!({}))[..60].into(), "it is cut short"),
+        ("[matrix]".into(), "it is not JSON"),
+        ("[1]".into(), "it has no \"format\""),
+        (r#"{"format": 1}"#.into(), "it has no list of \"cells\""),
+        (r#"{"format": 2, "cells": "moved"}"#.into(), "it has the newer format 2"),
+        (r#"{"format": 2, "run": {}, "cells": []}"#.into(), "it has the newer format 2"),
+        (one(json!({ "outcome": "\u{1b}[2J" })), r"in cell number 2: unknown variant `\u{1b}[2J`"),
+        (one(json!({ "target": null })), "in cell number 2: missing field `target`"),
+        (one(json!({ "rocm": 6.1 })), "in cell number 2: \"rocm\" is 6.1; write it in quotes"),
+        (results(json!({ "shard": { "index": 4, "count": 3 } }), &[]), "there is no such shard"),
+    ];
+    let project = Project::new();
+    for (content, reason) in refusals {
+        project.write("bad.json", content);
+        let output = project.rocmatrix("report bad.json --out index.html").expect(2);
+        assert_contains(&output.stderr, &format!("cannot read bad.json: {reason}"));
+        assert!(!project.path("index.html").exists());
+    }
+}
+
+#[test]
+fn a_file_over_the_limit_is_refused_unread() {
+    let project = Project::new();
+    std::fs::File::create(project.path("huge.json")).unwrap().set_len(3 << 30).unwrap();
+    assert_contains(&project.rocmatrix("report huge.json").expect(2).stderr, "limit of 2 GiB");
+}
+
+#[test]
+fn a_report_never_overwrites_its_results() {
+    let project = project_of(&[saxpy("pass")]);
+    let before = project.read("results.json");
+    project.rocmatrix("report . --format csv --out results.json").expect(2);
+    assert_eq!(project.read("results.json"), before);
+}
+
+#[test]
+fn results_without_cells_render_in_every_format() {
+    let project = project_of(&[]);
+    let marks = ["0 cells", "\"cells\"", "0 cells", "tests=\"0\"", "id,rocm"];
+    for (format, mark) in ["html", "json", "markdown", "junit", "csv"].into_iter().zip(marks) {
+        assert_contains(&rendered(&project, &format!(". --format {format}")), mark);
+    }
+}

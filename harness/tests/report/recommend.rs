@@ -1,0 +1,125 @@
+//! Which versions to support.
+
+use serde_json::{Value, json};
+
+use super::{cell, project_of, with};
+use crate::support::assert_contains;
+
+/// Each row is a ROCm release and a letter for each LLVM from 9 on: a `p`ass on the virtual GPU or
+/// on `H`ardware, a `f`ailure, an `e`rror, a `s`kip, p`a`rtial, fla`k`y, or `.` for no cell.
+fn grid(target: &str, kernel: &str, rows: &[(&str, &str)]) -> Vec<Value> {
+    let mut cells = Vec::new();
+    for (rocm, letters) in rows {
+        for (letter, llvm) in letters.chars().zip(9..) {
+            let verdict = match letter {
+                'p' => "pass virtual",
+                'H' => "pass hardware",
+                'f' => "fail virtual load",
+                'e' => "error",
+                's' => "skip",
+                'a' => "partial",
+                'k' => "flaky virtual",
+                _ => continue,
+            };
+            cells.push(cell(&format!("{rocm} {llvm} {target} {kernel}"), verdict));
+        }
+    }
+    cells
+}
+
+fn rocm4() -> Vec<Value> {
+    grid("gfx908", "math", &[("4.3", "ffff"), ("4.2", "ffff"), ("4.1", "pppf"), ("4.0", "pppp")])
+}
+
+fn text(cells: &[Value], flags: &str) -> String {
+    project_of(cells).rocmatrix(&format!("recommend . {flags}")).expect(0).stdout
+}
+
+fn answer(cells: &[Value], flags: &str) -> Value {
+    serde_json::from_str(&text(cells, &format!("--format json {flags}"))).unwrap()
+}
+
+fn newest_rocm(cells: &[Value], flags: &str) -> Value {
+    answer(cells, flags)["overall"]["newest_rocm_for_every_llvm"].take()
+}
+
+#[test]
+fn rocm_4_0_is_the_newest_for_llvm_9_to_12() {
+    assert_eq!(
+        text(&rocm4(), ""),
+        "Kernels that must pass: math
+
+gfx908 (passes ran on the virtual GPU)
+  ROCm 4.0 is the newest that works with LLVM 9 to 12.
+  No LLVM is known to work with all of ROCm 4.0 to 4.3.
+  The largest sets that work together: ROCm 4.0, 4.1 with LLVM 9 to 11; ROCm 4.0 with LLVM 9 to 12.
+    ROCm 4.3 is not known to work with any LLVM; fails with 9 to 12
+    ROCm 4.2 is not known to work with any LLVM; fails with 9 to 12
+    ROCm 4.1 works with LLVM 9 to 11; fails with 12
+    ROCm 4.0 works with LLVM 9 to 12
+"
+    );
+}
+
+#[test]
+fn the_axis_flags_constrain_the_answer() {
+    assert_eq!(newest_rocm(&rocm4(), "--llvm 9..11"), "4.1");
+    assert_eq!(answer(&rocm4(), "--rocm 4.0,4.1")["overall"]["newest_llvm_for_every_rocm"], "11");
+    project_of(&rocm4()).rocmatrix("recommend . --target gfx1100").expect(2);
+}
+
+#[test]
+fn what_was_asked_for_and_never_run_is_untested() {
+    for flags in ["--llvm 12,13", "--llvm 9..13", "--target gfx908,gfx90a", "--kernel math,saxpy"] {
+        assert_eq!(newest_rocm(&rocm4(), flags), Value::Null, "{flags}");
+    }
+}
+
+#[test]
+fn only_a_pass_counts_as_working_and_a_hole_is_shown() {
+    let cells = grid("gfx900", "math", &[("6.0", "pfesak.pf"), ("6.1", "......f..")]);
+    assert_eq!(
+        answer(&cells, "")["overall"]["llvm_by_rocm"][0],
+        json!({
+            "release": "6.0",
+            "works": ["9", "16"],
+            "fails": ["10", "14", "17"],
+            "untested": ["11", "12", "13", "15"],
+            "holes": ["10", "11", "12", "13", "14", "15"],
+        })
+    );
+    assert_contains(&text(&cells, ""), "ROCm 6.0 works with LLVM 9, 16; hole at 10 to 15;");
+}
+
+#[test]
+fn a_pair_works_only_with_every_kernel_on_every_target() {
+    let cells = [
+        grid("gfx900", "math", &[("6.0", "pp"), ("6.1", "pp"), ("6.2", "pp")]),
+        grid("gfx900", "saxpy", &[("6.0", "pp"), ("6.1", "pp"), ("6.2", "p.")]),
+        grid("gfx90a", "math", &[("6.0", "pp"), ("6.1", "fp"), ("6.2", "pp")]),
+        grid("gfx90a", "saxpy", &[("6.0", "pp"), ("6.1", "pp"), ("6.2", "pp")]),
+    ]
+    .concat();
+    assert_eq!(newest_rocm(&cells, ""), "6.0");
+    assert_eq!(newest_rocm(&cells, "--target gfx900"), "6.1");
+    assert_eq!(newest_rocm(&cells, "--target gfx90a"), "6.2");
+}
+
+#[test]
+fn hardware_evidence_can_be_required_and_outranks_the_virtual_gpu() {
+    let mut cells = grid("gfx900", "math", &[("6.0", "HH"), ("6.1", "Hp")]);
+    assert_eq!(newest_rocm(&cells, ""), "6.1");
+    assert_eq!(newest_rocm(&cells, "--device hardware"), "6.0");
+    cells.insert(0, cell("6.1 10 gfx900 math", "fail hardware verify"));
+    assert_eq!(newest_rocm(&cells, ""), "6.0");
+}
+
+#[test]
+fn each_code_object_version_gets_its_own_advice() {
+    let version = |version, verdict| {
+        with(cell("6.1 22 gfx900 math", verdict), json!({ "code_object": version }))
+    };
+    let text = text(&[version("5", "pass virtual"), version("6", "fail virtual load")], "");
+    assert_contains(&text, "gfx900 (code object 5) (passes ran on the virtual GPU)\n  ROCm 6.1 is");
+    assert_contains(&text, "gfx900 (code object 6)\n  No pair");
+}

@@ -1,0 +1,88 @@
+// The view, which lives in the URL's fragment and nowhere else, so that every view can be linked.
+//
+//   rows, columns, tables   the axes that lay out the grids
+//   FACET=NAME              a filter; repeat it for several names
+//   changed                 only what changed
+//   cell=ID                 the open cell
+//   at.AXIS=NAME            the open tile
+
+/**
+ * @typedef {{rows: Facet, columns: Facet, tables: Facet | undefined}} Layout
+ * @typedef {keyof Layout} Role
+ */
+
+/** @type {Record<Role, string>} */
+const DEFAULT_LAYOUT = { rows: "rocm", columns: "llvm", tables: "target" };
+const ROLES = /** @type {Role[]} */ (Object.keys(DEFAULT_LAYOUT));
+const NO_AXIS = "none";
+
+function address() {
+  return new URLSearchParams(location.hash.slice(1));
+}
+
+/** @param {(address: URLSearchParams) => void} edit */
+function navigate(edit) {
+  const next = address();
+  edit(next);
+  go(`#${next}`);
+}
+
+/**
+ * Unlike following a link to `#`, this keeps the scroll position.
+ * @param {string} fragment
+ */
+function go(fragment) {
+  history.pushState(null, "", fragment);
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+/** The address with the panel closed. */
+function gridAddress() {
+  const kept = [...address()].filter(([key]) => key !== "cell" && !key.startsWith("at."));
+  return new URLSearchParams(kept);
+}
+
+/** @param {Cell | {id: string}} cell */
+function cellLink({ id }, from = address()) {
+  const link = new URLSearchParams(from);
+  link.set("cell", id);
+  return `#${link}`;
+}
+
+/**
+ * An axis that is unknown or already taken gives way to a free one.
+ * @returns {Layout}
+ */
+function layout() {
+  const free = new Set(AXES);
+  /** @param {Role} role */
+  const take = (role) => {
+    const wanted = [address().get(role), DEFAULT_LAYOUT[role], ...Object.values(DEFAULT_LAYOUT)];
+    const found = wanted.flatMap((key) => [...free].filter((axis) => axis.key === key))[0];
+    free.delete(found);
+    return found;
+  };
+  const [rows, columns] = [take("rows"), take("columns")];
+  return {
+    rows,
+    columns,
+    tables: address().get("tables") === NO_AXIS ? undefined : take("tables"),
+  };
+}
+
+/**
+ * The cells that have one of the names given for each facet.
+ * @param {Cell[]} cells @param {string} prefix
+ */
+function matching(cells, prefix = "") {
+  const now = address();
+  return FACETS.reduce((left, facet) => {
+    const names = now.getAll(prefix + facet.key);
+    return names.length ? left.filter((cell) => names.includes(nameOn(cell, facet))) : left;
+  }, cells);
+}
+
+function shownCells() {
+  const cells = matching(CELLS);
+  return address().has("changed") ? cells.filter((cell) => cell.changes.length) : cells;
+}

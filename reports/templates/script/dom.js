@@ -1,0 +1,45 @@
+// Making elements. Text only ever enters the page as text nodes and attribute values.
+
+/** @typedef {Node | string | false | null} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string>} attributes
+ * @param {Child[]} children Those that are false, null or empty are left out.
+ */
+function element(tag, attributes = {}, children = []) {
+  const made = document.createElement(tag);
+  for (const name in attributes) made.setAttribute(name, attributes[name]);
+  for (const child of children) if (child) made.append(child);
+  return made;
+}
+
+/** @param {string} id */
+function byId(id) {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/** @param {string} text */
+function quiet(text) {
+  return element("span", { class: "quiet" }, [text]);
+}
+
+/** @param {Verdict} verdict */
+function chip([outcome, device, text]) {
+  return element("span", { class: `chip ${outcome} ${device}` }, [element("b", {}, [text])]);
+}
+
+/** @param {string} label @param {() => void} onClick */
+function button(label, onClick) {
+  const made = element("button", { type: "button" }, [label]);
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+/** @param {string} text */
+function capitalised(text) {
+  return text === "lld" ? text : text[0].toUpperCase() + text.slice(1);
+}

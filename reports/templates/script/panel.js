@@ -1,0 +1,99 @@
+// The panel that the address opens: one cell, or the cells of one tile.
+
+const PANEL = /** @type {HTMLDialogElement} */ (byId("detail"));
+
+/** @param {Cell[]} shown */
+function drawPanel(shown) {
+  const now = address();
+  const fixed = AXES.filter((axis) => now.has(`at.${axis.key}`));
+  const tileName = fixed.map((axis) => heading(axis, now.get(`at.${axis.key}`) ?? "")).join(", ");
+  const id = now.get("cell");
+  const cell = CELLS.find((cell) => cell.id === id);
+  if (cell) {
+    now.delete("cell");
+    const back = element("p", {}, [element("a", { href: `#${now}` }, [`← All of ${tileName}`])]);
+    openPanel(cellName(cell), [fixed.length > 0 && back, ...cellDetail(cell)]);
+  } else if (id !== null) {
+    openPanel(id, [element("p", {}, ["This report has no such cell."])]);
+  } else if (fixed.length) {
+    const rest = AXES.filter((axis) => !fixed.includes(axis));
+    const rows = matching(shown, "at.")
+      .toSorted(worstFirst)
+      .map((cell) => memberRow(cell, rest));
+    openPanel(tileName, [element("ul", { class: "rows" }, rows)]);
+  } else {
+    PANEL.close();
+  }
+}
+
+/** @param {string} title @param {Child[]} content */
+function openPanel(title, content) {
+  const close = button("Close", () => PANEL.close());
+  PANEL.replaceChildren(
+    element("header", {}, [element("h2", { id: "detail-title" }, [title]), close]),
+    element("div", {}, content),
+  );
+  if (!PANEL.open) PANEL.showModal();
+  PANEL.scrollTop = 0;
+  close.focus();
+}
+
+/** @param {Cell} cell @param {Facet[]} axes */
+function memberRow(cell, axes) {
+  const causes = cell.results[0][2].map((ref) => /** @type {Cause} */ (pooled(ref)).id);
+  return element("li", {}, [
+    element("a", { href: cellLink(cell) }, [cellName(cell, axes) || cell.id]),
+    causes.length > 0 && quiet(causes.join(", ")),
+    cell.mark.disputed && quiet("results differ"),
+    cell.history.length > 0 && strip(cell),
+    chip(verdictOf(cell)),
+  ]);
+}
+
+/** @param {Cell} cell @returns {Child[]} */
+function cellDetail(cell) {
+  const [standing, ...others] = cell.results;
+  return [
+    cell.mark.disputed &&
+      element("p", { class: "notice" }, ["Runners or devices disagree on this cell."]),
+    ...cell.results.map(verdictLine),
+    ...explanation(standing),
+    ...cell.changes.map(changeNote),
+    cell.history.length > 0 && titled("History", [strip(cell), " ", turnNote(cell)]),
+    titled("Run it again", [copyable(rerunCommand(cell))]),
+    ...evidence(standing),
+    ...others.map(otherResult),
+    element("p", {}, [quiet(`Cell id: ${cell.id}`)]),
+  ];
+}
+
+/** @param {Change} change */
+function changeNote([title, transition, differences]) {
+  const items = differences.length
+    ? differences
+    : ["No recorded version, image or driver differs."];
+  return titled(`Listed under ${title}`, [
+    element("p", {}, [transition]),
+    element(
+      "ul",
+      {},
+      items.map((text) => element("li", {}, [text])),
+    ),
+  ]);
+}
+
+/** @param {string} command */
+function copyable(command) {
+  const text = element("pre", { id: "rerun" }, [command]);
+  const copy = button("Copy", async () => {
+    // Where the clipboard is refused, as over plain HTTP, the selection is ready for Ctrl-C.
+    getSelection()?.selectAllChildren(text);
+    try {
+      await navigator.clipboard.writeText(command);
+      copy.textContent = "Copied";
+    } catch {
+      copy.textContent = "Selected";
+    }
+  });
+  return element("div", { class: "command" }, [text, copy]);
+}

@@ -1,0 +1,51 @@
+// Connects the parts, and draws whatever the address asks for. This file must be the last by name.
+
+const updateControls = buildControls();
+/** The address that the grids were drawn for. Opening a cell leaves them, and the focus, alone. */
+let drawnFor = /** @type {string | null} */ (null);
+
+function draw() {
+  const shown = shownCells();
+  if (drawnFor !== String(gridAddress())) {
+    drawnFor = String(gridAddress());
+    updateControls(shown);
+    drawGrids(shown);
+    drawTurns(shown);
+    connectLinks();
+  }
+  drawPanel(shown);
+}
+
+/** The template leaves these without an address, since they lead nowhere without a script. */
+function connectLinks() {
+  for (const link of document.querySelectorAll("main > :not(#results) a")) {
+    const [id, cause] = [link.getAttribute("data-cell"), link.getAttribute("data-cause")];
+    if (id !== null) link.setAttribute("href", cellLink({ id }, gridAddress()));
+    if (cause !== null) link.setAttribute("href", `#${new URLSearchParams({ cause })}`);
+  }
+}
+
+function switchTheme() {
+  const { style } = document.documentElement;
+  const isDark = style.colorScheme
+    ? style.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
+  style.colorScheme = isDark ? "light" : "dark";
+}
+
+addEventListener("hashchange", draw);
+byId("grids").addEventListener("keydown", moveInGrid);
+byId("theme").addEventListener("click", switchTheme);
+byId("theme").hidden = false;
+document.getElementById("causes")?.addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.hasAttribute("data-cause"))
+    byId("results").scrollIntoView();
+});
+PANEL.addEventListener("click", (event) => {
+  const isOnBackdrop = event.clientX < PANEL.getBoundingClientRect().left && event.target === PANEL;
+  if (isOnBackdrop) PANEL.close();
+});
+PANEL.addEventListener("close", () => {
+  if (!PANEL.open && String(address()) !== String(gridAddress())) go(`#${gridAddress()}`);
+});
+draw();
