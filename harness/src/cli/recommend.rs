@@ -1,12 +1,95 @@
 //! `rocmatrix recommend`.
 
-use anyhow::{Result, bail};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use crate::exit::Exit;
+use anyhow::Result;
+use itertools::Itertools;
 
+use super::output::{self, Format};
+use crate::exit::{Exit, bad_input};
+use crate::matrix::AxisFlags;
+use crate::progress;
+use crate::report::{Report, advice};
+use crate::results::recommend::{Constraints, recommend};
+use crate::results::{self, Axis, Cell, Device};
+
+/// Say which versions of ROCm and LLVM to support
+///
+/// A pair works only if every kernel passed with it. What was not tested never counts as working.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Example:\n  rocmatrix recommend reports/latest --llvm 19,22 --target gfx90a"
+)]
+pub struct Args {
+    /// Each a results.json, or its folder
+    #[arg(required = true)]
+    results: Vec<PathBuf>,
+    /// Count only the passes on this kind of device
+    #[arg(long, value_enum, default_value_t)]
+    device: Evidence,
+    /// For people or for programs
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    axes: AxisFlags,
+}
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`recommend` is not built yet")
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Evidence {
+    /// For each cell, the most real device that it ran on
+    #[default]
+    Auto,
+    Hardware,
+    Virtual,
+    Emulator,
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let report =
+        Report::new(args.results.iter().map(|path| results::read(path)).try_collect()?, None);
+    if let Some(gap) = report.gap() {
+        progress::warn(gap);
+    }
+    let cells =
+        report.results.cells.iter().filter(|cell| args.axes.matches(&cell.axes)).collect_vec();
+    let untested = untested(&args.axes, &cells)?;
+    if cells.is_empty() {
+        return Err(bad_input("the results have no cell that matches the axis flags"));
+    }
+    for (axis, names) in &untested {
+        progress::warn(format_args!(
+            "there are no results for {} {}",
+            axis.title(),
+            names.join(", ")
+        ));
+    }
+    let device = match args.device {
+        Evidence::Auto => None,
+        Evidence::Hardware => Some(Device::Hardware),
+        Evidence::Virtual => Some(Device::Virtual),
+        Evidence::Emulator => Some(Device::Emulator),
+    };
+    let recommendation = recommend(&cells, &Constraints { device, untested });
+    match args.format {
+        Format::Text => output::print(advice::text(&recommendation))?,
+        Format::Json => output::print_json(&recommendation)?,
+    }
+    Ok(Exit::Done)
+}
+
+/// The names that the flags ask for and no cell has. `6.1.2` and `6.1@debian` will do for `6.1`.
+fn untested(flags: &AxisFlags, cells: &[&Cell]) -> Result<BTreeMap<Axis, Vec<String>>> {
+    let mut untested = BTreeMap::new();
+    for axis in Axis::ALL {
+        let mut names = flags.names(axis)?.unwrap_or_default();
+        names.retain(|name| {
+            let mut rests = cells.iter().filter_map(|cell| cell.axes.name(axis).strip_prefix(name));
+            !rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '@', ':']))
+        });
+        if !names.is_empty() {
+            untested.insert(axis, names);
+        }
+    }
+    Ok(untested)
 }

@@ -11,7 +11,7 @@ use crate::results::standing::{self, Standing};
 use crate::results::{Axis, Cell, Outcome};
 
 const TRIED_SHOWN: usize = 3;
-const UNEXPLAINED: &str = "unexplained";
+const UNEXPLAINED: &str = "no-known-cause";
 const HARNESS_ERROR: &str = "harness-error";
 
 #[derive(Serialize)]

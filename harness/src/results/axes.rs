@@ -94,8 +94,8 @@ pub struct Axes {
 
 pub const DEFAULT_CODE_OBJECT: &str = "default";
 pub const DEFAULT_LOADER: &str = "hsa";
-/// What tables call the value of an axis that the matrix left out.
-const LEFT_OUT: &str = "none";
+/// What tables and flags call the value of an axis that the matrix left out.
+pub const LEFT_OUT: &str = "none";
 
 impl Axes {
     /// A cell with every optional axis at its default.

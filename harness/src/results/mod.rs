@@ -11,7 +11,7 @@ pub mod recommend;
 pub mod standing;
 mod verdict;
 
-pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
+pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};
 pub use brief::{Brief, printable};
 pub use details::{
     Agent, Attempt, Crash, Details, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup,

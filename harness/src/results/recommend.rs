@@ -23,8 +23,8 @@ const SETS_SEARCHED: usize = 4096;
 pub struct Constraints {
     /// The only device whose passes count.
     pub device: Option<Device>,
-    /// Names that were asked for, and count as untested where the results lack them.
-    pub required: BTreeMap<Axis, Vec<String>>,
+    /// Names that were asked for, and that the results lack.
+    pub untested: BTreeMap<Axis, Vec<String>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -94,7 +94,7 @@ pub fn recommend(cells: &[&Cell], constraints: &Constraints) -> Recommendation {
     let all = standing::of(cells.iter().copied());
     let names = |axis| {
         let found = standing::names(&all, axis).into_iter().map(String::from);
-        let names = found.chain(constraints.required.get(&axis).into_iter().flatten().cloned());
+        let names = found.chain(constraints.untested.get(&axis).into_iter().flatten().cloned());
         names.unique().sorted_by(|a, b| version::compare(a, b)).collect_vec()
     };
     let (rocm, llvm, kernels) = (names(Axis::Rocm), names(Axis::Llvm), names(Axis::Kernel));
