@@ -1,0 +1,93 @@
+// `node benchmark.js ROCMATRIX [CELLS [FOLDER]]` times the HTML report of a large run. FOLDER keeps
+// the results and the page.
+//
+// The cells are copies of those in the example report under other names, each with hashes,
+// addresses and times of its own, so that they share no more than real cells would.
+
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { launch } from "./browser.js";
+
+const RUNS = 5;
+const [ROCMS, LLVMS] = [10, 10];
+const KERNELS = ["saxpy", "math"];
+
+/** @param {number} count */
+function largeRun(count) {
+  const example = new URL("../example/results.json", import.meta.url);
+  /** @type {{cells: {kernel: string, stages: {seconds: number}[]}[]}} */
+  const results = JSON.parse(readFileSync(example, "utf8"));
+  const cells = Array.from({ length: count }, (_, index) => {
+    const kernel = KERNELS[index % KERNELS.length];
+    const tile = Math.floor(index / KERNELS.length);
+    const models = results.cells.filter((cell) => cell.kernel === kernel);
+    const salt = createHash("sha256").update(String(index)).digest("hex");
+    const model = JSON.stringify(models[parseInt(salt.slice(0, 4), 16) % models.length]);
+    /** @type {typeof models[0]} */
+    const cell = JSON.parse(
+      model.replace(/(?<![\w.])(?:0x)?[0-9a-f]{12,64}\b/g, (hex) => salt.slice(0, hex.length)),
+    );
+    for (const stage of cell.stages) stage.seconds *= 1 + (index % 97) / 97;
+    const rocm = `6.${tile % ROCMS}`;
+    const llvm = String(13 + (Math.floor(tile / ROCMS) % LLVMS));
+    const target = `gfx${1000 + Math.floor(tile / ROCMS / LLVMS)}`;
+    const id = `rocm-${rocm}_llvm-${llvm}_${target}_${kernel}`;
+    return { ...cell, id, rocm, device_libs: rocm, llvm, lld: llvm, target, gpu: target };
+  });
+  return JSON.stringify({ ...results, cells });
+}
+
+/** @param {() => Promise<number> | number} measure */
+async function median(measure) {
+  const values = [];
+  for (let run = 0; run < RUNS; run++) values.push(await measure());
+  return values.sort((a, b) => a - b)[Math.floor(RUNS / 2)];
+}
+
+/**
+ * From the start of navigation until the script has drawn the grids and a frame has been painted.
+ * @param {import("playwright-core").Browser} browser @param {string} file
+ * @returns {Promise<number>}
+ */
+async function millisecondsToUsable(browser, file) {
+  const page = await browser.newPage();
+  await page.addInitScript(() => {
+    const painted = () => performance.mark("usable");
+    addEventListener("DOMContentLoaded", () => requestAnimationFrame(() => setTimeout(painted)));
+  });
+  await page.goto(pathToFileURL(file).href);
+  const usable = await page.waitForFunction(
+    () => performance.getEntriesByName("usable")[0]?.startTime,
+  );
+  await page.locator("#grids a").first().click();
+  await page.locator("dialog[open]").waitFor();
+  return usable.jsonValue().finally(() => page.close());
+}
+
+const [rocmatrix, count = "10000", kept] = process.argv.slice(2);
+if (!rocmatrix) throw new Error("usage: node benchmark.js ROCMATRIX [CELLS [FOLDER]]");
+const folder = kept ?? mkdtempSync(join(tmpdir(), "rocmatrix-report-"));
+const [results, page] = [join(folder, "results.json"), join(folder, "index.html")];
+const browser = await launch();
+try {
+  writeFileSync(results, largeRun(Number(count)));
+  const render = await median(() => {
+    const start = performance.now();
+    execFileSync(rocmatrix, ["report", results, "--out", page]);
+    return performance.now() - start;
+  });
+  const usable = await median(() => millisecondsToUsable(browser, page));
+  /** @param {string} file */
+  const megabytes = (file) => `${(statSync(file).size / 1e6).toFixed(1)} MB`;
+  console.log(`${count} cells in ${megabytes(results)} of results; medians of ${RUNS} runs`);
+  console.log(`read and render   ${(render / 1000).toFixed(2)} s`);
+  console.log(`page              ${megabytes(page)}`);
+  console.log(`usable            ${(usable / 1000).toFixed(2)} s`);
+} finally {
+  await browser.close();
+  if (!kept) rmSync(folder, { recursive: true });
+}
