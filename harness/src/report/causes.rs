@@ -10,6 +10,7 @@ use super::overview::counted;
 use crate::results::standing::{self, Standing};
 use crate::results::{Axis, Cell, Outcome};
 
+const OTHERS_SHOWN: usize = 3;
 const TRIED_SHOWN: usize = 3;
 const UNEXPLAINED: &str = "no-known-cause";
 const HARNESS_ERROR: &str = "harness-error";
@@ -20,12 +21,14 @@ pub struct Group<'a> {
     pub count: usize,
     /// Such as `ROCm 6.0, 6.1 · LLVM 22`: the axes on which the group does not cover every name.
     pub scope: String,
-    /// The first cell, whose words stand for the group.
+    /// A cell with the commonest wording, which stands for the group.
     pub example: &'a str,
     pub example_name: String,
     pub summary: Option<&'a str>,
     pub fix: Option<&'a str>,
     pub message: Option<&'a str>,
+    /// The id of a cell for each of the next commonest wordings, and that wording.
+    pub others: Vec<(&'a str, &'a str)>,
     /// What `--try-fixes` found.
     pub tried: Vec<&'a str>,
 }
@@ -62,7 +65,9 @@ pub fn groups<'a>(standings: &[Standing<'a>]) -> Vec<Group<'a>> {
     let widths = axes.map(|axis| (axis, standing::names(standings, axis).len())).collect_vec();
     let by_id = standings.iter().filter_map(|one| Some((group_id(one.cell)?, one.clone())));
     let groups = by_id.into_group_map().into_iter().map(|(id, members)| {
-        let example = members[0].cell;
+        let wordings = wordings(&members);
+        let example = wordings[0].1;
+        let others = wordings[1..].iter().filter_map(|(_, cell)| Some((&*cell.id, wording(cell)?)));
         let cause = example.cause.as_ref();
         let tried = members.iter().flat_map(|member| &member.cell.details.tried_fixes);
         let tried =
@@ -76,10 +81,24 @@ pub fn groups<'a>(standings: &[Standing<'a>]) -> Vec<Group<'a>> {
             summary: cause.map(|cause| cause.summary.as_str()).filter(|text| !text.is_empty()),
             fix: cause.map(|cause| cause.fix.as_str()).filter(|text| !text.is_empty()),
             message: example.message.as_deref(),
+            others: others.take(OTHERS_SHOWN).collect(),
             tried: tried.unique().take(TRIED_SHOWN).collect(),
         }
     });
     groups.sorted_by_key(|group| (Reverse(group.count), group.id)).collect()
+}
+
+/// Causes are worded for each cell. This counts each wording and gives a cell for it, commonest first.
+fn wordings<'a>(members: &[Standing<'a>]) -> Vec<(usize, &'a Cell)> {
+    let cells = || members.iter().map(|member| member.cell);
+    let counts = cells().counts_by(wording);
+    let distinct =
+        cells().unique_by(|cell| wording(cell)).map(|cell| (counts[&wording(cell)], cell));
+    distinct.sorted_by_key(|(count, _)| Reverse(*count)).collect()
+}
+
+fn wording(cell: &Cell) -> Option<&str> {
+    cell.cause.as_ref().map(|cause| cause.summary.as_str()).or(cell.message.as_deref())
 }
 
 fn scope(members: &[Standing], widths: &[(Axis, usize)]) -> String {

@@ -3,7 +3,7 @@
 pub mod advice;
 mod causes;
 pub mod csv;
-mod escape;
+pub mod escape;
 mod grid;
 mod history;
 pub mod junit;
