@@ -34,14 +34,14 @@ function tiles(page) {
 /** @type {Record<string, (page: Page) => Promise<void>>} */
 const SCENARIOS = {
   async pivot_and_filter(page) {
-    assert.deepEqual(await texts(page, "caption"), ["gfx90a", "gfx900"]);
+    assert.deepEqual(await texts(page, "caption"), ["gfx900", "gfx90a"]);
     await page.selectOption("[name=rows]", "kernel");
     await page.selectOption("[name=columns]", "target");
     const pivoted = async () => {
       assert.deepEqual(await texts(page, "caption"), ["LLVM 19", "LLVM 22"]);
       assert.deepEqual(await texts(page, "figure:first-child th"), [
-        "gfx90a",
         "gfx900",
+        "gfx90a",
         "math",
         "saxpy",
       ]);
@@ -67,8 +67,8 @@ const SCENARIOS = {
   },
 
   async open_a_cell(page) {
-    await page.getByRole("link", { name: "2 fail" }).click();
-    await panelShows(page, /gfx900, ROCm 6.1, LLVM 22/);
+    await page.locator("#grids a", { hasText: "2 faillink" }).click();
+    await panelShows(page, /ROCm 6.1, LLVM 22, gfx900/);
     await page.locator("dialog").getByRole("link", { name: "saxpy" }).click();
     await panelShows(page, /Run it again/);
     await page.reload();
@@ -95,9 +95,8 @@ const SCENARIOS = {
     await page.setViewportSize({ width: 360, height: 740 });
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
     await page.locator(".filter summary").last().focus();
-    for (const key of ["Tab", "Tab", "ArrowDown", "ArrowRight", "Enter"])
-      await page.keyboard.press(key);
-    await panelShows(page, /gfx900, ROCm 6.1, LLVM 22/);
+    for (const key of ["Tab", "ArrowDown", "ArrowRight", "Enter"]) await page.keyboard.press(key);
+    await panelShows(page, /ROCm 6.1, LLVM 22, gfx900/);
     await page.keyboard.press("Escape");
     assert.match(await page.locator(":focus").innerText(), /^2 fail/);
 
@@ -157,7 +156,7 @@ try {
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
   // A busy CI machine is slow, not wrong.
-  page.setDefaultTimeout(120_000);
+  page.setDefaultTimeout(60_000);
   await page.goto(url);
   await SCENARIOS[name](page).finally(() => assert.deepEqual(faults, []));
 } finally {
