@@ -30,6 +30,9 @@ pub struct Args {
     engine: engine::Flag,
     #[command(flatten)]
     options: release::Options,
+    /// Pin the newest builds of the selected conda-forge releases, in place of their old pins
+    #[arg(long, conflicts_with_all = ["offline", "locked", "containerfiles"])]
+    update: bool,
     /// Only write the images' Containerfiles into this folder; fetch and build nothing
     #[arg(long, value_name = "DIR")]
     containerfiles: Option<PathBuf>,
@@ -50,7 +53,7 @@ pub fn main(args: Args) -> Result<Exit> {
         plan.releases.clone(),
         plan.settings.clone(),
         plan.lock_file.clone(),
-        args.options,
+        release::Options { update: args.update, ..args.options },
     )?;
     releases.resolve(&needs)?;
     let mut all_fetched = true;

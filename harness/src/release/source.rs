@@ -302,4 +302,7 @@ pub struct Options {
     /// Refuse to change matrix.lock
     #[arg(long)]
     pub locked: bool,
+    /// Set by `fetch --update`.
+    #[arg(skip)]
+    pub update: bool,
 }

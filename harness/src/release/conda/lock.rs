@@ -18,8 +18,7 @@ use crate::version::Version;
 
 const FORMAT: u32 = 1;
 const BUILT_IN: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/matrix.lock"));
-const HEADER: &str =
-    "# Written by rocmatrix. Commit it; delete a release's table to get its newest build.";
+const HEADER: &str = "# Written by rocmatrix. Commit it; `rocmatrix fetch --update` renews it.";
 
 /// A part of a release, by the version that was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

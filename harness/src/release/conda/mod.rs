@@ -43,10 +43,16 @@ impl Conda {
         lock_file: Option<PathBuf>,
         options: Options,
     ) -> Result<Self> {
+        if options.update && lock_file.is_none() {
+            return Err(bad_input(
+                "the built-in matrix has no matrix.lock; `init` writes your own",
+            ));
+        }
         let channel = Channel::new(store, settings, options.offline)?;
+        let lock = Lock::read(lock_file.as_deref())?;
         Ok(Self {
             solver: Solver::new(&channel, &store.area(Area::Index)),
-            lock: Lock::read(lock_file.as_deref())?,
+            lock: if options.update { Lock::default() } else { lock },
             settled: Mutex::default(),
             store: store.clone(),
             channel,
@@ -132,7 +138,8 @@ impl Conda {
         let file = self.answer_file(request);
         let age = file.metadata().ok()?.modified().ok()?.elapsed().ok()?;
         let pins: Pins = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
-        let is_usable = (self.options.offline || age < ANSWER_LIFETIME)
+        let is_usable = !self.options.update
+            && (self.options.offline || age < ANSWER_LIFETIME)
             && self.missing(request, &pins).is_empty()
             && !mixes_versions(&pins, &kin(request, lock), request);
         is_usable.then_some(pins)
