@@ -11,7 +11,6 @@ export CONTAINERS_REGISTRIES_CONF=$engines/registries.conf
 export DOCKER_HOST=unix://$engines/docker.sock
 # Debian 12's Docker has no buildx.
 export DOCKER_BUILDKIT=0
-export ROCMATRIX_TEST_BASES=$engines
 
 # crun refuses hybrid cgroups, and a sandboxed machine cannot raise its limits to Podman's defaults.
 cat >"$CONTAINERS_CONF" <<END
@@ -68,7 +67,16 @@ for suite in bullseye bookworm trixie; do
     make_base "$suite" && import_base podman "$suite" &
     making+=($!)
 done
+
+# The oldest system that the guests are linked for: its C library, and nothing else.
+if ! podman image exists localhost/glibc:2.17; then
+    micromamba create --yes --quiet --prefix "$engines/sysroot" --channel conda-forge --no-deps \
+        sysroot_linux-64=2.17 >/dev/null
+    tar --create --directory "$engines"/sysroot/*/sysroot lib64 |
+        podman import --quiet - localhost/glibc:2.17 >/dev/null
+fi
 for job in "${making[@]}"; do wait "$job"; done
 
 docker version >/dev/null || { cat "$engines/docker.log"; false; }
+import_base docker bookworm
 import_base docker trixie

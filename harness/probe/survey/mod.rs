@@ -98,7 +98,13 @@ pub fn rocm(prefix: &Path) -> Option<Survey> {
     let holds_one = |dir: &PathBuf| {
         libraries.iter().copied().flatten().any(|library| library.parent() == Some(dir))
     };
-    let library_dirs: Vec<_> = dirs.into_iter().filter(holds_one).collect();
+    let mut library_dirs: Vec<_> = dirs.into_iter().filter(holds_one).collect();
+    // A library that is reached through a link looks for its companions beside the link.
+    for real_dir in libraries.into_iter().flatten().filter_map(|library| folder(library)) {
+        if !library_dirs.contains(&real_dir) {
+            library_dirs.push(real_dir);
+        }
+    }
     if library_dirs.is_empty() && device_libs.is_none() {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rocmatrix::probe::survey;
 
 use super::Releases;
@@ -52,7 +52,7 @@ impl Releases {
                 let argv = [&probe, "device-libs", &text(comgr), &draft_text];
                 self.images.ask(&site, &installed.library_dirs, &argv)
             }
-            (None, None) => anyhow::bail!(
+            (None, None) => bail!(
                 "{label} has no device libraries, and no comgr to take them from; \
                  the `device_libs` axis can name another release's"
             ),

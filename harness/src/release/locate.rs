@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Once;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rocmatrix::probe::survey::{self, Findings, Survey, Tool};
 
-use super::catalogue::{Listing, Origin};
+use super::catalogue::{CONDA, Listing, Origin};
 use super::conda::{self, Request};
 use super::installed::{Installed, Llvm, Rocm};
 use super::recipe::{self, Recipe};
@@ -170,7 +170,7 @@ impl Releases {
             .with_context(|| format!("{label} has no {}", candidates[0].name()))?;
         let conda_package = if tool == Tool::Lld { "lld" } else { "llvm-tools" };
         let packaged = survey.package(|name| name == conda_package);
-        installed.record.version = match packaged.filter(|_| installed.record.packager == "conda") {
+        installed.record.version = match packaged.filter(|_| installed.record.packager == CONDA) {
             Some(package) => package.version.clone(),
             None => {
                 let argv = [&program.to_string_lossy(), "--version"];
@@ -223,7 +223,7 @@ impl Located {
         let Listing { version, packager, .. } = listing;
         match found {
             Some(found) if !version.covers(&found) && !found.covers(version) => {
-                anyhow::bail!("where {packager} had {kind} {version} it now has {found}")
+                bail!("where {packager} had {kind} {version} it now has {found}")
             }
             _ => Ok(()),
         }

@@ -219,7 +219,7 @@ impl Store {
     /// Waits until no other thread or process is making `name`. The turn ends with the file.
     pub fn take_turn(&self, name: &str) -> Result<File> {
         let lock = files::lock_file(&self.locks().join(format!("making-{name}")))?;
-        files::wait_for_lock(|| lock.try_lock(), &format!("{name}, which is being installed"))?;
+        files::wait_for_lock(|| lock.try_lock(), &format!("another job to finish making {name}"))?;
         Ok(lock)
     }
 

@@ -48,11 +48,20 @@ pub struct Channel {
 }
 
 impl Channel {
-    pub fn new(store: &Store, settings: &Settings, offline: bool) -> Result<Self> {
+    pub fn new(
+        store: &Store,
+        settings: &Settings,
+        matrix_dir: Option<&Path>,
+        offline: bool,
+    ) -> Result<Self> {
         let from_variable = env::var(CHANNEL_VARIABLE).ok().filter(|name| !name.is_empty());
-        let name = from_variable.as_ref().or(settings.conda_channel.as_ref());
-        let name = name.map_or(DEFAULT_CHANNEL, String::as_str);
-        let config = ChannelConfig::default_with_root_dir(env::current_dir()?);
+        let (name, relative_to) = match (&from_variable, &settings.conda_channel) {
+            (Some(name), _) => (name.as_str(), None),
+            (None, Some(name)) => (name.as_str(), matrix_dir),
+            (None, None) => (DEFAULT_CHANNEL, None),
+        };
+        let root = env::current_dir()?.join(relative_to.unwrap_or(Path::new("")));
+        let config = ChannelConfig::default_with_root_dir(root);
         let inner = rattler_conda_types::Channel::from_str(name, &config)
             .map_err(|error| bad_input(format_args!("`{name}` is not a conda channel: {error}")))?;
         let packages_dir = store.area(Area::Packages);

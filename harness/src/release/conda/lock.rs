@@ -34,6 +34,11 @@ impl Request {
         let part = if part == Part::Lld { Part::Llvm } else { part };
         Self { kind: part.kind(), version: version.clone(), part }
     }
+
+    /// Whether a package with this version is the release's own, and not one that it depends on.
+    pub fn is_for(&self, version: &str) -> bool {
+        version.parse().is_ok_and(|version| self.version.covers(&version))
+    }
 }
 
 impl fmt::Display for Request {

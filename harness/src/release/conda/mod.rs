@@ -48,7 +48,8 @@ impl Conda {
                 "the built-in matrix has no matrix.lock; `init` writes your own",
             ));
         }
-        let channel = Channel::new(store, settings, options.offline)?;
+        let matrix_dir = lock_file.as_deref().and_then(Path::parent);
+        let channel = Channel::new(store, settings, matrix_dir, options.offline)?;
         let lock = Lock::read(lock_file.as_deref())?;
         Ok(Self {
             solver: Solver::new(&channel, &store.area(Area::Index)),
@@ -157,6 +158,8 @@ impl Conda {
         };
         let _turn = self.store.take_turn("matrix.lock")?;
         let mut lock = Lock::read(Some(file))?;
+        // A part that this run does not use must not stay behind on an older patch release.
+        lock.0.retain(|request, pins| !mixes_versions(pins, &kin(request, &changes), request));
         lock.0.extend(changes.0);
         if let Err(error) = files::replace(file, lock.render()?) {
             progress::warn(format_args!("{error:#}; the next run may get other builds"));
@@ -237,9 +240,7 @@ fn mixes_versions(pins: &Pins, others: &Pins, request: &Request) -> bool {
     let own = |pins: &Pins| -> BTreeMap<String, String> {
         let archives = pins.iter().filter_map(|pin| Some(pin.identify().ok()?.1.identifier));
         let versions = archives.map(|archive| (archive.name, archive.version));
-        let is_own =
-            |version: &str| version.parse().is_ok_and(|found| request.version.covers(&found));
-        versions.filter(|(_, version)| is_own(version)).collect()
+        versions.filter(|(_, version)| request.is_for(version)).collect()
     };
     let others = own(others);
     own(pins).iter().any(|(name, version)| others.get(name).is_some_and(|other| other != version))

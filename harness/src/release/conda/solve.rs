@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
-use rattler_conda_types::{MatchSpec, ParseStrictness, RepoDataRecord, Subdir};
+use rattler_conda_types::{MatchSpec, Matches, ParseStrictness, RepoDataRecord, Subdir};
 use rattler_repodata_gateway::Gateway;
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::VirtualPackages;
@@ -33,16 +33,12 @@ impl Solver {
     pub fn solve(&self, request: &Request, preferred: &Pins) -> Result<Pins> {
         let mut conflict = None;
         for names in alternatives(request) {
-            let specs =
-                names.iter().map(|name| MatchSpec::from_str(name, ParseStrictness::Lenient));
-            let specs: Vec<_> = specs.try_collect()?;
+            let specs: Vec<_> = names.iter().map(|name| spec(name)).try_collect()?;
             self.reachable.get((), || self.query(&specs, false).map(drop))?;
             let offered = self.query(&specs, false)?;
-            let is_offered = |spec: &MatchSpec| {
-                offered.iter().any(|record| rattler_conda_types::Matches::matches(spec, record))
-            };
+            let is_offered = |spec: &MatchSpec| offered.iter().any(|record| spec.matches(record));
             if specs.iter().all(is_offered) {
-                match choose(&self.query(&specs, true)?, specs, preferred) {
+                match choose(request, &self.query(&specs, true)?, &specs, preferred) {
                     Ok(pins) => return Ok(pins),
                     Err(error) => conflict = conflict.or(Some(error)),
                 }
@@ -60,7 +56,7 @@ impl Solver {
     fn offer(&self, request: &Request) -> Result<String> {
         let first = alternatives(request).into_iter().flatten().next().unwrap_or_default();
         let name = first.split(' ').next().unwrap_or_default();
-        let records = self.query(&[MatchSpec::from_str(name, ParseStrictness::Lenient)?], false)?;
+        let records = self.query(&[spec(name)?], false)?;
         let versions = records.iter().map(|record| record.package_record.version.to_string());
         let versions = versions.sorted_by(|a, b| version::compare(a, b)).dedup().join(", ");
         Ok(if versions.is_empty() { versions } else { format!("; its {name} comes in {versions}") })
@@ -107,22 +103,38 @@ fn alternatives(request: &Request) -> Vec<Vec<String>> {
     }
 }
 
-fn choose(records: &[RepoDataRecord], specs: Vec<MatchSpec>, preferred: &Pins) -> Result<Pins> {
+fn choose(
+    request: &Request,
+    records: &[RepoDataRecord],
+    specs: &[MatchSpec],
+    preferred: &Pins,
+) -> Result<Pins> {
     let is_preferred =
         |record: &&RepoDataRecord| pin(record).is_ok_and(|pin| preferred.contains(&pin));
+    let preferred = records.iter().filter(is_preferred);
+    let preferred = preferred.unique_by(|record| &record.package_record.name).collect_vec();
+    let same_patch_release = preferred.iter().filter_map(|record| {
+        let (name, version) =
+            (record.package_record.name.as_normalized(), &record.package_record.version);
+        request.is_for(&version.to_string()).then(|| spec(&format!("{name} =={version}")))
+    });
     // Not this machine's own, so that the pins hold for every runner and image.
-    let machine = VirtualPackages::baseline_for_platform(Subdir::Linux64);
-    let task = SolverTask {
-        specs,
-        virtual_packages: machine.into_generic_virtual_packages().collect(),
-        locked_packages: records
-            .iter()
-            .filter(is_preferred)
-            .unique_by(|record| &record.package_record.name)
-            .collect(),
-        ..SolverTask::from_iter([records])
+    let machine = || VirtualPackages::baseline_for_platform(Subdir::Linux64);
+    let solve = |constraints| {
+        resolvo::Solver.solve(SolverTask {
+            specs: specs.to_vec(),
+            constraints,
+            virtual_packages: machine().into_generic_virtual_packages().collect(),
+            locked_packages: preferred.clone(),
+            ..SolverTask::from_iter([records])
+        })
     };
-    resolvo::Solver.solve(task)?.records.iter().map(pin).collect()
+    let solution = solve(same_patch_release.try_collect()?).or_else(|_| solve(Vec::new()))?;
+    solution.records.iter().map(pin).collect()
+}
+
+fn spec(text: &str) -> Result<MatchSpec> {
+    Ok(MatchSpec::from_str(text, ParseStrictness::Lenient)?)
 }
 
 fn pin(record: &RepoDataRecord) -> Result<Pin> {

@@ -1,0 +1,87 @@
+//! Verdicts do not depend on the engine, and those from Debian's packages are the real tools'.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{ENGINES, call};
+use crate::support::{Project, assert_verdict, verdict};
+
+fn verdicts(cells: &[Value]) -> BTreeMap<String, String> {
+    cells.iter().map(|cell| (cell["id"].to_string(), verdict(cell))).collect()
+}
+
+#[test]
+#[ignore = "needs Podman and Docker"]
+fn the_default_matrix_is_the_same_under_every_engine() {
+    let project = Project::new();
+    let on_host = verdicts(&project.run("--engine host"));
+    assert_eq!(on_host.len(), 54);
+    for engine in ENGINES {
+        let cells = project.run(&format!("--engine {engine}"));
+        assert_eq!(verdicts(&cells), on_host);
+        let base =
+            call(&format!("{engine} inspect --format {{{{.Id}}}} docker.io/library/debian:trixie"));
+        for cell in cells {
+            assert_eq!(cell["engine"], engine);
+            let image = cell["details"]["versions"]["llvm"]["image"].as_str().unwrap();
+            assert!(image.ends_with(&base), "{image} is not {base}");
+        }
+    }
+}
+
+/// The verdicts were taken with the same packages, by hand.
+#[test]
+#[ignore = "needs Podman"]
+fn debians_releases_run_from_our_containerfiles_beside_condas() {
+    let project = Project::new();
+    let axes = "--rocm 5.2,6.1@debian --llvm 9,11,17,22 --target gfx900";
+    let cells = project.run(&format!("--engine podman {axes}"));
+    assert_eq!(cells.len(), 16);
+    for cell in &cells {
+        let axis = |name: &str| cell[name].as_str().unwrap();
+        let expected = match (axis("llvm"), axis("kernel")) {
+            ("9" | "11", "math") => "fail bitcode",
+            ("22", "math") => "fail link",
+            ("22", _) => "fail load 0x1010",
+            _ => "pass shutdown",
+        };
+        assert_verdict(cell, expected);
+    }
+    let exact = |axis: &str| {
+        let records = cells.iter().map(|cell| &cell["details"]["versions"][axis]);
+        let words = records.filter_map(|it| {
+            Some(format!("{}@{}", it["version"].as_str()?, it["packager"].as_str()?))
+        });
+        words.collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>()
+    };
+    assert_eq!(exact("rocm"), ["5.2.3@debian", "6.1.2@debian"]);
+    assert_eq!(exact("device_libs"), ["5.2.3@debian", "6.0@debian"]);
+    assert_eq!(exact("llvm"), ["11.0.1@debian", "17.0.6@conda", "22.1.2@conda", "9.0.1@debian"]);
+
+    // Debian patches its runtime to accept this, which is why the packager is recorded.
+    let axes = "--rocm 6.1@debian,6.1@conda --llvm 17 --target gfx900 --gpu gfx906 --kernel saxpy";
+    for cell in project.run(&format!("--engine podman {axes}")) {
+        assert_eq!(verdict(&cell) == "fail load 0x100d", cell["rocm"] == "6.1@conda", "{cell:#}");
+    }
+}
+
+#[test]
+#[ignore = "needs Podman"]
+fn the_guests_work_on_glibc_2_17() {
+    let project = Project::with_matrix(
+        r#"
+        [matrix]
+        rocm = ["6.1"]
+        llvm = ["17"]
+        target = ["gfx90a"]
+        kernel = ["math"]
+
+        [settings]
+        base_image = "localhost/glibc:2.17"
+        "#,
+    );
+    let loader = call("podman run --rm --network none localhost/glibc:2.17 /lib64/libc.so.6");
+    assert!(loader.contains("version 2.17"), "{loader}");
+    assert_verdict(&project.run_one("--engine podman"), "pass shutdown");
+}
