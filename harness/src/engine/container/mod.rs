@@ -1,24 +1,22 @@
 //! The `docker` and `podman` command lines.
 
+mod call;
+
 use std::path::Path;
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result, bail, ensure};
-use itertools::Itertools;
+use anyhow::{Context, Result, bail};
 use rustix::process::{getegid, geteuid};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
+use self::call::call;
 use super::kind::{Kind, Settings};
 use super::site::{GpuAccess, Image, Site};
-use crate::interrupt;
 
 /// On every container of ours.
 const LABEL: &str = "rocmatrix";
-
-/// How much of a failed build's output goes into its error.
-const ERROR_LINES: usize = 12;
 
 /// An engine that has answered.
 pub struct Client {
@@ -141,18 +139,4 @@ fn mount(path: &Path, options: &str) -> Result<String> {
     let path = path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?;
     let path = path.replace('"', "\"\"");
     Ok(format!("--mount=type=bind,\"source={path}\",\"target={path}\"{options}"))
-}
-
-fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
-    let (shell, program, args) = (Shell::new()?, kind.to_string(), args.into_iter().collect_vec());
-    let verb = args.first().copied().unwrap_or_default();
-    let output = cmd!(shell, "{program} {args...}").quiet().ignore_status().output()?;
-    interrupt::check()?;
-    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
-    ensure!(output.status.success(), {
-        let said = format!("{stdout}{}", String::from_utf8_lossy(&output.stderr));
-        let said = said.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('{'));
-        format!("`{kind} {verb}` failed: {}", said.tail(ERROR_LINES).join("\n"))
-    });
-    Ok(stdout)
 }

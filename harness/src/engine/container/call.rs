@@ -1,0 +1,82 @@
+//! One call of the `docker` or `podman` client, which neither a hung daemon nor an hour's download
+//! keeps from ending on request.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::engine::Kind;
+use crate::interrupt;
+
+/// These take as long as the network makes them. All others answer within `PATIENCE`.
+const SLOW_VERBS: [&str; 2] = ["pull", "build"];
+const PATIENCE: Duration = Duration::from_secs(180);
+/// For the client to stop a build's container.
+const GRACE: Duration = Duration::from_secs(15);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
+
+/// How much of a failed build's output goes into its error.
+const ERROR_LINES: usize = 12;
+
+/// Returns the client's stdout.
+pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
+    let args = args.into_iter().collect_vec();
+    let verb = args.first().copied().unwrap_or_default();
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut client = Command::new(kind.to_string())
+        .args(&args)
+        .stdin(Stdio::null())
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?)
+        .spawn()
+        .with_context(|| format!("cannot start `{kind}`"))?;
+    let is_overdue = |waited| waited > PATIENCE && !SLOW_VERBS.contains(&verb);
+    let status = wait(&mut client, |waited| interrupt::requested() || is_overdue(waited))?;
+    if status.is_none() {
+        stop(&mut client)?;
+    }
+    interrupt::check()?;
+    let Some(status) = status else {
+        bail!("`{kind} {verb}` did not answer within {} s", PATIENCE.as_secs());
+    };
+    let (stdout, stderr) = (read(stdout)?, read(stderr)?);
+    ensure!(status.success(), {
+        let said = stdout.lines().chain(stderr.lines());
+        let said = said.filter(|line| !line.trim().is_empty() && !line.starts_with('{'));
+        format!("`{kind} {verb}` failed: {}", said.tail(ERROR_LINES).join("\n"))
+    });
+    Ok(stdout)
+}
+
+fn wait(client: &mut Child, gives_up: impl Fn(Duration) -> bool) -> Result<Option<ExitStatus>> {
+    let started = Instant::now();
+    loop {
+        let status = client.try_wait()?;
+        if status.is_some() || gives_up(started.elapsed()) {
+            return Ok(status);
+        }
+        thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(1), LONGEST_POLL));
+    }
+}
+
+fn stop(client: &mut Child) -> Result<()> {
+    kill_process(Pid::from_child(client), Signal::TERM)?;
+    if wait(client, |waited| waited > GRACE)?.is_none() {
+        client.kill()?;
+        client.wait()?;
+    }
+    Ok(())
+}
+
+fn read(mut file: File) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
