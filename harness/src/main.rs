@@ -23,6 +23,7 @@ mod schedule;
 mod shard;
 mod slurm;
 mod store;
+mod text;
 mod version;
 
 fn main() -> std::process::ExitCode {

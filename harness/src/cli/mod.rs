@@ -10,6 +10,7 @@ mod fetch;
 mod init;
 mod input;
 mod inspect;
+mod manuals;
 mod output;
 mod plan;
 mod recommend;
@@ -17,7 +18,7 @@ mod report;
 mod repro;
 mod run;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::Exit;
 use crate::progress;
@@ -25,6 +26,9 @@ use crate::progress;
 /// Finds out which combinations of ROCm, LLVM/lld and AMD GPU target really work.
 #[derive(Parser)]
 #[command(name = "rocmatrix", version, max_term_width = 100)]
+#[command(after_help = "Start with `rocmatrix run`, which needs no GPU and no matrix file.
+
+Exit codes: 0 done, 1 a gate failed, 2 bad input, 3 the harness or the machine failed, 130 interrupted")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -47,6 +51,8 @@ enum Command {
     Inspect(inspect::Args),
     Explain(explain::Args),
     Cache(cache::Args),
+    Completions(manuals::CompletionsArgs),
+    Man(manuals::ManArgs),
 }
 
 pub fn main() -> Exit {
@@ -64,6 +70,8 @@ pub fn main() -> Exit {
         Command::Inspect(args) => inspect::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Cache(args) => cache::main(args),
+        Command::Completions(args) => manuals::completions(args, Cli::command()),
+        Command::Man(args) => manuals::man(args, Cli::command()),
     };
     result.unwrap_or_else(|error| {
         let exit = Exit::for_error(&error);
@@ -72,4 +80,26 @@ pub fn main() -> Exit {
         }
         exit
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let own = format!("rocmatrix {}", command.get_name());
+            assert!(help.contains(&own), "{own} has no example");
+            let joined = help.replace("\\\n", " ");
+            for example in joined.lines().map(str::trim).filter(|line| line.starts_with(&own)) {
+                let words = shlex::split(example).unwrap().into_iter();
+                let parsed =
+                    Cli::try_parse_from(words.take_while(|word| word != ">" && word != "|"));
+                assert!(parsed.is_ok(), "{example}");
+            }
+        }
+    }
 }

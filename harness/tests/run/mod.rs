@@ -112,3 +112,12 @@ fn rocm_2_7_runs_both_kernels() {
     let cells = Project::new().run("--rocm 2.7 --llvm 12 --target gfx900");
     assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass shutdown"; 2]);
 }
+
+#[test]
+fn completions_and_manual_pages_know_the_flags() {
+    let project = Project::new();
+    assert_contains(&project.rocmatrix("completions bash").expect(0).stdout, "--try-fixes");
+    assert_contains(&project.rocmatrix("man").expect(0).stdout, "rocmatrix\\-bisect");
+    project.rocmatrix("man --out pages").expect(0);
+    assert_contains(&project.read("pages/rocmatrix-run.1"), "try\\-fixes");
+}
