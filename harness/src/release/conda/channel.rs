@@ -167,7 +167,11 @@ impl Channel {
             .with_target_platform(Subdir::Linux64)
             .with_alternative_target_prefix(prefix)
             .with_execute_link_scripts(false);
-        block_on(async { Ok(installer.install(draft, records).await.map(drop)?) })
+        let install = || block_on(async { Ok(installer.install(draft, records).await.map(drop)?) });
+        // rattler queues its work on the calling thread's rayon pool, and every thread of the
+        // cells' pool may be waiting for this very release.
+        let ended = std::thread::scope(|scope| scope.spawn(install).join());
+        ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     fn url(&self, pin: &Pin) -> Result<Url> {
