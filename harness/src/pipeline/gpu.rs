@@ -1,26 +1,25 @@
 //! A cell's turn on its GPU, real or not.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::{Finished, Step};
-use rocmatrix::amdgpu::messages::probe::{Event, HealthRequest};
+use rocmatrix::amdgpu::messages::probe::Event;
 use rocmatrix::amdgpu::messages::received;
 use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
 use serde::Serialize;
 
 use super::environment::{self, Env};
 use super::evidence::Evidence;
-use super::halt::{Flow, Halt};
+use super::halt::Halt;
 use super::work::Work;
 use super::workshop::{REQUEST, Workshop};
 use crate::device::Lease;
 use crate::engine::Site;
 use crate::release::Rocm;
-use crate::results::{Crash, Device, Outcome, Stage};
+use crate::results::{Device, Outcome, Stage};
 
 pub const EVENTS: &str = "events.jsonl";
 const NOTICES: &str = "notices.jsonl";
@@ -98,55 +97,6 @@ impl<'a> Gpu<'a> {
     /// Whatever was asked for, a run on the virtual GPU is never labelled as anything else.
     pub fn device(&self, visit: &Visit) -> Device {
         if visit.notices.contains(&Notice::Opened) { Device::Virtual } else { self.lease.device }
-    }
-
-    /// After trouble on a real GPU, keeps the kernel's log and finds out if the GPU still works.
-    pub fn hand_back(self, work: &mut Work, rocm: &Arc<Rocm>, flow: &Flow<()>) -> Result<()> {
-        let Some(node) = self.lease.node else { return Ok(()) };
-        let proven =
-            || self.workshop.proven_runtimes.lock().unwrap_or_else(PoisonError::into_inner);
-        let verdict = match flow {
-            Err(Halt::Verdict(verdict)) if verdict.outcome.is_failure() => verdict,
-            Err(_) => return Ok(()),
-            Ok(()) => {
-                proven().insert(node, rocm.clone());
-                return Ok(());
-            }
-        };
-        let ran_code = matches!(verdict.stage, Some(Stage::Dispatch | Stage::Run));
-        if !ran_code && verdict.outcome == Outcome::Fail {
-            return Ok(());
-        }
-        let kernel_log = self.lease.kernel_log();
-        if !kernel_log.is_empty() {
-            work.cell.details.crash.get_or_insert_with(Crash::default).kernel_log = kernel_log;
-        }
-        // A runtime that did not get as far as a dispatch may fail the check by its own fault.
-        let proven = proven().get(&node).cloned();
-        let got_far = verdict.stage >= Some(Stage::Dispatch);
-        if let Some(rocm) = proven.or_else(|| got_far.then(|| rocm.clone()))
-            && let Some(symptom) = self.symptom(work, &rocm).context("cannot check the GPU")?
-        {
-            let reason = format!("after {}, a known-good kernel failed: {symptom}", work.cell.id);
-            self.lease.retire(&reason);
-        }
-        Ok(())
-    }
-
-    /// Only the dispatch counts: a runtime that crashes on its way out has still used the GPU.
-    fn symptom(&self, work: &Work, rocm: &Rocm) -> Result<Option<String>> {
-        let request = HealthRequest {
-            runtime: rocm.runtime.clone(),
-            processor: None,
-            timeout: self.workshop.options.stage_timeout(),
-            events: PathBuf::from(EVENTS),
-        };
-        let (visit, evidence) =
-            self.probe(work, rocm, ("health", &request), self.workshop.scratch()?.path())?;
-        let verdict = evidence.verdict(&visit.finished);
-        Ok(verdict
-            .filter(|verdict| verdict.stage != Some(Stage::Shutdown))
-            .map(|verdict| verdict.message))
     }
 }
 

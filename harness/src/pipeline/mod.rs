@@ -12,6 +12,7 @@ mod evidence;
 mod flags;
 mod gpu;
 mod halt;
+mod health;
 mod llvm;
 mod object;
 mod options;

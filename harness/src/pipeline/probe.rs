@@ -11,8 +11,8 @@ use rocmatrix::amdgpu::messages::vgpu::Notice;
 use super::evidence::Evidence;
 use super::gpu::{self, EVENTS, Gpu, Visit};
 use super::halt::{self, Flow, Halt, Verdict};
-use super::object;
 use super::work::{self, Work};
+use super::{health, object};
 use crate::diagnose;
 use crate::release::{Releases, Rocm};
 use crate::results::{Crash, Device, Outcome, Stage, StageRecord};
@@ -34,7 +34,7 @@ pub fn run(work: &mut Work) -> Flow<()> {
     if work.cell.hip_status.is_some() && refused_the_object(&flow) {
         add_what_rocr_says(work, &gpu, &rocm)?;
     }
-    gpu.hand_back(work, &rocm, &flow)?;
+    health::hand_back(work, gpu, &rocm, &flow)?;
     flow?;
     unproven.map_or(Ok(()), |(stage, why)| Err(Halt::verdict(Outcome::Partial, Some(stage), why)))
 }

@@ -9,7 +9,7 @@ use super::gpu::{self, Gpu};
 use super::halt::{Flow, Halt};
 use super::user_command::{Purpose, UserCommand};
 use super::work::Work;
-use super::{evidence, object};
+use super::{evidence, health, object};
 use crate::diagnose;
 use crate::matrix::CommandTemplate;
 use crate::results::{Outcome, Stage};
@@ -43,6 +43,6 @@ pub fn run<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()> {
             (verdict.outcome, verdict.message) = (Outcome::Fail, fault);
         }
     }
-    gpu.hand_back(work, &rocm, &flow)?;
+    health::hand_back(work, gpu, &rocm, &flow)?;
     flow
 }
