@@ -1,12 +1,100 @@
 //! `rocmatrix bisect`.
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
 
-use crate::exit::Exit;
+use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::output::{self, Format};
+use crate::bisect::{self, Method, Project, Question};
+use crate::exit::{Exit, bad_input};
+use crate::matrix::Selection;
+use crate::results::Axis;
+use crate::store::Store;
+use crate::{interrupt, progress, schedule};
+
+const EXAMPLES: &str = "\
+Examples:
+  rocmatrix bisect --axis llvm --good 15 --bad 22 --rocm 6.0 --target gfx90a --kernel saxpy
+  rocmatrix bisect --repo . --good v1.0 --bad HEAD --build make --kernel mine";
+
+/// The axes whose values have an order.
+const ORDERED: [Axis; 5] = [Axis::Rocm, Axis::Llvm, Axis::Lld, Axis::DeviceLibs, Axis::CodeObject];
+
+/// Find the release or the commit at which a cell changes
+///
+/// The other axes must each have one value, from the matrix or from a flag. If the search is
+/// interrupted, the same command continues it.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The axis to search; with --repo, the axis on which the build is the release
+    #[arg(long, value_parser = ordered_axis(), required_unless_present = "repo")]
+    axis: Option<Axis>,
+    /// A release or revision at which the cell works
+    #[arg(long, value_name = "VALUE")]
+    good: String,
+    /// A release or revision at which the cell fails; it may be the older one
+    #[arg(long, value_name = "VALUE")]
+    bad: String,
+    /// Search the commits of this git repository
+    #[arg(long, value_name = "DIR", requires = "build")]
+    repo: Option<PathBuf>,
+    /// A shell command that builds a commit, run at the top of a separate work tree
+    #[arg(long, value_name = "COMMAND", requires = "repo")]
+    build: Option<String>,
+    /// Where in the work tree the build leaves its release [default: install, build or .]
+    #[arg(long, value_name = "DIR", requires_all = ["repo", "axis"])]
+    prefix: Option<PathBuf>,
+    /// Count every failure as bad, and not only the one seen at the bad end
+    #[arg(long)]
+    any_failure: bool,
+    /// Try every release between the ends, and list every change
+    #[arg(long, conflicts_with = "repo")]
+    scan: bool,
+    /// Forget the steps of an interrupted search
+    #[arg(long)]
+    restart: bool,
+    /// `text` is Markdown, for pasting into an issue
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    options: schedule::Options,
+    #[command(flatten)]
+    selection: Selection,
+}
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`bisect` is not built yet")
+fn ordered_axis() -> impl TypedValueParser<Value = Axis> {
+    let names = ORDERED.iter().filter_map(Axis::to_possible_value);
+    PossibleValuesParser::new(names).try_map(|name| Axis::from_str(&name, false))
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let Args { axis, good, bad, any_failure, restart, options, selection, prefix, .. } = args;
+    interrupt::catch()?;
+    let question = Question { store: Store::open()?, options, good, bad, any_failure, restart };
+    let finding = match (args.repo.zip(args.build), axis) {
+        (Some((repo, build)), _) => {
+            bisect::over_commits(&question, &selection, &Project { repo, build, axis, prefix })
+        }
+        (None, Some(axis)) => {
+            let method = if args.scan { Method::Scan } else { Method::Bisect };
+            bisect::over_axis(&question, &selection, axis, method)
+        }
+        (None, None) => Err(bad_input("pass --axis or --repo")),
+    };
+    if finding.is_err() && interrupt::requested() {
+        progress::note("The same command continues this bisection");
+    }
+    let finding = finding?;
+    match args.format {
+        Format::Text => output::print(&finding)?,
+        Format::Json => output::print_json(&finding)?,
+    }
+    if let Some(problem) = &finding.problem {
+        progress::note(format_args!("error: {problem}"));
+        return Ok(Exit::HarnessFailed);
+    }
+    Ok(Exit::Done)
 }
