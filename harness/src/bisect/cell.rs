@@ -31,7 +31,9 @@ impl OpenCell {
             only_cell(&selection, store, Some(axis))
         });
         let ((_, first), (plan, axes)) = (first?, second?);
-        let follower = Axis::ALL.into_iter().find(|&other| other != axis && first.get(other) != axes.get(other));
+        let follower = Axis::ALL
+            .into_iter()
+            .find(|&other| other != axis && first.get(other) != axes.get(other));
         let names = [&first, &axes].map(|axes| axes.get(axis).unwrap_or_default().to_owned());
         if names.contains(&String::new()) {
             return Err(bad_input(format!("--good and --bad must each name a value of `{axis}`")));
@@ -54,7 +56,11 @@ impl OpenCell {
 }
 
 /// Refuses a selection of several cells, and names the flags that would narrow it.
-pub fn only_cell(selection: &Selection, store: &Store, searched: Option<Axis>) -> Result<(Plan, Axes)> {
+pub fn only_cell(
+    selection: &Selection,
+    store: &Store,
+    searched: Option<Axis>,
+) -> Result<(Plan, Axes)> {
     let plan = matrix::load(selection, store, device::native_targets)?;
     if let [cell] = plan.cells.as_slice() {
         let axes = cell.axes.clone();
@@ -63,13 +69,18 @@ pub fn only_cell(selection: &Selection, store: &Store, searched: Option<Axis>) -
     let choices = |axis| {
         // An axis at its default follows another, and needs no flag of its own.
         let is_stated = plan.cells.iter().any(|cell| cell.axes.stated().any(|(it, _)| it == axis));
-        let values = plan.cells.iter().filter_map(|cell| cell.axes.get(axis)).unique().collect_vec();
+        let values =
+            plan.cells.iter().filter_map(|cell| cell.axes.get(axis)).unique().collect_vec();
         (is_stated && values.len() > 1).then_some((axis, values))
     };
     let open = Axis::ALL.into_iter().filter_map(choices).collect_vec();
     if let Some((axis, _)) = open.iter().find(|(axis, _)| Some(*axis) == searched) {
         return Err(bad_input(format!("--good and --bad must each name one value of `{axis}`")));
     }
-    let flags = open.iter().map(|(axis, values)| format!("{} ({})", axis.flag(), values.join(", ")));
-    Err(bad_input(format!("a bisection follows one cell; choose a value for {}", flags.format(", "))))
+    let flags =
+        open.iter().map(|(axis, values)| format!("{} ({})", axis.flag(), values.join(", ")));
+    Err(bad_input(format!(
+        "a bisection follows one cell; choose a value for {}",
+        flags.format(", ")
+    )))
 }

@@ -48,7 +48,11 @@ struct Commits<'a> {
     logs: PathBuf,
 }
 
-pub fn over_commits(question: &Question, selection: &Selection, project: &Project) -> Result<Finding> {
+pub fn over_commits(
+    question: &Question,
+    selection: &Selection,
+    project: &Project,
+) -> Result<Finding> {
     let checkout = Repository::find(&project.repo)?;
     let (good, bad) = (checkout.commit(&question.good)?, checkout.commit(&question.bad)?);
     if good == bad {
@@ -58,7 +62,12 @@ pub fn over_commits(question: &Question, selection: &Selection, project: &Projec
     let (mut plan, axes) = load_cell(question, selection, project.axis)?;
 
     let output = format!("{:?} {:?}", checkout.root, project.prefix);
-    let notebook = inquiry::open_notebook(question, &mut plan, &axes, &[&good, &bad, &project.build, &output])?;
+    let notebook = inquiry::open_notebook(
+        question,
+        &mut plan,
+        &axes,
+        &[&good, &bad, &project.build, &output],
+    )?;
     let logs = notebook.dir().to_owned();
     let work_tree = checkout.work_tree_at(logs.join("tree"))?;
     let commits = Commits { question, project, plan, axes, checkout, work_tree, logs };
@@ -73,10 +82,16 @@ pub fn over_commits(question: &Question, selection: &Selection, project: &Projec
     inquiry.conclude(span.into_iter().collect())
 }
 
-fn load_cell(question: &Question, selection: &Selection, axis: Option<Axis>) -> Result<(Plan, Axes)> {
+fn load_cell(
+    question: &Question,
+    selection: &Selection,
+    axis: Option<Axis>,
+) -> Result<(Plan, Axes)> {
     let Some(axis) = axis else { return only_cell(selection, &question.store, None) };
     if axis == Axis::CodeObject {
-        return Err(bad_input("a build can stand in on rocm, llvm, lld or device_libs, not on code_object"));
+        return Err(bad_input(
+            "a build can stand in on rocm, llvm, lld or device_libs, not on code_object",
+        ));
     }
     // Any two values show which other axis follows this one. Neither is installed.
     let (plan, cell, _) = OpenCell::load(selection, &question.store, axis, ["1", "2"])?;
@@ -101,14 +116,20 @@ impl Subject for Commits<'_> {
         let mut options = self.question.options.clone();
         // Every commit is built at the same path, and `inputs` need not list all that it changes.
         options.pipeline.no_cache = true;
-        let session = Session::open(self.plan_for_work_tree()?, self.question.store.clone(), &options, &out)?;
+        let session =
+            Session::open(self.plan_for_work_tree()?, self.question.store.clone(), &options, &out)?;
         Trial::run(&session, &self.axes)
     }
 }
 
 impl Commits<'_> {
     /// `None` if the history has no boundary, and then the finding says why.
-    fn search(&self, inquiry: &mut Inquiry, [good, bad]: [&str; 2], is_fix: bool) -> Result<Option<Span>> {
+    fn search(
+        &self,
+        inquiry: &mut Inquiry,
+        [good, bad]: [&str; 2],
+        is_fix: bool,
+    ) -> Result<Option<Span>> {
         let (old, new) = if is_fix { (bad, good) } else { (good, bad) };
         let mut progress = self.work_tree.start(old, new)?;
         while let Progress::Try(commit) = &progress {
@@ -183,7 +204,8 @@ impl Commits<'_> {
 
     fn prefix(&self) -> PathBuf {
         let root = &self.work_tree.root;
-        let holds_release = |dir: &PathBuf| ["bin", "lib", "amdgcn"].iter().any(|it| dir.join(it).is_dir());
+        let holds_release =
+            |dir: &PathBuf| ["bin", "lib", "amdgcn"].iter().any(|it| dir.join(it).is_dir());
         let usual = || USUAL_PREFIXES.iter().map(|name| root.join(name)).find(holds_release);
         let given = self.project.prefix.as_ref().map(|prefix| root.join(prefix));
         given.or_else(usual).unwrap_or_else(|| root.clone())

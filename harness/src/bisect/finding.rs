@@ -92,7 +92,13 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(role: Role, value: &str, title: Option<String>, verdict: Verdict, cell: &Cell) -> Self {
+    pub fn new(
+        role: Role,
+        value: &str,
+        title: Option<String>,
+        verdict: Verdict,
+        cell: &Cell,
+    ) -> Self {
         let (result, message) = (cell.brief(), cell.message.clone());
         Self { role, value: value.into(), title, verdict, result, message }
     }

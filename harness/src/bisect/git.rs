@@ -64,7 +64,11 @@ struct Answer {
 impl Repository {
     /// The user's repository that holds this folder. It is only ever read.
     pub fn find(dir: &Path) -> Result<Self> {
-        let here = Self { root: dir.canonicalize().map_err(|error| bad_input(format!("--repo {}: {error}", dir.display())))? };
+        let here = Self {
+            root: dir
+                .canonicalize()
+                .map_err(|error| bad_input(format!("--repo {}: {error}", dir.display())))?,
+        };
         let answer = here.ask(&["rev-parse", "--is-inside-work-tree"])?;
         let root = match answer.stdout.as_str() {
             "true" => here.git(&["rev-parse", "--show-toplevel"])?,
@@ -76,7 +80,8 @@ impl Repository {
 
     pub fn commit(&self, revision: &str) -> Result<String> {
         let commit = format!("{revision}^{{commit}}");
-        let answer = self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &commit])?;
+        let answer =
+            self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &commit])?;
         match answer.code {
             Some(0) => Ok(answer.stdout),
             _ => Err(bad_input(format!("`{revision}` is no commit of {}", self.root.display()))),
@@ -87,7 +92,9 @@ impl Repository {
         let answer = self.ask(&["merge-base", first, second])?;
         match answer.code {
             Some(0) => Ok(answer.stdout),
-            _ => Err(bad_input("--good and --bad have no history in common; is the clone shallow?")),
+            _ => {
+                Err(bad_input("--good and --bad have no history in common; is the clone shallow?"))
+            }
         }
     }
 
@@ -131,8 +138,10 @@ impl Repository {
 
     pub fn remainder(&self) -> Result<Remainder> {
         let new = self.git(&["rev-parse", "refs/bisect/new"])?;
-        let listed = self.git(&["rev-list", "--boundary", &new, "--not", "--glob=refs/bisect/old-*"])?;
-        let old = listed.lines().filter_map(|line| line.strip_prefix('-')).map(Into::into).collect();
+        let listed =
+            self.git(&["rev-list", "--boundary", &new, "--not", "--glob=refs/bisect/old-*"])?;
+        let old =
+            listed.lines().filter_map(|line| line.strip_prefix('-')).map(Into::into).collect();
         let skipped = listed.lines().rev().filter(|line| !line.starts_with('-') && *line != new);
         Ok(Remainder { skipped: skipped.map(Into::into).collect(), old, new })
     }
@@ -158,10 +167,16 @@ impl Repository {
     fn ask(&self, args: &[&str]) -> Result<Answer> {
         let (shell, root) = (Shell::new()?, &self.root);
         let command = cmd!(shell, "git -C {root} -c core.hooksPath=/dev/null {args...}");
-        let command = LOCATION_VARIABLES.iter().fold(command, |command, name| command.env_remove(name));
-        let output = command.env("LC_ALL", "C").ignore_status().output().context("--repo needs git")?;
+        let command =
+            LOCATION_VARIABLES.iter().fold(command, |command, name| command.env_remove(name));
+        let output =
+            command.env("LC_ALL", "C").ignore_status().output().context("--repo needs git")?;
         interrupt::check()?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
-        Ok(Answer { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) })
+        Ok(Answer {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        })
     }
 }

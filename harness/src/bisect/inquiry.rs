@@ -41,7 +41,12 @@ pub trait Subject {
 
 /// Opens the notebook of this question, and gives the plan a lock file there. So the user's pins
 /// hold, but the releases that a search passes through are not added to them.
-pub fn open_notebook(question: &Question, plan: &mut Plan, axes: &Axes, search: &[&str]) -> Result<Notebook> {
+pub fn open_notebook(
+    question: &Question,
+    plan: &mut Plan,
+    axes: &Axes,
+    search: &[&str],
+) -> Result<Notebook> {
     let kernel = &plan.kernels[&axes.kernel];
     let content = match &kernel.build {
         Some(Build::Source(source)) => fs::read(&source.file).ok(),
@@ -52,12 +57,7 @@ pub fn open_notebook(question: &Question, plan: &mut Plan, axes: &Axes, search: 
     let settings = (kernel, &plan.env, &plan.releases, pipeline.device, pipeline.timeout, retries);
     let key = (search, axes, content.map(files::sha256), format!("{settings:?}"));
     let notebook = Notebook::open(&question.store, &key, !question.restart)?;
-
-    let lock_file = notebook.dir().join("matrix.lock");
-    if plan.lock_file.is_file() && !lock_file.exists() {
-        xshell::Shell::new()?.copy_file(&plan.lock_file, &lock_file)?;
-    }
-    plan.lock_file = lock_file;
+    plan.move_lock_file_to(notebook.dir())?;
     Ok(notebook)
 }
 
@@ -121,8 +121,10 @@ impl<'a> Inquiry<'a> {
         if let Some(span) = transitions.first() {
             let [good, bad] = [&span.good, &span.bad].map(|value| self.trials.get(value));
             self.finding.cause = bad.and_then(|trial| trial.cell.cause.clone());
-            let objects = good.zip(bad).and_then(|(good, bad)| good.object.as_ref().zip(bad.object.as_ref()));
-            self.finding.object_differences = objects.map(|(good, bad)| objects::differences(good, bad));
+            let objects =
+                good.zip(bad).and_then(|(good, bad)| good.object.as_ref().zip(bad.object.as_ref()));
+            self.finding.object_differences =
+                objects.map(|(good, bad)| objects::differences(good, bad));
             self.finding.good = Some(span.good.clone());
             self.finding.bad = Some(span.bad.clone());
             self.finding.untested = span.untested.clone();
@@ -163,7 +165,9 @@ fn problem_with_ends(good: &Cell, bad: &Cell) -> Option<String> {
         (false, _) => format!("the good end could not be tried: {}", ending(good)),
         (_, false) => format!("the bad end could not be tried: {}", ending(bad)),
         _ if works_beside(good, bad) => return None,
-        _ if works_beside(bad, good) => "the good end fails and the bad end works; swap --good and --bad".into(),
+        _ if works_beside(bad, good) => {
+            "the good end fails and the bad end works; swap --good and --bad".into()
+        }
         _ if bad.outcome.is_failure() => format!("the good end does not work: {}", ending(good)),
         _ => format!("the bad end does not fail every time: {}", bad.brief()),
     })

@@ -43,7 +43,9 @@ impl Redirect<'_> {
         let mut files: Vec<&mut PathBuf> = kernel.inputs.iter_mut().flatten().collect();
         let mut commands: Vec<_> = kernel.setup.iter_mut().chain(&mut kernel.run).collect();
         match &mut kernel.build {
-            Some(Build::Source(source)) => files.extend(source.includes.iter_mut().chain([&mut source.file])),
+            Some(Build::Source(source)) => {
+                files.extend(source.includes.iter_mut().chain([&mut source.file]))
+            }
             Some(Build::Object(file)) => files.push(file),
             Some(Build::Command(command)) => commands.push(command),
             None => {}
@@ -76,7 +78,12 @@ impl Redirect<'_> {
             // The command's folder moves, so a path that stays behind is spelled out.
             _ if is_path && path.exists() && self.moved(dir).is_some() => path,
             // Such as `-I/checkout/include`, or a script for `sh -c`.
-            _ => return word.replace(&format!("{}/", self.checkout.display()), &format!("{}/", self.work_tree.display())),
+            _ => {
+                return word.replace(
+                    &format!("{}/", self.checkout.display()),
+                    &format!("{}/", self.work_tree.display()),
+                );
+            }
         };
         chosen.to_string_lossy().into_owned()
     }
@@ -89,7 +96,8 @@ impl Redirect<'_> {
     fn moved(&self, path: &Path) -> Option<PathBuf> {
         let path = resolved(path, self.checkout);
         // The store, and so the work tree, may itself lie inside the checkout.
-        let inside = path.strip_prefix(self.checkout).ok().filter(|_| !path.starts_with(self.work_tree))?;
+        let inside =
+            path.strip_prefix(self.checkout).ok().filter(|_| !path.starts_with(self.work_tree))?;
         Some(self.work_tree.join(inside))
     }
 }
@@ -136,7 +144,8 @@ mod tests {
             ("ci", "-IROOT/repo/include", false, "-IROOT/tree/include"),
             ("ci", "ROOT/repository/cc", true, "ROOT/repository/cc"),
         ] {
-            let found = redirect.word(&word.replace("ROOT", root), &Path::new(root).join(dir), is_program);
+            let found =
+                redirect.word(&word.replace("ROOT", root), &Path::new(root).join(dir), is_program);
             assert_eq!(found.replace(root, "ROOT"), expected);
         }
     }

@@ -11,13 +11,13 @@ use super::finding::{Blame, Finding, Span};
 use super::inquiry::{self, Inquiry, Question, Subject};
 use super::search::{self, Boundary, Verdict};
 use super::trial::Trial;
+use crate::device;
 use crate::exit::bad_input;
 use crate::matrix::{self, Selection};
 use crate::release::{self, Kind, Need};
 use crate::results::Axis;
 use crate::schedule::Session;
 use crate::version::{self, ReleaseName};
-use crate::device;
 
 const OLDEST_CODE_OBJECT: u8 = 2;
 
@@ -43,9 +43,15 @@ impl Subject for Releases {
     }
 }
 
-pub fn over_axis(question: &Question, selection: &Selection, axis: Axis, method: Method) -> Result<Finding> {
+pub fn over_axis(
+    question: &Question,
+    selection: &Selection,
+    axis: Axis,
+    method: Method,
+) -> Result<Finding> {
     let store = &question.store;
-    let (mut plan, cell, [good, bad]) = OpenCell::load(selection, store, axis, [&question.good, &question.bad])?;
+    let (mut plan, cell, [good, bad]) =
+        OpenCell::load(selection, store, axis, [&question.good, &question.bad])?;
     if good == bad {
         return Err(bad_input(format!("--good and --bad are both {axis} {good}")));
     }
@@ -53,7 +59,8 @@ pub fn over_axis(question: &Question, selection: &Selection, axis: Axis, method:
     let own = own.iter().flatten().filter_map(|cell| cell.axes.get(axis).map(String::from));
     let values = route(&good, &bad, known(axis), own);
 
-    let notebook = inquiry::open_notebook(question, &mut plan, &cell.at(&bad), &[&axis.to_string(), &good])?;
+    let notebook =
+        inquiry::open_notebook(question, &mut plan, &cell.at(&bad), &[&axis.to_string(), &good])?;
     let session = Session::open(plan, store.clone(), &question.options, notebook.dir())?;
     let releases = Releases { session, cell };
     let mut inquiry = Inquiry::begin(&releases, notebook, [&good, &bad], question.any_failure)?;
@@ -81,7 +88,12 @@ fn known(axis: Axis) -> Vec<String> {
 
 /// The values from the good end to the bad one. A packager that both ends name holds throughout.
 /// An end without a number, such as `trunk`, counts as the newest.
-fn route(good: &str, bad: &str, known: Vec<String>, own: impl Iterator<Item = String>) -> Vec<String> {
+fn route(
+    good: &str,
+    bad: &str,
+    known: Vec<String>,
+    own: impl Iterator<Item = String>,
+) -> Vec<String> {
     let ends = [good, bad].map(ReleaseName::parse);
     let packager = ends[0].packager.as_ref().filter(|_| ends[0].packager == ends[1].packager);
     let known = known.into_iter().map(|name| match packager {
@@ -134,7 +146,9 @@ impl Releases {
         }
         let mut swap = |value: &str, follower_value: &str| {
             let mixture = format!("{} {value} with {follower} {follower_value}", self.cell.axis);
-            inquiry.swap(&mixture, || Trial::run(&self.session, &self.cell.mixed(value, follower_value)))
+            inquiry.swap(&mixture, || {
+                Trial::run(&self.session, &self.cell.mixed(value, follower_value))
+            })
         };
         Ok(Some(weigh(parts, [swap(bad, good)?, swap(good, bad)?])))
     }
@@ -156,7 +170,10 @@ fn weigh(parts: [Part; 2], verdicts: [Verdict; 2]) -> Blame {
         }
         [Verdict::Bad, other] => alone(first, first_words, second_words, other),
         [other, Verdict::Bad] => alone(second, second_words, first_words, other),
-        _ => (Vec::new(), format!("unknown; swapping {first_words} and {second_words} gave no answer")),
+        _ => (
+            Vec::new(),
+            format!("unknown; swapping {first_words} and {second_words} gave no answer"),
+        ),
     };
     Blame { parts, summary }
 }

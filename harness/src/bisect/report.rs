@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::finding::{Finding, Role, Span, Step};
 use super::objects::Difference;
 use super::search::Verdict;
-use crate::report::markdown_text as text;
+use crate::report::escape::markdown as text;
 use crate::results::printable;
 
 const SHORT_COMMIT: usize = 12;
@@ -46,11 +46,14 @@ impl Finding {
     }
 
     fn sentence(&self, Span { good, bad, untested, is_fix }: &Span) -> String {
-        let (older, newer, does) = if *is_fix { (bad, good, "works") } else { (good, bad, "fails") };
+        let (older, newer, does) =
+            if *is_fix { (bad, good, "works") } else { (good, bad, "fails") };
         let did = if *is_fix { "fails" } else { "works" };
         let (over, older, newer) = (&self.over, self.name(older), self.name(newer));
         if untested.is_empty() {
-            return format!("**The first {over} that {does} is {newer}.** The last that {did} is {older}.");
+            return format!(
+                "**The first {over} that {does} is {newer}.** The last that {did} is {older}."
+            );
         }
         let untested = untested.iter().map(|value| self.name(value)).join(", ");
         format!(
@@ -68,7 +71,11 @@ impl Finding {
     }
 
     fn write_steps(&self, out: &mut Formatter) -> fmt::Result {
-        writeln!(out, "\n### Steps\n\n| Step | {} | Verdict | Result |\n|---|---|---|---|", self.over)?;
+        writeln!(
+            out,
+            "\n### Steps\n\n| Step | {} | Verdict | Result |\n|---|---|---|---|",
+            self.over
+        )?;
         for Step { role, value, verdict, result, message, .. } in &self.steps {
             let role = match role {
                 Role::End => "end",

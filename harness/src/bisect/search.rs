@@ -61,9 +61,8 @@ pub fn scan<E>(
     let verdicts = [Verdict::Good].into_iter().chain(inner).chain([Verdict::Bad]);
     let known = verdicts.enumerate().filter(|(_, verdict)| *verdict != Verdict::Unknown);
     let boundaries = known.tuple_windows().filter_map(|pair| match pair {
-        ((good, Verdict::Good), (bad, Verdict::Bad)) | ((bad, Verdict::Bad), (good, Verdict::Good)) => {
-            Some(Boundary { good, bad })
-        }
+        ((good, Verdict::Good), (bad, Verdict::Bad))
+        | ((bad, Verdict::Bad), (good, Verdict::Good)) => Some(Boundary { good, bad }),
         _ => None,
     });
     Ok(boundaries.collect())
@@ -83,7 +82,8 @@ mod tests {
     }
 
     fn any_list() -> impl Strategy<Value = Vec<Verdict>> {
-        prop::collection::vec(prop::sample::select(&[Good, Bad, Unknown][..]), 0..40).prop_map(with_ends)
+        prop::collection::vec(prop::sample::select(&[Good, Bad, Unknown][..]), 0..40)
+            .prop_map(with_ends)
     }
 
     /// The boundary, and the positions that were tested.

@@ -22,7 +22,8 @@ pub struct Trial {
 impl Trial {
     pub fn run(session: &Session, axes: &Axes) -> Result<Self> {
         let cell = session.run_cell(axes)?;
-        let file = cell.details.object.as_ref().map(|object| session.workshop.out.join(&object.file));
+        let file =
+            cell.details.object.as_ref().map(|object| session.workshop.out.join(&object.file));
         let object = file.and_then(|file| fs::read(file).ok()).map(|bytes| objects::facts(&bytes));
         Ok(Self { cell, object })
     }
@@ -85,7 +86,8 @@ mod tests {
             (cell(Outcome::Flaky, Stage::Load, Some(0x1010)), Good, Good),
             (cell(Outcome::Pass, Stage::Shutdown, None), Good, Good),
         ] {
-            let verdict = |any_failure| Judge { bad_end: bad_end.clone(), any_failure }.verdict(&cell);
+            let verdict =
+                |any_failure| Judge { bad_end: bad_end.clone(), any_failure }.verdict(&cell);
             assert_eq!((verdict(false), verdict(true)), (strictly, loosely), "{}", cell.brief());
         }
     }

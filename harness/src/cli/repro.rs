@@ -1,12 +1,94 @@
 //! `rocmatrix repro`.
 
-use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
 
-use crate::exit::Exit;
+use anyhow::{Context, Result};
 
+use super::output;
+use crate::device::{self, Mode};
+use crate::exit::{Exit, bad_input};
+use crate::matrix::{self, AxisFlags, Selection};
+use crate::repro::{self, Recorded};
+use crate::results::{self, Cell, Device, Results, default_runner, printable, standing};
+use crate::store::Store;
+use crate::{interrupt, pipeline, schedule};
+
+const EXAMPLE: &str = "\
+Example:
+  rocmatrix repro reports/latest rocm-6.1_llvm-22_gfx90a_saxpy --out repro && repro/run.sh";
+
+/// Write a folder whose run.sh repeats one cell
+///
+/// The cell is run once more, to note its exact commands. The folder also gets the source, the
+/// code object, the logs and a Containerfile.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    /// A results.json, or the folder of a run
+    results: PathBuf,
+    /// The cell's `id`
+    cell_id: String,
+    /// The folder to write, which must be new or empty
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The matrix that defines the cell's kernel and releases [default: the one that the run used]
+    #[arg(long, value_name = "FILE")]
+    matrix: Option<PathBuf>,
+    /// The profile whose `env` applies [default: the one that the run used]
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    #[command(flatten)]
+    options: pipeline::Options,
+}
 
-pub fn main(_: Args) -> Result<Exit> {
-    bail!("`repro` is not built yet")
+pub fn main(args: Args) -> Result<Exit> {
+    let results = results::read(&args.results)?;
+    let cell = find_cell(&results, &args.cell_id)?;
+    require_room(&args.out)?;
+
+    let flag = |name: &str| {
+        results.run.matrix_flags.iter().skip_while(|word| *word != name).nth(1).cloned()
+    };
+    let selection = Selection {
+        matrix: args.matrix.or_else(|| flag("--matrix").map(Into::into)),
+        profile: args.profile.or_else(|| flag("--profile")),
+        axes: AxisFlags::of_cell(&cell.axes),
+    };
+    let store = Store::open()?;
+    let plan = matrix::load(&selection, &store, device::native_targets)
+        .context("the cell's matrix is needed; start where the run did, or pass --matrix")?;
+
+    let device = match (args.options.device, cell.device) {
+        (Mode::Auto, Device::Virtual) => Mode::Virtual,
+        (Mode::Auto, Device::Emulator) => Mode::Emulator,
+        (asked, _) => asked,
+    };
+    let pipeline = pipeline::Options { device, no_cache: true, ..args.options };
+    let options = schedule::Options { pipeline, jobs: None, retries: 0, runner: default_runner() };
+    let file = results::file_in(&args.results);
+    let recorded = Recorded { cell, dir: file.parent().unwrap_or(Path::new("")) };
+
+    interrupt::catch()?;
+    let repeated = repro::write(&recorded, plan, store, &options, &args.out)?;
+    let script = args.out.join("run.sh");
+    output::print(format_args!("{} repeats: {}\n", script.display(), repeated.brief()))?;
+    Ok(Exit::Done)
+}
+
+fn find_cell<'a>(results: &'a Results, id: &str) -> Result<&'a Cell> {
+    if let Some(standing) = standing::of(results.cells.iter().filter(|cell| cell.id == id)).first()
+    {
+        return Ok(standing.cell);
+    }
+    let nearest = results.cells.iter().min_by_key(|cell| strsim::levenshtein(&cell.id, id));
+    let hint = nearest.map(|cell| format!("; the nearest is {}", cell.id)).unwrap_or_default();
+    Err(bad_input(printable(&format!("the results have no cell `{id}`{hint}"))))
+}
+
+fn require_room(out: &Path) -> Result<()> {
+    let is_empty = out.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    if is_empty || out.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    Err(bad_input(format!("{} exists and is no empty folder; choose another --out", out.display())))
 }

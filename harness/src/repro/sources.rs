@@ -1,0 +1,95 @@
+//! Which of the user's files go into a reproducer: those that the kernel names, and no others.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use itertools::Itertools;
+use regex::bytes::Regex;
+use walkdir::WalkDir;
+
+use super::trace::Command;
+use crate::matrix::{Build, Kernel, Source};
+
+/// Every branch of an `#if` is followed, which at worst copies a header too many.
+static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)^\s*(?:#\s*include|\.include|\.incbin)\s*["<]([^">\n]+)"#)
+        .expect("it is ours")
+});
+
+pub struct Sources {
+    /// The deepest folder that holds them all.
+    root: PathBuf,
+    /// Both as the commands spell them.
+    pub files: BTreeSet<PathBuf>,
+    pub folders: BTreeSet<PathBuf>,
+    /// False if a command of the user's may read files that nothing names.
+    pub is_complete: bool,
+}
+
+impl Sources {
+    pub fn of(kernel: &Kernel, commands: &[Command], scratch: &Path) -> Result<Self> {
+        let (mut files, mut folders) = (BTreeSet::new(), BTreeSet::from([kernel.dir.clone()]));
+        if let Some(Build::Source(source)) = &kernel.build {
+            folders.extend(
+                source.includes.iter().cloned().chain(source.file.parent().map(Into::into)),
+            );
+            follow_includes(source, source.file.clone(), &mut files);
+        }
+        for input in kernel.inputs.iter().flatten() {
+            let walk = WalkDir::new(input).follow_links(true).into_iter();
+            for entry in walk.filter_entry(|entry| entry.file_name() != ".git") {
+                let entry = entry?;
+                let list = if entry.file_type().is_dir() { &mut folders } else { &mut files };
+                list.insert(entry.into_path());
+            }
+        }
+        let users_commands =
+            commands.iter().filter(|command| command.inherited.is_some()).collect_vec();
+        let words = users_commands.iter().flat_map(|command| &command.step.argv);
+        let named =
+            words.filter(|word| Path::new(word).is_relative()).map(|word| kernel.dir.join(word));
+        files.extend(named);
+        files.retain(|file| file.is_file() && !file.starts_with(scratch));
+
+        let all = folders.iter().chain(&files).map(|path| normal(path));
+        let root = all.reduce(|root, path| common_ancestor(&root, &path)).unwrap_or_default();
+        let is_complete = users_commands.is_empty() || kernel.inputs.is_some();
+        Ok(Self { root, files, folders, is_complete })
+    }
+
+    /// Where one of the files or folders lies in the copy.
+    pub fn relative(&self, path: &Path) -> PathBuf {
+        normal(path).strip_prefix(&self.root).unwrap_or(Path::new("")).to_owned()
+    }
+}
+
+fn follow_includes(source: &Source, file: PathBuf, found: &mut BTreeSet<PathBuf>) {
+    let is_new = found.iter().all(|other| normal(other) != normal(&file));
+    let Some(text) = is_new.then(|| fs::read(&file).ok()).flatten() else { return };
+    found.insert(file.clone());
+    for include in INCLUDE.captures_iter(&text) {
+        let name = String::from_utf8_lossy(&include[1]);
+        let search = file.parent().into_iter().chain(source.includes.iter().map(PathBuf::as_path));
+        if let Some(header) = search.map(|dir| dir.join(&*name)).find(|path| path.is_file()) {
+            follow_includes(source, header, found);
+        }
+    }
+}
+
+/// Without `.` and `..`.
+fn normal(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut normal, component| {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            _ => normal.push(component),
+        }
+        normal
+    })
+}
+
+fn common_ancestor(first: &Path, second: &Path) -> PathBuf {
+    first.ancestors().find(|dir| second.starts_with(dir)).unwrap_or(Path::new("/")).to_owned()
+}
