@@ -1,0 +1,131 @@
+//! `repro`. Each folder is moved, and its `run.sh` is started from another.
+
+use std::fs;
+use std::process::Command;
+
+use crate::support::{Output, Project, assert_contains, assert_verdict};
+
+const FOLDER: &str = "it's a $copy";
+
+/// Runs the one cell, and returns a new project that holds only its reproducer.
+fn reproduce(project: &Project, args: &str, verdict: &str) -> Project {
+    let cell = project.run_one(args);
+    assert_verdict(&cell, verdict);
+    let mut repro = project.command(&format!("repro reports/latest {} --out repro", cell["id"]));
+    Output::of(repro.env("TOKEN", "a-secret")).expect(0);
+    let elsewhere = Project::new();
+    fs::rename(project.path("repro"), elsewhere.path(FOLDER)).unwrap();
+    elsewhere
+}
+
+fn run_script(elsewhere: &Project, args: &[&str]) -> Output {
+    let mut script = Command::new(elsewhere.path(FOLDER).join("run.sh"));
+    Output::of(script.args(args).current_dir("/").env("TMPDIR", elsewhere.path("")))
+}
+
+fn read(elsewhere: &Project, name: &str) -> String {
+    elsewhere.read(&format!("{FOLDER}/{name}"))
+}
+
+#[test]
+fn the_script_fails_with_the_status_of_the_cell() {
+    let args = "--rocm 6.1 --llvm 22 --target gfx90a --kernel saxpy";
+    let repro = reproduce(&Project::new(), args, "fail load 0x1010");
+    for args in [&[][..], &["--prebuilt"]] {
+        let output = run_script(&repro, args).expect(1);
+        assert_contains(&output.stdout, "HSA_STATUS_ERROR_INVALID_CODE_OBJECT (0x1010)");
+        assert_eq!(output.stderr.contains("== compile"), args.is_empty());
+    }
+    assert_contains(&read(&repro, "source/saxpy/saxpy.cl"), "__kernel void saxpy");
+    assert_contains(&read(&repro, "logs/recorded.txt"), "0x1010");
+    assert_contains(&read(&repro, "Containerfile"), "rocr-runtime=6.1.0");
+    assert_contains(&read(&repro, "README.md"), "code-object-too-new");
+}
+
+#[test]
+fn the_script_of_a_cell_that_passes_checks_the_result() {
+    let repro = reproduce(
+        &Project::new(),
+        "--rocm 6.3 --llvm 19 --target gfx1151 --kernel math",
+        "pass shutdown",
+    );
+    assert_contains(&run_script(&repro, &[]).expect(0).stdout, "== verify");
+    let source = format!("{FOLDER}/source/math/math.cl");
+    repro.write(&source, repro.read(&source).replacen('{', "{ return;", 1));
+    assert_contains(&run_script(&repro, &[]).expect(1).stdout, "elements differ");
+}
+
+#[test]
+fn a_failure_of_the_build_is_the_tools_own() {
+    let args = "--rocm 6.3 --llvm 17 --target gfx900 --kernel math";
+    let repro = reproduce(&Project::new(), args, "fail bitcode");
+    assert_contains(&run_script(&repro, &[]).expect(1).stderr, "Reader: 'LLVM 17");
+}
+
+#[test]
+fn a_tool_that_was_not_believed_still_fails_the_script() {
+    let args = "--rocm 6.3 --llvm 12 --target gfx900 --kernel saxpy --code-object 5";
+    let repro = reproduce(&Project::new(), args, "fail codegen");
+    assert_contains(&run_script(&repro, &[]).expect(1).stderr, "asked for code object version 5");
+}
+
+const OWN: &str = r#"
+[matrix]
+rocm = ["6.3"]
+llvm = ["19"]
+target = ["gfx900"]
+kernel = ["own"]
+env = { WORDS = "it's $HOME" }
+[kernel.own]
+"#;
+
+#[test]
+fn comgr_and_hip_are_repeated_too() {
+    let project = Project::with_matrix(&format!("{OWN}source = \"k.cl\"\ncompiler = \"comgr\""));
+    project.write("k.cl", "#include \"sub/k.h\"").write("sub/k.h", "__kernel void k() {}");
+    let repro = reproduce(&project, "--loader hip --gpu gfx90a", "fail load 0x100d");
+    drop(project);
+    assert_contains(&run_script(&repro, &[]).expect(1).stdout, "hipErrorNoBinaryForGpu (209)");
+}
+
+#[test]
+fn the_users_commands_travel_with_their_inputs_and_without_secrets() {
+    let project = Project::with_matrix(&format!(
+        r#"{OWN}
+        setup = ["cp", "data/code", "{{{{ setup_dir }}}}"]
+        compile = ["cp", "{{{{ setup_dir }}}}/code", "{{{{ output }}}}"]
+        run = ["./test.sh", "{{{{ object }}}}"]
+        inputs = ["data"]"#
+    ));
+    project.write("data/code", "7").write("private.txt", "a-secret");
+    project.write_program("test.sh", "#!/bin/sh\necho \"$WORDS\"; exit $(cat \"$1\")");
+    let repro = reproduce(&project, "", "fail run");
+    drop(project);
+    assert_contains(&run_script(&repro, &[]).expect(7).stdout, "it's $HOME");
+    let mut search = Command::new("grep");
+    Output::of(search.args(["-r", "a-secret"]).arg(repro.path(FOLDER))).expect(1);
+}
+
+#[test]
+fn without_inputs_the_commands_run_in_the_users_folder() {
+    let project = Project::with_matrix(&format!(r#"{OWN}run = ["sh", "-c", "exit $(cat code)"]"#));
+    project.write("code", "5");
+    run_script(&reproduce(&project, "", "fail run"), &[]).expect(5);
+}
+
+#[test]
+fn bad_input_overwrites_nothing() {
+    let project = Project::new();
+    project.run("--rocm 6.3 --llvm 19 --target gfx900 --kernel saxpy");
+    project.write("taken/run.sh", "mine");
+    let repro = |id, out| {
+        project.rocmatrix(&format!("repro reports/latest {id} --out {out}")).expect(2).stderr
+    };
+    assert_contains(&repro("rocm-6.3_llvm-19_gfx900_saxpy", "taken"), "no empty folder");
+    assert_contains(
+        &repro("rocm-6.3_llvm-19_gfx900", "new"),
+        "nearest is rocm-6.3_llvm-19_gfx900_saxpy",
+    );
+    assert_eq!(project.read("taken/run.sh"), "mine");
+    assert!(!project.path("new").exists());
+}
