@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -39,8 +40,19 @@ pub trait Subject {
     }
 }
 
-/// Opens the notebook of this question, and gives the plan a lock file there. So the user's pins
-/// hold, but the releases that a search passes through are not added to them.
+/// Gives the plan a copy of its lock file in `dir`. The user's pins then hold, but releases that
+/// are only passed through are not added to them.
+pub fn borrow_pins(plan: &mut Plan, dir: &Path) -> Result<()> {
+    let Some(original) = &mut plan.lock_file else { return Ok(()) };
+    let copy = dir.join("matrix.lock");
+    if original.is_file() && !copy.exists() {
+        xshell::Shell::new()?.copy_file(&*original, &copy)?;
+    }
+    *original = copy;
+    Ok(())
+}
+
+/// Opens the notebook of this question, and keeps the plan's pins there.
 pub fn open_notebook(
     question: &Question,
     plan: &mut Plan,
@@ -57,7 +69,7 @@ pub fn open_notebook(
     let settings = (kernel, &plan.env, &plan.releases, pipeline.device, pipeline.timeout, retries);
     let key = (search, axes, content.map(files::sha256), format!("{settings:?}"));
     let notebook = Notebook::open(&question.store, &key, !question.restart)?;
-    plan.move_lock_file_to(notebook.dir())?;
+    borrow_pins(plan, notebook.dir())?;
     Ok(notebook)
 }
 

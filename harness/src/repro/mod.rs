@@ -22,10 +22,10 @@ use self::sources::Sources;
 use self::toolchain::Toolchain;
 use crate::matrix::Plan;
 use crate::pipeline::OBJECT;
-use crate::progress;
 use crate::results::{Cell, printable};
 use crate::schedule::{self, Session};
 use crate::store::Store;
+use crate::{bisect, progress};
 
 /// A cell of an earlier run.
 pub struct Recorded<'a> {
@@ -43,7 +43,7 @@ pub fn write(
     out: &Path,
 ) -> Result<Cell> {
     let run_dir = store.scratch()?;
-    plan.move_lock_file_to(run_dir.path())?;
+    bisect::borrow_pins(&mut plan, run_dir.path())?;
     let mut session = Session::open(plan, store, options, run_dir.path())?;
     let trace = trace::trace(&mut session, &recorded.cell.axes)?;
     let (workshop, cell) = (&session.workshop, &trace.cell);
