@@ -11,7 +11,9 @@ use crate::probe::journal::{self, Result};
 
 pub struct Memory<'a> {
     runtime: &'a Runtime,
-    gpu: sys::Agent,
+    /// The agent to grant access to. One with the full profile reaches all system memory anyway,
+    /// and the runtime may refuse to map any for it.
+    grantee: Option<sys::Agent>,
     /// Fine-grained system memory that may hold kernel arguments.
     system: sys::Pool,
     /// The GPU's own. An APU with the full profile works in system memory.
@@ -23,7 +25,7 @@ impl<'a> Memory<'a> {
         let vram = pools(runtime, gpu.agent, sys::POOL_COARSE_GRAINED)?.first().copied();
         Ok(Self {
             runtime,
-            gpu: gpu.agent,
+            grantee: (!gpu.description.full_profile).then_some(gpu.agent),
             system: system_pool(runtime, gpu.agent)?,
             vram: vram.filter(|_| !gpu.description.full_profile),
         })
@@ -32,10 +34,10 @@ impl<'a> Memory<'a> {
     /// A copy of these bytes in system memory that the GPU may use.
     pub fn share(&self, bytes: &[u8]) -> Result<Allocation<'a>> {
         let shared = self.allocate(self.system, bytes.len())?;
-        // SAFETY: one agent is passed, with the start of a live allocation.
-        unsafe {
-            self.runtime.hsa_amd_agents_allow_access(1, &self.gpu, ptr::null(), shared.start)
-        }?;
+        if let Some(gpu) = &self.grantee {
+            // SAFETY: one agent is passed, with the start of a live allocation.
+            unsafe { self.runtime.hsa_amd_agents_allow_access(1, gpu, ptr::null(), shared.start) }?;
+        }
         // SAFETY: this is new system memory of at least that length.
         unsafe { shared.start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(shared)

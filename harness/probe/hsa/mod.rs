@@ -69,7 +69,7 @@ impl Run<'_> {
         let memory = Memory::of(self.runtime, self.gpu)?;
         let buffers =
             inputs.iter().map(|input| memory.upload(input)).collect::<Result<Vec<_>>>()?;
-        let mut queue = Queue::new(self.runtime, self.gpu.agent)?;
+        let mut queue = Queue::new(self.runtime, self.gpu)?;
         let placement = Placement {
             code_object_version: self.version,
             buffers: &buffers.iter().map(Buffer::address).collect::<Vec<_>>(),

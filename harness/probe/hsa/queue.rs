@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::runtime::Runtime;
+use super::runtime::{Gpu, Runtime};
 use super::sys::{self, DispatchPacket};
 use crate::amdgpu::kernarg;
 use crate::amdgpu::launch::Launch;
@@ -47,19 +47,22 @@ pub struct Queue<'a> {
 }
 
 impl<'a> Queue<'a> {
-    pub fn new(runtime: &'a Runtime, gpu: sys::Agent) -> Result<Self> {
+    pub fn new(runtime: &'a Runtime, gpu: &Gpu) -> Result<Self> {
         let completion = Signal::new(runtime)?;
-        let size = runtime.get(gpu, sys::AGENT_QUEUE_MIN_SIZE)?;
+        let size = runtime.get(gpu.agent, sys::AGENT_QUEUE_MIN_SIZE)?;
+        // For the full profile, an unknown size makes the runtime reserve scratch that it may not
+        // get. With 0 it still finds some when a packet asks.
+        let scratch = if gpu.description.full_profile { 0 } else { SIZE_UNKNOWN };
         let mut raw = ptr::null_mut();
         // SAFETY: the handler never looks at its data.
         unsafe {
             runtime.hsa_queue_create(
-                gpu,
+                gpu.agent,
                 size,
                 sys::QUEUE_MULTI_PRODUCER,
                 on_queue_error,
                 ptr::null_mut(),
-                SIZE_UNKNOWN,
+                scratch,
                 SIZE_UNKNOWN,
                 &mut raw,
             )

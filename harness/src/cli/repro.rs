@@ -9,7 +9,7 @@ use crate::device::{self, Mode};
 use crate::exit::{Exit, bad_input};
 use crate::matrix::{self, AxisFlags, Selection};
 use crate::repro::{self, Recorded};
-use crate::results::{self, Cell, Device, Results, default_runner, printable, standing};
+use crate::results::{self, Cell, Device, Results, printable, standing};
 use crate::store::Store;
 use crate::{interrupt, pipeline, schedule};
 
@@ -64,7 +64,8 @@ pub fn main(args: Args) -> Result<Exit> {
         (asked, _) => asked,
     };
     let pipeline = pipeline::Options { device, no_cache: true, ..args.options };
-    let options = schedule::Options { pipeline, jobs: None, retries: 0, runner: default_runner() };
+    let options =
+        schedule::Options { pipeline, jobs: None, retries: 0, runner: cell.runner.clone() };
     let file = results::file_in(&args.results);
     let recorded = Recorded { cell, dir: file.parent().unwrap_or(Path::new("")) };
 

@@ -51,7 +51,7 @@ fn the_script_of_a_cell_that_passes_checks_the_result() {
     );
     assert_contains(&run_script(&repro, &[]).expect(0).stdout, "== verify");
     let source = format!("{FOLDER}/source/math/math.cl");
-    repro.write(&source, repro.read(&source).replacen('{', "{ return;", 1));
+    repro.write(&source, repro.read(&source).replace("_sin_", "_cos_"));
     assert_contains(&run_script(&repro, &[]).expect(1).stdout, "elements differ");
 }
 
