@@ -1,8 +1,8 @@
 // `node benchmark.js ROCMATRIX [CELLS [FOLDER]]` times the HTML report of a large run. FOLDER keeps
 // the results and the page.
 //
-// The cells are copies of those in the example report under other names, each with hashes,
-// addresses and times of its own, so that they share no more than real cells would.
+// The cells are copies of those in the example report under other names. Each has its own code
+// object and times, and each release its own paths, so that they share no more than real cells do.
 
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -16,29 +16,40 @@ const RUNS = 5;
 const [ROCMS, LLVMS] = [10, 10];
 const KERNELS = ["saxpy", "math"];
 
+/** @typedef {{kernel: string, target: string, stages: {seconds: number}[]}} Cell */
+
+/** @param {string} text */
+const digest = (text) => createHash("sha256").update(text).digest("hex");
+
+/** @param {Cell[]} example @param {number} index */
+function copyOfACell(example, index) {
+  const kernel = KERNELS[index % KERNELS.length];
+  const tile = Math.floor(index / KERNELS.length);
+  const rocm = `6.${tile % ROCMS}`;
+  const llvm = String(13 + (Math.floor(tile / ROCMS) % LLVMS));
+  const target = `gfx${1000 + Math.floor(tile / ROCMS / LLVMS)}`;
+  const id = `rocm-${rocm}_llvm-${llvm}_${target}_${kernel}`;
+
+  const models = example.filter((cell) => cell.kernel === kernel);
+  const model = models[parseInt(digest(id).slice(0, 4), 16) % models.length];
+  const renamed = JSON.stringify(model)
+    .replaceAll(model.target, target)
+    .replace(/[0-9a-f]{64}/g, digest(id))
+    .replace(/rocm-[\d.]+-[0-9a-f]{32}/g, `rocm-${rocm}-${digest(rocm).slice(32)}`)
+    .replace(/llvm-\d+-[0-9a-f]{32}/g, `llvm-${llvm}-${digest(llvm).slice(32)}`);
+  /** @type {Cell} */
+  const cell = JSON.parse(renamed);
+  for (const stage of cell.stages) stage.seconds *= 1 + (index % 97) / 97;
+  return { ...cell, id, rocm, device_libs: rocm, llvm, lld: llvm };
+}
+
 /** @param {number} count */
 function largeRun(count) {
-  const example = new URL("../example/results.json", import.meta.url);
-  /** @type {{cells: {kernel: string, stages: {seconds: number}[]}[]}} */
-  const results = JSON.parse(readFileSync(example, "utf8"));
-  const cells = Array.from({ length: count }, (_, index) => {
-    const kernel = KERNELS[index % KERNELS.length];
-    const tile = Math.floor(index / KERNELS.length);
-    const models = results.cells.filter((cell) => cell.kernel === kernel);
-    const salt = createHash("sha256").update(String(index)).digest("hex");
-    const model = JSON.stringify(models[parseInt(salt.slice(0, 4), 16) % models.length]);
-    /** @type {typeof models[0]} */
-    const cell = JSON.parse(
-      model.replace(/(?<![\w.])(?:0x)?[0-9a-f]{12,64}\b/g, (hex) => salt.slice(0, hex.length)),
-    );
-    for (const stage of cell.stages) stage.seconds *= 1 + (index % 97) / 97;
-    const rocm = `6.${tile % ROCMS}`;
-    const llvm = String(13 + (Math.floor(tile / ROCMS) % LLVMS));
-    const target = `gfx${1000 + Math.floor(tile / ROCMS / LLVMS)}`;
-    const id = `rocm-${rocm}_llvm-${llvm}_${target}_${kernel}`;
-    return { ...cell, id, rocm, device_libs: rocm, llvm, lld: llvm, target, gpu: target };
-  });
-  return JSON.stringify({ ...results, cells });
+  const example = JSON.parse(
+    readFileSync(new URL("../example/results.json", import.meta.url), "utf8"),
+  );
+  const cells = Array.from({ length: count }, (_, index) => copyOfACell(example.cells, index));
+  return JSON.stringify({ ...example, cells });
 }
 
 /** @param {() => Promise<number> | number} measure */

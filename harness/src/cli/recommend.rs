@@ -10,7 +10,7 @@ use super::output::{self, Format};
 use crate::exit::{Exit, bad_input};
 use crate::matrix::AxisFlags;
 use crate::progress;
-use crate::report::{Report, advice};
+use crate::report::{self, advice};
 use crate::results::recommend::{Constraints, recommend};
 use crate::results::{self, Axis, Cell, Device};
 
@@ -46,13 +46,11 @@ enum Evidence {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let report =
-        Report::new(args.results.iter().map(|path| results::read(path)).try_collect()?, None);
-    if let Some(gap) = report.gap() {
+    let merged = results::merge(args.results.iter().map(|path| results::read(path)).try_collect()?);
+    if let Some(gap) = report::gap(&merged.run) {
         progress::warn(gap);
     }
-    let cells =
-        report.results.cells.iter().filter(|cell| args.axes.matches(&cell.axes)).collect_vec();
+    let cells = merged.cells.iter().filter(|cell| args.axes.matches(&cell.axes)).collect_vec();
     let untested = untested(&args.axes, &cells)?;
     if cells.is_empty() {
         return Err(bad_input("the results have no cell that matches the axis flags"));

@@ -59,7 +59,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let runs = args.results.par_iter().map(read).collect::<Result<_>>()?;
     let baseline = args.baseline.as_ref().map(read).transpose()?;
     let report = Report::new(runs, baseline.as_ref());
-    if let Some(gap) = report.gap() {
+    if let Some(gap) = report::gap(&report.results.run) {
         progress::warn(gap);
     }
     let text = match format {

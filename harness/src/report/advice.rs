@@ -38,21 +38,28 @@ pub fn sentences(all: &Recommendation, advice: &Advice) -> Vec<String> {
     if advice.largest_sets.is_empty() {
         return vec!["No pair of ROCm and LLVM is known to work with every kernel.".into()];
     }
-    let newest = |found: &Option<String>, this: &str, other: &str, others: &[String]| {
+    let sets = format!("The largest sets that work together: {}.", sets(advice).join("; "));
+    newest(all, advice).into_iter().chain([sets]).collect()
+}
+
+pub fn newest(all: &Recommendation, advice: &Advice) -> [String; 2] {
+    let sentence = |found: &Option<String>, this: &str, other: &str, others: &[String]| {
         let others = ranges(others);
         match found {
             Some(name) => format!("{this} {name} is the newest that works with {other} {others}."),
             None => format!("No {this} is known to work with all of {other} {others}."),
         }
     };
-    let sets = advice.largest_sets.iter().take(SETS_IN_BRIEF);
-    let mut sets =
-        sets.map(|set| format!("ROCm {} with LLVM {}", ranges(&set.rocm), ranges(&set.llvm)));
-    vec![
-        newest(&advice.newest_rocm_for_every_llvm, "ROCm", "LLVM", &all.llvm),
-        newest(&advice.newest_llvm_for_every_rocm, "LLVM", "ROCm", &all.rocm),
-        format!("The largest sets that work together: {}.", sets.join("; ")),
+    [
+        sentence(&advice.newest_rocm_for_every_llvm, "ROCm", "LLVM", &all.llvm),
+        sentence(&advice.newest_llvm_for_every_rocm, "LLVM", "ROCm", &all.rocm),
     ]
+}
+
+/// Such as `ROCm 4.0, 4.1 with LLVM 9 to 11`, largest first.
+pub fn sets(advice: &Advice) -> Vec<String> {
+    let sets = advice.largest_sets.iter().take(SETS_IN_BRIEF);
+    sets.map(|set| format!("ROCm {} with LLVM {}", ranges(&set.rocm), ranges(&set.llvm))).collect()
 }
 
 /// Such as `works with LLVM 15, 19; a hole at 17; fails with 17, 22`.

@@ -103,8 +103,12 @@ fn tile(tile: &Tile) -> String {
 }
 
 fn cause(group: &Group) -> String {
-    let lines = group.lines().map(|line| format!("  - {}\n", quoted(&line))).join("");
-    format!("- **{}**: {}\n{lines}", text(group.id), quoted(&group.extent()))
+    let mut item = format!("- **{}**: {}\n", text(group.id), quoted(&group.extent()));
+    for (example, remedies) in group.outline() {
+        item += &format!("  - {}\n", quoted(&example));
+        item.extend(remedies.iter().map(|remedy| format!("    - {}\n", quoted(remedy))));
+    }
+    item
 }
 
 fn quoted(line: &str) -> String {

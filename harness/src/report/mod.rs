@@ -15,7 +15,7 @@ mod terminal;
 
 use anyhow::Result;
 
-pub use overview::Report;
+pub use overview::{Report, gap};
 pub use terminal::{changes, summary};
 
 use crate::results::Results;

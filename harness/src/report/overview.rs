@@ -13,8 +13,8 @@ const SHARDS_NAMED: usize = 10;
 pub struct Report {
     pub results: Results,
     /// Against the baseline or, without one, the last night against those before it.
-    pub diff: Option<Diff>,
-    pub has_baseline: bool,
+    pub(super) diff: Option<Diff>,
+    has_baseline: bool,
     pub(super) history: History,
 }
 
@@ -63,14 +63,8 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-impl Report {
-    /// Why the results are not whole, if they are not.
-    pub fn gap(&self) -> Option<String> {
-        gap(&self.results.run)
-    }
-}
-
-fn gap(run: &Run) -> Option<String> {
+/// Why the results are not whole, if they are not.
+pub fn gap(run: &Run) -> Option<String> {
     let mut shards = run.missing_shards.iter().take(SHARDS_NAMED).join(", ");
     if run.missing_shards.len() > SHARDS_NAMED {
         shards += &format!(" and {} more", run.missing_shards.len() - SHARDS_NAMED);

@@ -1,11 +1,11 @@
 //! Taking home folders, host names and GPU serials out of results that are to be published.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use regex::{Captures, Regex};
+use regex::{Regex, RegexBuilder};
 
 use crate::results::{Cause, Cell, Results};
 
@@ -49,7 +49,7 @@ impl Secrets {
         ];
         let patterns = patterns.into_iter().filter(|(pattern, _)| !pattern.is_empty());
         let compile = |pattern: &str| {
-            let built = regex::RegexBuilder::new(pattern).size_limit(usize::MAX).build();
+            let built = RegexBuilder::new(pattern).size_limit(usize::MAX).build();
             built.expect("the pattern is made of escaped text")
         };
         Self { patterns: patterns.map(|(pattern, mask)| (compile(&pattern), mask)).collect() }
@@ -57,17 +57,10 @@ impl Secrets {
 
     fn remove(&self, text: &mut String) {
         for (pattern, mask) in &self.patterns {
-            if !pattern.is_match(text) {
-                continue;
-            }
-            let replace = |found: &Captures| {
-                let found = found.get_match();
-                let is_whole =
-                    stands_alone(&text[..found.start()], found.as_str(), &text[found.end()..]);
-                if is_whole { (*mask).to_owned() } else { found.as_str().to_owned() }
-            };
-            if let Cow::Owned(redacted) = pattern.replace_all(text, replace) {
-                *text = redacted;
+            let found = pattern.find_iter(text).map(|found| found.range());
+            let places = found.filter(|place| stands_alone(text, place)).collect_vec();
+            for place in places.into_iter().rev() {
+                text.replace_range(place, mask);
             }
         }
     }
@@ -81,9 +74,10 @@ fn literals(texts: Vec<String>) -> impl Iterator<Item = String> {
 
 /// A host named `gpu` is not in `amdgpu`, nor `/root` in `/rootfs`. A path may follow a flag, as in
 /// `-I/home/me`, or another path, as in a container's mount.
-fn stands_alone(before: &str, found: &str, after: &str) -> bool {
-    let starts_a_word = found.starts_with('/') || !before.ends_with(char::is_alphanumeric);
-    starts_a_word && !after.starts_with(char::is_alphanumeric)
+fn stands_alone(text: &str, place: &Range<usize>) -> bool {
+    let (before, from) = text.split_at(place.start);
+    let starts_a_word = from.starts_with('/') || !before.ends_with(char::is_alphanumeric);
+    starts_a_word && !text[place.end..].starts_with(char::is_alphanumeric)
 }
 
 /// Everything that a tool or the machine wrote. Axis names and runner labels are the user's choice.

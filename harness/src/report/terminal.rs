@@ -57,8 +57,13 @@ fn indented(depth: usize, text: &str) -> String {
 }
 
 fn cause(group: &Group) -> Vec<String> {
-    let title = format!("{}: {}", style(printable(group.id)).bold(), printable(&group.extent()));
-    [title].into_iter().chain(group.lines().map(|line| indented(1, &line))).collect()
+    let title = style(printable(group.id)).bold();
+    let mut lines = vec![format!("{title}: {}", printable(&group.extent()))];
+    for (example, remedies) in group.outline() {
+        lines.push(indented(1, &example));
+        lines.extend(remedies.iter().map(|remedy| indented(2, remedy)));
+    }
+    lines
 }
 
 /// One paragraph for each band of columns that fits the width.

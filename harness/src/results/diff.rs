@@ -193,10 +193,8 @@ fn is_lost(before: &Cell, now: &Cell) -> bool {
 }
 
 fn was_left_out(run: &Run, axes: &Axes) -> bool {
-    let is_deselected = run
-        .selected
-        .iter()
-        .any(|(axis, names)| !names.iter().any(|name| axes.get(*axis) == Some(name)));
+    let is_deselected =
+        run.selected.iter().any(|(axis, names)| !names.iter().any(|name| axes.name(*axis) == name));
     is_deselected || run.shard.is_some() || run.failures_only
 }
 

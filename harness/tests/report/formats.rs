@@ -110,3 +110,29 @@ fn ten_thousand_cells_with_logs_of_their_own_make_small_reports() {
     assert_contains(&page, "log 9996 ");
     assert!(rendered(&project, ". --format markdown").len() < 65_536);
 }
+
+#[test]
+fn a_tried_fix_is_shown_only_beside_the_cell_that_it_mended() {
+    let failure = |target: &str, fix: &str| {
+        let cause = json!({ "id": "device-libs-missing", "summary": "It lacks one.", "fix": fix });
+        with(cell(&format!("6.0 22 {target} math"), "fail none link"), json!({ "cause": cause }))
+    };
+    let axes = json!({
+        "rocm": "6.0", "device_libs": "6.0", "target": "gfx1151", "gpu": "gfx1151",
+        "code_object": "5", "loader": "hsa", "kernel": "math",
+    });
+    let tried = json!([{ "summary": "passes with v5", "axes": axes, "outcome": "pass" }]);
+    let cells = [
+        with(failure("gfx1151", "Use v5."), json!({ "tried_fixes": tried })),
+        failure("gfx900", "Upgrade."),
+        failure("gfx90a", "Upgrade."),
+    ];
+    let expected = "- **device-libs-missing**: 3 cells
+  - ROCm 6.0, LLVM 22, gfx900, math and 1 more: It lacks one.
+    - Fix: Upgrade.
+  - ROCm 6.0, LLVM 22, gfx1151, math: It lacks one.
+    - Fix: Use v5.
+    - Tried: passes with v5
+";
+    assert_contains(&rendered(&project_of(&cells), ". --format markdown"), expected);
+}

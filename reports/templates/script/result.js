@@ -50,7 +50,7 @@ function causeNote({ id, summary, fix, evidence }) {
         { class: "quiet" },
         evidence.map((text) => element("li", {}, [text])),
       ),
-    fix !== "" && element("p", {}, [element("b", {}, ["Fix. "]), fix]),
+    fix !== "" && element("p", {}, [element("b", {}, ["Fix: "]), fix]),
   ]);
 }
 
@@ -58,10 +58,11 @@ function causeNote({ id, summary, fix, evidence }) {
 function evidence([verdict, , , sections, stages, milliseconds]) {
   /** @type {Verdict} */
   const [, , , , , isWhole] = pooled(verdict);
-  const cut = "To keep this page small, this cell's commands and logs are only in results.json.";
+  const cut = "To keep this page small, the rest of this cell's evidence is only in results.json.";
   const rows = stages.map((ref, place) => stageRow(pooled(ref), milliseconds[place]));
   return [
-    rows.length > 0 && titled("Stages", [...rows, !isWhole && element("p", {}, [quiet(cut)])]),
+    rows.length > 0 && titled("Stages", rows),
+    !isWhole && element("p", {}, [quiet(cut)]),
     ...sections.map((ref) => factList(pooled(ref))),
   ];
 }

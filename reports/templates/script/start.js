@@ -41,6 +41,13 @@ document.getElementById("causes")?.addEventListener("click", ({ target }) => {
   if (target instanceof Element && target.hasAttribute("data-cause"))
     byId("results").scrollIntoView();
 });
+for (const link of document.querySelectorAll("nav a")) {
+  // Following the link would put its fragment in place of the view.
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    document.querySelector(link.getAttribute("href") ?? "")?.scrollIntoView();
+  });
+}
 PANEL.addEventListener("click", (event) => {
   const isOnBackdrop = event.clientX < PANEL.getBoundingClientRect().left && event.target === PANEL;
   if (isOnBackdrop) PANEL.close();

@@ -10,6 +10,7 @@ use super::facts;
 use super::pool::{Pool, Ref};
 use crate::report::escape::shell_word;
 use crate::report::grid::Mark;
+use crate::report::history::minute;
 use crate::report::{Report, causes};
 use crate::results::diff::{Change, Kind};
 use crate::results::standing::{self, Standing};
@@ -143,27 +144,25 @@ impl Facet {
     }
 }
 
+/// Once the pool is full, a result keeps only what it has in common with many others.
 fn result(pool: &mut Pool, room: usize, cell: &Cell, run: &Run) -> PackedResult {
     let is_whole = pool.bytes() < room;
-    let verdict = (
-        cell.outcome,
-        cell.device,
-        cell.brief().to_string(),
-        &cell.runner,
-        facts::finished(cell),
-        is_whole,
-    );
-    let mut sections = vec![
-        facts::ending(cell),
-        facts::versions(cell),
-        facts::device(cell, run.hosts.get(&cell.runner)),
-    ];
-    sections.extend(is_whole.then(|| facts::code_object(cell)));
+    let (text, finished) = (cell.brief().to_string(), cell.details.finished.map(minute));
+    let mut message = cell.message.clone();
+    let mut causes = cell.cause.iter().chain(&cell.details.other_causes).cloned().collect_vec();
+    let mut sections = vec![facts::ending(cell), facts::versions(cell)];
+    if is_whole {
+        sections
+            .extend([facts::device(cell, run.hosts.get(&cell.runner)), facts::code_object(cell)]);
+    } else {
+        message = message.filter(|message| causes.is_empty() || pool.has(message));
+        causes.iter_mut().for_each(|cause| cause.evidence.clear());
+    }
     let stages = &cell.details.stages;
     (
-        pool.add(&verdict),
-        pool.add(&cell.message),
-        pool.add_each(cell.cause.iter().chain(&cell.details.other_causes)),
+        pool.add(&(cell.outcome, cell.device, text, &cell.runner, finished, is_whole)),
+        pool.add(&message),
+        pool.add_each(causes),
         pool.add_each(sections.iter().filter(|section| !section.is_empty())),
         stages.iter().map(|record| stage(pool, record, is_whole)).collect(),
         stages.iter().map(|record| (record.seconds * 1000.0).round() as u64).collect(),

@@ -3,7 +3,6 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::report::history::minute;
 use crate::results::{Agent, Brief, Cell, Host, SymbolLookup};
 
 #[derive(Serialize)]
@@ -63,10 +62,14 @@ pub fn ending(cell: &Cell) -> Section {
 
 pub fn versions(cell: &Cell) -> Section {
     let mut section = Section::new("Exact versions");
-    for (axis, release) in &cell.details.versions {
+    let versions = &cell.details.versions;
+    for (axis, release) in versions {
         let head = format!("{} ({})", release.version, release.packager);
         let image = release.image.as_ref().map(|image| format!("image {image}"));
-        section.add(axis.title(), [&head].into_iter().chain(&release.packages).chain(&image));
+        // lld usually comes with the cell's LLVM, whose packages are already listed.
+        let is_repeat = versions.range(..axis).any(|(_, earlier)| earlier == release);
+        let rest = release.packages.iter().chain(&image).filter(|_| !is_repeat);
+        section.add(axis.title(), [&head].into_iter().chain(rest));
     }
     section
 }
@@ -111,10 +114,6 @@ pub fn code_object(cell: &Cell) -> Section {
         cell.details.runtime.iter().flat_map(|runtime| &runtime.symbols).map(lookup),
     );
     section
-}
-
-pub fn finished(cell: &Cell) -> Option<String> {
-    cell.details.finished.map(minute)
 }
 
 fn agent(agent: &Agent) -> String {

@@ -6,7 +6,6 @@ mod pool;
 
 use anyhow::Result;
 use itertools::Itertools;
-use serde::Serialize;
 use serde_json::{Value, json};
 use tera::{Context, Tera};
 
@@ -62,14 +61,14 @@ fn about(results: &Results, cells: usize) -> Vec<String> {
     parts.into_iter().flatten().collect()
 }
 
-fn what_works(results: &Results) -> impl Serialize {
+fn what_works(results: &Results) -> Value {
     let all = recommend(&results.cells.iter().collect_vec(), &Constraints::default());
     let targets = advice::by_target(&all).into_iter().map(|(name, advice)| {
         let rows = advice.llvm_by_rocm.iter().rev();
         let rows = rows.map(|row| json!({ "rocm": row.release, "text": advice::partners(row) }));
-        json!({ "name": name, "rows": rows.collect_vec() })
+        json!({ "name": name, "sets": advice::sets(advice), "rows": rows.collect_vec() })
     });
-    json!({ "sentences": advice::sentences(&all, &all.overall), "targets": targets.collect_vec() })
+    json!({ "sets": advice::sets(&all.overall), "newest": advice::newest(&all, &all.overall), "targets": targets.collect_vec() })
 }
 
 fn what_changed(diff: &Diff) -> Vec<Value> {

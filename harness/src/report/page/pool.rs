@@ -18,12 +18,22 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn add(&mut self, value: &(impl Serialize + ?Sized)) -> Ref {
+    pub fn add(&mut self, value: &impl Serialize) -> Ref {
+        self.find(value).unwrap_or_else(|| self.keep_scratch())
+    }
+
+    pub fn has(&mut self, value: &impl Serialize) -> bool {
+        self.find(value).is_some()
+    }
+
+    /// Leaves the value's JSON in `scratch`.
+    fn find(&mut self, value: &impl Serialize) -> Option<Ref> {
         self.scratch.clear();
         serde_json::to_writer(&mut self.scratch, value).expect("the page's data is plain");
-        if let Some(place) = self.places.get(&self.scratch) {
-            return *place;
-        }
+        self.places.get(&self.scratch).copied()
+    }
+
+    fn keep_scratch(&mut self) -> Ref {
         let place = Ref(self.places.len());
         self.bytes += self.scratch.len() + ",".len();
         self.places.insert(self.scratch.clone(), place);
