@@ -111,7 +111,7 @@ pub fn text(all: &Recommendation) -> String {
     for (title, advice) in sections {
         let devices = advice.devices.iter().rev().map(|device| device.phrase()).join(" and ");
         let evidence =
-            if devices.is_empty() { devices } else { format!(" (passes ran on {devices})") };
+            if devices.is_empty() { devices } else { format!(", with passes on {devices}") };
         lines.extend([String::new(), title + &evidence]);
         lines.extend(sentences(all, advice).iter().map(|sentence| format!("  {sentence}")));
         let rows = advice.llvm_by_rocm.iter().rev();

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -13,12 +14,16 @@ use super::axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
 use super::brief::printable;
 use super::format::{Cell, FORMAT, Results, Run};
 use crate::exit::bad_input;
+use crate::text;
 
 const FILE_NAME: &str = "results.json";
 /// Room for several hundred thousand cells.
 const MAX_GIB: u64 = 2;
 /// No shard is ever empty, so this is far beyond any plan.
 const MAX_SHARDS: usize = 1_000_000;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+/// CI systems hand out artifacts as zip files.
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
 /// Reads a results file, or the one in a run's folder.
 pub fn read(path: &Path) -> Result<Results> {
@@ -59,20 +64,13 @@ fn bytes_of(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// PowerShell's `>` writes UTF-16. JSON starts with ASCII, which gives away the byte order.
 fn decode(bytes: Vec<u8>) -> Result<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0x1f, 0x8b, ..] | [b'P', b'K', 3, 4, ..] => bail!("it is compressed; unpack it first"),
-        [0xff, 0xfe, ..] | [_, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, _, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8(bytes).context("it is neither UTF-8 nor UTF-16"),
-    };
-    let units = bytes.as_chunks().0.iter().copied().map(unit).collect_vec();
-    Ok(String::from_utf16(&units)?)
+    let is_compressed = bytes.starts_with(GZIP_MAGIC) || bytes.starts_with(ZIP_MAGIC);
+    ensure!(!is_compressed, "it is compressed; unpack it first");
+    text::decode(bytes).map_err(|line| anyhow!("line {line} is not UTF-8"))
 }
 
 fn parse(text: &str) -> Result<Results> {
-    let text = text.trim_start_matches('\u{feff}');
     ensure!(!text.trim().is_empty(), "it is empty");
     // What we wrote ourselves takes the quick way.
     let results = match serde_json::from_str::<Results>(text) {
@@ -91,7 +89,7 @@ fn parse_leniently(text: &str) -> Result<Results> {
         let problem = if error.is_eof() { "it is cut short" } else { "it is not JSON" };
         anyhow::Error::new(error).context(problem)
     })?;
-    drop_nulls(&mut file);
+    tidy(&mut file);
     check_format(&file["format"])?;
     let run = match file.get("run") {
         Some(run) => Run::deserialize(run).context("in \"run\"")?,
@@ -116,14 +114,24 @@ fn check_format(format: &Value) -> Result<()> {
     }
 }
 
-/// A null then means the same as a field that is absent.
-fn drop_nulls(value: &mut Value) {
+/// Makes a null mean the same as an absent field, and 4112.0 the same as 4112.
+fn tidy(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
+            // On an axis, 6.0 is not 6.
+            let is_axis = |key: &str| Axis::from_str(key, false).is_ok();
+            fields
+                .iter_mut()
+                .filter(|(key, field)| !(field.is_number() && is_axis(key)))
+                .for_each(|(_, field)| tidy(field));
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Array(items) => items.iter_mut().for_each(tidy),
+        Value::Number(number) => {
+            if let Some(whole) = number.as_f64().filter(|real| *real == f64::from(*real as u32)) {
+                *value = (whole as u32).into();
+            }
+        }
         _ => {}
     }
 }
@@ -131,11 +139,23 @@ fn drop_nulls(value: &mut Value) {
 fn parse_cell(cell: Value) -> Result<Cell> {
     let Value::Object(mut fields) = cell else { bail!("it is not an object") };
     complete_axes(&mut fields)?;
+    for status in ["hsa_status", "hip_status"] {
+        if let Some(code) = fields.get_mut(status).and_then(|status| status.get_mut("code"))
+            && let Some(number) = code.as_str().and_then(number_in)
+        {
+            *code = number.into();
+        }
+    }
     if !fields.contains_key("id") {
         let id = Axes::deserialize(&fields)?.id();
         fields.insert("id".into(), id.into());
     }
     Ok(Cell::deserialize(fields)?)
+}
+
+/// JSON has no hexadecimal, so people write an HSA status in quotes.
+fn number_in(text: &str) -> Option<u32> {
+    text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16)).ok()
 }
 
 fn complete_axes(fields: &mut Map<String, Value>) -> Result<()> {

@@ -118,7 +118,7 @@ fn selected_by_all(runs: &[&Run]) -> BTreeMap<Axis, Vec<String>> {
 }
 
 /// Merges the shards and runners of each night, and returns the nights oldest first. A night also
-/// ends when a runner repeats a cell.
+/// ends when a runner repeats a cell, unless it does so on another kind of device.
 pub fn nights(mut runs: Vec<Results>) -> Vec<Results> {
     if runs.iter().all(|results| results.run.started.is_some()) {
         runs.sort_by_key(|results| results.run.started);
@@ -142,7 +142,20 @@ fn continues(night: &[Results], next: &Results) -> bool {
         let cells = results.cells.iter().filter(|cell| cell.outcome != Outcome::Skip);
         cells.map(|cell| (cell.id.as_str(), cell.runner.as_str()))
     }
-    let now: HashSet<_> = tried(next).collect();
-    same_night(&night[0].run, &next.run)
-        && !night.iter().flat_map(tried).any(|cell| now.contains(&cell))
+    let devices = |results: &Results| -> BTreeSet<Device> {
+        results
+            .cells
+            .iter()
+            .map(|cell| cell.device)
+            .filter(|device| *device != Device::None)
+            .collect()
+    };
+    let (cells, used): (HashSet<_>, _) = (tried(next).collect(), devices(next));
+    let is_repeated = |earlier: &Results| {
+        let before = devices(earlier);
+        let is_on_other_devices =
+            !before.is_empty() && !used.is_empty() && before.is_disjoint(&used);
+        !is_on_other_devices && tried(earlier).any(|cell| cells.contains(&cell))
+    };
+    same_night(&night[0].run, &next.run) && !night.iter().any(is_repeated)
 }

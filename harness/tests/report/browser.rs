@@ -34,7 +34,7 @@ fn varied() -> [String; 1] {
             "command": ["probe", "run", "my request.json"],
             "status": "0x1010",
             "seconds": 0.125,
-            "log": "LoaderError: unsupported code object version",
+            "log": "\u{1b}[31mLoaderError:\u{1b}[0m unsupported code object version",
         }],
     });
     let cells = [

@@ -60,6 +60,18 @@ fn a_virtual_result_never_hides_a_hardware_one() {
 }
 
 #[test]
+fn runs_on_two_kinds_of_device_are_one_night_and_a_repeat_is_another() {
+    let project = Project::new();
+    for (name, verdict) in
+        [("real", "pass hardware"), ("virtual", "pass virtual"), ("again", "fail hardware")]
+    {
+        project.write(name, results(night(1), &[saxpy(verdict)]));
+    }
+    assert!(!rendered(&project, "real virtual --format markdown").contains("What changed"));
+    assert_contains(&rendered(&project, "real again --format markdown"), "Regressions (1)");
+}
+
+#[test]
 fn runners_that_disagree_are_shown() {
     let project = project_of(&[on("a", "pass hardware"), on("b", "crash hardware load")]);
     let table = rendered(&project, ". --format markdown");

@@ -23,6 +23,39 @@ fn absent_axes_and_ids_take_their_defaults_and_unknown_fields_are_ignored() {
 }
 
 #[test]
+fn a_status_may_be_written_as_people_and_other_languages_write_it() {
+    for code in [json!(4112.0), json!("4112"), json!("0x1010")] {
+        let cell = with(saxpy("fail"), json!({ "hsa_status": { "code": code } }));
+        assert_eq!(reread(results(json!({}), &[cell]))["cells"][0]["hsa_status"]["code"], 4112);
+    }
+}
+
+/// Every value of `old` must be in `new`, which may have more fields.
+fn assert_kept(old: &Value, new: &Value, path: &str) {
+    match old {
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                assert_kept(field, &new[key], &format!("{path}.{key}"));
+            }
+        }
+        Value::Array(items) => {
+            assert_eq!(new.as_array().map(Vec::len), Some(items.len()), "{path}");
+            for (index, item) in items.iter().enumerate() {
+                assert_kept(item, &new[index], &format!("{path}[{index}]"));
+            }
+        }
+        _ => assert_eq!(old, new, "{path}"),
+    }
+}
+
+/// The fixture is a real run of the first release. Never change it.
+#[test]
+fn a_file_of_format_1_is_opened_whole() {
+    let frozen = include_str!("format-1.json");
+    assert_kept(&serde_json::from_str(frozen).unwrap(), &reread(frozen), "results");
+}
+
+#[test]
 fn the_encodings_of_windows_give_the_same_results() {
     let text = results(json!({}), &[with(saxpy("fail"), json!({ "message": "naïve ✕" }))]);
     let marked = format!("\u{feff}{text}\r\n");
@@ -55,6 +88,7 @@ fn a_bad_file_is_refused_with_its_name_and_the_reason() {
         (one(json!({ "outcome": "\u{1b}[2J" })), r"in cell number 2: unknown variant `\u{1b}[2J`"),
         (one(json!({ "target": null })), "in cell number 2: missing field `target`"),
         (one(json!({ "rocm": 6.1 })), "in cell number 2: \"rocm\" is 6.1; write it in quotes"),
+        (one(json!({ "rocm": 6.0 })), "in cell number 2: \"rocm\" is 6.0; write it in quotes"),
         (results(json!({ "shard": { "index": 4, "count": 3 } }), &[]), "there is no such shard"),
     ];
     let project = Project::new();

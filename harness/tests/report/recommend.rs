@@ -49,7 +49,7 @@ fn rocm_4_0_is_the_newest_for_llvm_9_to_12() {
         text(&rocm4(), ""),
         "Kernels that must pass: math
 
-gfx908 (passes ran on the virtual GPU)
+gfx908, with passes on the virtual GPU
   ROCm 4.0 is the newest that works with LLVM 9 to 12.
   No LLVM is known to work with all of ROCm 4.0 to 4.3.
   The largest sets that work together: ROCm 4.0, 4.1 with LLVM 9 to 11; ROCm 4.0 with LLVM 9 to 12.
@@ -120,6 +120,6 @@ fn each_code_object_version_gets_its_own_advice() {
         with(cell("6.1 22 gfx900 math", verdict), json!({ "code_object": version }))
     };
     let text = text(&[version("5", "pass virtual"), version("6", "fail virtual load")], "");
-    assert_contains(&text, "gfx900 (code object 5) (passes ran on the virtual GPU)\n  ROCm 6.1 is");
+    assert_contains(&text, "gfx900 (code object 5), with passes on the virtual GPU\n  ROCm 6.1 is");
     assert_contains(&text, "gfx900 (code object 6)\n  No pair");
 }

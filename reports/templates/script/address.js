@@ -39,14 +39,22 @@ function go(fragment) {
 /** The address with the panel closed. */
 function gridAddress() {
   const kept = [...address()].filter(([key]) => key !== "cell" && !key.startsWith("at."));
-  return new URLSearchParams(kept);
+  return String(new URLSearchParams(kept));
 }
 
-/** @param {Cell | {id: string}} cell */
-function cellLink({ id }, from = address()) {
-  const link = new URLSearchParams(from);
-  link.set("cell", id);
-  return `#${link}`;
+/**
+ * A large grid makes thousands of links, and this is quicker than copying `URLSearchParams`.
+ * @param {string} base An address without these keys.
+ * @param {[key: string, value: string][]} fields
+ */
+function linkTo(base, fields) {
+  const added = fields.map(([key, value]) => `${key}=${encodeURIComponent(value)}`);
+  return `#${base}${base && "&"}${added.join("&")}`;
+}
+
+/** @param {string} id @param {string} base */
+function cellLink(id, base) {
+  return linkTo(base, [["cell", id]]);
 }
 
 /**

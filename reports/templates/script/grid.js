@@ -21,7 +21,7 @@ function drawGrids(shown) {
     if (cells)
       return tile(
         cells,
-        cells.length > 1 ? tileLink(cells[0], axes, base) : cellLink(cells[0], base),
+        cells.length > 1 ? tileLink(cells[0], axes, base) : cellLink(cells[0].id, base),
       );
     const isFiltered = tested.has(places.join());
     return element("td", { class: isFiltered ? "filtered" : "untested" }, [
@@ -71,11 +71,12 @@ function header(scope, axis, place) {
   return element("th", { scope }, [heading(axis, axis.names[place])]);
 }
 
-/** @param {Cell} cell @param {Facet[]} axes @param {URLSearchParams} base */
+/** @param {Cell} cell @param {Facet[]} axes @param {string} base */
 function tileLink(cell, axes, base) {
-  const link = new URLSearchParams(base);
-  for (const axis of axes) link.set(`at.${axis.key}`, nameOn(cell, axis));
-  return `#${link}`;
+  return linkTo(
+    base,
+    axes.map((axis) => [`at.${axis.key}`, nameOn(cell, axis)]),
+  );
 }
 
 /** @param {Cell[]} cells @param {string} href */

@@ -42,7 +42,7 @@ function drawTurns(shown) {
     .slice(0, TURNS_LISTED)
     .map(({ cell }) =>
       element("li", {}, [
-        element("a", { href: cellLink(cell, base) }, [cellName(cell)]),
+        element("a", { href: cellLink(cell.id, base) }, [cellName(cell)]),
         strip(cell),
         turnNote(cell),
       ]),

@@ -42,7 +42,7 @@ function openPanel(title, content) {
 function memberRow(cell, axes) {
   const causes = cell.results[0][2].map((ref) => /** @type {Cause} */ (pooled(ref)).id);
   return element("li", {}, [
-    element("a", { href: cellLink(cell) }, [cellName(cell, axes) || cell.id]),
+    element("a", { href: cellLink(cell.id, String(address())) }, [cellName(cell, axes) || cell.id]),
     causes.length > 0 && quiet(causes.join(", ")),
     cell.mark.disputed && quiet("results differ"),
     cell.history.length > 0 && strip(cell),

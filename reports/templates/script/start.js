@@ -6,8 +6,8 @@ let drawnFor = /** @type {string | null} */ (null);
 
 function draw() {
   const shown = shownCells();
-  if (drawnFor !== String(gridAddress())) {
-    drawnFor = String(gridAddress());
+  if (drawnFor !== gridAddress()) {
+    drawnFor = gridAddress();
     updateControls(shown);
     drawGrids(shown);
     drawTurns(shown);
@@ -20,8 +20,8 @@ function draw() {
 function connectLinks() {
   for (const link of document.querySelectorAll("main > :not(#results) a")) {
     const [id, cause] = [link.getAttribute("data-cell"), link.getAttribute("data-cause")];
-    if (id !== null) link.setAttribute("href", cellLink({ id }, gridAddress()));
-    if (cause !== null) link.setAttribute("href", `#${new URLSearchParams({ cause })}`);
+    if (id !== null) link.setAttribute("href", cellLink(id, gridAddress()));
+    if (cause !== null) link.setAttribute("href", linkTo("", [["cause", cause]]));
   }
 }
 
@@ -53,6 +53,6 @@ PANEL.addEventListener("click", (event) => {
   if (isOnBackdrop) PANEL.close();
 });
 PANEL.addEventListener("close", () => {
-  if (!PANEL.open && String(address()) !== String(gridAddress())) go(`#${gridAddress()}`);
+  if (!PANEL.open && String(address()) !== gridAddress()) go(`#${gridAddress()}`);
 });
 draw();

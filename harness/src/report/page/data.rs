@@ -1,5 +1,6 @@
 //! The data behind the page's script. `reports/templates/script/data.js` gives its types.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use itertools::Itertools;
@@ -19,8 +20,8 @@ use crate::version;
 
 /// Commands and logs are kept, the worst cells' first, while the page stays below this size.
 const PAGE_BYTES: usize = 4_500_000;
-/// What a cell takes outside the pool, with its tile.
-const CELL_BYTES: usize = 340;
+/// What a result takes outside the pool, with its tile.
+const RESULT_BYTES: usize = 280;
 /// A page that is too large anyway still explains its first failures.
 const MIN_POOL_BYTES: usize = 1_000_000;
 /// Running a cell again must not overwrite the report that is being read.
@@ -55,7 +56,8 @@ pub fn pack(report: &Report, standings: &[Standing]) -> String {
         lists.flat_map(|(kind, list)| list.iter().map(move |c| (c.id.as_str(), (kind, c))));
     let changes: Changes = changes.into_group_map();
     let facets = facets(standings, &changes);
-    let room = PAGE_BYTES.saturating_sub(standings.len() * CELL_BYTES).max(MIN_POOL_BYTES);
+    let room =
+        PAGE_BYTES.saturating_sub(report.results.cells.len() * RESULT_BYTES).max(MIN_POOL_BYTES);
 
     let mut pool = Pool::default();
     let worst_first =
@@ -174,8 +176,12 @@ fn stage(pool: &mut Pool, record: &StageRecord, is_whole: bool) -> Ref {
     let (mut words, mut lines) = (Vec::new(), Vec::new());
     if is_whole {
         words = pool.add_each(record.command.iter().map(|word| shell_word(word)));
-        lines = pool.add_each(record.log.lines());
+        lines = pool.add_each(record.log.lines().map(without_colours));
     }
     let (words, lines) = (pool.add(&words), pool.add(&lines));
     pool.add(&(record.stage, &record.status, record.cached, words, lines))
+}
+
+fn without_colours(line: &str) -> Cow<'_, str> {
+    if line.contains('\u{1b}') { strip_ansi_escapes::strip_str(line).into() } else { line.into() }
 }
