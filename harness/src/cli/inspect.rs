@@ -10,8 +10,8 @@ use rocmatrix::amdgpu::code_object::{Arg, Kernel};
 use super::input;
 use super::output::{self, Format};
 use crate::diagnose::inspection::{self, Inspection, Kind};
-use crate::diagnose::printable;
 use crate::exit::{Exit, bad_input};
+use crate::results::printable;
 
 /// The largest HIP libraries are of this order.
 const MAX_MIB: u64 = 4096;

@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::log::Log;
 use crate::results::Stage;
 use crate::version::Version;
 
@@ -71,19 +70,6 @@ pub fn statuses() -> impl Iterator<Item = (&'static str, &'static StatusEntry)> 
 
 pub fn status(name: &str) -> Option<&'static StatusEntry> {
     STATUSES.get(name)
-}
-
-/// Whether anything in the log shows that AMD's GPU software wrote it.
-pub fn is_about_rocm(log: &Log) -> bool {
-    const STARTS: [&str; 12] = [
-        "rocm", "rocr", "rocblas", "hip", "hsa", "amd", "gfx", "kfd", "radeon", "libamd", "libhsa",
-        "miopen",
-    ];
-    log.text().split(|letter: char| !letter.is_ascii_alphanumeric()).any(|word| {
-        let begins =
-            |start: &&str| word.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
-        STARTS.iter().any(begins) && !word.eq_ignore_ascii_case("amd64")
-    })
 }
 
 /// The first ROCm whose loader accepts each code object version.

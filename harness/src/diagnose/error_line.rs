@@ -1,6 +1,7 @@
 //! Choosing the one line of a tool's output that says what went wrong.
 
-use super::log::{printable, without_colour};
+use super::log::without_colour;
+use crate::results::printable;
 
 const MAX_LENGTH: usize = 500;
 
@@ -36,7 +37,7 @@ pub fn first_error_line(log: &str) -> Option<String> {
     // ROCr calls it a warning when it gives up on a GPU.
     let (line, _) =
         SIGNS.iter().find_map(|signs| first(signs, false)).or_else(|| first(&["failed"], true))?;
-    Some(printable(&line[..line.floor_char_boundary(MAX_LENGTH)]))
+    Some(printable(&line[..line.floor_char_boundary(MAX_LENGTH)].replace('\t', " ")).into())
 }
 
 /// `default` is no fault, and `-Werror` no error.
@@ -58,7 +59,7 @@ mod tests {
             ),
             (
                 "ld.lld: error: unknown abi version: \x04\n",
-                "ld.lld: error: unknown abi version: \\x04",
+                "ld.lld: error: unknown abi version: \\u{4}",
             ),
             ("Traceback:\n  raise ValueError(x)\nValueError: 3", "ValueError: 3"),
             (

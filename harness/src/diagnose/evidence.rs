@@ -6,12 +6,14 @@ use rocmatrix::amdgpu::target::TargetId;
 
 use super::log::Log;
 use super::statuses::{self, Code, Sighting};
-use super::{catalogue, targets};
+use super::targets;
 use crate::results::{Axis, Cell, Stage, Status};
 use crate::version::{ReleaseName, Version};
 
 const QUEUE_ERRORS: &[&str] = &["aborting with", "inactivated due to async error"];
-const STARTING: &[&str] = &["hsa_init", "hipInit", "rocminfo.cc"];
+const STARTING_CALLS: &[&str] = &["hsa_init", "hipInit"];
+const LAUNCHING_CALLS: &[&str] =
+    &["memory_pool_allocate", "hsa_memory_allocate", "hsa_queue_create"];
 
 pub struct Evidence<'a> {
     pub log: Log,
@@ -33,10 +35,11 @@ pub struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     pub fn of_log(text: &str) -> Self {
         let log = Log::new(text);
+        let statuses = statuses::sightings(&log);
         let (built_for, agent) = targets::named_in(&log);
         Self {
-            stage: stage_shown_by(&log),
-            statuses: statuses::sightings(&log),
+            stage: stage_shown_by(&log, &statuses),
+            statuses,
             built_for,
             agent,
             cell: None,
@@ -72,7 +75,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn is_about_rocm(&self) -> bool {
-        self.cell.is_some() || catalogue::is_about_rocm(&self.log)
+        self.cell.is_some() || self.log.is_about_rocm()
     }
 
     pub fn links_device_libraries(&self) -> bool {
@@ -134,10 +137,12 @@ fn sighting(code: Code, status: &Status) -> Sighting {
     Sighting { code, line }
 }
 
-fn stage_shown_by(log: &Log) -> Option<Stage> {
-    if log.has_any(QUEUE_ERRORS) {
+fn stage_shown_by(log: &Log, statuses: &[Sighting]) -> Option<Stage> {
+    let failed =
+        |calls: &[&str]| statuses.iter().any(|it| calls.iter().any(|call| it.line.contains(call)));
+    if log.has_any(QUEUE_ERRORS) || failed(LAUNCHING_CALLS) {
         Some(Stage::Dispatch)
     } else {
-        log.has_any(STARTING).then_some(Stage::Init)
+        (failed(STARTING_CALLS) || log.has("rocminfo.cc")).then_some(Stage::Init)
     }
 }

@@ -5,8 +5,7 @@ use itertools::Itertools;
 
 use super::catalogue::{self, Kind};
 use super::evidence::Evidence;
-use super::log::printable;
-use crate::results::Cause;
+use crate::results::{Cause, printable};
 
 /// A tool may repeat one complaint thousands of times.
 const MAX_LINES: usize = 4;
@@ -41,7 +40,7 @@ impl Finding {
     }
 
     pub fn summary(mut self, summary: impl AsRef<str>) -> Self {
-        let mut summary = printable(summary.as_ref());
+        let mut summary = printable(summary.as_ref()).into_owned();
         // It may start with "this ROCm".
         if summary.starts_with("this ") {
             summary.replace_range(..1, "T");
@@ -51,7 +50,7 @@ impl Finding {
     }
 
     pub fn fix(mut self, fix: impl AsRef<str>) -> Self {
-        self.cause.fix = printable(fix.as_ref());
+        self.cause.fix = printable(fix.as_ref()).into();
         self
     }
 
@@ -70,7 +69,7 @@ impl Finding {
     }
 
     fn add(&mut self, observations: impl IntoIterator<Item = String>) {
-        for observation in observations.into_iter().map(|it| printable(&it)) {
+        for observation in observations.into_iter().map(|it| printable(&it).into_owned()) {
             if !self.cause.evidence.contains(&observation) {
                 self.cause.evidence.push(observation);
             }
@@ -136,7 +135,10 @@ impl Findings {
         certainty: Certainty,
     ) {
         let spans = phrases.flat_map(|phrase| evidence.log.find(phrase).take(MAX_MATCHES));
-        let is_new = |line: &String| !self.shown().any(|it| it.cause.evidence.contains(line));
+        let claimed = self.shown().flat_map(|finding| &finding.cause.evidence).collect_vec();
+        // In a wrapped log, two quotes of one message may differ in length.
+        let is_new =
+            |line: &String| !claimed.iter().any(|it| it.contains(line) || line.contains(*it));
         let lines = spans.map(|span| evidence.log.quote(span)).filter(is_new).unique();
         let lines = lines.take(MAX_LINES).collect_vec();
         if !lines.is_empty() {

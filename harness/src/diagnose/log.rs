@@ -9,10 +9,31 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
+use crate::results::printable;
+
 /// How many letters the `*` in a phrase may stand for.
 const MAX_GAP: usize = 100;
 /// How much of a long line is quoted on each side of a match, in bytes.
 const MAX_CONTEXT: usize = 300;
+
+/// How the names of AMD's GPU software begin.
+const ROCM_WORDS: [&str; 15] = [
+    "rocm",
+    "rocr",
+    "rocblas",
+    "rocdevice",
+    "hip",
+    "hsa",
+    "amdgcn",
+    "amdgpu",
+    "gfx",
+    "kfd",
+    "radeon",
+    "libamd",
+    "libhsa",
+    "miopen",
+    "comgr",
+];
 
 /// Colour and cursor codes, also where the escape byte was lost or spelt out on the way.
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
@@ -61,6 +82,19 @@ impl Log {
         &self.text
     }
 
+    /// All the lines as one, for reading a value that wrapping may have cut in two.
+    pub fn unwrapped(&self) -> String {
+        self.text.lines().map(str::trim).collect()
+    }
+
+    /// Whether anything shows that AMD's GPU software wrote this log.
+    pub fn is_about_rocm(&self) -> bool {
+        let starts_word =
+            |(at, _)| !self.offset(at).checked_sub(1).is_some_and(|it| self.is_word(it));
+        self.has("AMD")
+            || ROCM_WORDS.iter().any(|it| self.letters.match_indices(it).any(starts_word))
+    }
+
     pub fn has(&self, phrase: &str) -> bool {
         self.find(phrase).next().is_some()
     }
@@ -96,7 +130,7 @@ impl Log {
         let to = self.text.floor_char_boundary(span.end + MAX_CONTEXT);
         let start = self.text[from..span.start].rfind('\n').map_or(from, |at| from + at);
         let end = self.text[span.end..to].find('\n').map_or(to, |at| span.end + at);
-        printable(&self.text[start..end].split_whitespace().join(" "))
+        printable(&self.text[start..end].split_whitespace().join(" ")).into()
     }
 
     /// Returns where the match ends in `letters`.
@@ -115,14 +149,16 @@ impl Log {
     }
 
     fn is_whole(&self, letters: Range<usize>) -> bool {
-        let is_word =
-            |at: usize| self.text.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
         if letters.is_empty() {
             return false;
         }
         let (first, last) = (self.offset(letters.start), self.offset(letters.end - 1));
-        let cuts_word_after = |at: usize| is_word(at) && is_word(at + 1);
+        let cuts_word_after = |at: usize| self.is_word(at) && self.is_word(at + 1);
         !first.checked_sub(1).is_some_and(cuts_word_after) && !cuts_word_after(last)
+    }
+
+    fn is_word(&self, offset: usize) -> bool {
+        self.text.as_bytes().get(offset).is_some_and(u8::is_ascii_alphanumeric)
     }
 
     fn offset(&self, letter: usize) -> usize {
@@ -148,19 +184,6 @@ fn clean(text: &str) -> String {
     let text = without_colour(text).replace("\\r\\n", "\n").replace("\\n", "\n");
     let text = text.replace("\\t", " ").replace('\u{a0}', " ").replace('\0', "");
     LINE_PREFIX.replace_all(&text, "").into_owned()
-}
-
-/// Spells out control characters, which a terminal would obey.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\t' => shown.push(' '),
-            _ if character.is_control() => shown += &format!("\\x{:02x}", u32::from(character)),
-            _ => shown.push(character),
-        }
-    }
-    shown
 }
 
 /// Reads UTF-8, or the UTF-16 that PowerShell writes. Stray bytes become U+FFFD.
@@ -221,7 +244,7 @@ mod tests {
     #[test]
     fn a_quote_is_the_whole_line_with_control_bytes_spelt_out() {
         let log = Log::new("before\nld.lld: unknown\n  abi version: \x04\nafter");
-        assert_eq!(log.line_with(&["unknown abi"]).unwrap(), "ld.lld: unknown abi version: \\x04");
+        assert_eq!(log.line_with(&["unknown abi"]).unwrap(), "ld.lld: unknown abi version: \\u{4}");
     }
 
     #[test]

@@ -23,6 +23,9 @@ const HARMLESS: [&str; 5] = [
 /// before a number is enough to take it for an HSA status.
 const DISTINCTIVE: Range<u32> = 0x1001..0x2000;
 
+/// In bytes.
+const WRAPPED_REACH: usize = 20;
+
 /// A number after a word that announces a status, or one in hex on its own.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -145,7 +148,7 @@ fn by_name(log: &Log) -> Vec<(Range<usize>, Code)> {
 
 /// CUDA describes its statuses in the same words as HIP.
 fn by_description(log: &Log) -> Vec<(Range<usize>, Code)> {
-    let is_about_rocm = catalogue::is_about_rocm(log);
+    let is_about_rocm = log.is_about_rocm();
     let described = catalogue::statuses().filter_map(|(name, entry)| {
         let code =
             Code::named(name).filter(|code| is_about_rocm || matches!(code, Code::Hsa(_)))?;
@@ -160,33 +163,50 @@ fn by_number(log: &Log) -> Vec<(Range<usize>, Code)> {
         let number = parse_number(digits.as_str())?;
         let is_announced = found.name("announced").is_some();
         let is_hex = digits.as_str().contains(['x', 'X']);
-        if !is_announced && !DISTINCTIVE.contains(&number) {
-            return None;
-        }
-        let line = log.quote(found.get_match().range()).to_ascii_lowercase();
-        Some((digits.range(), code_of(number, &line, is_announced, is_hex)?))
+        // A number in hex is rare enough to be judged by a line that wrapping has put before it.
+        let reach = if is_hex { WRAPPED_REACH } else { 0 };
+        let start = log.text().floor_char_boundary(found.get_match().start().saturating_sub(reach));
+        let may_be_status =
+            is_announced || DISTINCTIVE.contains(&number) || is_hex && hsa_name(number).is_some();
+        let line = may_be_status.then(|| log.quote(start..digits.end()).to_ascii_lowercase())?;
+        Some((digits.range(), Number { number, is_announced, is_hex, line }.code()?))
     });
     numbers.collect()
 }
 
-fn code_of(number: u32, line: &str, is_announced: bool, is_hex: bool) -> Option<Code> {
-    let words = || line.split(|letter: char| !letter.is_ascii_alphanumeric());
-    let has_word =
-        |starts: &[&str]| words().any(|word| starts.iter().any(|it| word.starts_with(it)));
-    let names_hsa = has_word(&["hsa", "rocdevice", "callbackqueue"]);
-    if DISTINCTIVE.contains(&number) {
-        let tells_of_failure = has_word(&["err", "fail", "status"]);
-        let is_place = has_word(&["addr", "offset", "size", "doorbell", "line", "pid", "port"]);
-        let is_status = is_announced || !is_place && (names_hsa || is_hex && tells_of_failure);
-        return is_status.then_some(Code::Hsa(number));
+/// A number in a log, and what surrounds it.
+struct Number {
+    number: u32,
+    is_announced: bool,
+    is_hex: bool,
+    line: String,
+}
+
+impl Number {
+    fn code(&self) -> Option<Code> {
+        let number = self.number;
+        let names_hsa = self.has_word(&["hsa", "rocdevice", "callbackqueue"]);
+        if DISTINCTIVE.contains(&number) {
+            let tells_of_failure = self.is_hex && self.has_word(&["err", "fail", "status"]);
+            let is_place =
+                self.has_word(&["addr", "offset", "size", "doorbell", "line", "pid", "port"]);
+            let is_status = self.is_announced || !is_place && (names_hsa || tells_of_failure);
+            return is_status.then_some(Code::Hsa(number));
+        }
+        // What a process exits with is no status, though the line may well name `hipcc`.
+        let is_exit_code = self.has_word(&["exit", "make", "hipcc", "killed"]);
+        if is_exit_code || !self.is_announced && !self.has_word(&["aborting"]) {
+            None
+        } else if names_hsa && hsa_name(number).is_some() {
+            Some(Code::Hsa(number))
+        } else {
+            self.has_word(&["hip"]).then_some(Code::Hip(number))
+        }
     }
-    // What a process exits with is no status, though the line may well name `hipcc`.
-    if has_word(&["exit", "make", "hipcc", "signal"]) {
-        None
-    } else if names_hsa && hsa_name(number).is_some() {
-        Some(Code::Hsa(number))
-    } else {
-        has_word(&["hip"]).then_some(Code::Hip(number))
+
+    fn has_word(&self, beginnings: &[&str]) -> bool {
+        let mut words = self.line.split(|letter: char| !letter.is_ascii_alphanumeric());
+        words.any(|word| beginnings.iter().any(|beginning| word.starts_with(beginning)))
     }
 }
 

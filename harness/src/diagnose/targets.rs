@@ -24,8 +24,19 @@ const CODE_WORDS: &[&str] = &[
     "hipv4",
     "hip-",
 ];
-const GPU_WORDS: &[&str] =
-    &["agent", "device", "gpu:", "gpu ", "gpu=", "name:", "archname", "running on", "radeon"];
+const GPU_WORDS: &[&str] = &[
+    "agent",
+    "device",
+    "gpu:",
+    "gpu ",
+    "gpu=",
+    "name:",
+    "archname",
+    "running on",
+    "radeon",
+    "for isa",
+    "found for",
+];
 
 static TARGET: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -36,8 +47,7 @@ static TARGET: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The code's targets, and the GPU. Of several GPUs, it is one that the code was meant for.
 pub fn named_in(log: &Log) -> (Vec<TargetId>, Option<TargetId>) {
-    // A line may have been wrapped in the middle of a target.
-    let text: String = log.text().lines().map(str::trim).collect::<String>().to_ascii_lowercase();
+    let text = log.unwrapped().to_ascii_lowercase();
     let (mut code, mut gpus) = (Vec::new(), Vec::new());
     for found in TARGET.find_iter(&text) {
         let Ok(target) = found.as_str().parse::<TargetId>() else { continue };

@@ -18,14 +18,22 @@ const UNKNOWN_PROCESSOR: &[&str] = &[
     "unsupported HIP gpu architecture",
     "is not a recognized processor",
 ];
-const LLVM_CRASH: &[&str] =
-    &["LLVM ERROR: Cannot select", "error in backend: Cannot select", "PLEASE submit a bug report"];
+const LLVM_CRASH: &[&str] = &[
+    "LLVM ERROR: Cannot select",
+    "error in backend: Cannot select",
+    "Illegal instruction detected",
+    "PLEASE submit a bug report",
+];
 /// What LLVM 21 and later write by default, and the first that old device libraries lack.
 const CODE_OBJECT_V6: u8 = 6;
 
 static PRODUCER_AND_READER: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?-u)Producer:[\s'\\]*LLVM\s*(\d+)[\w.\s'\\-]*?Reader:[\s'\\]*LLVM\s*(\d+)")
+    regex(
+        r"(?-u)Producer:[\s'\\]*LLVM\s*(\d+)([\w.]*)[\s'\\-]*?Reader:[\s'\\]*LLVM\s*(\d+)([\w.]*)",
+    )
 });
+static INVALID_TARGET: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?-u)target\s*ID[\s:']*(gfx\w+(?::[a-z]+[+-])+)"));
 static PLACE_IN_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| regex(r":[0-9]+:[0-9]+: (fatal )?error:"));
 
@@ -57,8 +65,7 @@ pub fn compiler_lacks_target(evidence: &Evidence) -> Option<Finding> {
 /// Clang words this just as it words an unknown processor.
 pub fn target_lacks_feature(evidence: &Evidence) -> Option<Finding> {
     let line = evidence.log.line_with(&["invalid target ID"])?;
-    let mut quoted = line.split(['\'', ' ']).filter_map(|word| word.parse().ok());
-    let target: TargetId = quoted.next()?;
+    let target: TargetId = INVALID_TARGET.captures(&evidence.log.unwrapped())?[1].parse().ok()?;
     let processor = Processor::named(&target.processor)?;
     let feature = match target {
         TargetId { xnack: Some(_), .. } if !processor.has_xnack => "xnack",
@@ -86,12 +93,13 @@ pub fn compiler_lacks_code_object(evidence: &Evidence) -> Option<Finding> {
 /// LLVM ends every complaint about a bitcode file with who wrote it and who is reading it.
 pub fn bitcode_from_another_llvm(evidence: &Evidence) -> Option<Finding> {
     let line = evidence.log.line_with(&["Producer: * Reader"])?;
-    let unwrapped = || evidence.log.text().lines().map(str::trim).collect::<String>();
-    let majors = |text: &str| -> Option<(u32, u32)> {
-        let (_, [producer, reader]) = PRODUCER_AND_READER.captures(text)?.extract();
-        Some((producer.parse().ok()?, reader.parse().ok()?))
-    };
-    let (producer, reader) = majors(&unwrapped())?;
+    let unwrapped = evidence.log.unwrapped();
+    let (_, [producer, producer_rest, reader, reader_rest]) =
+        PRODUCER_AND_READER.captures(&unwrapped)?.extract();
+    if (producer, producer_rest) == (reader, reader_rest) {
+        return Some(Finding::new("bitcode-incompatible").because([line]).unless_explained());
+    }
+    let (producer, reader): (u32, u32) = (producer.parse().ok()?, reader.parse().ok()?);
     let bitcode = match evidence.cell {
         Some(_) if evidence.failed_at(&[Stage::Bitcode]) => {
             format!("The device libraries of {} were", evidence.release(Axis::DeviceLibs))
@@ -154,9 +162,9 @@ pub fn no_library_for_processor(evidence: &Evidence) -> Option<Finding> {
 /// lld prints the version that it does not know as a raw byte.
 pub fn lld_too_old(evidence: &Evidence) -> Option<Finding> {
     let line = evidence.log.line_with(&["error: unknown abi version"])?;
-    let (version, first_lld) = match line.rsplit_once("\\x")?.1 {
-        "03" => (5, 15),
-        "04" => (6, 19),
+    let (version, first_lld) = match line.rsplit_once("\\u")?.1 {
+        "{3}" => (5, 15),
+        "{4}" => (6, 19),
         _ => return None,
     };
     let summary = format!("{} cannot link code object v{version}.", evidence.release(Axis::Lld));

@@ -5,7 +5,7 @@ use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
 use crate::diagnose::neighbours::Neighbours;
 use crate::diagnose::{annotate, causes_of, try_fixes};
 use crate::results::{
-    Agent, Axes, Axis, Cause, Cell, Object, Outcome, Runtime, Stage, StageRecord, Status,
+    Agent, Axes, Axis, Cause, Cell, Crash, Object, Outcome, Runtime, Stage, StageRecord, Status,
 };
 
 /// A cell that failed with a sound gfx900 object of version 5, until a test changes that.
@@ -183,9 +183,22 @@ fn general_causes_give_way_to_particular_ones() {
 }
 
 #[test]
+fn a_crash_at_shutdown_points_to_gpus_of_different_kinds_and_the_kernel_log() {
+    let gpu = |name: &str| Agent { name: name.into(), is_gpu: true, ..Agent::default() };
+    let case = failed(Stage::Shutdown).outcome(Outcome::Crash).with(|cell, _| {
+        let agents = vec![gpu("gfx902"), gpu("gfx803")];
+        cell.details.runtime = Some(Runtime { agents, ..Runtime::default() });
+        cell.details.crash = Some(Crash { kernel_log: vec!["kfd: no".into()], ..Crash::default() });
+    });
+    let expected = ["the GPUs differ: gfx902, gfx803", "the kernel log: kfd: no"];
+    assert_eq!(case.has(&["shutdown-crash"])[0].evidence, expected);
+}
+
+#[test]
 fn a_warning_of_an_earlier_stage_is_no_cause() {
     failed(Stage::Link)
         .printed(Stage::Codegen, "'x' is not a recognized processor for this target")
+        .printed(Stage::Link, "")
         .has(&[]);
 }
 
