@@ -10,6 +10,7 @@ use super::input;
 use super::output::{self, Format};
 use crate::diagnose::{self, Explanation, KnownStatus, LikelyCause};
 use crate::exit::{Exit, bad_input};
+use crate::text::decode_lossy;
 
 const MAX_MIB: u64 = 64;
 
@@ -55,7 +56,7 @@ fn explain(path: &Path) -> Result<Explanation> {
             "{text} is an ELF file, not a log; try `rocmatrix inspect`"
         )));
     }
-    Ok(diagnose::explain(&diagnose::decode(&log)))
+    Ok(diagnose::explain(&decode_lossy(&log)))
 }
 
 struct Text<'a>(&'a Explanation);

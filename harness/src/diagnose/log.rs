@@ -186,22 +186,6 @@ fn clean(text: &str) -> String {
     LINE_PREFIX.replace_all(&text, "").into_owned()
 }
 
-/// Reads UTF-8, or the UTF-16 that PowerShell writes. Stray bytes become U+FFFD.
-pub fn decode(bytes: &[u8]) -> String {
-    let sample = &bytes[..bytes.len().min(4096)];
-    let zeros = |parity| sample.iter().skip(parity).step_by(2).filter(|byte| **byte == 0).count();
-    let mostly_zero = |parity: usize| zeros(parity) > sample.len() / 4 + zeros(1 - parity);
-    let unit = if bytes.starts_with(b"\xff\xfe") || mostly_zero(1) {
-        u16::from_le_bytes
-    } else if bytes.starts_with(b"\xfe\xff") || mostly_zero(0) {
-        u16::from_be_bytes
-    } else {
-        return String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').into();
-    };
-    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-    String::from_utf16_lossy(&units).trim_start_matches('\u{feff}').into()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -245,16 +229,5 @@ mod tests {
     fn a_quote_is_the_whole_line_with_control_bytes_spelt_out() {
         let log = Log::new("before\nld.lld: unknown\n  abi version: \x04\nafter");
         assert_eq!(log.line_with(&["unknown abi"]).unwrap(), "ld.lld: unknown abi version: \\u{4}");
-    }
-
-    #[test]
-    fn utf16_is_read_with_or_without_its_mark() {
-        for text in ["\u{feff}fault é", "fault é"] {
-            for order in [u16::to_le_bytes, u16::to_be_bytes] {
-                let bytes: Vec<u8> = text.encode_utf16().flat_map(order).collect();
-                assert_eq!(decode(&bytes), "fault é");
-            }
-        }
-        assert_eq!(decode(b"\xef\xbb\xbfa\xffb"), "a\u{fffd}b");
     }
 }

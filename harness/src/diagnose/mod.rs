@@ -28,7 +28,6 @@ pub use error_line::first_error_line;
 use evidence::Evidence;
 use finding::{Certainty, Finding};
 pub use fixes::try_fixes;
-pub use log::decode;
 use neighbours::Neighbours;
 pub use statuses::statuses_in;
 use statuses::{Code, Sighting};

@@ -9,8 +9,9 @@ use proptest::test_runner::RngSeed;
 use rocmatrix::amdgpu::status;
 
 use crate::diagnose::log::Log;
-use crate::diagnose::{catalogue, decode, explain, explain_status, first_error_line, statuses_in};
+use crate::diagnose::{catalogue, explain, explain_status, first_error_line, statuses_in};
 use crate::results::Stage;
+use crate::text::decode_lossy;
 
 /// Each log with the cause that must come first.
 fn examples() -> Vec<(String, String)> {
@@ -59,7 +60,7 @@ fn a_ci_log_saved_on_windows_changes_no_cause() {
     check_examples(|log| {
         let stamp = |line| format!("2025-03-04T05:06:07.1234567Z \x1b[1;31m{line}\x1b[0m\r\n");
         let text = wrapped(log, 60).lines().map(stamp).join("");
-        decode(&text.encode_utf16().flat_map(u16::to_le_bytes).collect_vec())
+        decode_lossy(&text.encode_utf16().flat_map(u16::to_le_bytes).collect_vec())
     });
 }
 
@@ -133,7 +134,7 @@ proptest! {
             bytes.extend(if from <= to { &log.as_bytes()[from..to] } else { log.as_bytes() });
             bytes.extend(&noise[..amount]);
         }
-        let log = decode(&bytes);
+        let log = decode_lossy(&bytes);
         statuses_in(&log);
         let causes = explain(&log).causes.into_iter().map(|likely| likely.cause);
         let mut shown = causes.flat_map(|it| [vec![it.summary, it.fix], it.evidence].concat()).chain(first_error_line(&log));
