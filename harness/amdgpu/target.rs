@@ -95,7 +95,7 @@ impl FromStr for TargetId {
 
 /// Drops `amdgcn-amd-amdhsa--`, and the `hipv4-` that an offload bundle puts before it.
 fn without_triple(text: &str) -> &str {
-    match text.split_once(TRIPLE) {
+    match text.rsplit_once(TRIPLE) {
         Some((_, rest)) => rest.trim_start_matches("-unknown").trim_start_matches('-'),
         None => text,
     }
@@ -294,6 +294,11 @@ mod tests {
         {
             assert!(text.parse::<TargetId>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_second_triple_is_no_part_of_a_processors_name() {
+        assert!(format!("{TRIPLE}--gfx9{TRIPLE}").parse::<TargetId>().is_err());
     }
 
     #[test]

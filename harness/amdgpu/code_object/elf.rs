@@ -77,6 +77,10 @@ impl<'a> Elf<'a> {
         self.notes.iter().filter(move |note| note.kind == kind).map(|note| note.content)
     }
 
+    pub fn has_sections(&self) -> bool {
+        !self.sections.is_empty()
+    }
+
     pub fn has_program_headers(&self) -> bool {
         !self.segments.is_empty()
     }
@@ -119,7 +123,7 @@ impl<'a> Elf<'a> {
 
     fn read_symbols(&mut self, problems: &mut Vec<Problem>) {
         let has_symtab = self.sections.iter().any(|section| section.sh_type(LE) == elf::SHT_SYMTAB);
-        self.is_stripped = !has_symtab && !self.sections.is_empty();
+        self.is_stripped = !has_symtab && self.has_sections();
         let kind = if has_symtab { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
         let table = or_note("symbol table", self.sections.symbols(LE, self.bytes, kind), problems);
         let mut name_bytes = 0;

@@ -74,6 +74,8 @@ pub fn collect(elf: &Elf, metadata: Option<Metadata>, problems: &mut Vec<Problem
                 kernel.descriptor = read_descriptor(symbol, &loaded, problems);
                 check_against_descriptor(kernel, problems);
             }
+            // That the symbols are lost is a problem of its own, and has been noted.
+            None if !elf.has_sections() => {}
             None => problems.push(Problem::NoDescriptor { symbol: kernel.symbol.clone() }),
         }
     }

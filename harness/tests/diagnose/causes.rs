@@ -64,7 +64,7 @@ fn a_runtime_that_predates_the_gpu() {
 #[test]
 fn a_compiler_that_predates_the_gpu_or_the_code_object_version() {
     check("--llvm 12 --target gfx90a", "compiler-lacks-target", "Use LLVM 13 or later", &[]);
-    check("--llvm 12 --code-object 5", "compiler-lacks-code-object", "but wrote v3", &[]);
+    check("--llvm 12 --code-object 4", "compiler-lacks-code-object", "but wrote v3", &[]);
     check(
         "--llvm 19 --code-object 3",
         "compiler-lacks-code-object",
