@@ -1,0 +1,127 @@
+//! The differential test: random kernels on the virtual GPU, against the same source as host C.
+//!
+//! `ROCMATRIX_TEST_KERNELS` sets how many to try, and `ROCMATRIX_TEST_SEED` which.
+
+mod dice;
+mod expression;
+mod kernel;
+
+use std::env;
+use std::process::Command;
+
+use dice::Dice;
+use itertools::Itertools;
+use kernel::{CHECKPOINTS, Kernel};
+
+use super::objdump::assert_decoder_agrees;
+use crate::support::{Output, Project, repository, verdict};
+
+const INPUTS: usize = 512;
+/// As in `common.h`.
+const CELL_WORDS: usize = 4;
+const TOTALS: usize = 8;
+
+/// An LLVM, a target and an optimisation level. Each compiles its share of the kernels at once.
+#[rustfmt::skip]
+const BUILDS: [(&str, &str, &str); 32] = [
+    ("12", "gfx803", "2"), ("22", "gfx900", "2"), ("19", "gfx90a", "2"), ("22", "gfx942", "2"),
+    ("15", "gfx1030", "2"), ("22", "gfx1100", "2"), ("19", "gfx1151:wavefrontsize64+", "2"),
+    ("22", "gfx1201", "2"), ("12", "gfx908", "0"), ("19", "gfx1201", "0"),
+    // The quick round ends here.
+    ("22", "gfx803", "2"), ("12", "gfx900", "2"), ("15", "gfx906", "2"), ("19", "gfx906", "2"),
+    ("17", "gfx908", "2"), ("15", "gfx90a", "2"), ("17", "gfx942", "2"), ("12", "gfx1010", "2"),
+    ("22", "gfx1010:wavefrontsize64+", "2"), ("19", "gfx1030", "2"), ("15", "gfx1100", "2"),
+    ("22", "gfx1151", "2"), ("19", "gfx1201", "2"), ("22", "gfx1201:wavefrontsize64+", "2"),
+    ("19", "gfx803", "0"), ("15", "gfx900", "0"), ("22", "gfx90a", "0"), ("19", "gfx942", "0"),
+    ("17", "gfx1010", "0"), ("22", "gfx1030:wavefrontsize64+", "0"), ("19", "gfx1100", "0"),
+    ("22", "gfx1151", "0"),
+];
+const QUICK_BUILDS: usize = 10;
+const QUICK_KERNELS: usize = 60;
+
+#[test]
+fn random_kernels_compute_what_the_host_does() {
+    let setting = |name| env::var(name).ok().map(|value| value.parse::<usize>().unwrap());
+    let (count, builds) = match setting("ROCMATRIX_TEST_KERNELS") {
+        Some(count) => (count, &BUILDS[..]),
+        None => (QUICK_KERNELS, &BUILDS[..QUICK_BUILDS]),
+    };
+    let seed = setting("ROCMATRIX_TEST_SEED").unwrap_or(0);
+    let mut failures = Vec::new();
+    for (index, &build) in builds.iter().enumerate() {
+        let seeds = (seed..seed + count).filter(|seed| seed % builds.len() == index).collect_vec();
+        if !seeds.is_empty() {
+            failures.extend(try_kernels(&seeds, build));
+        }
+    }
+    assert!(failures.is_empty(), "{} of {count} differ:\n{}", failures.len(), failures.join("\n"));
+}
+
+/// Returns a line for each kernel that did not pass, and then keeps their folder.
+fn try_kernels(seeds: &[usize], (llvm, target, optimize): (&str, &str, &str)) -> Vec<String> {
+    let names = seeds.iter().map(|seed| format!("k{seed}")).collect_vec();
+    let generate = |(name, &seed): (&String, &usize)| kernel::generate(name, &mut Dice(seed as u64));
+    let kernels = names.iter().zip(seeds).map(generate).collect_vec();
+    let manifests = names.iter().zip(&kernels).map(|(name, kernel)| manifest(name, kernel, optimize));
+    let project = Project::with_matrix(&format!(
+        "[matrix]\nrocm = ['6.3']\nllvm = ['{llvm}']\ntarget = ['{target}']\nkernel = {names:?}\n{}",
+        manifests.format("")
+    ));
+    write_sources(&project, &kernels, &mut Dice(seeds[0] as u64));
+    run_on_host(&project);
+
+    let cells = project.run("--timeout 900");
+    assert_eq!(cells.len(), seeds.len());
+    assert_decoder_agrees(&project, &cells);
+    let failed = cells.iter().filter(|cell| cell["outcome"] != "pass");
+    let failures = failed
+        .map(|cell| format!("{} -O{optimize}: {}: {}", cell["id"], verdict(cell), cell["message"]))
+        .collect_vec();
+    println!("LLVM {llvm} {target} -O{optimize}: {} of {} pass", cells.len() - failures.len(), cells.len());
+    if !failures.is_empty() {
+        println!("kept {}", project.path("").display());
+        std::mem::forget(project);
+    }
+    failures
+}
+
+fn manifest(name: &str, Kernel { grid, workgroup, .. }: &Kernel, optimize: &str) -> String {
+    let words = grid.iter().product::<usize>() * (CELL_WORDS + CHECKPOINTS);
+    format!(
+        "[kernel.{name}]
+         source = 'kernels.hip'
+         includes = {includes:?}
+         flags = {FLAGS:?}
+         optimize = '{optimize}'
+         entry = '{name}'
+         grid = {grid:?}
+         workgroup = {workgroup:?}
+         args = [
+           {{ buffer = 'u64', len = {words}, expect = '{name}.out.bin' }},
+           {{ buffer = 'u64', len = {TOTALS}, expect = '{name}.totals.bin' }},
+           {{ buffer = 'u64', data = 'inputs.bin' }},
+         ]\n",
+        includes = [repository(HEADERS), repository("kernels")],
+    )
+}
+
+const HEADERS: &str = "harness/tests/isa/random";
+const FLAGS: [&str; 4] = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"];
+
+fn write_sources(project: &Project, kernels: &[Kernel], dice: &mut Dice) {
+    let inputs = (0..INPUTS).flat_map(|_| dice.interesting().to_le_bytes()).collect_vec();
+    let kernels = kernels.iter().map(|kernel| &kernel.source).join("\n");
+    let source = format!(
+        "#define INPUTS {INPUTS}\n#define CHECKPOINTS {CHECKPOINTS}\n#include \"common.h\"\n\n{kernels}"
+    );
+    project.write("inputs.bin", inputs).write("kernels.hip", source);
+}
+
+fn run_on_host(project: &Project) {
+    let mut cc = Command::new("cc");
+    cc.args(FLAGS).arg("-I").arg(repository(HEADERS));
+    cc.args(["-x", "c", "kernels.hip", "-o", "host", "-lm"]);
+    for command in [&mut cc, &mut Command::new(project.path("host"))] {
+        Output::of(command.current_dir(project.path(""))).expect(0);
+    }
+}
