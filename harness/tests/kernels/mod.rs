@@ -1,1 +1,46 @@
-//! kernels
+//! The shipped kernels on the virtual GPU.
+//!
+//! `ROCMATRIX_TEST_AXES` replaces the axis flags, for a wider sweep.
+
+use std::{env, fs};
+
+use itertools::Itertools;
+
+use crate::isa::assert_all_pass;
+use crate::isa::objdump::assert_decoder_agrees;
+use crate::support::{Project, repository};
+
+fn shipped() -> Vec<String> {
+    let entries = fs::read_dir(repository("kernels")).unwrap().map(|entry| entry.unwrap());
+    let kernels = entries.filter(|entry| entry.path().join("kernel.toml").exists());
+    kernels.map(|entry| entry.file_name().into_string().unwrap()).sorted().collect()
+}
+
+fn assert_they_pass(axes: &str) {
+    let project = Project::new();
+    let cells = project.run(&format!("--rocm 6.3 {axes}"));
+    assert_decoder_agrees(&project, &cells);
+    assert_all_pass(&cells);
+}
+
+#[test]
+fn every_kernel_passes_on_each_generation() {
+    let axes = env::var("ROCMATRIX_TEST_AXES");
+    let axes =
+        axes.as_deref().unwrap_or("--llvm 19 --target gfx803,gfx942,gfx1030,gfx1151,gfx1201");
+    assert_they_pass(&format!("--kernel {} {axes}", shipped().join(",")));
+}
+
+#[test]
+fn kernels_without_device_libraries_pass_with_an_old_llvm() {
+    let kernels = shipped().into_iter().filter(|name| name != "math" && name != "hidden-args");
+    assert_they_pass(&format!("--kernel {} --llvm 12 --target gfx906", kernels.format(",")));
+}
+
+#[test]
+fn the_full_profile_has_every_kernel() {
+    let plan = Project::new().rocmatrix("plan --profile full --format json").expect(0).json();
+    let kernels =
+        plan["cells"].as_array().unwrap().iter().map(|cell| cell["kernel"].as_str().unwrap());
+    assert_eq!(kernels.unique().sorted().collect_vec(), shipped());
+}

@@ -7,6 +7,8 @@
 
 mod bits;
 mod chip;
+#[cfg(test)]
+mod corrupt_code;
 mod decode;
 mod encoding;
 mod float_mode;

@@ -21,8 +21,10 @@ impl Dice {
 
     /// Bits that are often a small number, a limit of some type, or an everyday float.
     pub fn interesting(&mut self) -> u64 {
-        let near = |dice: &mut Self, value: u64| value.wrapping_add(dice.pick(&[0, 0, 1, u64::MAX]));
-        let everyday = |dice: &mut Self| (dice.word() as i32) as f64 / dice.pick(&[4e9, 1e7, 1024.0]);
+        let near =
+            |dice: &mut Self, value: u64| value.wrapping_add(dice.pick(&[0, 0, 1, u64::MAX]));
+        let everyday =
+            |dice: &mut Self| (dice.word() as i32) as f64 / dice.pick(&[4e9, 1e7, 1024.0]);
         match self.below(8) {
             0 => (self.below(80) as u64).wrapping_sub(16),
             1 => {
@@ -32,7 +34,10 @@ impl Dice {
             2 => self.word() >> self.below(64),
             3 => self.pick(&[0x7f80_0000, 0xff80_0000, 0x7ff0 << 48, 0xfff0 << 48, 0x7f7f_ffff, 0]),
             4 => self.word(),
-            _ => everyday(self).to_bits() & !0xffff_ffff | u64::from((everyday(self) as f32).to_bits()),
+            _ => {
+                everyday(self).to_bits() & !0xffff_ffff
+                    | u64::from((everyday(self) as f32).to_bits())
+            }
         }
     }
 }

@@ -76,8 +76,14 @@ impl Writer<'_> {
     pub fn condition(&mut self, depth: u32) -> String {
         let ty = any_type(self.dice);
         let form = self.dice.pick(&[
-            "(@ < @)", "(@ >= @)", "(@ > @)", "(!(@ <= @))", "(@ != @)", "(@ == @)",
-            "(@ < @ && @ > 0)", "(@ > @ || @ < 1)",
+            "(@ < @)",
+            "(@ >= @)",
+            "(@ > @)",
+            "(!(@ <= @))",
+            "(@ != @)",
+            "(@ == @)",
+            "(@ < @ && @ > 0)",
+            "(@ > @ || @ < 1)",
         ]);
         self.fill(form, ty, depth)
     }
@@ -116,7 +122,10 @@ impl Writer<'_> {
     fn leaf(&mut self, ty: &str) -> String {
         let bits = match (self.dice.below(8), self.scope) {
             (0, _) if FLOATS.contains(&ty) => {
-                return self.dice.pick(&["0.5f", "-1.0f", "4.0f", "0.0f", "3.25f", "-100.5f"]).into();
+                return self
+                    .dice
+                    .pick(&["0.5f", "-1.0f", "4.0f", "0.0f", "3.25f", "-100.5f"])
+                    .into();
             }
             (0 | 1, _) => format!("{:#x}ul", self.dice.interesting()),
             (_, Scope::Function) => self.dice.pick(&["a", "b"]).into(),

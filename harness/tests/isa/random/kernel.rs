@@ -24,7 +24,8 @@ pub fn generate(name: &str, dice: &mut Dice) -> Kernel {
     let mut author = Author { name, dice };
     let functions = (0..FUNCTIONS).map(|index| author.function(index)).join("");
     let start = author.start();
-    let body = (0..CHECKPOINTS - 1).map(|n| format!("  {} CHECKPOINT({n})\n", author.phase())).join("");
+    let body =
+        (0..CHECKPOINTS - 1).map(|n| format!("  {} CHECKPOINT({n})\n", author.phase())).join("");
     let geometry = grid.iter().chain(&workgroup).join(", ");
     let source = format!(
         "{functions}KERNEL({name}, {geometry},\n  EACH({start} FILL_CELLS)\n{body}  \
@@ -60,7 +61,9 @@ impl Author<'_> {
 
     fn start(&mut self) -> String {
         let variables = INTEGERS.iter().chain(&FLOATS).cartesian_product(0..2);
-        variables.map(|(ty, n)| format!("s->{ty}_{n} = from_bits_{ty}(OWN({}));", self.dice.below(8))).join(" ")
+        variables
+            .map(|(ty, n)| format!("s->{ty}_{n} = from_bits_{ty}(OWN({}));", self.dice.below(8)))
+            .join(" ")
     }
 
     fn phase(&mut self) -> String {
@@ -68,7 +71,15 @@ impl Author<'_> {
             return format!("EACH({})", self.statement(2));
         }
         let kind = self.dice.pick(&[
-            "lds", "lds", "bpermute", "swizzle", "readlane", "quad", "row_shl", "row_shr", "row_ror",
+            "lds",
+            "lds",
+            "bpermute",
+            "swizzle",
+            "readlane",
+            "quad",
+            "row_shl",
+            "row_shr",
+            "row_ror",
             "row_mirror",
         ]);
         let (n, op) = (1 + self.dice.below(15), self.dice.pick(&["+", "^", "-", "&"]));
@@ -84,7 +95,8 @@ impl Author<'_> {
             10 => self.own_atomic(),
             11 => self.shared_atomic(),
             12 => {
-                let (index, a, b) = (self.dice.below(FUNCTIONS), self.simple("u64"), self.simple("i32"));
+                let (index, a, b) =
+                    (self.dice.below(FUNCTIONS), self.simple("u64"), self.simple("i32"));
                 format!("SET(u64, 0, {}_{index}({a}, {b}));", self.name)
             }
             _ => self.control(nesting - 1),
@@ -101,7 +113,9 @@ impl Author<'_> {
         let (condition, number) = (self.writer().condition(1), self.simple("u32"));
         match self.dice.below(4) {
             0 | 1 => format!("if {condition} {{ {first} }} else {{ {second} }}"),
-            2 => format!("for (u32 n = {number} % 5; n; n--) {{ {first} if {condition} break; {second} }}"),
+            2 => format!(
+                "for (u32 n = {number} % 5; n; n--) {{ {first} if {condition} break; {second} }}"
+            ),
             _ => format!(
                 "switch ({number} % 5) {{ case 0: {{ {first} }} case 1: {{ {second} }} break; \
                  case 3: s->digest++; }}"
@@ -131,7 +145,8 @@ impl Author<'_> {
 
     /// Compilers keep a small array in registers and index those.
     fn array(&mut self) -> String {
-        let (ty, len) = (self.dice.pick(&["u8", "i16", "u32", "u32", "u64"]), self.dice.pick(&[4, 16, 32]));
+        let (ty, len) =
+            (self.dice.pick(&["u8", "i16", "u32", "u32", "u64"]), self.dice.pick(&[4, 16, 32]));
         let [seed, value] = [ty; 2].map(|ty| self.simple(ty));
         let [to, from] = ["u32"; 2].map(|ty| self.simple(ty));
         let elements = (0..len).map(|index| format!("({ty})(seed + {index})")).join(", ");
@@ -151,7 +166,10 @@ impl Author<'_> {
     fn own_atomic(&mut self) -> String {
         let ty = self.dice.pick(&["u32", "i32", "u64", "i64", "u16"]);
         let (at, value) = (self.element(ty, &["global", "lds"]), self.simple(ty));
-        let old = match self.dice.pick(&["add", "sub", "and", "or", "xor", "min", "max", "swap", "cas"]) {
+        let old = match self
+            .dice
+            .pick(&["add", "sub", "and", "or", "xor", "min", "max", "swap", "cas"])
+        {
             "swap" => format!("SWAP(&{at}, {value})"),
             "cas" => format!("__sync_val_compare_and_swap(&{at}, ({ty})OWN(0), {value})"),
             op => format!("ATOMIC({op}, &{at}, {value})"),

@@ -60,9 +60,11 @@ fn random_kernels_compute_what_the_host_does() {
 /// Returns a line for each kernel that did not pass, and then keeps their folder.
 fn try_kernels(seeds: &[usize], (llvm, target, optimize): (&str, &str, &str)) -> Vec<String> {
     let names = seeds.iter().map(|seed| format!("k{seed}")).collect_vec();
-    let generate = |(name, &seed): (&String, &usize)| kernel::generate(name, &mut Dice(seed as u64));
+    let generate =
+        |(name, &seed): (&String, &usize)| kernel::generate(name, &mut Dice(seed as u64));
     let kernels = names.iter().zip(seeds).map(generate).collect_vec();
-    let manifests = names.iter().zip(&kernels).map(|(name, kernel)| manifest(name, kernel, optimize));
+    let manifests =
+        names.iter().zip(&kernels).map(|(name, kernel)| manifest(name, kernel, optimize));
     let project = Project::with_matrix(&format!(
         "[matrix]\nrocm = ['6.3']\nllvm = ['{llvm}']\ntarget = ['{target}']\nkernel = {names:?}\n{}",
         manifests.format("")
@@ -77,7 +79,11 @@ fn try_kernels(seeds: &[usize], (llvm, target, optimize): (&str, &str, &str)) ->
     let failures = failed
         .map(|cell| format!("{} -O{optimize}: {}: {}", cell["id"], verdict(cell), cell["message"]))
         .collect_vec();
-    println!("LLVM {llvm} {target} -O{optimize}: {} of {} pass", cells.len() - failures.len(), cells.len());
+    println!(
+        "LLVM {llvm} {target} -O{optimize}: {} of {} pass",
+        cells.len() - failures.len(),
+        cells.len()
+    );
     if !failures.is_empty() {
         println!("kept {}", project.path("").display());
         std::mem::forget(project);

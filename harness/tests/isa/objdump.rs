@@ -1,0 +1,75 @@
+//! Checks the decoder against llvm-objdump, on the objects that other tests build.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::isa::Halt;
+use rocmatrix::vgpu::isa::listing::Lister;
+use serde_json::Value;
+
+use super::project;
+use crate::support::{Output, Project};
+
+/// From the release that the opcode tables came from, since LLVM respells mnemonics now and then.
+static OBJDUMP: LazyLock<PathBuf> = LazyLock::new(|| {
+    let project = project("run = ['ln', '-s', '{{ llvm_path }}', 'llvm']");
+    project.run_one("--llvm 22");
+    project.path("llvm/bin/llvm-objdump").canonicalize().unwrap()
+});
+
+/// Every instruction in the cells' objects has llvm-objdump's name and length, and is implemented.
+pub fn assert_decoder_agrees(project: &Project, cells: &[Value]) {
+    let objects = cells.iter().filter_map(|cell| {
+        let target: TargetId = cell["target"].as_str()?.parse().unwrap();
+        Some((cell["object"]["file"].as_str()?, target.processor))
+    });
+    let mut checked = 0;
+    let mut problems = BTreeSet::new();
+    for (file, processor) in objects.unique() {
+        let mut objdump = Command::new(&*OBJDUMP);
+        objdump.arg("--disassemble").arg(project.path("reports/latest").join(file));
+        let listing = Output::of(&mut objdump).expect(0).stdout;
+        let lister = Lister::new(&processor).unwrap();
+        for (name, words) in listing.lines().filter_map(instruction).unique() {
+            let problem = disagreement(&lister, &name, &words);
+            problems.extend(problem.map(|problem| format!("{processor} {name}: {problem}")));
+            checked += 1;
+        }
+    }
+    println!("decoded {checked} instructions");
+    assert!(checked > 0 && problems.is_empty(), "{}", problems.iter().join("\n"));
+}
+
+/// From a line such as `v_mov_b32_e32 v0, 0x41  // 000000001600: 7E0002FF 00000041`.
+fn instruction(line: &str) -> Option<(String, Vec<u32>)> {
+    let (text, comment) = line.strip_prefix('\t')?.split_once("//")?;
+    let names = text.split("::").filter_map(|half| half.split_whitespace().next());
+    let name = names.map(without_encoding).join(" :: ");
+    let words =
+        comment.split_whitespace().skip(1).map_while(|word| u32::from_str_radix(word, 16).ok());
+    Some((name, words.collect()))
+}
+
+fn without_encoding(name: &str) -> &str {
+    ["_dpp", "_sdwa", "_e64", "_e32"]
+        .iter()
+        .fold(name, |name, suffix| name.trim_end_matches(suffix))
+}
+
+fn disagreement(lister: &Lister, name: &str, words: &[u32]) -> Option<String> {
+    // More words follow, so that too long a reading shows as one.
+    match lister.line(&[words, &[0; 3]].concat()) {
+        Err(halt) => Some(halt.to_string()),
+        Ok(line) if line.name != name || line.len != 4 * words.len() => {
+            Some(format!("read as {} of {} bytes", line.name, line.len))
+        }
+        Ok(_) if name == "s_code_end" => None,
+        Ok(line) => {
+            line.halt.filter(|halt| !matches!(halt, Halt::Trap { .. })).map(|halt| halt.to_string())
+        }
+    }
+}
