@@ -11,18 +11,24 @@ use rocmatrix::vgpu::isa::Halt;
 use rocmatrix::vgpu::isa::listing::Lister;
 use serde_json::Value;
 
-use super::project;
 use crate::support::{Output, Project};
 
 /// From the release that the opcode tables came from, since LLVM respells mnemonics now and then.
 static OBJDUMP: LazyLock<PathBuf> = LazyLock::new(|| {
-    let project = project("run = ['ln', '-s', '{{ llvm_path }}', 'llvm']");
-    project.run_one("--llvm 22");
-    project.path("llvm/bin/llvm-objdump").canonicalize().unwrap()
+    let project = Project::new();
+    project
+        .rocmatrix("run --device none --rocm 6.3 --llvm 22 --target gfx900 --kernel saxpy")
+        .expect(0);
+    let clang = PathBuf::from(project.cells()[0]["stages"][0]["command"][0].as_str().unwrap());
+    clang.with_file_name("llvm-objdump")
 });
 
 /// Every instruction in the cells' objects has llvm-objdump's name and length, and is implemented.
 pub fn assert_decoder_agrees(project: &Project, cells: &[Value]) {
+    assert_eq!(decoder_problems(project, cells), BTreeSet::new());
+}
+
+pub fn decoder_problems(project: &Project, cells: &[Value]) -> BTreeSet<String> {
     let objects = cells.iter().filter_map(|cell| {
         let target: TargetId = cell["target"].as_str()?.parse().unwrap();
         Some((cell["object"]["file"].as_str()?, target.processor))
@@ -41,7 +47,8 @@ pub fn assert_decoder_agrees(project: &Project, cells: &[Value]) {
         }
     }
     println!("decoded {checked} instructions");
-    assert!(checked > 0 && problems.is_empty(), "{}", problems.iter().join("\n"));
+    problems.extend((checked == 0).then(|| "no instruction was built".to_owned()));
+    problems
 }
 
 /// From a line such as `v_mov_b32_e32 v0, 0x41  // 000000001600: 7E0002FF 00000041`.

@@ -4,8 +4,8 @@
 pub enum Halt {
     #[error("{} address {address:#x}, which is not mapped for it", if *.write { "wrote to" } else { "read from" })]
     PageFault { address: u64, write: bool },
-    #[error("used address {address:#x}, which is outside every aperture")]
-    ApertureViolation { address: u64 },
+    #[error("used address {address:#x}, which {reason}")]
+    ApertureViolation { address: u64, reason: &'static str },
     #[error("illegal instruction {word:#010x} at {pc:#x}")]
     IllegalInstruction { pc: u64, word: u32 },
     #[error("trap {id} at {pc:#x}")]

@@ -39,6 +39,13 @@ static f16 to_f16(f64 x) {
 #define fma_f32 __builtin_fmaf
 #define fma_f64 __builtin_fma
 
+// LLVM 12 drops the clamp of a saturating add when it folds a constant into it.
+#if __clang_major__ == 12
+#define SATURATING CALLED
+#else
+#define SATURATING FUNCTION
+#endif
+
 #define CELL_WORDS 4
 #define TOTALS 8
 #define MAX_GROUP 256
@@ -53,8 +60,8 @@ TABLE u32 table[8] = {3, 0xffffffff, 0x80000000, 77, 0x12345678, 0, 65535, 0xfed
   FUNCTION T abs_##T(T a) { return a < 0 ? (T)(0 - (U)a) : a; }                   \
   FUNCTION T clz_##T(T a) { return a ? __builtin_clzl((U)a) : 99; }               \
   FUNCTION T ctz_##T(T a) { return a ? __builtin_ctzl((U)a) : 99; }               \
-  FUNCTION T add_sat_##T(U a, U b) { return (U)(a + b) < a ? (U)-1 : a + b; }     \
-  FUNCTION T sub_sat_##T(U a, U b) { return a > b ? a - b : 0; }                  \
+  SATURATING T add_sat_##T(U a, U b) { return (U)(a + b) < a ? (U)-1 : a + b; }   \
+  SATURATING T sub_sat_##T(U a, U b) { return a > b ? a - b : 0; }                \
   FUNCTION T blend_##T(U mask, U a, U b) { return (mask & a) | (~mask & b); }     \
   FUNCTION T rotate_##T(U a, u32 n) {                                             \
     return a << (n % (8 * sizeof a)) | a >> (-n % (8 * sizeof a));                \

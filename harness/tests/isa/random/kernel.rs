@@ -143,10 +143,11 @@ impl Author<'_> {
         format!("{to} = {}; SET({loaded}, 1, {from});", self.simple(stored))
     }
 
-    /// Compilers keep a small array in registers and index those.
+    /// Compilers keep a small array in registers and index those. LLVM 12 gets that wrong for
+    /// 64-bit elements: it writes both halves to one register.
     fn array(&mut self) -> String {
         let (ty, len) =
-            (self.dice.pick(&["u8", "i16", "u32", "u32", "u64"]), self.dice.pick(&[4, 16, 32]));
+            (self.dice.pick(&["u8", "i16", "u32", "u32", "i32"]), self.dice.pick(&[4, 16, 32]));
         let [seed, value] = [ty; 2].map(|ty| self.simple(ty));
         let [to, from] = ["u32"; 2].map(|ty| self.simple(ty));
         let elements = (0..len).map(|index| format!("({ty})(seed + {index})")).join(", ");

@@ -13,7 +13,7 @@ use dice::Dice;
 use itertools::Itertools;
 use kernel::{CHECKPOINTS, Kernel};
 
-use super::objdump::assert_decoder_agrees;
+use super::objdump::decoder_problems;
 use crate::support::{Output, Project, repository, verdict};
 
 const INPUTS: usize = 512;
@@ -47,14 +47,14 @@ fn random_kernels_compute_what_the_host_does() {
         None => (QUICK_KERNELS, &BUILDS[..QUICK_BUILDS]),
     };
     let seed = setting("ROCMATRIX_TEST_SEED").unwrap_or(0);
-    let mut failures = Vec::new();
+    let mut failures = 0;
     for (index, &build) in builds.iter().enumerate() {
         let seeds = (seed..seed + count).filter(|seed| seed % builds.len() == index).collect_vec();
         if !seeds.is_empty() {
-            failures.extend(try_kernels(&seeds, build));
+            failures += try_kernels(&seeds, build).len();
         }
     }
-    assert!(failures.is_empty(), "{} of {count} differ:\n{}", failures.len(), failures.join("\n"));
+    assert_eq!(failures, 0, "of {count} kernels");
 }
 
 /// Returns a line for each kernel that did not pass, and then keeps their folder.
@@ -74,9 +74,8 @@ fn try_kernels(seeds: &[usize], (llvm, target, optimize): (&str, &str, &str)) ->
 
     let cells = project.run("--timeout 900");
     assert_eq!(cells.len(), seeds.len());
-    assert_decoder_agrees(&project, &cells);
     let failed = cells.iter().filter(|cell| cell["outcome"] != "pass");
-    let failures = failed
+    let mut failures = failed
         .map(|cell| format!("{} -O{optimize}: {}: {}", cell["id"], verdict(cell), cell["message"]))
         .collect_vec();
     println!(
@@ -84,8 +83,9 @@ fn try_kernels(seeds: &[usize], (llvm, target, optimize): (&str, &str, &str)) ->
         cells.len() - failures.len(),
         cells.len()
     );
+    failures.extend(decoder_problems(&project, &cells));
     if !failures.is_empty() {
-        println!("kept {}", project.path("").display());
+        println!("{}\nkept {}", failures.join("\n"), project.path("").display());
         std::mem::forget(project);
     }
     failures
@@ -97,7 +97,7 @@ fn manifest(name: &str, Kernel { grid, workgroup, .. }: &Kernel, optimize: &str)
         "[kernel.{name}]
          source = 'kernels.hip'
          includes = {includes:?}
-         flags = {FLAGS:?}
+         flags = {flags:?}
          optimize = '{optimize}'
          entry = '{name}'
          grid = {grid:?}
@@ -107,12 +107,15 @@ fn manifest(name: &str, Kernel { grid, workgroup, .. }: &Kernel, optimize: &str)
            {{ buffer = 'u64', len = {TOTALS}, expect = '{name}.totals.bin' }},
            {{ buffer = 'u64', data = 'inputs.bin' }},
          ]\n",
+        flags = [&FLAGS[..], &[KEEP_DENORMALS]].concat(),
         includes = [repository(HEADERS), repository("kernels")],
     )
 }
 
 const HEADERS: &str = "harness/tests/isa/random";
 const FLAGS: [&str; 4] = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"];
+/// On gfx803, HIP flushes them unless it is told otherwise.
+const KEEP_DENORMALS: &str = "-fno-cuda-flush-denormals-to-zero";
 
 fn write_sources(project: &Project, kernels: &[Kernel], dice: &mut Dice) {
     let inputs = (0..INPUTS).flat_map(|_| dice.interesting().to_le_bytes()).collect_vec();

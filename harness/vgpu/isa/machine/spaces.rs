@@ -183,7 +183,7 @@ impl<'a> Spaces<'a> {
     /// Really atomic, since the host and other queues may use the same word.
     fn update_global(&mut self, address: u64, atomic: Atomic, data: [u64; 2]) -> Result<u64, Halt> {
         if !address.is_multiple_of(atomic.bytes() as u64) {
-            return Err(Halt::ApertureViolation { address });
+            return Err(Halt::ApertureViolation { address, reason: "is misaligned for an atomic" });
         }
         let old = self.region(address).and_then(|region| {
             if atomic.bytes() == 8 {
@@ -224,8 +224,10 @@ impl<'a> Spaces<'a> {
 fn fault(address: u64, write: bool) -> Halt {
     if sign_extend(address, 48) as u64 == address {
         Halt::PageFault { address, write }
+    } else if address >> 32 == SCRATCH_BASE >> 32 {
+        Halt::ApertureViolation { address, reason: "is beyond the scratch that was asked for" }
     } else {
-        Halt::ApertureViolation { address }
+        Halt::ApertureViolation { address, reason: "is outside every aperture" }
     }
 }
 

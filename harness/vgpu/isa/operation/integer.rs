@@ -48,7 +48,9 @@ fn product(name: &Name) -> Option<Operation> {
                 (sum, carry ^ (signed && (product < 0) != (c < 0)))
             })
             .source(2, name.result),
-        "mad" => name.ternary(|a: i64, b: i64, c: i64| a * b + c).source(2, name.result),
+        "mad" | "mad_legacy" => {
+            name.ternary(|a: i64, b: i64, c: i64| a * b + c).source(2, name.result)
+        }
         _ => return None,
     })
 }

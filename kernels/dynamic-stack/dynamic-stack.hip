@@ -1,7 +1,8 @@
+// This is HIP because OpenCL C forbids recursion, and clang takes that as a promise.
 #include "ids.h"
 
 // Each level keeps a value in its frame across the call, so the recursion cannot become a loop.
-__attribute__((noinline)) static unsigned descend(unsigned depth, unsigned seed) {
+__attribute__((noinline)) static __device__ unsigned descend(unsigned depth, unsigned seed) {
   volatile unsigned kept = depth;
   if (depth == 0) {
     return seed;
@@ -10,6 +11,6 @@ __attribute__((noinline)) static unsigned descend(unsigned depth, unsigned seed)
   return 2 * below + kept;
 }
 
-__kernel void dynamic_stack(__global unsigned *results, __global const unsigned *depths) {
+extern "C" __global__ void dynamic_stack(unsigned *results, const unsigned *depths) {
   results[GLOBAL_ID] = descend(depths[GLOBAL_ID], GLOBAL_ID);
 }
