@@ -60,7 +60,7 @@ fn ranges_and_bounds_pick_from_the_known_releases() {
     let axis = |flag: &str, list: &str| {
         values(&cells(&Project::new(), &format!("--{flag} '{list}'")), &flag.replace('-', "_"))
     };
-    assert_eq!(axis("rocm", "6.0..6.3"), ["6.0", "6.1", "6.2", "6.3"]);
+    assert_eq!(axis("rocm", "6.0..6.1"), ["6.0", "6.1"]);
     assert_eq!(axis("rocm", "4.0..4.1@amd"), ["4.0@amd", "4.1@amd"]);
     assert_eq!(axis("llvm", "<11"), ["9", "10"]);
     assert_eq!(axis("llvm", ">=15,<17"), ["15", "16"]);

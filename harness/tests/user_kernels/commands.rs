@@ -1,0 +1,100 @@
+//! `setup`, `compile` and `run`.
+
+use super::{LAUNCH, TWICE, message, with_kernel};
+use crate::support::{Project, assert_contains, assert_verdict};
+
+/// Compiles `twice.cl` with the cell's clang, and counts its own runs.
+const COMPILER: &str = r#"#!/bin/sh
+printf x >>runs
+clang --target=amdgcn-amd-amdhsa -mcpu="$1" -nogpulib -O2 -c twice.cl -o "$2.o" &&
+  ld.lld -shared "$2.o" -o "$2"
+"#;
+
+fn with_compiler(keys: &str) -> Project {
+    let project =
+        with_kernel(&format!("compile = ['./cc', '{{{{ target }}}}', '{{{{ output }}}}']\n{keys}"));
+    project.write_program("cc", COMPILER);
+    project
+}
+
+#[test]
+fn an_object_with_abi_version_0_and_no_program_headers_is_an_invalid_code_object() {
+    const ABI_VERSION: usize = 8;
+    const PROGRAM_HEADER_OFFSET: std::ops::Range<usize> = 32..40;
+    const PROGRAM_HEADER_COUNT: std::ops::Range<usize> = 56..58;
+    let good = crate::support::repository("examples/prebuilt/twice.hsaco");
+    let mut object = std::fs::read(good).unwrap();
+    object[ABI_VERSION] = 0;
+    object[PROGRAM_HEADER_OFFSET].fill(0);
+    object[PROGRAM_HEADER_COUNT].fill(0);
+
+    let project = with_kernel("compile = ['cp', 'broken', '{{ output }}']");
+    let cell = project.write("broken", object).run_one("--llvm none");
+    assert_verdict(&cell, "fail load 0x1010");
+    assert_eq!(cell["cause"]["id"], "malformed-code-object");
+}
+
+#[test]
+fn a_program_that_exits_aborts_or_hangs() {
+    let project = with_kernel(
+        "run = 'true'\n\
+         [kernel.exits]\nrun = ['sh', '-c', 'echo HSA_STATUS_ERROR_INVALID_ISA; exit 7']\n\
+         [kernel.aborts]\nrun = ['sh', '-c', 'kill -ABRT $$']\n\
+         [kernel.hangs]\nrun = ['sleep', '600']",
+    );
+    let cells = project.run("--llvm none --kernel own,exits,aborts");
+    assert_verdict(&cells[0], "pass run");
+    assert_verdict(&cells[1], "fail run 0x100f");
+    assert_verdict(&cells[2], "crash run");
+    assert_verdict(&project.run_one("--llvm none --kernel hangs --timeout 0.5"), "timeout run");
+}
+
+#[test]
+fn editing_an_input_rebuilds_and_nothing_else_does() {
+    let project = with_compiler(&format!("inputs = 'twice.cl'{LAUNCH}"));
+    assert_verdict(&project.run_one(""), "pass shutdown");
+    assert_verdict(&project.write("other.cl", "").run_one(""), "pass shutdown");
+    assert_eq!(project.read("runs"), "x");
+    project.write("twice.cl", TWICE.replace("2 *", "3 *"));
+    assert_verdict(&project.run_one(""), "fail verify");
+}
+
+#[test]
+fn without_inputs_nothing_is_cached() {
+    let project = with_compiler(LAUNCH);
+    project.run_one("");
+    project.run_one("");
+    assert_eq!(project.read("runs"), "xx");
+}
+
+#[test]
+fn a_compiler_that_writes_nothing_is_not_believed() {
+    assert_verdict(&with_kernel("compile = 'true'").run_one("--llvm none"), "fail compile");
+}
+
+#[test]
+fn setup_runs_once_for_each_expansion_and_its_failure_is_its_own_stage() {
+    let project = with_kernel(
+        "setup = ['./prepare', '{{ target }}', '{{ setup_dir }}']\ninputs = 'prepare'\n\
+         run = ['test', '-e', '{{ setup_dir }}/{{ target }}']",
+    );
+    let script = "#!/bin/sh\nprintf x >>runs\ntouch \"$2/$1\"\n\
+                  [ $1 = gfx90a ] || { echo error: no such chip; exit 1; }";
+    project.write_program("prepare", script);
+    let cells = project.run("--llvm none --rocm 6.1,6.3 --target gfx90a,gfx900");
+    assert_eq!(project.read("runs"), "xx");
+    assert_verdict(&cells[2], "pass run");
+    assert_verdict(&cells[3], "fail setup");
+    assert_contains(message(&cells[3]), "no such chip");
+}
+
+#[test]
+fn a_name_reaches_a_command_as_one_plain_argument() {
+    let name = "$(touch x); {{ rocm }} & é";
+    let project = with_kernel(&format!(
+        "run = 'true'\n[kernel.'{name}']\nenv = {{ GREETING = 'a b' }}\n\
+         run = ['sh', '-c', 'printf \"%s|%s\" \"$0\" \"$GREETING\" >seen', '{{{{ kernel }}}}']"
+    ));
+    project.run_one(&format!("--llvm none --kernel '{name}'"));
+    assert_eq!(project.read("seen"), format!("{name}|a b"));
+}
