@@ -44,9 +44,9 @@ TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 GresTypes=gpu
-NodeName=DEFAULT NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 CPUs=2
-NodeName=node1 Port=16818 Gres=gpu:mi210:1 Features=cdna
-NodeName=node2 Port=16819 Gres=gpu:w7900:1 Features=rdna
+NodeName=DEFAULT CPUs=2
+NodeName=node1 NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 Port=16818 Gres=gpu:mi210:1 Features=cdna
+NodeName=node2 NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 Port=16819 Gres=gpu:w7900:1 Features=rdna
 PartitionName=all Nodes=ALL Default=YES
 CONF
     cat >"$slurm_dir/gres.conf" <<CONF
