@@ -56,10 +56,8 @@ fn cut(cells: &[PlannedCell], count: usize, leading: Axis) -> Vec<usize> {
 }
 
 fn order(leading: Axis, a: &Axes, b: &Axes) -> Ordering {
-    let mut pairs = [leading].into_iter().chain(Axis::ALL).map(|axis| (a.get(axis), b.get(axis)));
-    pairs.find(|(a, b)| a != b).map_or(Ordering::Equal, |(a, b)| {
-        version::compare(a.unwrap_or_default(), b.unwrap_or_default())
-    })
+    let mut names = [leading].into_iter().chain(Axis::ALL).map(|axis| (a.name(axis), b.name(axis)));
+    names.find(|(a, b)| a != b).map_or(Ordering::Equal, |(a, b)| version::compare(a, b))
 }
 
 /// How many releases the shards install between them.

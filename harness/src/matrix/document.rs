@@ -18,6 +18,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::suggest;
 use crate::exit::bad_input;
+use crate::text;
 
 const MOST_MEBIBYTES: u64 = 8;
 
@@ -43,7 +44,7 @@ impl Document {
                  .npy files"
             )));
         }
-        let text = decode(bytes).map_err(|line| {
+        let text = text::decode(bytes).map_err(|line| {
             bad_input(format!("{name}:{line}: this line is not UTF-8; save the file as UTF-8"))
         })?;
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
@@ -87,21 +88,6 @@ impl Document {
             .annotation(AnnotationKind::Primary.span(start..end));
         let report = Level::ERROR.no_name().primary_title(message.to_string()).element(snippet);
         Renderer::plain().render(&[report])
-    }
-}
-
-/// UTF-8, or UTF-16 with a byte order mark. The error is the number of the line that is neither.
-fn decode(bytes: Vec<u8>) -> Result<String, usize> {
-    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = body.as_chunks().0.iter().copied().map(unit).collect_vec();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes.as_slice() {
-        [0xff, 0xfe, body @ ..] => Ok(utf16(body, u16::from_le_bytes)),
-        [0xfe, 0xff, body @ ..] => Ok(utf16(body, u16::from_be_bytes)),
-        [0xef, 0xbb, 0xbf, body @ ..] | body => str::from_utf8(body)
-            .map(String::from)
-            .map_err(|error| body[..error.valid_up_to()].split(|&byte| byte == b'\n').count()),
     }
 }
 

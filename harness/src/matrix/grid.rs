@@ -6,9 +6,9 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::document::{Node, Table};
-use super::names::{self, LEFT_OUT, NATIVE, Vocabulary};
+use super::names::{self, NATIVE, Vocabulary};
 use crate::exit::bad_input;
-use crate::results::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
+use crate::results::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};
 
 /// The axes that have no default.
 pub const REQUIRED: [Axis; 3] = [Axis::Rocm, Axis::Target, Axis::Kernel];

@@ -11,7 +11,7 @@ use super::document::Document;
 use super::file::{Layer, MatrixFile};
 use super::grid::{Grid, REQUIRED};
 use super::kernel::Kernel;
-use super::names::{self, LEFT_OUT};
+use super::names;
 use super::plan::{Plan, PlannedCell};
 use super::rules::{Exclusion, Expectation};
 use super::selection::Selection;
@@ -116,7 +116,7 @@ fn list_cells(
         )));
     }
     let selected = |axes: &Axes| {
-        let value = |axis| axes.get(axis).unwrap_or(LEFT_OUT);
+        let value = |axis| axes.name(axis);
         flags.0.iter().all(|(&axis, values)| values.iter().any(|it| it == value(axis)))
     };
     let included = included.iter().flat_map(Grid::cells).filter(selected).unique().collect_vec();

@@ -3,6 +3,8 @@
 
 mod document;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod grid;
 mod kernel;
 mod load;

@@ -7,13 +7,11 @@ use rocmatrix::amdgpu::target::TargetId;
 
 use super::suggest;
 use crate::release::{self, Definitions, Kind};
-use crate::results::{Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
+use crate::results::{Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};
 use crate::version::{Range, ReleaseName, Version};
 
 /// On `target` and `gpu`: the GPUs of this machine.
 pub const NATIVE: &str = "native";
-/// On `llvm` and `lld`: leaves the axis out, where a profile or a flag must undo `[matrix]`.
-pub const LEFT_OUT: &str = "none";
 
 const LOADERS: [&str; 3] = [DEFAULT_LOADER, "hsa-legacy", "hip"];
 const CODE_OBJECTS: RangeInclusive<u32> = 2..=6;

@@ -71,11 +71,15 @@ impl Plan {
         let compiles =
             built_by == Some(Compiler::Llvm) || matches!(kernel.build, Some(Build::Command(_)));
         let uses_libraries = (compiles && links_libraries) || kernel.uses("device_libs_path");
+        let builds_against_llvm = kernel
+            .setup
+            .as_ref()
+            .is_some_and(|setup| setup.uses("llvm") || setup.uses("llvm_path"));
         let rocm = || axes.rocm.clone();
         let llvm = |used: bool| axes.llvm.clone().filter(|_| used);
         let needs = [
             llvm(compiles || kernel.run.is_some()).map(Need::Llvm),
-            llvm(kernel.setup.is_some()).map(Need::LlvmDev),
+            llvm(builds_against_llvm).map(Need::LlvmDev),
             axes.lld.clone().filter(|_| compiles || kernel.uses("lld_path")).map(Need::Lld),
             uses_libraries.then(|| Need::DeviceLibs(axes.device_libs.clone())),
             (built_by == Some(Compiler::Comgr)).then(|| Need::Comgr(rocm())),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::document::{Node, Table};
 use super::grid::{self, Grid};
-use super::names::{LEFT_OUT, NATIVE, Pattern, Vocabulary};
+use super::names::{NATIVE, Pattern, Vocabulary};
 use super::suggest;
 use crate::exit::bad_input;
 use crate::progress;
@@ -41,7 +41,7 @@ impl Scope {
     }
 
     fn contains(&self, axes: &Axes) -> bool {
-        self.0.keys().all(|&axis| self.accepts(axis, axes.get(axis).unwrap_or(LEFT_OUT)))
+        self.0.keys().all(|&axis| self.accepts(axis, axes.name(axis)))
     }
 
     fn accepts(&self, axis: Axis, value: &str) -> bool {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::grid::Grid;
-use super::names::{self, LEFT_OUT, Vocabulary};
+use super::names::{self, Vocabulary};
 use crate::exit::bad_input;
 use crate::results::{Axes, Axis};
 
@@ -59,7 +59,7 @@ impl AxisFlags {
     pub fn of_cell(axes: &Axes) -> Self {
         let mut flags = Self::default();
         for axis in Axis::ALL {
-            flags.set(axis, vec![axes.get(axis).unwrap_or(LEFT_OUT).to_owned()]);
+            flags.set(axis, vec![axes.name(axis).to_owned()]);
         }
         flags
     }
@@ -75,7 +75,7 @@ impl AxisFlags {
     pub fn matches(&self, axes: &Axes) -> bool {
         let vocabulary = Vocabulary::default();
         self.given().all(|(axis, items)| {
-            let value = axes.get(axis).unwrap_or(LEFT_OUT);
+            let value = axes.name(axis);
             items.iter().any(|item| match vocabulary.pattern(axis, item) {
                 Ok(pattern) => pattern.matches(axis, value),
                 Err(_) => item.trim() == value,

@@ -24,7 +24,6 @@ use crate::matrix::Plan;
 use crate::results::{Axes, Cell, Host};
 use crate::{files, interrupt, progress};
 
-const JOURNAL: &str = "journal.jsonl";
 const SCRIPT: &str = include_str!("job.sh");
 
 /// Refuses, before anything is written, what Slurm would refuse.

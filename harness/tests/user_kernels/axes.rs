@@ -57,11 +57,15 @@ fn a_target_feature_must_agree_with_the_chip() {
 }
 
 #[test]
-fn waves_of_64_and_a_generic_target_pass() {
-    let cells = saxpy("--rocm 6.3 --llvm 19 --target gfx1100:wave64");
-    assert_verdict(&cells[0], "pass shutdown");
+fn waves_of_64_pass() {
+    assert_verdict(&saxpy("--rocm 6.3 --llvm 19 --target gfx1100:wave64")[0], "pass shutdown");
+}
+
+#[test]
+fn rocm_6_3_does_not_know_generic_targets() {
     let cells = saxpy("--rocm 6.3 --llvm 19 --target gfx11-generic --gpu gfx1100 --code-object 6");
-    assert_verdict(&cells[0], "pass shutdown");
+    assert_verdict(&cells[0], "fail load 0x1017");
+    assert_eq!(cells[0]["cause"]["id"], "generic-target-unsupported");
 }
 
 #[test]

@@ -57,10 +57,9 @@ fn editing_an_included_file_rebuilds_and_a_wrong_result_is_counted() {
 fn arguments_that_disagree_with_the_metadata_are_not_dispatched() {
     let launch = LAUNCH.replace("}]", "}, { scalar = 'u32', value = 1 }]");
     let project = with_kernel(&format!("source = 'twice.cl'{launch}"));
-    project.rocmatrix("run --device virtual").expect(3);
-    let cell = &project.cells()[0];
-    assert_eq!(cell["outcome"], "error");
-    assert_contains(message(cell), "2 arguments");
+    let cell = project.run_one("");
+    assert_verdict(&cell, "fail dispatch");
+    assert_contains(message(&cell), "takes 2 arguments, but `args` has 3");
 }
 
 #[test]

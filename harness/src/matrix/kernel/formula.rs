@@ -271,4 +271,15 @@ mod tests {
             assert!(text.parse::<Formula>().is_err(), "{text}");
         }
     }
+
+    proptest::proptest! {
+        #[test]
+        fn any_text_is_a_formula_or_an_error(
+            text in r"([-+*/%&|(),{}. i0-9é]|pow\(|min\(|sin|<<|>>| if | else |1e99|0xff){1,14}",
+        ) {
+            if let Ok(formula) = text.parse::<Formula>() {
+                formula.at(7);
+            }
+        }
+    }
 }
