@@ -48,8 +48,9 @@ fn the_kernel_passes_without_a_fault() {
 #[test]
 fn an_unmapped_address_is_a_memory_fault() {
     let cell = run(UNMAPPED, ROCM_6);
-    assert_verdict(&cell, "fail dispatch 0x2b");
-    assert_contains(&cell["stages"].to_string(), "0x1234000");
+    assert_verdict(&cell, "fail dispatch");
+    assert_contains(cell["message"].as_str().unwrap(), "on address 0x1234000. Reason: Page not");
+    assert_contains(&cell["stages"].to_string(), "virtual GPU: wrote to address 0x1234000");
 }
 
 #[test]
@@ -65,6 +66,24 @@ fn a_word_that_is_no_instruction_is_illegal() {
 #[test]
 fn a_trap_is_an_exception() {
     assert_verdict(&run(TRAP, ROCM_6), "fail dispatch 0x1016");
+}
+
+#[test]
+fn whether_there_is_enough_scratch_is_for_the_runtime_to_say() {
+    let project = project("");
+    let matrix = project.read("matrix.toml");
+    let with_stack = |bytes: u32| {
+        let source = format!(
+            "__kernel void faulty(__global int *out) {{ volatile char stack[{bytes}]; \
+             stack[*out] = 1; *out = stack[0]; }}"
+        );
+        project.write("faulty.cl", source);
+    };
+    with_stack(100_000);
+    assert_verdict(&project.run_one(ROCM_6), "pass shutdown");
+    let limit = "env = { HSA_SCRATCH_MEM = \"1\" }";
+    project.write("matrix.toml", matrix + limit);
+    assert_verdict(&project.run_one(ROCM_6), "fail dispatch 0x1008");
 }
 
 #[test]

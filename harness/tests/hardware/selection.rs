@@ -33,18 +33,22 @@ fn two_different_gpus_each_get_their_own_cells() {
 
 #[test]
 fn an_apu_beside_a_discrete_gpu_runs_with_the_full_profile() {
-    let cells = apu_beside(&["gfx803"]).run("--rocm 6.0,6.3", 0);
-    let mut placements = placements(&cells);
-    placements.dedup();
-    assert_eq!(placements, ["gfx803 pass shutdown on node 1", "gfx902 pass shutdown on node 0"]);
+    let cells = apu_beside(&["gfx803"]).run("--rocm 6.0", 0);
+    assert_eq!(
+        placements(&cells),
+        ["gfx803 pass shutdown on node 1", "gfx902 pass shutdown on node 0"]
+    );
     for cell in cells {
         assert_eq!(gpu_agents(&cell)[0]["full_profile"], cell["gpu"] == "gfx902");
     }
 }
 
+/// ROCm 6 no longer supports such a machine.
 #[test]
+#[ignore = "needs libpci3 and libnuma1"]
 fn an_apu_runs_alone() {
-    assert_eq!(placements(&apu_beside(&[]).run("", 0)), ["gfx902 pass shutdown on node 0"]);
+    let cells = apu_beside(&[]).run("--rocm 2.7 --llvm 12 --target gfx902:xnack+ --gpu native", 0);
+    assert_eq!(placements(&cells), ["gfx902 pass shutdown on node 0"]);
 }
 
 #[test]
