@@ -24,6 +24,7 @@ const FIRST_RENDER_MINOR: u64 = 128;
 const FIRST_SIMD_ID: u64 = 0x8000_1000;
 const AMD_VENDOR_ID: u64 = 0x1002;
 
+const SHARES_PAGE_TABLES: u64 = 1 << 1;
 const LEGACY_DOORBELLS: u64 = 1 << 12;
 const AQL_DOORBELLS: u64 = 2 << 12;
 const DOUBLE_MAPPED_RING: u64 = 1 << 14;
@@ -132,6 +133,7 @@ fn gpu_properties(card: &Card, node: u64) -> Properties {
     let queues =
         if chip.generation() < 9 { LEGACY_DOORBELLS | DOUBLE_MAPPED_RING } else { AQL_DOORBELLS };
     let sram_ecc = if card.sram_ecc { SRAM_ECC } else { 0 };
+    let apu = if node == 0 { SHARES_PAGE_TABLES } else { 0 };
     vec![
         ("gfx_target_version", chip.kfd_version().into()),
         ("vendor_id", AMD_VENDOR_ID),
@@ -139,7 +141,7 @@ fn gpu_properties(card: &Card, node: u64) -> Properties {
         ("location_id", (node + 1) << 8),
         ("unique_id", card.unique_id),
         ("drm_render_minor", FIRST_RENDER_MINOR + node),
-        ("capability", queues | sram_ecc | DEBUG_FIRMWARE),
+        ("capability", apu | queues | sram_ecc | DEBUG_FIRMWARE),
         ("simd_count", COMPUTE_UNITS * simds_per_unit),
         ("simd_id_base", first_simd_id(node)),
         ("simd_per_cu", simds_per_unit),

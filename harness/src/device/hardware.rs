@@ -165,3 +165,49 @@ impl Drop for Claim<'_> {
         let _ = self.lock.unlock();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rocmatrix::vgpu::chip::Chip;
+    use rocmatrix::vgpu::machine::{Card, Machine};
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// An APU at node 0, and a gfx900 at each of nodes 1 and 2.
+    fn machine() -> (TempDir, Hardware) {
+        let card = |name| Card { chip: Chip::named(name).unwrap(), sram_ecc: false, unique_id: 0 };
+        let machine =
+            Machine { apu: Some(card("gfx902")), cards: vec![card("gfx900"); 2], xnack: false };
+        let root = tempfile::tempdir().unwrap();
+        machine.files().write(root.path()).unwrap();
+        let hardware = Hardware::new(Survey::of(root.path().into(), None));
+        (root, hardware)
+    }
+
+    #[test]
+    fn the_index_counts_the_nodes_that_are_passed() {
+        let (_root, hardware) = machine();
+        let claim = hardware.claim(&[2]).unwrap();
+        let seen = |place| {
+            let nodes = claim.access(place).unwrap().nodes;
+            let names = nodes.iter().map(|(_, inside)| inside.file_name().unwrap().display());
+            format!("{} of {}", claim.index(place).unwrap(), names.format(" "))
+        };
+        assert_eq!(seen(Place::Container), "1 of kfd renderD128 renderD130");
+        assert_eq!(seen(Place::RootlessContainer), "2 of kfd renderD128 renderD129 renderD130");
+        assert_eq!(claim.index(Place::Host).unwrap(), 2);
+    }
+
+    #[test]
+    fn cells_move_to_a_retired_gpus_twin_until_none_is_left() {
+        let (_root, hardware) = machine();
+        for node in [1, 2] {
+            let claim = hardware.claim(&[1, 2]).unwrap();
+            assert_eq!(claim.gpu.node.node, node);
+            claim.retire("it hung");
+        }
+        let error = hardware.claim(&[1, 2]).err().unwrap();
+        assert!(error.to_string().ends_with("gfx900 at node 2 was retired: it hung"), "{error}");
+    }
+}

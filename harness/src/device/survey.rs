@@ -42,9 +42,12 @@ pub struct Problem {
 impl Survey {
     pub fn take() -> Self {
         let root = env::var_os(ROOT_VARIABLE).and_then(|root| std::path::absolute(root).ok());
-        let root = root.unwrap_or_else(|| "/".into());
-        let nodes = topology::gpus(&root);
         let visible_devices = env::var_os(visible::VARIABLE).map(|it| it.to_string_lossy().into());
+        Self::of(root.unwrap_or_else(|| "/".into()), visible_devices)
+    }
+
+    pub(super) fn of(root: PathBuf, visible_devices: Option<String>) -> Self {
+        let nodes = topology::gpus(&root);
         let mut survey = Self {
             has_driver: nodes.is_ok(),
             kfd_error: None,

@@ -63,3 +63,15 @@ pub fn preloading(library: &Path) -> Result<BTreeMap<String, String>> {
 fn text(path: &Path) -> Result<String> {
     Ok(path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?.to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_that_the_dynamic_linker_would_split_is_never_preloaded() {
+        let env = preloading(Path::new("/my cache/libvgpu.so")).unwrap();
+        assert_eq!([&env["LD_PRELOAD"], &env["LD_LIBRARY_PATH"]], ["libvgpu.so", "/my cache"]);
+        assert!(preloading(Path::new("/my:cache/libvgpu.so")).is_err());
+    }
+}

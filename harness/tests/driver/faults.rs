@@ -71,18 +71,16 @@ fn a_trap_is_an_exception() {
 #[test]
 fn whether_there_is_enough_scratch_is_for_the_runtime_to_say() {
     let project = project("");
-    let matrix = project.read("matrix.toml");
-    let with_stack = |bytes: u32| {
-        let source = format!(
-            "__kernel void faulty(__global int *out) {{ volatile char stack[{bytes}]; \
-             stack[*out] = 1; *out = stack[0]; }}"
-        );
-        project.write("faulty.cl", source);
-    };
-    with_stack(100_000);
+    let source = "__kernel void faulty(__global int *out) {
+        volatile char stack[100000];
+        stack[*out] = 1;
+        *out = stack[0];
+    }";
+    project.write("faulty.cl", source);
     assert_verdict(&project.run_one(ROCM_6), "pass shutdown");
-    let limit = "env = { HSA_SCRATCH_MEM = \"1\" }";
-    project.write("matrix.toml", matrix + limit);
+
+    let small_pool = "env = { HSA_SCRATCH_MEM = '1', HSA_SCRATCH_SINGLE_LIMIT = '65536' }";
+    project.write("matrix.toml", project.read("matrix.toml") + small_pool);
     assert_verdict(&project.run_one(ROCM_6), "fail dispatch 0x1008");
 }
 

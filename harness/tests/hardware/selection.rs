@@ -33,7 +33,7 @@ fn two_different_gpus_each_get_their_own_cells() {
 
 #[test]
 fn an_apu_beside_a_discrete_gpu_runs_with_the_full_profile() {
-    let cells = apu_beside(&["gfx803"]).run("--rocm 6.0", 0);
+    let cells = apu_beside(&["gfx803"]).run("", 0);
     assert_eq!(
         placements(&cells),
         ["gfx803 pass shutdown on node 1", "gfx902 pass shutdown on node 0"]
@@ -41,14 +41,6 @@ fn an_apu_beside_a_discrete_gpu_runs_with_the_full_profile() {
     for cell in cells {
         assert_eq!(gpu_agents(&cell)[0]["full_profile"], cell["gpu"] == "gfx902");
     }
-}
-
-/// ROCm 6 no longer supports such a machine.
-#[test]
-#[ignore = "needs libpci3 and libnuma1"]
-fn an_apu_runs_alone() {
-    let cells = apu_beside(&[]).run("--rocm 2.7 --llvm 12 --target gfx902:xnack+ --gpu native", 0);
-    assert_eq!(placements(&cells), ["gfx902 pass shutdown on node 0"]);
 }
 
 #[test]
@@ -80,13 +72,14 @@ fn rocr_visible_devices_is_kept_to_and_other_variables_are_cleared() {
     for visible in ["1", "GPU-00000000000000ab"] {
         let mut command = rig.command("run --device hardware --target native,gfx906");
         command.env("ROCR_VISIBLE_DEVICES", visible).env("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
-        Output::of(&mut command).expect(0);
+        Output::of(command.env("AMD_CLOUD_TOKEN", "hunter2")).expect(0);
         assert_eq!(
             placements(&rig.project.cells()),
             ["gfx900 pass shutdown on node 3", "gfx906 skip"]
         );
         let cleared = &rig.project.results()["run"]["hosts"]["local"]["cleared_env"];
         assert_eq!(cleared["HSA_OVERRIDE_GFX_VERSION"], "10.3.0");
+        assert_eq!(cleared["AMD_CLOUD_TOKEN"], "(hidden)");
     }
 }
 

@@ -13,6 +13,11 @@ use super::sys::errno;
 /// The number of mailboxes in the event page.
 const EVENT_LIMIT: u32 = 4096;
 
+/// Whether the address is where this event's mailbox lies within its page.
+pub fn is_mailbox(address: u64, id: u32) -> bool {
+    address % PAGE == u64::from(id) * size_of::<u64>() as u64 % PAGE
+}
+
 #[derive(Default)]
 pub struct Events {
     all: Mutex<BTreeMap<u32, Event>>,
@@ -83,9 +88,13 @@ impl Events {
         Ok(())
     }
 
-    /// An interrupt from the GPU. One for an event that has gone meanwhile is dropped.
+    /// An interrupt from the GPU. One too many does no harm, since a waiter rechecks its signal.
     pub fn interrupt(&self, id: u32) {
-        let _ = self.set(id);
+        if let Some(event) = lock(&self.all).get_mut(&id).filter(|it| it.kind == abi::EVENT_SIGNAL)
+        {
+            event.set();
+            self.changed.notify_all();
+        }
     }
 
     pub fn reset(&self, id: u32) -> io::Result<()> {

@@ -20,6 +20,11 @@ use crate::vgpu::chip::Chip;
 use crate::vgpu::machine::NO_RETRY;
 use crate::vgpu::topology::{self, GpuNode};
 
+/// Without event ages, one of the runtime's threads can consume the event that another is about to
+/// wait for. A busy CPU makes that likely, and it would read as a hang in the release under test.
+/// So such waits end early, after which the runtime looks at its signal again.
+const LONGEST_BLIND_WAIT: Duration = Duration::from_millis(100);
+
 static KFD: PerProcess<Kfd> = PerProcess::new();
 
 pub struct Kfd {
@@ -199,7 +204,11 @@ impl Kfd {
         self.queues.shared.nudge();
         let mut events: Vec<EventData> = request.read_array(args.events, args.count);
         let needed = if args.wait_for_all == 0 { 1 } else { events.len() };
+        let tracks_ages = events.iter().any(|event| event.age_or_failure != 0);
         let timeout = match args.timeout_ms {
+            milliseconds if !tracks_ages => {
+                Duration::from_millis(milliseconds.into()).min(LONGEST_BLIND_WAIT)
+            }
             abi::WAIT_FOR_EVER => Duration::MAX,
             milliseconds => Duration::from_millis(milliseconds.into()),
         };

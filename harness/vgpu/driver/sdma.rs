@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
+use super::events;
 use super::fault::Stop;
 use super::gpu::{self, PAGE, View};
 use super::queue::Queue;
@@ -40,17 +41,16 @@ impl Command {
 
 /// The life of the queue's thread.
 pub fn serve(queue: &Queue) {
-    let Err(stop) = Engine { queue, last_fence: 0 }.run();
+    let Err(stop) = Engine { queue }.run();
     queue.report(stop);
 }
 
 struct Engine<'a> {
     queue: &'a Queue,
-    last_fence: u32,
 }
 
 impl Engine<'_> {
-    fn run(&mut self) -> Result<Infallible, Stop> {
+    fn run(&self) -> Result<Infallible, Stop> {
         let Queue { gpu, layout, .. } = self.queue;
         let ring_bytes = u64::from(layout.ring_size).max(WORD);
         let ring = gpu.view(layout.ring, ring_bytes as usize)?;
@@ -77,7 +77,7 @@ impl Engine<'_> {
     }
 
     /// Returns the command's length in words.
-    fn execute(&mut self, command: &Command) -> Result<u64, Stop> {
+    fn execute(&self, command: &Command) -> Result<u64, Stop> {
         let Queue { gpu, shared, .. } = self.queue;
         let target = |len| gpu.view(command.u64(1), len);
         let [opcode, variant, ..] = command.0[0].to_le_bytes();
@@ -89,16 +89,16 @@ impl Engine<'_> {
                 7
             }
             FENCE => {
-                self.last_fence = command.0[3];
-                target(size_of::<u32>())?.u32(0)?.store(self.last_fence, Release);
+                let value = command.0[3];
+                target(size_of::<u32>())?.u32(0)?.store(value, Release);
+                // The trap that follows is of no use: old runtimes name no event in it, and 6.0
+                // overwrites it on gfx900, which a real GPU gets away with by being quick.
+                if events::is_mailbox(command.u64(1), value) {
+                    shared.events.interrupt(value);
+                }
                 4
             }
-            TRAP => {
-                // Older runtimes name the event only in its mailbox, with the fence just before.
-                let named = command.bits(1, 0, 28);
-                shared.events.interrupt(if named == 0 { self.last_fence } else { named });
-                2
-            }
+            TRAP => 2,
             // Polling a register is how the runtime flushes caches that we do not have.
             POLL if command.0[0] & POLL_MEMORY == 0 => 6,
             POLL if command.bits(0, 28, 3) == POLL_EQUAL => {
