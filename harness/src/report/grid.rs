@@ -59,6 +59,7 @@ impl Mark {
         let cell = standing.cell;
         let stage = cell.stage.map(|stage| stage.to_string());
         let note = match cell.outcome {
+            Outcome::Pass if cell.device == Device::None => cell.device.phrase().into(),
             Outcome::Pass => cell.device.to_string(),
             Outcome::Skip if cell.details.excluded => "excluded".into(),
             Outcome::Skip => "no GPU".into(),

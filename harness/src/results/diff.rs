@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
+use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -13,7 +14,7 @@ use super::standing::{self, Standing};
 use super::verdict::{Device, Outcome};
 
 /// From the most urgent to the least.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// It worked, and now fails
@@ -46,10 +47,23 @@ impl Kind {
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct FailOn {
-    /// The kinds of change against the baseline that make the exit code 1
-    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
-    #[arg(default_value = "regressions,lost")]
-    pub fail_on: Vec<Kind>,
+    /// The kinds of change that make the exit code 1: any of regressions, lost, flaky, changed and
+    /// fixes, or none
+    #[arg(long, value_name = "LIST", default_value = "regressions,lost", value_parser = parse_kinds)]
+    pub fail_on: Kinds,
+}
+
+/// Under another name than `Vec`, clap takes the list as one value, which lets `none` be empty.
+type Kinds = Vec<Kind>;
+
+fn parse_kinds(list: &str) -> Result<Kinds, String> {
+    let names = list.split(',').map(str::trim).filter(|name| !name.eq_ignore_ascii_case("none"));
+    let kind = |name| {
+        Kind::from_str(name, true).map_err(|_| {
+            format!("{name:?} is not regressions, lost, flaky, changed, fixes or none")
+        })
+    };
+    names.map(kind).collect()
 }
 
 /// Every kind has a list, and a cell may be in several.

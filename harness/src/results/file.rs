@@ -21,6 +21,8 @@ const FILE_NAME: &str = "results.json";
 const MAX_GIB: u64 = 2;
 /// No shard is ever empty, so this is far beyond any plan.
 const MAX_SHARDS: usize = 1_000_000;
+/// Tables have a place for every combination of names, so scattered cells could make them vast.
+const MAX_UNTESTED: usize = 1_000_000;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 /// CI systems hand out artifacts as zip files.
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -77,11 +79,25 @@ fn parse(text: &str) -> Result<Results> {
         Ok(results) if results.format == FORMAT => results,
         _ => parse_leniently(text)?,
     };
+    check(&results)?;
+    Ok(results)
+}
+
+fn check(results: &Results) -> Result<()> {
     for shard in results.run.shard.iter().chain(&results.run.missing_shards) {
         let is_possible = (1..=shard.count).contains(&shard.index) && shard.count <= MAX_SHARDS;
         ensure!(is_possible, "there is no such shard as {shard}");
     }
-    Ok(results)
+    let names = |axis| results.cells.iter().map(|cell| cell.axes.name(axis)).unique().count();
+    let tiles = [Axis::Rocm, Axis::Llvm, Axis::Target]
+        .map(names)
+        .into_iter()
+        .fold(1, usize::saturating_mul);
+    ensure!(
+        tiles <= results.cells.len() + MAX_UNTESTED,
+        "its names make {tiles} combinations of ROCm, LLVM and target, and at most {MAX_UNTESTED} may be untested"
+    );
+    Ok(())
 }
 
 fn parse_leniently(text: &str) -> Result<Results> {

@@ -78,6 +78,8 @@ fn fail_on_chooses_the_gate() {
     let project = project(&[saxpy("fail virtual load")], json!({}), &[saxpy("pass virtual")]);
     project.rocmatrix("diff old new --fail-on changed,fixes").expect(1);
     project.rocmatrix("diff new old --fail-on lost").expect(0);
+    project.rocmatrix("diff new old --fail-on none").expect(0);
+    project.rocmatrix("diff new old --fail-on ''").expect(2);
     project.rocmatrix("diff old new --fail-on typo").expect(2);
     project.rocmatrix("diff absent new").expect(2);
 }

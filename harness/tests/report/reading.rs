@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{SAXPY_ID, project_of, rendered, results, saxpy, with};
+use super::{SAXPY_ID, cell, project_of, rendered, results, saxpy, with};
 use crate::support::{Project, assert_contains};
 
 fn reread(content: impl AsRef<[u8]>) -> Value {
@@ -77,7 +77,10 @@ fn the_encodings_of_windows_give_the_same_results() {
 #[test]
 fn a_bad_file_is_refused_with_its_name_and_the_reason() {
     let one = |fields| results(json!({}), &[saxpy("pass"), with(saxpy("pass"), fields)]);
+    let scattered: Vec<_> =
+        (0..200).map(|n| cell(&format!("{n} {n} gfx{n} saxpy"), "pass")).collect();
     let refusals = [
+        (results(json!({}), &scattered), "its names make 8000000 combinations"),
         (String::new(), "it is empty"),
         (one(json!({}))[..60].into(), "it is cut short"),
         ("[matrix]".into(), "it is not JSON"),
