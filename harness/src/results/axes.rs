@@ -99,6 +99,7 @@ pub const LEFT_OUT: &str = "none";
 
 impl Axes {
     /// A cell with every optional axis at its default.
+    #[cfg(test)]
     pub fn new(rocm: &str, llvm: Option<&str>, target: &str, kernel: &str) -> Self {
         Self {
             rocm: rocm.into(),

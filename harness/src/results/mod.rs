@@ -14,8 +14,7 @@ mod verdict;
 pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};
 pub use brief::{Brief, printable};
 pub use details::{
-    Agent, Attempt, Crash, Details, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup,
-    TriedFix,
+    Agent, Attempt, Crash, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup, TriedFix,
 };
 pub use file::{file_in, read, to_json};
 pub use format::{Cell, FORMAT, Results, Run, Shard};
