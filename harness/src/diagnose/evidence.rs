@@ -28,8 +28,8 @@ pub struct Evidence<'a> {
     pub object: Option<&'a CodeObject>,
     /// Why the file that should be the object is none.
     pub unreadable_object: Option<ParseError>,
-    /// The code object versions that the same runtime loaded in other cells.
-    pub loaded_elsewhere: Vec<u8>,
+    /// The newest code object version that the same runtime loaded in another cell.
+    pub newest_loaded_elsewhere: Option<u8>,
 }
 
 impl<'a> Evidence<'a> {
@@ -45,7 +45,7 @@ impl<'a> Evidence<'a> {
             cell: None,
             object: None,
             unreadable_object: None,
-            loaded_elsewhere: Vec::new(),
+            newest_loaded_elsewhere: None,
             log,
         }
     }

@@ -15,6 +15,8 @@ use crate::results::printable;
 const MAX_GAP: usize = 100;
 /// How much of a long line is quoted on each side of a match, in bytes.
 const MAX_CONTEXT: usize = 300;
+/// How far back a message may begin, where it was broken into lines, in bytes.
+const MAX_LEAD_IN: usize = 60;
 
 /// How the names of AMD's GPU software begin.
 const ROCM_WORDS: [&str; 15] = [
@@ -131,6 +133,18 @@ impl Log {
         let start = self.text[from..span.start].rfind('\n').map_or(from, |at| from + at);
         let end = self.text[span.end..to].find('\n').map_or(to, |at| span.end + at);
         printable(&self.text[start..end].split_whitespace().join(" ")).into()
+    }
+
+    /// Like `quote`, with the lines just before that this one continues: it is indented, or the one
+    /// before it ends in a colon.
+    pub fn quote_with_lead_in(&self, span: Range<usize>) -> String {
+        let earliest = self.text.ceil_char_boundary(span.start.saturating_sub(MAX_LEAD_IN));
+        let breaks =
+            self.text[earliest..span.start].rmatch_indices('\n').map(|(at, _)| earliest + at);
+        let is_continued = |at: &usize| {
+            self.text[..*at].ends_with(':') || self.text[at + 1..].starts_with([' ', '\t'])
+        };
+        self.quote(breaks.take_while(is_continued).last().unwrap_or(span.start)..span.end)
     }
 
     /// Returns where the match ends in `letters`.

@@ -35,6 +35,10 @@ use statuses::{Code, Sighting};
 /// The causes of an `error` cell, which are the machine's. Any other would blame the combination.
 const MACHINE_CAUSES: [&str; 3] = ["missing-library", "device-permission", "driver-unavailable"];
 
+pub fn cause_ids() -> Vec<&'static str> {
+    catalogue::kinds().iter().map(|kind| kind.id.as_str()).collect()
+}
+
 /// Fills in the causes of each cell that failed. `object` gives a cell's code object.
 pub fn annotate(cells: &mut [Cell], object: impl Fn(&Cell) -> Option<Vec<u8>>) {
     let neighbours = Neighbours::of(cells);
@@ -61,7 +65,7 @@ fn causes_of(
     neighbours: &Neighbours,
 ) -> Vec<Cause> {
     let mut evidence = Evidence::of_cell(cell, object.and_then(|parsed| parsed.as_ref().ok()));
-    evidence.loaded_elsewhere = neighbours.versions_loaded_by_runtime_of(cell);
+    evidence.newest_loaded_elsewhere = neighbours.newest_loaded_by_runtime_of(cell);
     if cell.stage != Some(Stage::Init) && cell.stage != Some(Stage::Run) {
         evidence.unreadable_object = object.and_then(|parsed| parsed.as_ref().err()).cloned();
     }

@@ -34,8 +34,8 @@ impl Neighbours {
         neighbours
     }
 
-    pub fn versions_loaded_by_runtime_of(&self, cell: &Cell) -> Vec<u8> {
-        self.loaded.get(&runtime_of(cell)).into_iter().flatten().copied().collect()
+    pub fn newest_loaded_by_runtime_of(&self, cell: &Cell) -> Option<u8> {
+        self.loaded.get(&runtime_of(cell))?.last().copied()
     }
 
     /// Such as "the same cell passes with llvm 17, 19".

@@ -121,7 +121,7 @@ pub fn sightings(log: &Log) -> Vec<Sighting> {
     found.retain(|(_, code)| code.is_error());
     found.sort_by_key(|(span, _)| span.start);
     let firsts = found.into_iter().unique_by(|(_, code)| *code);
-    firsts.map(|(span, code)| Sighting { code, line: log.quote(span) }).collect()
+    firsts.map(|(span, code)| Sighting { code, line: log.quote_with_lead_in(span) }).collect()
 }
 
 /// The first HSA status and the first HIP status in a program's output.
@@ -168,7 +168,8 @@ fn by_number(log: &Log) -> Vec<(Range<usize>, Code)> {
         let start = log.text().floor_char_boundary(found.get_match().start().saturating_sub(reach));
         let may_be_status =
             is_announced || DISTINCTIVE.contains(&number) || is_hex && hsa_name(number).is_some();
-        let line = may_be_status.then(|| log.quote(start..digits.end()).to_ascii_lowercase())?;
+        let line = may_be_status
+            .then(|| log.quote_with_lead_in(start..digits.end()).to_ascii_lowercase())?;
         Some((digits.range(), Number { number, is_announced, is_hex, line }.code()?))
     });
     numbers.collect()

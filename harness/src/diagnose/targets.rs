@@ -32,7 +32,7 @@ const GPU_WORDS: &[&str] = &[
     "gpu=",
     "name:",
     "archname",
-    "running on",
+    "running",
     "radeon",
     "for isa",
     "found for",

@@ -1,7 +1,7 @@
 //! Why the runtime did not start, load the code object, or find the kernel.
 
 use itertools::Itertools;
-use rocmatrix::amdgpu::code_object::{CodeObject, NEWEST_VERSION, Problem};
+use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
 use rocmatrix::amdgpu::target::{self, Processor, TargetId};
 
 use crate::diagnose::catalogue;
@@ -10,42 +10,41 @@ use crate::diagnose::finding::Finding;
 use crate::results::{Axis, Stage};
 use crate::version::Version;
 
-/// The oldest version that `-mcode-object-version` can ask for in every clang that has the flag.
-const OLDEST_WITH_FLAG: u8 = 3;
+/// The oldest code object version that LLVM 18 and later write. Every ROCm since 4.1 loads it.
+const OLDEST_CURRENT_VERSION: u8 = 4;
+const LAST_LLVM_WITH_OLDER_VERSIONS: u32 = 17;
 
 pub fn runtime_lacks_gpu(evidence: &Evidence) -> Option<Finding> {
     let cell = evidence.cell.filter(|cell| cell.stage == Some(Stage::Init))?;
-    if !cell.outcome.is_failure() || agent_of(cell).is_some() || evidence.log.has("Upgrade amdgpu")
-    {
+    let blames_driver = evidence.log.has("Upgrade amdgpu");
+    if !cell.outcome.is_failure() || agent_of(cell).is_some() || blames_driver {
         return None;
     }
     let TargetId { processor, .. } = cell.axes.gpu.parse().ok()?;
     let chip = target::generic_members(&processor).first().copied().unwrap_or(&processor);
-    let first = Processor::named(chip).and_then(|known| known.first_rocm?.parse::<Version>().ok());
-    let first =
-        first.filter(|first| evidence.version(Axis::Rocm).is_some_and(|rocm| rocm < *first));
-    let agents = cell.details.runtime.as_ref().map_or(&[][..], |runtime| &runtime.agents);
-    // A runtime that does not even start may have any other trouble, unless it predates the chip.
-    if agents.is_empty() && first.is_none() {
-        return None;
-    }
-    let observed = match agents {
-        [] => cell.message.clone().filter(|_| evidence.statuses.is_empty()),
-        _ => {
-            Some(format!("the runtime shows only: {}", agents.iter().map(|it| &it.name).join(", ")))
-        }
-    };
+    let agents = cell.details.runtime.iter().flat_map(|runtime| &runtime.agents);
+    let agents = agents.map(|agent| &agent.name).join(", ");
     let finding = Finding::new("runtime-lacks-gpu")
         .summary(format!("{} does not know {chip}.", evidence.release(Axis::Rocm)))
-        .because(observed);
-    Some(match first {
-        Some(first) => finding.fix(format!("Use ROCm {first} or later for {chip}.")),
-        None => finding,
-    })
+        .because((!agents.is_empty()).then(|| format!("the runtime shows only: {agents}")));
+    match later_rocm_that_knows(evidence, chip) {
+        Some(first) => Some(
+            finding
+                .fix(format!("Use ROCm {first} or later for {chip}."))
+                .because([format!("the first runtime to list {chip} is that of ROCm {first}")]),
+        ),
+        // A runtime that does not even start may have any other trouble.
+        None => (!agents.is_empty()).then_some(finding),
+    }
+}
+
+fn later_rocm_that_knows(evidence: &Evidence, chip: &str) -> Option<Version> {
+    let first: Version = Processor::named(chip)?.first_rocm?.parse().ok()?;
+    (evidence.version(Axis::Rocm)? < first).then_some(first)
 }
 
 /// The object, if the runtime would not load it.
-pub fn refused_object<'a>(evidence: &Evidence<'a>) -> Option<&'a CodeObject> {
+fn refused_object<'a>(evidence: &Evidence<'a>) -> Option<&'a CodeObject> {
     evidence.object.filter(|_| was_refused(evidence))
 }
 
@@ -69,51 +68,54 @@ pub fn was_refused(evidence: &Evidence) -> bool {
 
 pub fn code_object_too_new(evidence: &Evidence) -> Option<Finding> {
     let object = refused_object(evidence)?;
-    let version = object.version?;
-    let loaded = evidence.loaded_elsewhere.iter().copied().max();
-    if loaded.is_some_and(|loaded| loaded >= version) {
+    let (version, loaded) = (object.version?, evidence.newest_loaded_elsewhere);
+    if loaded >= Some(version) {
         return None;
     }
     let rocm = evidence.release(Axis::Rocm);
     let newest = evidence.version(Axis::Rocm).map(|rocm| catalogue::newest_code_object(&rocm));
-    let is_unexplained = object.problems.is_empty() && is_called_invalid(evidence);
-    let (summary, older) = match newest {
-        Some(newest) if version > newest => (format!("{rocm} loads v{newest} at most"), newest),
-        // A release of unknown age, or a HIP that is stricter than its own ROCr.
-        _ if is_unexplained
-            && version > OLDEST_WITH_FLAG
-            && (newest.is_none() || is_hip_alone(evidence)) =>
-        {
-            (format!("{rocm} refuses it although it is well formed"), loaded.unwrap_or(version - 1))
+    let (limit, older, upgrade) = match newest {
+        Some(newest) if version > newest => {
+            (format!("loads v{newest} at most"), newest, catalogue::first_rocm_to_load(version))
+        }
+        _ if only_the_version_is_left(evidence, object) => {
+            ("refuses it although it is well formed".into(), loaded.unwrap_or(version - 1), None)
         }
         _ => return None,
     };
-    let flag = match older.min(NEWEST_VERSION) {
+    let upgrade = upgrade.map_or("a newer ROCm".into(), |first| format!("ROCm {first} or later"));
+    let header =
+        format!("the object's ABI version is {}, which means v{version}", object.abi_version);
+    let elsewhere =
+        loaded.map(|loaded| format!("in other cells this runtime loaded up to v{loaded}"));
+    Some(
+        Finding::new("code-object-too-new")
+            .summary(format!("The object is code object v{version}, and {rocm} {limit}."))
+            .fix(format!("Build with {}, or use {upgrade}.", way_to_build(evidence, older)))
+            .because([header])
+            .because(elsewhere),
+    )
+}
+
+/// For a release of unknown age, or a HIP that is stricter than its own ROCr.
+fn only_the_version_is_left(evidence: &Evidence, object: &CodeObject) -> bool {
+    let by_rocr = evidence.status_line(&["HSA_STATUS_ERROR_INVALID_CODE_OBJECT"]).is_some();
+    let by_hip_alone = evidence.log.has("COMGR failed to get code object ISA name") && !by_rocr;
+    let is_refused = by_rocr && evidence.version(Axis::Rocm).is_none() || by_hip_alone;
+    is_refused && object.problems.is_empty() && object.version >= Some(OLDEST_CURRENT_VERSION)
+}
+
+fn way_to_build(evidence: &Evidence, version: u8) -> String {
+    let flag = match version {
         2 => "-mcode-object-version=2 (-mno-code-object-v3 before LLVM 12)".into(),
-        older => format!("-mcode-object-version={older}"),
+        _ => format!("-mcode-object-version={version}"),
     };
-    let first = catalogue::first_rocm_to_load(version).filter(|_| !is_hip_alone(evidence));
-    let upgrade = first.map_or("a newer ROCm".into(), |first| format!("ROCm {first} or later"));
-    let finding = Finding::new("code-object-too-new")
-        .summary(format!("The object is code object v{version}, and {summary}."))
-        .fix(format!("Build with {flag}, or use {upgrade}."))
-        .because([format!(
-            "the object's ABI version is {}, which means v{version}",
-            object.abi_version
-        )])
-        .because(
-            loaded.map(|loaded| format!("in other cells this runtime loaded up to v{loaded}")),
-        );
-    Some(finding)
-}
-
-fn is_called_invalid(evidence: &Evidence) -> bool {
-    evidence.status_line(&["HSA_STATUS_ERROR_INVALID_CODE_OBJECT"]).is_some()
-        || evidence.log.has("COMGR failed to get code object ISA name")
-}
-
-fn is_hip_alone(evidence: &Evidence) -> bool {
-    evidence.cell.is_some_and(|cell| cell.hip_status.is_some() && cell.hsa_status.is_none())
+    let llvm = evidence.version(Axis::Llvm).map(|llvm| llvm.major());
+    if version < OLDEST_CURRENT_VERSION && llvm > Some(LAST_LLVM_WITH_OLDER_VERSIONS) {
+        format!("LLVM {LAST_LLVM_WITH_OLDER_VERSIONS} or earlier and {flag}")
+    } else {
+        flag
+    }
 }
 
 /// What mends a defect that is enough by itself to stop an object from loading.

@@ -1,7 +1,7 @@
 //! Why code that is sound does not suit this GPU or this runtime.
 
 use itertools::Itertools;
-use rocmatrix::amdgpu::target::{self, TargetId};
+use rocmatrix::amdgpu::target::{self, Processor, TargetId};
 
 use super::load::was_refused;
 use crate::diagnose::evidence::Evidence;
@@ -31,52 +31,41 @@ fn both_sides(evidence: &Evidence, gpu: &TargetId) -> impl Iterator<Item = Strin
     [compared].into_iter().chain(evidence.log.line_with(WRONG_TARGET))
 }
 
+/// Where the code's processor is not even the GPU's, that is the thing to mend.
 pub fn unknown_to_runtime(evidence: &Evidence) -> Option<Finding> {
-    let line = evidence.log.line_with(UNKNOWN_TARGET);
-    let rocm = evidence.release(Axis::Rocm);
-    let target = evidence.built_for.iter().rev().max_by_key(|target| target.is_generic())?;
-    let TargetId { processor, .. } = target;
-    if !target.is_generic() {
-        let is_gpu = evidence.agent.as_ref().is_none_or(|gpu| gpu.processor == *processor);
-        let summary = format!("{rocm} does not know {target}.");
-        return is_gpu
-            .then_some(Finding::new("runtime-lacks-gpu").summary(summary).because([line?]));
-    }
+    let target = evidence.built_for.first().filter(|target| !target.is_generic())?;
+    let line = evidence.log.line_with(UNKNOWN_TARGET)?;
+    let summary = format!("{} does not know {target}.", evidence.release(Axis::Rocm));
+    may_be_gpu(evidence, target)
+        .then(|| Finding::new("runtime-lacks-gpu").summary(summary).because([line]))
+}
+
+pub fn generic_unsupported(evidence: &Evidence) -> Option<Finding> {
+    let target = evidence.built_for.iter().find(|target| target.is_generic())?;
+    let should_suit = may_be_gpu(evidence, target) && !has_features(target);
+    let called_wrong = || evidence.log.line_with(WRONG_TARGET).filter(|_| should_suit);
+    let line = evidence.log.line_with(UNKNOWN_TARGET).or_else(called_wrong);
     let is_too_old = evidence.version(Axis::Rocm).is_some_and(|it| it.parts() < FIRST_WITH_GENERIC);
-    let includes_gpu = evidence.agent.as_ref().is_none_or(|gpu| target.covers(&gpu.processor));
-    let is_refused = evidence.log.has_any(WRONG_TARGET) && includes_gpu && target.xnack.is_none();
-    (line.is_some() || is_refused || is_too_old && was_refused(evidence)).then(|| {
+    let rocm = evidence.release(Axis::Rocm);
+    (line.is_some() || is_too_old && was_refused(evidence)).then(|| {
         Finding::new("generic-target-unsupported")
-            .summary(format!("{rocm} does not load code for the generic target {processor}."))
+            .summary(format!("{rocm} does not load code for the generic target {target}."))
             .fix("Build for the GPU's own processor, or use ROCm 6.4 or later.")
             .because([format!("the code is for {target}")])
-            .because(line.or_else(|| evidence.log.line_with(WRONG_TARGET)))
+            .because(line)
     })
 }
 
 pub fn wrong_processor(evidence: &Evidence) -> Option<Finding> {
-    let (Some(gpu), [first, ..]) = (&evidence.agent, evidence.built_for.as_slice()) else {
-        return suspect(evidence, "target-mismatch", |code| {
-            !has_features(code) && !code.is_generic()
-        });
-    };
-    let is_covered = evidence.built_for.iter().any(|target| target.covers(&gpu.processor));
-    if !is_rejected(evidence) || is_covered {
+    let gpu = evidence.agent.as_ref().filter(|_| is_rejected(evidence))?;
+    let code = &evidence.built_for;
+    if code.is_empty() || code.iter().any(|target| target.covers(&gpu.processor)) {
         return None;
     }
-    let built_for = evidence.built_for.iter().map(|target| &target.processor).unique().join(", ");
-    let mut fix = format!("Build for {}.", gpu.processor);
-    let generation = |target: &TargetId| target::version(&target.processor);
-    if let Some(((major, minor, stepping), (gpu_major, ..))) =
-        generation(first).zip(generation(gpu))
-        && major == gpu_major
-        && major >= 10
-    {
-        fix += &format!(
-            " As a stopgap, HSA_OVERRIDE_GFX_VERSION={major}.{minor}.{stepping} may run this code."
-        );
-    }
-    let summary = format!("The code was built for {built_for}, but the GPU is {}.", gpu.processor);
+    let processors = code.iter().map(|target| &target.processor).unique().join(", ");
+    let summary = format!("The code was built for {processors}, but the GPU is {}.", gpu.processor);
+    let stopgap = code.iter().find_map(|target| override_advice(target, gpu)).unwrap_or_default();
+    let fix = format!("Build for {}.{stopgap}", gpu.processor);
     Some(
         Finding::new("target-mismatch")
             .summary(summary)
@@ -85,41 +74,65 @@ pub fn wrong_processor(evidence: &Evidence) -> Option<Finding> {
     )
 }
 
+/// From gfx10 on, the chips of one family mostly run each other's code.
+fn override_advice(code: &TargetId, gpu: &TargetId) -> Option<String> {
+    let mut families = Processor::all().iter().map(|it| target::generic_members(it.name));
+    let is_in = |family: &[&str], id: &TargetId| family.contains(&id.processor.as_str());
+    let are_relatives = families.any(|it| is_in(it, code) && is_in(it, gpu));
+    let (major, minor, stepping) = target::version(&code.processor)?;
+    let variable = format!("HSA_OVERRIDE_GFX_VERSION={major}.{minor}.{stepping}");
+    (are_relatives && major >= 10).then(|| format!(" As a stopgap, {variable} may run this code."))
+}
+
 pub fn wrong_features(evidence: &Evidence) -> Option<Finding> {
-    let Some(gpu) = evidence.agent.as_ref().filter(|_| !evidence.built_for.is_empty()) else {
-        return suspect(evidence, "target-feature-mismatch", has_features);
-    };
+    let gpu = evidence.agent.as_ref().filter(|_| is_rejected(evidence))?;
     let candidates = evidence.built_for.iter().filter(|target| target.covers(&gpu.processor));
     let code = candidates.min_by_key(|target| target.conflicts_with(gpu).len())?;
     let finding = Finding::new("target-feature-mismatch").because(both_sides(evidence, gpu));
-    if code.conflicts_with(gpu).is_empty() {
+    let features = code.conflicts_with(gpu).join(" and ");
+    if features.is_empty() {
         // The log may name the GPU without its settings, but the processor is not the trouble.
         return (evidence.log.has_any(WRONG_TARGET) && has_features(code)).then_some(finding);
     }
-    let features = code.conflicts_with(gpu).join(" and ");
-    let mut fix =
-        format!("Build for {gpu}, or leave {features} open, which needs code object v4 or later.");
-    if let (Some(wanted), true) = (code.xnack, code.conflicts_with(gpu) == ["xnack"]) {
+    let summary =
+        format!("The code is for {code} and the GPU is {gpu}, but {features} must agree.");
+    let mut fix = format!("Build for {gpu}, or leave {features} open in code object v4 or later.");
+    if let (Some(wanted), "xnack") = (code.xnack, features.as_str()) {
         fix += &format!(" Or set HSA_XNACK={} where the GPU allows it.", u8::from(wanted));
     }
-    let summary =
-        format!("The code was built for {code}, but the GPU is {gpu}, and {features} must agree.");
-    is_rejected(evidence).then(|| finding.summary(summary).fix(fix))
+    Some(finding.summary(summary).fix(fix))
+}
+
+/// For a log that calls the target wrong without naming both sides.
+pub fn processor_suspected(evidence: &Evidence) -> Option<Finding> {
+    let finding = Finding::new("target-mismatch").because([one_sided_complaint(evidence)?]);
+    match evidence.built_for.last() {
+        None => Some(finding.certainty(Certainty::Possible)),
+        Some(code) if has_features(code) => Some(finding.certainty(Certainty::Hinted)),
+        // Code that leaves its features open suits every GPU with its processor.
+        Some(code) => (!code.is_generic()).then_some(finding),
+    }
+}
+
+pub fn features_suspected(evidence: &Evidence) -> Option<Finding> {
+    let line = one_sided_complaint(evidence)?;
+    let finding = Finding::new("target-feature-mismatch").because([line]);
+    evidence
+        .built_for
+        .last()
+        .is_none_or(has_features)
+        .then(|| finding.certainty(Certainty::Possible))
+}
+
+fn one_sided_complaint(evidence: &Evidence) -> Option<String> {
+    let is_one_sided = evidence.agent.is_none() || evidence.built_for.is_empty();
+    evidence.log.line_with(WRONG_TARGET).filter(|_| is_one_sided)
+}
+
+fn may_be_gpu(evidence: &Evidence, target: &TargetId) -> bool {
+    evidence.agent.as_ref().is_none_or(|gpu| target.covers(&gpu.processor))
 }
 
 fn has_features(target: &TargetId) -> bool {
     target.xnack.is_some() || target.sramecc.is_some()
-}
-
-/// For a log that says the target is wrong without naming both sides. `fits` tells whether the
-/// code's target makes this the likelier of the two causes.
-fn suspect(evidence: &Evidence, id: &str, fits: fn(&TargetId) -> bool) -> Option<Finding> {
-    let line = evidence.log.line_with(WRONG_TARGET)?;
-    let certainty = match evidence.built_for.last() {
-        Some(code) if fits(code) && !has_features(code) => Certainty::Shown,
-        Some(code) if !has_features(code) => return None,
-        Some(code) if !fits(code) => Certainty::Hinted,
-        _ => Certainty::Possible,
-    };
-    Some(Finding::new(id).because([line]).certainty(certainty))
 }

@@ -119,6 +119,27 @@ fn a_runtime_from_before_v3_gets_the_flag_of_its_day() {
 }
 
 #[test]
+fn the_fix_never_names_a_flag_that_the_compiler_lacks() {
+    let fix = |llvm| {
+        let case = failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "2.7").axis(Axis::Llvm, llvm);
+        case.has(&["code-object-too-new"]).remove(0).fix
+    };
+    assert!(fix("17").starts_with("Build with -mcode-object-version=3,"));
+    assert!(fix("18").starts_with("Build with LLVM 17 or earlier and -mcode-object-version=3,"));
+}
+
+#[test]
+fn an_override_is_suggested_only_within_a_family() {
+    let fix = |gpu| {
+        let case = failed(Stage::Load).hsa(0x100d).on(gpu);
+        let case = case.with(|_, object| object.target = "gfx1030".parse().ok());
+        case.has(&["target-mismatch"]).remove(0).fix
+    };
+    assert!(fix("gfx1031").contains("HSA_OVERRIDE_GFX_VERSION=10.3.0"));
+    assert_eq!(fix("gfx1010"), "Build for gfx1010.");
+}
+
+#[test]
 fn a_hip_that_is_stricter_than_its_runtime_is_too_old() {
     let case =
         failed(Stage::Load).axis(Axis::Rocm, "5.2").with(|cell, _| cell.hip_status = status(303));
