@@ -6,6 +6,7 @@ use regex::Regex;
 use rocmatrix::amdgpu::code_object::Problem;
 use rocmatrix::amdgpu::target::{Processor, TargetId};
 
+use super::load::was_refused;
 use crate::diagnose::evidence::Evidence;
 use crate::diagnose::finding::Finding;
 use crate::diagnose::log::regex;
@@ -43,23 +44,24 @@ fn target_of(evidence: &Evidence) -> Option<TargetId> {
 
 pub fn compiler_lacks_target(evidence: &Evidence) -> Option<Finding> {
     let TargetId { processor, .. } = target_of(evidence)?;
-    let no_machine =
-        evidence.object.filter(|object| object.problems.contains(&Problem::NoProcessor));
-    let no_machine = no_machine.map(|_| format!("the object: {}", Problem::NoProcessor));
-    let line = evidence.log.line_with(UNKNOWN_PROCESSOR);
-    if line.is_none() && no_machine.is_none() || target_lacks_feature(evidence).is_some() {
-        return None;
-    }
-    let finding = Finding::new("compiler-lacks-target").because(line.into_iter().chain(no_machine));
-    let Some(llvm) = evidence.version(Axis::Llvm) else { return Some(finding) };
-    let finding =
-        finding.summary(format!("{} does not know {processor}.", evidence.release(Axis::Llvm)));
-    Some(match Processor::named(&processor) {
-        Some(known) if llvm.major() < known.first_llvm => {
-            finding.fix(format!("Use LLVM {} or later for {processor}.", known.first_llvm))
+    let line =
+        evidence.log.line_with(UNKNOWN_PROCESSOR).filter(|line| line.contains(&processor))?;
+    let llvm = evidence.version(Axis::Llvm).filter(|_| target_lacks_feature(evidence).is_none())?;
+    let summary = format!("{} does not know {processor}.", evidence.release(Axis::Llvm));
+    let finding = Finding::new("compiler-lacks-target").summary(summary).because([line]);
+    Some(match Processor::named(&processor).map(|known| known.first_llvm) {
+        Some(first) if llvm.major() < first => {
+            finding.fix(format!("Use LLVM {first} or later for {processor}."))
         }
         _ => finding,
     })
+}
+
+/// llc only warns of a processor that it does not know, and writes an object for none.
+pub fn object_for_no_processor(evidence: &Evidence) -> Option<Finding> {
+    let problem = evidence.object?.problems.iter().find(|it| **it == Problem::NoProcessor)?;
+    (evidence.failed_at(BUILDING) || was_refused(evidence))
+        .then(|| Finding::new("compiler-lacks-target").because([format!("the object: {problem}")]))
 }
 
 /// Clang words this just as it words an unknown processor.

@@ -10,6 +10,7 @@ use super::finding::Rule;
 
 pub const ALL: &[Rule] = &[
     build::compiler_lacks_target,
+    build::object_for_no_processor,
     build::target_lacks_feature,
     build::compiler_lacks_code_object,
     build::bitcode_from_another_llvm,

@@ -140,6 +140,15 @@ fn an_override_is_suggested_only_within_a_family() {
 }
 
 #[test]
+fn the_cells_llvm_is_blamed_only_for_the_processor_that_it_refused() {
+    let prebuilt = failed(Stage::Load).hsa(0x1010).problem(Problem::NoProcessor);
+    let for_host = failed(Stage::Compile).printed(Stage::Compile, "unknown target CPU 'znver9'");
+    for case in [prebuilt, for_host] {
+        assert!(!case.has(&["compiler-lacks-target"])[0].summary.contains("gfx900"));
+    }
+}
+
+#[test]
 fn a_hip_that_is_stricter_than_its_runtime_is_too_old() {
     let case =
         failed(Stage::Load).axis(Axis::Rocm, "5.2").with(|cell, _| cell.hip_status = status(303));
