@@ -17,12 +17,14 @@ use crate::Result;
 /// `SONAME VERSION SYMBOL...`, and a variable is written `NAME:SIZE`.
 const EXPORTS: &str = include_str!("glibc-2.17.txt");
 const SHIMS: &str = include_str!("old_glibc.c");
+/// The loader must come last: until 2.32 it exports a minimal `malloc`, which would hide libc's.
+const LINK_SCRIPT: &str = "INPUT(shims.o AS_NEEDED(libpthread.so libc.so ld-linux-x86-64.so))";
 
 /// Builds the stand-in libraries and returns the rustc flags that select them.
 pub fn link_flags(out_dir: &Path) -> Result<Vec<String>> {
     // Cargo does not relink when a native library changes, but it does when a flag changes.
     let mut hasher = DefaultHasher::new();
-    (EXPORTS, SHIMS).hash(&mut hasher);
+    (EXPORTS, SHIMS, LINK_SCRIPT).hash(&mut hasher);
     let dir = out_dir.join(format!("glibc-{:x}", hasher.finish()));
 
     // rustc always asks for libgcc_s. Answering with the shims spares the guests that library.
@@ -35,7 +37,7 @@ pub fn link_flags(out_dir: &Path) -> Result<Vec<String>> {
         fs::write(dir.join("shims.c"), SHIMS)?;
         let options = "-c -O2 -fPIC -fvisibility=hidden -ffunction-sections -fno-stack-protector";
         cc(&dir, options.split(' ').chain(["shims.c"]))?;
-        fs::write(shim_script, "INPUT(shims.o AS_NEEDED(ld-linux-x86-64.so))")?;
+        fs::write(shim_script, LINK_SCRIPT)?;
     }
     Ok(vec![
         format!("-Lnative={}", dir.display()),

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use super::{ENGINES, build_image, call};
-use crate::releases::installed_prefix;
+use crate::releases::installed;
 use crate::support::{Output, Project, assert_contains, assert_verdict};
 
 const ONE_CELL: &str = r#"
@@ -21,7 +21,7 @@ fn a_folder_takes_along_what_it_links_to_and_the_libraries_that_the_image_lacks(
     let project = Project::with_matrix(&format!("{ONE_CELL}[llvm.own]\npath = 'own, \"llvm\"'"));
     let bin = project.path("own, \"llvm\"/bin");
     fs::create_dir_all(&bin).unwrap();
-    let llvm = installed_prefix("llvm-19-", "bin/llc");
+    let llvm = installed("releases/llvm-19-", "bin/llc");
     for tool in ["clang", "llvm-link", "opt", "ld.lld"] {
         symlink(llvm.join("bin").join(tool), bin.join(tool)).unwrap();
     }
@@ -42,7 +42,7 @@ fn a_folder_takes_along_what_it_links_to_and_the_libraries_that_the_image_lacks(
     for engine in ENGINES {
         let cell = project.run_one(&format!("--engine {engine} --llvm own"));
         assert_verdict(&cell, "pass shutdown");
-        assert!(cell["details"]["versions"]["llvm"]["image"].is_string(), "{cell:#}");
+        assert!(cell["versions"]["llvm"]["image"].is_string(), "{cell:#}");
     }
 }
 
@@ -59,7 +59,7 @@ fn a_release_is_found_in_someone_elses_image() {
         build_image(engine, image, &project.path("context"), lines);
         let cell = project.run_one(&format!("--engine {engine} --rocm theirs --kernel math"));
         assert_verdict(&cell, "pass shutdown");
-        let rocm = &cell["details"]["versions"]["rocm"];
+        let rocm = &cell["versions"]["rocm"];
         assert_eq!([&rocm["version"], &rocm["packager"]], ["6.3.3", "image"]);
 
         let none = project.rocmatrix(&format!("fetch --engine {engine} --llvm none")).expect(3);

@@ -6,13 +6,13 @@ use std::fs;
 use std::path::Path;
 
 use super::{ENGINES, call};
-use crate::releases::installed_prefix;
+use crate::releases::installed;
 use crate::releases::server::Server;
 use crate::support::{Project, assert_contains, assert_verdict};
 
 /// The runtime with the libraries that it brings along, and the device libraries.
 pub fn lay_out_rocm(prefix: &Path) {
-    let conda = installed_prefix("rocm-6.3-", "lib/libamd_comgr.so");
+    let conda = installed("releases/rocm-6.3-", "lib/libamd_comgr.so");
     let runtime = conda.join("lib/libhsa-runtime64.so.1");
     let needed = call(&format!("ldd '{}'", runtime.display()));
     let needed = needed.split_whitespace().map(Path::new).filter(|file| file.starts_with(&conda));
@@ -20,8 +20,7 @@ pub fn lay_out_rocm(prefix: &Path) {
     for library in needed.chain([runtime.as_path()]) {
         fs::copy(library, prefix.join("lib").join(library.file_name().unwrap())).unwrap();
     }
-    let bitcode =
-        conda.parent().unwrap().with_file_name("device-libs").join(conda.file_name().unwrap());
+    let bitcode = installed("device-libs/rocm-6.3-", "ocml.bc");
     fs::create_dir(prefix.join("amdgcn")).unwrap();
     call(&format!("cp -r '{}' '{}/amdgcn/bitcode'", bitcode.display(), prefix.display()));
 }
@@ -94,13 +93,10 @@ fn a_third_partys_repository_is_trusted_by_its_key_alone() {
     for engine in ENGINES {
         let cell = project.run_one(&format!("--engine {engine}"));
         assert_verdict(&cell, "pass shutdown");
-        let rocm = &cell["details"]["versions"]["rocm"];
+        let rocm = &cell["versions"]["rocm"];
         assert_eq!([&rocm["version"], &rocm["packager"]], ["4.0.1", "amd"]);
         assert_contains(&rocm["packages"].to_string(), "rocm-device-libs=1.0.0.40001=26");
-        assert_contains(
-            &cell["details"]["runtime"].to_string(),
-            "/opt/rocm-4.0.1/lib/libhsa-runtime64",
-        );
+        assert_contains(&cell["runtime"].to_string(), "/opt/rocm-4.0.1/lib/libhsa-runtime64");
     }
 
     let fetch =

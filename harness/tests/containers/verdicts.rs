@@ -24,7 +24,7 @@ fn the_default_matrix_is_the_same_under_every_engine() {
             call(&format!("{engine} inspect --format {{{{.Id}}}} docker.io/library/debian:trixie"));
         for cell in cells {
             assert_eq!(cell["engine"], engine);
-            let image = cell["details"]["versions"]["llvm"]["image"].as_str().unwrap();
+            let image = cell["versions"]["llvm"]["image"].as_str().unwrap();
             assert!(image.ends_with(&base), "{image} is not {base}");
         }
     }
@@ -49,7 +49,7 @@ fn debians_releases_run_from_our_containerfiles_beside_condas() {
         assert_verdict(cell, expected);
     }
     let exact = |axis: &str| {
-        let records = cells.iter().map(|cell| &cell["details"]["versions"][axis]);
+        let records = cells.iter().map(|cell| &cell["versions"][axis]);
         let words = records.filter_map(|it| {
             Some(format!("{}@{}", it["version"].as_str()?, it["packager"].as_str()?))
         });

@@ -22,13 +22,14 @@ path = "rocm"
 path = "llvm-project"
 "#;
 
-/// The prefix in the store of ROCm 6.3 or LLVM 19 that has this file.
-pub fn installed_prefix(release: &str, file: &str) -> PathBuf {
+/// The entry of the store that has this file, and whose path starts so. ROCm 6.3 and LLVM 19 are there.
+pub fn installed(start: &str, file: &str) -> PathBuf {
     let project = Project::new();
     project.rocmatrix("fetch --rocm 6.3 --llvm 19").expect(0);
     let home = std::env::var_os("ROCMATRIX_HOME").map(PathBuf::from);
     let store = home.unwrap_or_else(|| dirs::cache_dir().unwrap().join("rocmatrix"));
-    let prefixes = fs::read_dir(store.join("releases")).unwrap().map(|entry| entry.unwrap());
+    let (area, release) = start.split_once('/').unwrap();
+    let prefixes = fs::read_dir(store.join(area)).unwrap().map(|entry| entry.unwrap());
     let of_release =
         prefixes.filter(|entry| entry.file_name().to_str().unwrap().starts_with(release));
     of_release.map(|entry| entry.path()).find(|prefix| prefix.join(file).exists()).unwrap()
@@ -37,7 +38,7 @@ pub fn installed_prefix(release: &str, file: &str) -> PathBuf {
 /// A build tree of LLVM, and a folder with a runtime and nothing else.
 fn project() -> Project {
     let project = Project::with_matrix(MATRIX);
-    let llvm = installed_prefix("llvm-19-", "bin/llc");
+    let llvm = installed("releases/llvm-19-", "bin/llc");
     for tool in ["clang", "llvm-link", "opt", "llc", "ld.lld"] {
         link(&project, &format!("llvm-project/build/bin/{tool}"), llvm.join("bin").join(tool));
     }
@@ -46,7 +47,7 @@ fn project() -> Project {
 }
 
 fn link_library(project: &Project, name: &str) {
-    let prefix = installed_prefix("rocm-6.3-", "lib/libamd_comgr.so");
+    let prefix = installed("releases/rocm-6.3-", "lib/libamd_comgr.so");
     link(project, &format!("rocm/lib/{name}"), prefix.join("lib").join(name));
 }
 

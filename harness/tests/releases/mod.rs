@@ -8,4 +8,4 @@ mod pins;
 mod recipes;
 pub mod server;
 
-pub use folders::installed_prefix;
+pub use folders::installed;

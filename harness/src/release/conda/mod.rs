@@ -146,8 +146,8 @@ impl Conda {
         is_usable.then_some(pins)
     }
 
-    fn answer_file(&self, Request { version, part, .. }: &Request) -> PathBuf {
-        let key = files::key(&(self.channel.inner.base_url.as_str(), version.to_string(), part));
+    fn answer_file(&self, request: &Request) -> PathBuf {
+        let key = files::key(&(self.channel.inner.base_url.as_str(), solve::alternatives(request)));
         self.store.area(Area::Index).join("answers").join(key)
     }
 

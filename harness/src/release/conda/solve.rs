@@ -75,10 +75,14 @@ impl Solver {
 }
 
 /// Lists of packages that would provide the part, best first.
-fn alternatives(request: &Request) -> Vec<Vec<String>> {
+pub fn alternatives(request: &Request) -> Vec<Vec<String>> {
     let major = request.version.major();
     let exact = |name: &str| format!("{name} {}.*", request.version);
-    let with_runtime = |name: &str| vec![exact(name), exact("rocr-runtime")];
+    // The runtime's packages before 6.3 use libnuma without declaring it.
+    let with_runtime = |main: &[&str]| {
+        let own = main.iter().chain(&["rocr-runtime"]).map(|name| exact(name)).collect_vec();
+        vec![[own.as_slice(), &["libnuma".into()]].concat(), own]
+    };
     // Plain `clang` brings gcc and a sysroot with it. lld and clang lag behind in patch releases.
     let compilers = [format!("clang-{major}"), format!("clang {major}.*")];
     let linkers = [Some(format!("lld {major}.*")), None];
@@ -94,10 +98,12 @@ fn alternatives(request: &Request) -> Vec<Vec<String>> {
         choices.map(list).collect()
     };
     match request.part {
-        Part::Runtime => vec![vec![exact("rocr-runtime")]],
-        Part::Hip => vec![with_runtime("hip-runtime-amd")],
-        Part::Comgr => vec![with_runtime("rocm-comgr")],
-        Part::DeviceLibs => vec![vec![exact("rocm-device-libs")], with_runtime("rocm-comgr")],
+        Part::Runtime => with_runtime(&[]),
+        Part::Hip => with_runtime(&["hip-runtime-amd"]),
+        Part::Comgr => with_runtime(&["rocm-comgr"]),
+        Part::DeviceLibs => {
+            [vec![vec![exact("rocm-device-libs")]], with_runtime(&["rocm-comgr"])].concat()
+        }
         Part::Llvm | Part::Lld => llvm(&["llvm-tools"]),
         Part::LlvmDev => llvm(&["llvmdev", "llvm-tools"]),
     }
