@@ -18,12 +18,13 @@ const TIMESTAMP: u8 = 13;
 const CACHE_CONTROL: u8 = 17;
 
 const LINEAR: u8 = 0;
+const RECTANGLE: u8 = 4;
 const ATOMIC_ADD_64: u32 = 47;
 const POLL_EQUAL: u32 = 3;
 const POLL_MEMORY: u32 = 1 << 31;
 
 const WORD: u64 = 4;
-const LONGEST_COMMAND: usize = 8;
+const LONGEST_COMMAND: usize = 13;
 
 /// The words from the start of a command on.
 struct Command([u32; LONGEST_COMMAND]);
@@ -88,6 +89,10 @@ impl Engine<'_> {
                 self.copy(command.u64(3), command.u64(5), len.into())?;
                 7
             }
+            COPY if variant == RECTANGLE => {
+                self.copy_rectangle(command)?;
+                13
+            }
             FENCE => {
                 let value = command.0[3];
                 target(size_of::<u32>())?.u32(0)?.store(value, Release);
@@ -117,6 +122,28 @@ impl Engine<'_> {
             CACHE_CONTROL => 5,
             _ => return Err(Stop::Unsupported(format!("SDMA command {:#x}", command.0[0]))),
         })
+    }
+
+    /// Each side is an address, a corner and two pitches. Pitches and sizes are one too small.
+    fn copy_rectangle(&self, command: &Command) -> Result<(), Stop> {
+        let field = |word, first, count| u64::from(command.bits(word, first, count));
+        let (depth_bits, pitch_shift) =
+            if self.queue.gpu.chip.generation() >= 12 { (14, 16) } else { (11, 13) };
+        let triple =
+            |word| [field(word, 0, 16), field(word, 16, 16), field(word + 1, 0, depth_bits)];
+        let element_bytes = 1 << field(0, 29, 3);
+        let row_start = |side: usize, row: u64, slice: u64| {
+            let [x, y, z] = triple(side + 2);
+            let row_pitch = u64::from(command.0[side + 3] >> pitch_shift) + 1;
+            let slice_pitch = u64::from(command.0[side + 4]) + 1;
+            let elements = x + (y + row) * row_pitch + (z + slice) * slice_pitch;
+            command.u64(side).wrapping_add(elements * element_bytes)
+        };
+        let [width, height, depth] = triple(11).map(|size| size + 1);
+        for (slice, row) in (0..depth).flat_map(|slice| (0..height).map(move |row| (slice, row))) {
+            self.copy(row_start(1, row, slice), row_start(6, row, slice), width * element_bytes)?;
+        }
+        Ok(())
     }
 
     /// Goes by pages, since a range may span allocations that lie side by side.
