@@ -50,7 +50,15 @@ fn a_folder_takes_along_what_it_links_to_and_the_libraries_that_the_image_lacks(
 #[ignore = "needs Podman and Docker"]
 fn a_release_is_found_in_someone_elses_image() {
     let image = "localhost/theirs:rocm";
-    let tables = format!("[rocm.theirs]\nimage = '{image}'\n[llvm.none]\nimage = '{image}'");
+    let tables = format!(
+        r#"[rocm.theirs]
+        image = "{image}"
+        [llvm.absent]
+        image = "{image}"
+        [kernel.own]
+        image = "localhost/{{{{ rocm }}}}:rocm"
+        run = ["test", "-e", "{{{{ rocm_path }}}}/amdgcn/bitcode/ocml.bc"]"#
+    );
     let project = Project::with_matrix(&format!("{ONE_CELL}{tables}"));
     super::repository::lay_out_rocm(&project.path("context/rocm"));
     let lines = "FROM docker.io/library/debian:bookworm\nCOPY rocm /opt/rocm-6.3.3\n\
@@ -62,8 +70,12 @@ fn a_release_is_found_in_someone_elses_image() {
         let rocm = &cell["versions"]["rocm"];
         assert_eq!([&rocm["version"], &rocm["packager"]], ["6.3.3", "image"]);
 
-        let none = project.rocmatrix(&format!("fetch --engine {engine} --llvm none")).expect(3);
-        assert_contains(&none.stderr, "localhost/theirs:rocm has no LLVM");
+        let fetch = project.rocmatrix(&format!("fetch --engine {engine} --llvm absent")).expect(3);
+        assert_contains(&fetch.stderr, "localhost/theirs:rocm has no LLVM");
+
+        let own = format!("--engine {engine} --rocm theirs --llvm none --kernel own");
+        assert_contains(&project.rocmatrix(&format!("fetch {own}")).expect(0).stdout, image);
+        assert_verdict(&project.run_one(&own), "pass run");
     }
 }
 
