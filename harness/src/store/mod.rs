@@ -101,7 +101,7 @@ impl Store {
         })
     }
 
-    fn at(root: &Path) -> Result<Self> {
+    pub fn at(root: &Path) -> Result<Self> {
         refuse_foreign_folders(root)?;
         let open = files::lock_file(&root.join(LOCKS).join(OPEN_LOCK))?;
         share(&open)?;
