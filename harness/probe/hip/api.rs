@@ -89,6 +89,10 @@ impl Function<'_> {
             }?;
         } else {
             // Only this call counts in work-items, and so can end in a partial workgroup.
+            eprintln!(
+                "note: `grid` is no multiple of `workgroup`, which HIP refuses for a kernel that \
+                 was compiled for uniform workgroups"
+            );
             let ([x, y, z], lds) = (launch.grid, lds as usize);
             // SAFETY: as above, and the events may be null.
             unsafe {

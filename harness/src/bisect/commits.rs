@@ -71,6 +71,13 @@ pub fn over_commits(
     let logs = notebook.dir().to_owned();
     let work_tree = checkout.work_tree_at(logs.join("tree"))?;
     let commits = Commits { question, project, plan, axes, checkout, work_tree, logs };
+    if commits.plan_for_work_tree(|_| true)?.is_none() {
+        return Err(bad_input(format!(
+            "the cell uses nothing from {}, so no commit can change it; pass --axis to make the \
+             build a release, or name the build's compiler in the kernel's `compile`",
+            commits.checkout.root.display()
+        )));
+    }
 
     let mut inquiry = Inquiry::begin(&commits, notebook, [&good, &bad], question.any_failure)?;
     let span = match inquiry.finding.problem {
@@ -113,11 +120,16 @@ impl Subject for Commits<'_> {
         if let Some(failure) = self.build(&out.join("build.txt"))? {
             return Ok(Trial::skipped(&self.axes, failure));
         }
+        let Some(plan) = self.plan_for_work_tree(Path::exists)? else {
+            return Ok(Trial::skipped(
+                &self.axes,
+                "the commit has none of the cell's files".into(),
+            ));
+        };
         let mut options = self.question.options.clone();
         // Every commit is built at the same path, and `inputs` need not list all that it changes.
         options.pipeline.no_cache = true;
-        let session =
-            Session::open(self.plan_for_work_tree()?, self.question.store.clone(), &options, &out)?;
+        let session = Session::open(plan, self.question.store.clone(), &options, &out)?;
         Trial::run(&session, &self.axes)
     }
 }
@@ -182,24 +194,18 @@ impl Commits<'_> {
         Ok(Some(format!("the commit does not build: {reason}")))
     }
 
-    fn plan_for_work_tree(&self) -> Result<Plan> {
+    /// `None` if the cell would take nothing from the work tree.
+    fn plan_for_work_tree(&self, has: fn(&Path) -> bool) -> Result<Option<Plan>> {
         let mut plan = self.plan.clone();
-        let redirect = Redirect { checkout: &self.checkout.root, work_tree: &self.work_tree.root };
-        let uses_repository = redirect.apply(&mut plan, &self.axes)?;
+        let (checkout, work_tree) = (&self.checkout.root, &self.work_tree.root);
+        let uses_repository = Redirect { checkout, work_tree, has }.apply(&mut plan, &self.axes)?;
         let releases = match self.project.axis {
             Some(Axis::Llvm | Axis::Lld) => &mut plan.releases.llvm,
             Some(_) => &mut plan.releases.rocm,
-            None if uses_repository => return Ok(plan),
-            None => {
-                return Err(bad_input(format!(
-                    "the cell uses nothing from {}, so no commit can change it; pass --axis to \
-                     make the build a release, or name the build's compiler in the kernel's `compile`",
-                    self.checkout.root.display()
-                )));
-            }
+            None => return Ok(uses_repository.then_some(plan)),
         };
         releases.insert(STAND_IN.into(), Source::Path(self.prefix()));
-        Ok(plan)
+        Ok(Some(plan))
     }
 
     fn prefix(&self) -> PathBuf {

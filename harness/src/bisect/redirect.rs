@@ -12,6 +12,8 @@ use crate::results::{Axes, Axis};
 pub struct Redirect<'a> {
     pub checkout: &'a Path,
     pub work_tree: &'a Path,
+    /// Whether the work tree has a file. Before the first build, any file may yet appear.
+    pub has: fn(&Path) -> bool,
 }
 
 impl Redirect<'_> {
@@ -74,7 +76,7 @@ impl Redirect<'_> {
         let is_path = names_file && !word.starts_with("{{");
         let chosen = match self.moved(&path) {
             // A program never falls back on the checkout, where a build of another commit may lie.
-            Some(moved) if is_path && (is_program || moved.exists()) => moved,
+            Some(moved) if is_path && (is_program || (self.has)(&moved)) => moved,
             // The command's folder moves, so a path that stays behind is spelled out.
             _ if is_path && path.exists() && self.moved(dir).is_some() => path,
             // Such as `-I/checkout/include`, or a script for `sh -c`.
@@ -90,7 +92,7 @@ impl Redirect<'_> {
 
     /// A file that the commit lacks, such as a new test kernel, stays the user's.
     fn file(&self, path: &Path) -> PathBuf {
-        self.moved(path).filter(|moved| moved.exists()).unwrap_or_else(|| path.to_owned())
+        self.moved(path).filter(|moved| (self.has)(moved)).unwrap_or_else(|| path.to_owned())
     }
 
     fn moved(&self, path: &Path) -> Option<PathBuf> {
@@ -130,7 +132,11 @@ mod tests {
         for file in ["repo/cc", "repo/new.cl", "repo/lib.py", "tree/lib.py", "ci/k.cl"] {
             shell.write_file(root.join(file), "").unwrap();
         }
-        let redirect = Redirect { checkout: &root.join("repo"), work_tree: &root.join("tree") };
+        let redirect = Redirect {
+            checkout: &root.join("repo"),
+            work_tree: &root.join("tree"),
+            has: Path::exists,
+        };
         let root = root.to_str().unwrap();
         for (dir, word, is_program, expected) in [
             ("repo", "./cc", true, "ROOT/tree/cc"),

@@ -107,12 +107,14 @@ fn warn_of_changes(then: &Cell, now: &Cell) {
 /// A merged results file has no logs beside it, but its cells hold both ends of each.
 fn keep_logs(folder: &Folder, name: &str, Recorded { cell, dir }: &Recorded) -> Result<()> {
     folder.write(&format!("logs/{name}.json"), serde_json::to_string_pretty(cell)? + "\n")?;
-    // The id comes from a file, and must not lead out of its folder.
-    let is_plain =
-        Path::new(&cell.id).components().all(|part| matches!(part, Component::Normal(_)));
-    let log = dir.join("cells").join(&cell.id).join("log.txt");
-    if is_plain && log.is_file() {
-        folder.copy(&log, format!("logs/{name}.txt"))?;
+    let log = (format!("cells/{}/log.txt", cell.id), "txt");
+    let object = cell.details.object.as_ref().map(|object| (object.file.clone(), "hsaco"));
+    for (file, extension) in [log].into_iter().chain(object) {
+        // These names come from a file, and must not lead out of its folder.
+        let is_inside = Path::new(&file).components().all(|it| matches!(it, Component::Normal(_)));
+        if is_inside && dir.join(&file).is_file() {
+            folder.copy(&dir.join(file), format!("logs/{name}.{extension}"))?;
+        }
     }
     Ok(())
 }

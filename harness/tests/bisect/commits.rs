@@ -156,7 +156,11 @@ fn what_cannot_be_bisected_says_why() {
     for (args, exit_code, message) in [
         ("--repo missing --good HEAD~ --bad HEAD --build true", 2, "--repo missing"),
         ("--repo repo --good v9 --bad HEAD --build true", 2, "`v9` is no commit"),
-        ("--repo repo --good HEAD~ --bad HEAD --build true --kernel saxpy", 2, "uses nothing from"),
+        (
+            "--repo repo --good HEAD~ --bad HEAD --build false --kernel saxpy",
+            2,
+            "uses nothing from",
+        ),
         ("--repo repo --good HEAD~ --bad HEAD --build false", 3, "the commit does not build"),
     ] {
         let output = history.project.rocmatrix(&format!("bisect --device virtual {args}"));

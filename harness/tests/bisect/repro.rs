@@ -11,7 +11,9 @@ const FOLDER: &str = "it's a $copy";
 fn reproduce(project: &Project, args: &str, verdict: &str) -> Project {
     let cell = project.run_one(args);
     assert_verdict(&cell, verdict);
-    let mut repro = project.command(&format!("repro reports/latest {} --out repro", cell["id"]));
+    let (id, engine) = (&cell["id"], &cell["engine"]);
+    let mut repro =
+        project.command(&format!("repro reports/latest {id} --engine {engine} --out repro"));
     Output::of(repro.env("TOKEN", "a-secret")).expect(0);
     let elsewhere = Project::new();
     fs::rename(project.path("repro"), elsewhere.path(FOLDER)).unwrap();
@@ -43,6 +45,17 @@ fn the_script_fails_with_the_status_of_the_cell() {
 }
 
 #[test]
+#[ignore = "needs Podman and Docker"]
+fn a_cell_that_ran_in_an_image_is_repeated_in_it() {
+    for engine in ["podman", "docker"] {
+        let args = format!("--engine {engine} --rocm 6.1 --llvm 22 --target gfx90a --kernel saxpy");
+        let repro = reproduce(&Project::new(), &args, "fail load 0x1010");
+        assert_contains(&read(&repro, "run.sh"), "in_image docker.io/library/debian");
+        assert_contains(&run_script(&repro, &[]).expect(1).stdout, "(0x1010)");
+    }
+}
+
+#[test]
 fn the_script_of_a_cell_that_passes_checks_the_result() {
     let repro = reproduce(
         &Project::new(),
@@ -50,7 +63,7 @@ fn the_script_of_a_cell_that_passes_checks_the_result() {
         "pass shutdown",
     );
     assert_contains(&run_script(&repro, &[]).expect(0).stdout, "== verify");
-    let source = format!("{FOLDER}/source/math/math.cl");
+    let source = format!("{FOLDER}/source/math.cl");
     repro.write(&source, repro.read(&source).replace("_sin_", "_cos_"));
     assert_contains(&run_script(&repro, &[]).expect(1).stdout, "elements differ");
 }
@@ -64,8 +77,9 @@ fn a_failure_of_the_build_is_the_tools_own() {
 
 #[test]
 fn a_tool_that_was_not_believed_still_fails_the_script() {
-    let args = "--rocm 6.3 --llvm 12 --target gfx900 --kernel saxpy --code-object 5";
-    let repro = reproduce(&Project::new(), args, "fail codegen");
+    let project = Project::with_matrix(&format!("{OWN}source = \"k.ll\""));
+    project.write("k.ll", "define amdgpu_kernel void @k() { ret void }");
+    let repro = reproduce(&project, "--llvm 12 --code-object 5", "fail codegen");
     assert_contains(&run_script(&repro, &[]).expect(1).stderr, "asked for code object version 5");
 }
 

@@ -23,15 +23,15 @@ __kernel void geometry(uchar mark, __global uint *out) {
 fn the_hidden_arguments_describe_a_grid_that_ends_in_a_partial_workgroup() {
     let keys = r#"
         libraries = ["ockl"]
-        flags = ["-cl-std=CL2.0", "-Xclang", "-fno-offload-uniform-block"]
-        grid = [70, 6]
-        workgroup = [32, 2]
+        grid = [70, 6, 1]
+        workgroup = [32, 2, 1]
         args = [
           { scalar = "u8", value = 7 },
-          { buffer = "u32", expect = [7, 2, 70, 6, 3, 3, 6, 2] },
+          { buffer = "u32", expect = [7, 3, 70, 6, 3, 3, 6, 2] },
         ]"#;
-    let cells = project("k.cl", GEOMETRY, keys).run("--code-object 4,5,6 --target gfx803,gfx1151");
-    assert_all(&cells, 6, "pass shutdown");
+    let project = project("k.cl", GEOMETRY, keys);
+    assert_all(&project.run("--code-object 4,5,6 --target gfx803,gfx1151"), 6, "pass shutdown");
+    assert_verdict(&project.run_one("--loader hip"), "pass shutdown");
 }
 
 #[test]
@@ -58,13 +58,13 @@ fn extern_shared_memory_is_as_large_as_asked_under_hsa_and_hip() {
         extern __attribute__((shared)) volatile unsigned dynamic[];
         extern "C" __attribute__((global)) void k(unsigned *out) {
           dynamic[999] = 42;
-          out[__builtin_amdgcn_workgroup_id_x() * 4 + __builtin_amdgcn_workitem_id_x()] = dynamic[999];
+          out[__builtin_amdgcn_workitem_id_x()] = dynamic[999];
         }"#;
     let keys = r#"
-        grid = [6]
+        grid = [4]
         workgroup = [4]
         dynamic_lds = 4000
-        args = [{ buffer = "u32", expect = [42, 42, 42, 42, 42, 42, 0, 0] }]"#;
+        args = [{ buffer = "u32", expect = [42, 42, 42, 42] }]"#;
     assert_all(&project("k.hip", source, keys).run("--loader hsa,hip"), 2, "pass shutdown");
 }
 
