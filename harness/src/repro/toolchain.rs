@@ -43,7 +43,7 @@ impl Toolchain {
             path: release.prefix.to_string_lossy().into(),
             version: release.record.version.clone(),
             packages: match release.record.packager.as_str() {
-                "conda" => release.record.packages.clone(),
+                "conda" => conda_packages(need, release),
                 _ => Vec::new(),
             },
         };
@@ -74,6 +74,12 @@ impl Toolchain {
         let image = site.and_then(|site| site.image.as_ref()).map(|image| image.reference.as_str());
         Ok((format!("FROM {}", image.unwrap_or(release::base(&plan.settings))), has_all))
     }
+}
+
+fn conda_packages(need: &Need, release: &Installed) -> Vec<String> {
+    // Some builds of the runtime use libnuma without declaring it.
+    let undeclared = matches!(need, Need::Runtime(_) | Need::Hip(_)).then(|| "libnuma".to_owned());
+    release.record.packages.iter().cloned().chain(undeclared).collect()
 }
 
 fn variable(need: &Need) -> &'static str {
