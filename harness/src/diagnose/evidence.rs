@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{CodeObject, ParseError};
-use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::amdgpu::target::{Processor, TargetId};
 
 use super::log::Log;
 use super::statuses::{self, Code, Sighting};
@@ -10,6 +10,8 @@ use super::targets;
 use crate::results::{Axis, Cell, Stage, Status};
 use crate::version::{ReleaseName, Version};
 
+/// Before this ROCm, an agent's name mentions only the features that are on.
+const FIRST_TO_NAME_XNACK_OFF: &[u32] = &[4, 1];
 const QUEUE_ERRORS: &[&str] = &["aborting with", "inactivated due to async error"];
 const STARTING_CALLS: &[&str] = &["hsa_init", "hipInit"];
 const LAUNCHING_CALLS: &[&str] =
@@ -117,7 +119,13 @@ pub fn version_of(cell: &Cell, axis: Axis) -> Option<Version> {
 pub fn agent_of(cell: &Cell) -> Option<TargetId> {
     let agent = cell.details.runtime.as_ref()?.agents.iter().find(|agent| agent.chosen)?;
     let mut names = agent.isas.iter().chain([&agent.name]).filter_map(|name| name.parse().ok());
-    names.find(|target: &TargetId| !target.is_generic())
+    let mut gpu: TargetId = names.find(|target: &TargetId| !target.is_generic())?;
+    let is_old =
+        version_of(cell, Axis::Rocm).is_some_and(|it| it.parts() < FIRST_TO_NAME_XNACK_OFF);
+    if is_old && Processor::named(&gpu.processor).is_some_and(|it| it.has_xnack) {
+        gpu.xnack.get_or_insert(false);
+    }
+    Some(gpu)
 }
 
 /// What the process that failed printed. The probe is one process for all of its stages.

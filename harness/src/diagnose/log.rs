@@ -18,6 +18,7 @@ const MAX_CONTEXT: usize = 300;
 /// How far back a message may begin, where it was broken into lines, in bytes.
 const MAX_LEAD_IN: usize = 60;
 
+const HTML_QUOTES: [&str; 4] = ["&#39;", "&#x27;", "&apos;", "&quot;"];
 /// How the names of AMD's GPU software begin.
 const ROCM_WORDS: [&str; 15] = [
     "rocm",
@@ -197,6 +198,7 @@ fn clean(text: &str) -> String {
     // A log inside JSON or a Python exception has its line breaks spelt out.
     let text = without_colour(text).replace("\\r\\n", "\n").replace("\\n", "\n");
     let text = text.replace("\\t", " ").replace('\u{a0}', " ").replace('\0', "");
+    let text = HTML_QUOTES.iter().fold(text, |text, quote| text.replace(quote, "'"));
     LINE_PREFIX.replace_all(&text, "").into_owned()
 }
 

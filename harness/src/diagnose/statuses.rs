@@ -23,7 +23,9 @@ const HARMLESS: [&str; 5] = [
 /// before a number is enough to take it for an HSA status.
 const DISTINCTIVE: Range<u32> = 0x1001..0x2000;
 
-/// In bytes.
+/// From an aperture violation to a memory fault.
+const QUEUE_ERRORS: Range<u32> = 0x29..0x2c;
+/// How far before a number its context may begin, in bytes.
 const WRAPPED_REACH: usize = 20;
 
 /// A number after a word that announces a status, or one in hex on its own.
@@ -194,11 +196,12 @@ impl Number {
             let is_status = self.is_announced || !is_place && (names_hsa || tells_of_failure);
             return is_status.then_some(Code::Hsa(number));
         }
+        let is_queue_error = QUEUE_ERRORS.contains(&number) && self.has_word(&["queue"]);
         // What a process exits with is no status, though the line may well name `hipcc`.
         let is_exit_code = self.has_word(&["exit", "make", "hipcc", "killed"]);
         if is_exit_code || !self.is_announced && !self.has_word(&["aborting"]) {
             None
-        } else if names_hsa && hsa_name(number).is_some() {
+        } else if names_hsa && hsa_name(number).is_some() || is_queue_error {
             Some(Code::Hsa(number))
         } else {
             self.has_word(&["hip"]).then_some(Code::Hip(number))

@@ -48,7 +48,7 @@ static TARGET: LazyLock<Regex> = LazyLock::new(|| {
 /// The code's targets, and the GPU. Of several GPUs, it is one that the code was meant for.
 pub fn named_in(log: &Log) -> (Vec<TargetId>, Option<TargetId>) {
     let text = log.unwrapped().to_ascii_lowercase();
-    let (mut code, mut gpus) = (Vec::new(), Vec::new());
+    let (mut code, mut gpus, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for found in TARGET.find_iter(&text) {
         let Ok(target) = found.as_str().parse::<TargetId>() else { continue };
         let before =
@@ -57,10 +57,13 @@ pub fn named_in(log: &Log) -> (Vec<TargetId>, Option<TargetId>) {
         match nearest(CODE_WORDS).cmp(&nearest(GPU_WORDS)) {
             std::cmp::Ordering::Greater => code.push(target),
             std::cmp::Ordering::Less if !target.is_generic() => gpus.push(target),
-            _ => {}
+            _ => others.push(target),
         }
     }
     let code: Vec<_> = code.into_iter().unique().collect();
+    // A lone target that is not the code's can hardly be anything but the GPU's.
+    let others = others.into_iter().filter(|it| !it.is_generic() && !code.contains(it));
+    gpus.extend(others.unique().exactly_one().ok().filter(|_| gpus.is_empty()));
     let gpus = gpus.into_iter().unique().collect_vec().into_iter().rev();
     let gpu = gpus.max_by_key(|gpu| {
         (code.iter().any(|target| target.covers(&gpu.processor)), gpu.xnack.is_some())

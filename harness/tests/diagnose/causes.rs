@@ -117,3 +117,14 @@ fn hip_gives_one_status_for_faults_that_get_different_causes() {
         assert_causes(cell, &[cause]);
     }
 }
+
+/// Clang 15 marks version 3 as `xnack+` unless it is told otherwise.
+#[test]
+#[ignore = "needs libpci3 and libnuma1"]
+fn an_older_code_object_version_uncovers_a_feature_mismatch() {
+    let fixes = [
+        "fails at load with -mcode-object-version=3 (target-feature-mismatch)",
+        "passes with -mcpu=gfx900:xnack- and -mcode-object-version=3",
+    ];
+    check("--rocm 2.7 --llvm 15", "code-object-too-new", "ROCm 2.7 loads v3 at most", &fixes);
+}

@@ -28,10 +28,10 @@ const LLVM_CRASH: &[&str] = &[
 /// What LLVM 21 and later write by default, and the first that old device libraries lack.
 const CODE_OBJECT_V6: u8 = 6;
 
+/// The gaps are for quotation marks, in whatever form they survived.
 static PRODUCER_AND_READER: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?-u)Producer:[\s'\\]*LLVM\s*(\d+)([\w.]*)[\s'\\-]*?Reader:[\s'\\]*LLVM\s*(\d+)([\w.]*)",
-    )
+    let version = "LLVM *([0-9]+)([.0-9a-z]*)";
+    regex(&format!("Producer:.{{0,8}}?{version}.{{0,16}}?Reader:.{{0,8}}?{version}"))
 });
 static INVALID_TARGET: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?-u)target\s*ID[\s:']*(gfx\w+(?::[a-z]+[+-])+)"));

@@ -31,7 +31,7 @@ fn both_sides(evidence: &Evidence, gpu: &TargetId) -> impl Iterator<Item = Strin
     [compared].into_iter().chain(evidence.log.line_with(WRONG_TARGET))
 }
 
-/// Where the code's processor is not even the GPU's, that is the thing to mend.
+/// Where the code's target is not even the GPU's, that is the thing to mend.
 pub fn unknown_to_runtime(evidence: &Evidence) -> Option<Finding> {
     let target = evidence.built_for.first().filter(|target| !target.is_generic())?;
     let line = evidence.log.line_with(UNKNOWN_TARGET)?;
@@ -130,7 +130,9 @@ fn one_sided_complaint(evidence: &Evidence) -> Option<String> {
 }
 
 fn may_be_gpu(evidence: &Evidence, target: &TargetId) -> bool {
-    evidence.agent.as_ref().is_none_or(|gpu| target.covers(&gpu.processor))
+    let suits =
+        |gpu: &TargetId| target.covers(&gpu.processor) && target.conflicts_with(gpu).is_empty();
+    evidence.agent.as_ref().is_none_or(suits)
 }
 
 fn has_features(target: &TargetId) -> bool {

@@ -149,6 +149,13 @@ fn the_cells_llvm_is_blamed_only_for_the_processor_that_it_refused() {
 }
 
 #[test]
+fn an_old_runtime_that_does_not_mention_xnack_has_it_off() {
+    let case = failed(Stage::Load).hsa(0x1017).axis(Axis::Rocm, "2.7").on("gfx900");
+    let case = case.with(|_, it| (it.version, it.target) = (Some(3), "gfx900:xnack+".parse().ok()));
+    assert!(case.has(&["target-feature-mismatch"])[0].fix.starts_with("Build for gfx900:xnack-"));
+}
+
+#[test]
 fn a_hip_that_is_stricter_than_its_runtime_is_too_old() {
     let case =
         failed(Stage::Load).axis(Axis::Rocm, "5.2").with(|cell, _| cell.hip_status = status(303));
