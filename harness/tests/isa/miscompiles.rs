@@ -28,8 +28,8 @@ fn edited_manifest(kernel: &str, dropped: &[&str], added: &str) -> String {
 
 #[track_caller]
 fn assert_caught(cell: &Value) {
-    let verdict = verdict(cell);
-    assert!(verdict == "fail verify" || verdict.starts_with("fail dispatch 0x2"), "{cell:#}");
+    let is_fault = cell["cause"]["id"] == "memory-fault";
+    assert!(verdict(cell) == "fail verify" || is_fault, "{cell:#}");
 }
 
 #[test]

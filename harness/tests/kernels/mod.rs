@@ -8,7 +8,10 @@ use itertools::Itertools;
 
 use crate::isa::assert_all_pass;
 use crate::isa::objdump::assert_decoder_agrees;
-use crate::support::{Project, repository};
+use crate::support::{Project, assert_contains, assert_verdict, repository};
+
+/// The first two link device libraries that LLVM 12 cannot read.
+const NEED_NEWER_LLVM: [&str; 3] = ["math", "hidden-args", "dynamic-stack"];
 
 fn shipped() -> Vec<String> {
     let entries = fs::read_dir(repository("kernels")).unwrap().map(|entry| entry.unwrap());
@@ -32,9 +35,17 @@ fn every_kernel_passes_on_each_generation() {
 }
 
 #[test]
-fn kernels_without_device_libraries_pass_with_an_old_llvm() {
-    let kernels = shipped().into_iter().filter(|name| name != "math" && name != "hidden-args");
+fn most_kernels_pass_with_llvm_12() {
+    let kernels = shipped().into_iter().filter(|name| !NEED_NEWER_LLVM.contains(&name.as_str()));
     assert_they_pass(&format!("--kernel {} --llvm 12 --target gfx906", kernels.format(",")));
+}
+
+#[test]
+fn llvm_12_leaves_no_stack_for_recursion() {
+    let cell =
+        Project::new().run_one("--rocm 6.3 --llvm 12 --target gfx906 --kernel dynamic-stack");
+    assert_verdict(&cell, "fail dispatch 0x29");
+    assert_contains(&cell["stages"].to_string(), "beyond the scratch that was asked for");
 }
 
 #[test]

@@ -39,8 +39,8 @@ static f16 to_f16(f64 x) {
 #define fma_f32 __builtin_fmaf
 #define fma_f64 __builtin_fma
 
-// LLVM 12 drops the clamp of a saturating add when it folds a constant into it.
-#if __clang_major__ == 12
+// For gfx8, LLVM 12 and 22 both drop the clamp of a saturating add as they fold a constant into it.
+#ifdef __gfx803__
 #define SATURATING CALLED
 #else
 #define SATURATING FUNCTION

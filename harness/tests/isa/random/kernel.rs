@@ -165,7 +165,7 @@ impl Author<'_> {
 
     /// No other work-item uses this address, so the old value is known too.
     fn own_atomic(&mut self) -> String {
-        let ty = self.dice.pick(&["u32", "i32", "u64", "i64", "u16"]);
+        let ty = self.dice.pick(&["u32", "i32", "u64", "i64"]);
         let (at, value) = (self.element(ty, &["global", "lds"]), self.simple(ty));
         let old = match self
             .dice

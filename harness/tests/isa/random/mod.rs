@@ -16,14 +16,24 @@ use kernel::{CHECKPOINTS, Kernel};
 use super::objdump::decoder_problems;
 use crate::support::{Output, Project, repository, verdict};
 
+const HEADERS: &str = "harness/tests/isa/random";
+const FLAGS: [&str; 4] = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"];
+/// On gfx803, HIP flushes them unless it is told otherwise.
+const KEEP_DENORMALS: &str = "-fno-cuda-flush-denormals-to-zero";
+
 const INPUTS: usize = 512;
 /// As in `common.h`.
 const CELL_WORDS: usize = 4;
 const TOTALS: usize = 8;
 
-/// An LLVM, a target and an optimisation level. Each compiles its share of the kernels at once.
+/// Kernels that are compiled together, which is far cheaper than one by one.
+const BATCH: usize = 16;
+
+/// An LLVM, a target and an optimisation level.
+type Build = (&'static str, &'static str, &'static str);
+
 #[rustfmt::skip]
-const BUILDS: [(&str, &str, &str); 32] = [
+const BUILDS: [Build; 32] = [
     ("12", "gfx803", "2"), ("22", "gfx900", "2"), ("19", "gfx90a", "2"), ("22", "gfx942", "2"),
     ("15", "gfx1030", "2"), ("22", "gfx1100", "2"), ("19", "gfx1151:wavefrontsize64+", "2"),
     ("22", "gfx1201", "2"), ("12", "gfx908", "0"), ("19", "gfx1201", "0"),
@@ -47,18 +57,53 @@ fn random_kernels_compute_what_the_host_does() {
         None => (QUICK_KERNELS, &BUILDS[..QUICK_BUILDS]),
     };
     let seed = setting("ROCMATRIX_TEST_SEED").unwrap_or(0);
-    let mut failures = 0;
+    let mut total = Tally::default();
     for (index, &build) in builds.iter().enumerate() {
         let seeds = (seed..seed + count).filter(|seed| seed % builds.len() == index).collect_vec();
-        if !seeds.is_empty() {
-            failures += try_kernels(&seeds, build).len();
-        }
+        seeds.chunks(BATCH).for_each(|seeds| try_kernels(seeds, build, &mut total));
+        println!("after {build:?}: {total:?}");
     }
-    assert_eq!(failures, 0, "of {count} kernels");
+    assert!(total.failed == 0 && total.unbuilt * 20 <= count, "{total:?}");
 }
 
-/// Returns a line for each kernel that did not pass, and then keeps their folder.
-fn try_kernels(seeds: &[usize], (llvm, target, optimize): (&str, &str, &str)) -> Vec<String> {
+#[derive(Debug, Default)]
+struct Tally {
+    passed: usize,
+    /// LLVM crashed or refused, which says nothing about the interpreter.
+    unbuilt: usize,
+    failed: usize,
+}
+
+fn try_kernels(seeds: &[usize], build: Build, tally: &mut Tally) {
+    let project = project(seeds, build);
+    let cells = project.run("--timeout 900");
+    assert_eq!(cells.len(), seeds.len());
+    if cells[0]["object"].is_null() {
+        if let [seed] = seeds {
+            println!("k{seed} was not built: {}", cells[0]["message"]);
+            tally.unbuilt += 1;
+        } else {
+            seeds.chunks(seeds.len().div_ceil(2)).for_each(|half| try_kernels(half, build, tally));
+        }
+        return;
+    }
+    let mut failures = decoder_problems(&project, &cells);
+    for cell in &cells {
+        if cell["outcome"] == "pass" {
+            tally.passed += 1;
+        } else {
+            failures.insert(format!("{} {}: {}", cell["id"], verdict(cell), cell["message"]));
+        }
+    }
+    if !failures.is_empty() {
+        println!("{}\nkept {}", failures.iter().join("\n"), project.path("").display());
+        tally.failed += failures.len();
+        std::mem::forget(project);
+    }
+}
+
+/// The kernels, their matrix, and what the host makes of them.
+fn project(seeds: &[usize], (llvm, target, optimize): Build) -> Project {
     let names = seeds.iter().map(|seed| format!("k{seed}")).collect_vec();
     let generate =
         |(name, &seed): (&String, &usize)| kernel::generate(name, &mut Dice(seed as u64));
@@ -71,24 +116,7 @@ fn try_kernels(seeds: &[usize], (llvm, target, optimize): (&str, &str, &str)) ->
     ));
     write_sources(&project, &kernels, &mut Dice(seeds[0] as u64));
     run_on_host(&project);
-
-    let cells = project.run("--timeout 900");
-    assert_eq!(cells.len(), seeds.len());
-    let failed = cells.iter().filter(|cell| cell["outcome"] != "pass");
-    let mut failures = failed
-        .map(|cell| format!("{} -O{optimize}: {}: {}", cell["id"], verdict(cell), cell["message"]))
-        .collect_vec();
-    println!(
-        "LLVM {llvm} {target} -O{optimize}: {} of {} pass",
-        cells.len() - failures.len(),
-        cells.len()
-    );
-    failures.extend(decoder_problems(&project, &cells));
-    if !failures.is_empty() {
-        println!("{}\nkept {}", failures.join("\n"), project.path("").display());
-        std::mem::forget(project);
-    }
-    failures
+    project
 }
 
 fn manifest(name: &str, Kernel { grid, workgroup, .. }: &Kernel, optimize: &str) -> String {
@@ -111,11 +139,6 @@ fn manifest(name: &str, Kernel { grid, workgroup, .. }: &Kernel, optimize: &str)
         includes = [repository(HEADERS), repository("kernels")],
     )
 }
-
-const HEADERS: &str = "harness/tests/isa/random";
-const FLAGS: [&str; 4] = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"];
-/// On gfx803, HIP flushes them unless it is told otherwise.
-const KEEP_DENORMALS: &str = "-fno-cuda-flush-denormals-to-zero";
 
 fn write_sources(project: &Project, kernels: &[Kernel], dice: &mut Dice) {
     let inputs = (0..INPUTS).flat_map(|_| dice.interesting().to_le_bytes()).collect_vec();

@@ -6,9 +6,7 @@ use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::vgpu::isa::encoding::{Instruction, Segment};
 use crate::vgpu::isa::machine::spaces::{Location, SCRATCH_BASE};
 use crate::vgpu::isa::machine::transfer::{Transfer, Width};
-use crate::vgpu::isa::machine::wave::{
-    HIDDEN_FLAT_SCRATCH, M0, NAMED_FLAT_SCRATCH, Sgpr, Vgpr, Wave,
-};
+use crate::vgpu::isa::machine::wave::{HIDDEN_FLAT_SCRATCH, NAMED_FLAT_SCRATCH, Sgpr, Vgpr, Wave};
 use crate::vgpu::isa::machine::{Step, no_effect};
 use crate::vgpu::isa::operation::atomic::Atomic;
 
@@ -42,7 +40,7 @@ pub fn decode(instruction: &Instruction, segment: Segment, name: &str) -> Result
             let address = wave.lane_pair(vector, lane).wrapping_add_signed(offset);
             let is_in = |aperture: u64| address >> 32 == aperture >> 32;
             if is_in(unit.spaces.apertures.lds) {
-                lds(generation, wave, address as u32)
+                Location::Lds(address as u32)
             } else if is_in(unit.spaces.apertures.scratch) {
                 private(generation, wave, lane, address as u32)
             } else {
@@ -64,15 +62,6 @@ pub fn transfer(name: &str, data: Vgpr, target: Vgpr, returns: bool) -> Option<T
         }
         _ => return None,
     })
-}
-
-/// On gfx8, `m0` limits how much of LDS can be reached.
-pub fn lds(generation: Generation, wave: &Wave, offset: u32) -> Location {
-    if generation == Gfx8 && offset >= wave.sgpr(M0) {
-        Location::Nowhere
-    } else {
-        Location::Lds(offset)
-    }
 }
 
 /// A byte of the lane's own scratch, found through `FLAT_SCRATCH`.

@@ -1,14 +1,14 @@
 //! The data share instructions: LDS, and the exchanges between lanes that use its crossbar.
 
 use super::cross_lane::gather;
-use super::flat;
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::bits::Bits;
-use crate::vgpu::isa::chip::Generation::{Gfx10, Gfx11, Gfx12};
+use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx10, Gfx11, Gfx12};
 use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::dpp::within_quad;
+use crate::vgpu::isa::machine::spaces::Location;
 use crate::vgpu::isa::machine::transfer::{Transfer, Width};
-use crate::vgpu::isa::machine::wave::{Vgpr, Wave};
+use crate::vgpu::isa::machine::wave::{M0, Vgpr, Wave};
 use crate::vgpu::isa::machine::{Step, no_effect};
 use crate::vgpu::isa::operation::atomic::Atomic;
 
@@ -42,7 +42,7 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         "permute_b32" | "bpermute_b32" => Some(permute(instruction, name, fields)),
         _ => pair(instruction, name, fields).or_else(|| {
             Some(transfer(name, fields)?.into_step(move |wave, _, lane| {
-                flat::lds(generation, wave, fields.address_of(wave, lane, fields.offset))
+                locate(generation, wave, fields.address_of(wave, lane, fields.offset))
             }))
         }),
     };
@@ -52,6 +52,15 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
 impl Fields {
     fn address_of(self, wave: &Wave, lane: usize, offset: u32) -> u32 {
         wave.vgpr(self.address)[lane].wrapping_add(offset)
+    }
+}
+
+/// On gfx8, `m0` limits how much of LDS can be reached.
+fn locate(generation: Generation, wave: &Wave, offset: u32) -> Location {
+    if generation == Gfx8 && offset >= wave.sgpr(M0) {
+        Location::Nowhere
+    } else {
+        Location::Lds(offset)
     }
 }
 
@@ -80,9 +89,8 @@ fn pair(instruction: &Instruction, name: &str, fields: Fields) -> Option<Step> {
     let generation = instruction.chip.generation;
     Some(Box::new(move |wave, unit| {
         wave.active_lanes().try_for_each(|lane| {
-            let locate =
-                |offset| flat::lds(generation, wave, fields.address_of(wave, lane, offset));
-            let locations = offsets.map(locate);
+            let at = |offset| locate(generation, wave, fields.address_of(wave, lane, offset));
+            let locations = offsets.map(at);
             first.run(wave, &mut unit.spaces, lane, locations[0])?;
             second.run(wave, &mut unit.spaces, lane, locations[1])
         })
