@@ -22,9 +22,17 @@
 
 #define EACH(...) { __VA_ARGS__ }
 
+// For gfx11, LLVM 22 loses the uniform half of a pair whose other half differs between lanes.
+#if __clang_major__ >= 22 && defined(__GFX11__)
+#define HALF_OF_PAIR volatile
+#else
+#define HALF_OF_PAIR
+#endif
+
 #define PAIR(T, op, a0, a1, b0, b1) {                    \
     typedef T Pair __attribute__((ext_vector_type(2)));  \
-    Pair result = Pair{a0, a1} op Pair{b0, b1};          \
+    HALF_OF_PAIR T x0 = a0, x1 = a1, y0 = b0, y1 = b1;   \
+    Pair result = Pair{x0, x1} op Pair{y0, y1};          \
     SET(T, 0, result.x), SET(T, 1, result.y);            \
   }
 

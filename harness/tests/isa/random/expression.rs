@@ -8,6 +8,7 @@ use super::dice::Dice;
 pub const INTEGERS: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64"];
 pub const FLOATS: [&str; 3] = ["f16", "f32", "f64"];
 
+/// Without the flip of bit 30, LLVM 15 takes the unsigned product of two shorts for a signed one.
 #[rustfmt::skip]
 const INTEGER_FORMS: [&str; 36] = [
     "(W)@ + (W)@", "(W)@ - (W)@", "(W)@ * (W)@", "(W)@ * (W)@ + (W)@", "(W)@ + (W)@ + (W)@",
@@ -17,7 +18,7 @@ const INTEGER_FORMS: [&str; 36] = [
     "div_T(@, @)", "rem_T(@, @)", "@ / (# + 2)", "@ % (# + 2)",
     "min_T(@, @)", "max_T(@, @)", "min_T(max_T(@, #), 100)", "max_T(max_T(@, @), @)", "abs_T(@)",
     "add_sat_T(@, @)", "sub_sat_T(@, @)", "clz_T(@) + ctz_T(@)", "__builtin_popcountl(@)",
-    "__builtin_bswap32(@)", "(u64)(u32)@ * (u32)@ >> 32", "(i64)(i32)@ * (i32)@ >> 32",
+    "__builtin_bswap32(@)", "(u64)((u32)@ ^ 1 << 30) * (u32)@ >> 32", "(i64)(i32)@ * (i32)@ >> 32",
     "((u32)@ & 0xffffff) * ((u32)@ & 0xffffff)", "table[@ & 7] + C",
 ];
 

@@ -144,10 +144,11 @@ impl Author<'_> {
     }
 
     /// Compilers keep a small array in registers and index those. LLVM 12 gets that wrong for
-    /// 64-bit elements: it writes both halves to one register.
+    /// 64-bit elements, whose halves it writes to one register, and LLVM 15 for bytes, which it
+    /// inserts with a 16-bit mask.
     fn array(&mut self) -> String {
         let (ty, len) =
-            (self.dice.pick(&["u8", "i16", "u32", "u32", "i32"]), self.dice.pick(&[4, 16, 32]));
+            (self.dice.pick(&["u16", "i16", "u32", "u32", "i32"]), self.dice.pick(&[4, 16, 32]));
         let [seed, value] = [ty; 2].map(|ty| self.simple(ty));
         let [to, from] = ["u32"; 2].map(|ty| self.simple(ty));
         let elements = (0..len).map(|index| format!("({ty})(seed + {index})")).join(", ");
