@@ -13,6 +13,9 @@ use serde_json::Value;
 
 use crate::support::{Output, Project};
 
+/// Padding, and what LLVM puts after a trap on gfx11 in case the trap is ignored.
+const NEVER_REACHED: [&str; 4] = ["s_code_end", "s_sendmsg_rtn_b32", "s_sendmsg", "s_sethalt"];
+
 /// From the release that the opcode tables came from, since LLVM respells mnemonics now and then.
 static OBJDUMP: LazyLock<PathBuf> = LazyLock::new(|| {
     let project = Project::new();
@@ -74,7 +77,7 @@ fn disagreement(lister: &Lister, name: &str, words: &[u32]) -> Option<String> {
         Ok(line) if line.name != name || line.len != 4 * words.len() => {
             Some(format!("read as {} of {} bytes", line.name, line.len))
         }
-        Ok(_) if name == "s_code_end" => None,
+        Ok(_) if NEVER_REACHED.contains(&name) => None,
         Ok(line) => {
             line.halt.filter(|halt| !matches!(halt, Halt::Trap { .. })).map(|halt| halt.to_string())
         }

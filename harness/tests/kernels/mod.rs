@@ -30,14 +30,14 @@ fn assert_they_pass(axes: &str) {
 fn every_kernel_passes_on_each_generation() {
     let axes = env::var("ROCMATRIX_TEST_AXES");
     let axes =
-        axes.as_deref().unwrap_or("--llvm 19 --target gfx803,gfx942,gfx1030,gfx1151,gfx1201");
+        axes.as_deref().unwrap_or("--llvm 19 --target gfx900,gfx942,gfx1030,gfx1151,gfx1201");
     assert_they_pass(&format!("--kernel {} {axes}", shipped().join(",")));
 }
 
 #[test]
 fn most_kernels_pass_with_llvm_12() {
     let kernels = shipped().into_iter().filter(|name| !NEED_NEWER_LLVM.contains(&name.as_str()));
-    assert_they_pass(&format!("--kernel {} --llvm 12 --target gfx906", kernels.format(",")));
+    assert_they_pass(&format!("--kernel {} --llvm 12 --target gfx803", kernels.format(",")));
 }
 
 #[test]
@@ -46,6 +46,16 @@ fn llvm_12_leaves_no_stack_for_recursion() {
         Project::new().run_one("--rocm 6.3 --llvm 12 --target gfx906 --kernel dynamic-stack");
     assert_verdict(&cell, "fail dispatch 0x29");
     assert_contains(&cell["stages"].to_string(), "beyond the scratch that was asked for");
+}
+
+#[test]
+fn a_called_function_on_gfx803_looks_for_its_aperture_at_null_from_v5() {
+    let run = |version| {
+        let axes = "--rocm 6.3 --llvm 19 --target gfx803 --kernel dynamic-stack";
+        Project::new().run_one(&format!("{axes} --code-object {version}"))
+    };
+    assert_verdict(&run(4), "pass shutdown");
+    assert_contains(&run(5)["stages"].to_string(), "read from address 0xc0");
 }
 
 #[test]

@@ -41,9 +41,12 @@ static f16 to_f16(f64 x) {
 
 // For gfx8, LLVM 12 and 22 both drop the clamp of a saturating add as they fold a constant into it.
 #ifdef __gfx803__
-#define ADDEND volatile
+FUNCTION u64 hidden(u64 value) {
+  __asm("" : "+v"(value));
+  return value;
+}
 #else
-#define ADDEND
+#define hidden(value) value
 #endif
 
 #define CELL_WORDS 4
@@ -60,10 +63,14 @@ TABLE u32 table[8] = {3, 0xffffffff, 0x80000000, 77, 0x12345678, 0, 65535, 0xfed
   FUNCTION T abs_##T(T a) { return a < 0 ? (T)(0 - (U)a) : a; }                   \
   FUNCTION T clz_##T(T a) { return a ? __builtin_clzl((U)a) : 99; }               \
   FUNCTION T ctz_##T(T a) { return a ? __builtin_ctzl((U)a) : 99; }               \
-  FUNCTION T add_sat_##T(ADDEND U a, ADDEND U b) {                                \
+  FUNCTION T add_sat_##T(U a, U b) {                                              \
+    a = hidden(a), b = hidden(b);                                                 \
     return (U)(a + b) < a ? (U)-1 : a + b;                                        \
   }                                                                               \
-  FUNCTION T sub_sat_##T(ADDEND U a, ADDEND U b) { return a > b ? a - b : 0; }    \
+  FUNCTION T sub_sat_##T(U a, U b) {                                              \
+    a = hidden(a), b = hidden(b);                                                 \
+    return a > b ? a - b : 0;                                                     \
+  }                                                                               \
   FUNCTION T blend_##T(U mask, U a, U b) { return (mask & a) | (~mask & b); }     \
   FUNCTION T rotate_##T(U a, u32 n) {                                             \
     return a << (n % (8 * sizeof a)) | a >> (-n % (8 * sizeof a));                \
