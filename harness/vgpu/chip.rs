@@ -13,7 +13,7 @@ pub struct Chip {
     pub asic_names: &'static [&'static str],
 }
 
-const VOLCANIC_ISLANDS: u32 = 130;
+const VOLCANIC: u32 = 130;
 const VEGA: u32 = 141;
 const RAVEN: u32 = 142;
 const NAVI: u32 = 143;
@@ -36,8 +36,8 @@ const fn chip(
 
 #[rustfmt::skip]
 pub const CHIPS: &[Chip] = &[
-    chip("gfx802",  0x6938, VOLCANIC_ISLANDS, &["tonga"]),
-    chip("gfx803",  0x67df, VOLCANIC_ISLANDS, &["polaris10", "polaris11", "polaris12", "fiji", "vegam"]),
+    chip("gfx802",  0x6938, VOLCANIC,    &["tonga"]),
+    chip("gfx803",  0x67df, VOLCANIC,    &["polaris10", "polaris11", "polaris12", "fiji", "vegam"]),
     chip("gfx900",  0x687f, VEGA,        &["vega10"]),
     chip("gfx902",  0x15dd, RAVEN,       &["raven"]),
     chip("gfx904",  0x69af, VEGA,        &["vega12"]),

@@ -60,10 +60,15 @@ unsafe fn open_path(path: *const c_char, real: impl FnOnce(*const c_char) -> c_i
     }
 }
 
+/// Each row has the arguments before and after the path, the handler, and the hidden signature.
 macro_rules! path_hooks {
-    ($($name:ident($($dir:ident)?; $($arg:ident: $type:ty),*) -> $out:ty, $via:ident, $real:ty;)*) => {$(
+    ($(
+        $name:ident($($dir:ident)?; $($arg:ident: $type:ty),*) -> $out:ty, $via:ident, $real:ty;
+    )*) => {$(
         #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name($($dir: c_int,)? path: *const c_char, $($arg: $type),*) -> $out {
+        pub unsafe extern "C" fn $name(
+            $($dir: c_int,)? path: *const c_char, $($arg: $type),*
+        ) -> $out {
             // SAFETY: the hidden function has this signature, and gets the caller's arguments.
             unsafe { $via(path, |path| hidden!($name as $real)($($dir,)? path, $($arg),*)) }
         }

@@ -77,7 +77,7 @@ impl Devices {
             Mode::Auto => warn_of_unusable_gpus(&survey),
             Mode::Emulator if emulators.is_empty() => {
                 return Err(bad_input(
-                    "`--device emulator` needs a command for each chip in the matrix file, such as\n\
+                    "`--device emulator` needs a command for each chip in the matrix, such as\n\
                      [emulator]\ngfx942 = [\"rocjitsu\", \"--config\", \"gfx942.json\", \"--\"]",
                 ));
             }

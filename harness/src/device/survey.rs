@@ -115,14 +115,13 @@ impl Survey {
     pub(super) fn cannot_open(&self, device: &Path, error: Errno) -> Problem {
         let path = self.shown(device);
         let remedy = match error {
-            Errno::ACCESS => format!(
-                "join the group that owns it, with `sudo usermod -aG \"$(stat -c %G {})\" \"$USER\"`, \
-                 and log in again",
-                shlex::try_quote(&path).unwrap_or_default()
-            ),
-            Errno::NOENT => "in a container, pass `--device /dev/kfd --device /dev/dri`".into(),
-            Errno::PERM => "a device cgroup denies it; under Slurm, ask for `--gres=gpu:1`".into(),
-            _ => "see `sudo dmesg | grep -i amdgpu`; the GPU may need a reset".into(),
+            Errno::ACCESS => {
+                "join the group that owns it, usually with `sudo usermod -aG render,video $USER`, \
+                 and log in again"
+            }
+            Errno::NOENT => "in a container, pass `--device /dev/kfd --device /dev/dri`",
+            Errno::PERM => "a device cgroup denies it; under Slurm, ask for `--gres=gpu:1`",
+            _ => "see `sudo dmesg | grep -i amdgpu`; the GPU may need a reset",
         };
         Problem::new(format!("cannot open {path}: {}", io::Error::from(error)), remedy)
     }
