@@ -42,6 +42,7 @@ merge-request:
       junit: junit.xml
 
 # With the shell executor, releases and builds stay in the runner's ~/.cache/rocmatrix.
+# Other GPUs' cells are skipped rather than left out, so that a dead runner's cells count as lost.
 nightly:
   stage: test
   rules:
@@ -53,7 +54,7 @@ nightly:
   tags: [$GPU]
   script:
     - >-
-      tool/bin/rocmatrix run --device hardware --target "$GPU" --shard "$SHARD/3"
+      tool/bin/rocmatrix run --device hardware --shard "$SHARD/3"
       --runner "$GPU" --retries 1 --out "shards/$GPU-$SHARD"
   after_script:
     - tool/bin/rocmatrix cache prune --older-than 30d

@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// List only this part of the cells
-    #[arg(long, value_name = "I/N", value_parser = shard::parse, conflicts_with_all = ["shards", "per_gpu"])]
+    #[arg(long, value_name = "I/N", value_parser = shard::parse)]
     shard: Option<Shard>,
     /// With --format github: the most jobs [default: one for each LLVM]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
@@ -49,6 +49,15 @@ enum Format {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
+    match args.format {
+        Format::Github if args.shard.is_some() => {
+            return Err(bad_input("a job matrix covers every shard; give --shards N"));
+        }
+        Format::Text | Format::Json if args.shards.is_some() || args.per_gpu => {
+            return Err(bad_input("--shards and --per-gpu need --format github"));
+        }
+        _ => {}
+    }
     let store = Store::open()?;
     let mut plan = matrix::load(&args.selection, &store, device::native_targets)?;
     if let Some(shard) = args.shard {

@@ -64,6 +64,8 @@ impl Document {
         let line = self.text.lines().nth(self.line_of(span.start) - 1).unwrap_or_default();
         let hint = if line.contains(['“', '”', '‘', '’']) {
             "; use straight quotes"
+        } else if line.starts_with("```") {
+            "; remove the Markdown fences"
         } else if line.contains('\u{a0}') {
             "; this line has a no-break space in place of a plain one"
         } else if error.message().contains("float") || error.message().contains("number") {

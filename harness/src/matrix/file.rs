@@ -11,7 +11,7 @@ use super::names::Vocabulary;
 use super::{kernel, sources, suggest};
 use crate::exit::bad_input;
 use crate::release::Definitions;
-use crate::results::Axis;
+use crate::results::{Axis, LEFT_OUT};
 
 const FORMAT: u32 = 1;
 const TABLES: [&str; 12] = [
@@ -139,6 +139,10 @@ fn named_tables<'a, T>(
                 "a name cannot be empty, start or end with a space, or hold a comma or a control \
                  character",
             ));
+        } else if key == "llvm" && name == LEFT_OUT {
+            return Err(
+                node.key_error("`none` leaves the axis out; give this release another name")
+            );
         } else if tables.insert(name, read(node)?).is_some() {
             return Err(node.key_error("this name is defined twice"));
         }

@@ -16,7 +16,7 @@ mod settings;
 mod sources;
 mod suggest;
 
-pub use kernel::{Build, CommandTemplate, Compiler, Kernel, Language, Source, Template};
+pub use kernel::{Build, CommandTemplate, Compiler, Kernel, Language, Source};
 pub use load::{FILE_NAME, load};
 pub use plan::{Plan, PlannedCell};
 pub use selection::{AxisFlags, Selection};

@@ -11,8 +11,8 @@ use super::grid::{self, Grid};
 use super::names::{NATIVE, Pattern, Vocabulary};
 use super::suggest;
 use crate::exit::bad_input;
-use crate::progress;
 use crate::results::{Axes, Axis, Cell, Device, Outcome, Stage};
+use crate::{diagnose, progress};
 
 const VERDICTS: [Outcome; 6] = {
     use Outcome::*;
@@ -120,7 +120,7 @@ pub struct Expectation {
     outcome: Vec<Outcome>,
     stage: Vec<Stage>,
     device: Vec<Device>,
-    cause: Vec<String>,
+    cause: Vec<&'static str>,
     reason: Option<String>,
     place: String,
 }
@@ -143,7 +143,7 @@ impl Expectation {
             outcome: outcome.each(|item| item.choice(&VERDICTS))?,
             stage: table.list("stage", |item| item.choice(&STAGES))?,
             device: table.list("device", |item| item.choice(&DEVICES))?,
-            cause: table.list("cause", Node::string)?,
+            cause: table.list("cause", |item| item.choice(&diagnose::cause_ids()))?,
             reason: table.read("reason", Node::string)?,
             place: node.place(),
         })
@@ -154,11 +154,11 @@ impl Expectation {
         if !cell.outcome.is_verdict() || !self.scope.contains(&cell.axes) {
             return None;
         }
-        let cause = cell.cause.as_ref().map(|cause| &cause.id);
+        let cause = cell.cause.as_ref().map(|cause| cause.id.as_str());
         let difference = differs("outcome", &self.outcome, Some(&cell.outcome))
             .or_else(|| differs("stage", &self.stage, cell.stage.as_ref()))
             .or_else(|| differs("device", &self.device, Some(&cell.device)))
-            .or_else(|| differs("cause", &self.cause, cause))?;
+            .or_else(|| differs("cause", &self.cause, cause.as_ref()))?;
         let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         Some(format!("{} {difference}{reason}", self.place))
     }

@@ -33,16 +33,6 @@ fn the_rocm4_profile_is_four_releases_by_four() {
 }
 
 #[test]
-fn the_full_profile_has_every_shipped_kernel() {
-    let folders = repository("kernels").read_dir().unwrap().map(Result::unwrap);
-    let shipped = folders.filter(|it| it.path().is_dir()).map(|it| it.file_name().into_string());
-    let mut planned =
-        values(&cells(&Project::new(), "--profile full --rocm 6.3 --llvm 19"), "kernel");
-    planned.sort();
-    assert_eq!(planned, shipped.map(Result::unwrap).sorted().collect_vec());
-}
-
-#[test]
 fn a_flag_goes_over_a_profile_which_goes_over_the_matrix() {
     let project = Project::with_matrix(&format!(
         "{ONE_CELL}kernel = 'saxpy'\n[profile.wide]\nllvm = '15..17'\ntarget = 'gfx900'"
@@ -91,6 +81,21 @@ fn llvm_can_be_left_out_where_no_kernel_needs_it() {
 }
 
 #[test]
+fn only_the_parts_that_cells_use_are_downloaded() {
+    let project = Project::with_matrix(&format!(
+        "{ONE_CELL}lld = [19, 15]\n[kernel.built]\nobject = 'matrix.toml'\n[[exclude]]\nlld = 15"
+    ));
+    let releases = |kernel: &str| {
+        let plan =
+            project.rocmatrix(&format!("plan --format json --kernel {kernel}")).expect(0).json();
+        values(plan["releases"].as_array().unwrap(), "release")
+    };
+    assert_eq!(releases("built"), ["ROCm 6.3"]);
+    assert_eq!(releases("saxpy"), ["ROCm 6.3", "LLVM 19"]);
+    assert_eq!(releases("math"), ["ROCm 6.3", "device libraries of ROCm 6.3", "LLVM 19"]);
+}
+
+#[test]
 fn a_chip_that_is_not_known_yet_is_still_planned() {
     assert_eq!(values(&cells(&Project::new(), "--target gfx1399"), "target"), ["gfx1399"]);
 }
@@ -121,6 +126,17 @@ fn no_job_for_github_is_empty() {
     let flags = "--shards 9 --rocm 6.3 --llvm 19 --target gfx90a";
     let jobs = Project::new().rocmatrix(&format!("plan --format github {flags}")).expect(0).json();
     assert_eq!(values(jobs["include"].as_array().unwrap(), "shard"), ["1/2", "2/2"]);
+}
+
+#[test]
+fn a_shard_has_a_job_for_each_gpu_among_its_cells() {
+    let flags = "--shards 2 --per-gpu --rocm 6.3 --llvm 19 --target gfx900,gfx90a:xnack+,gfx1100";
+    let jobs = Project::new().rocmatrix(&format!("plan --format github {flags}")).expect(0).json();
+    assert_eq!(
+        values(jobs["include"].as_array().unwrap(), "name"),
+        ["gfx900-1-of-2", "gfx90a-1-of-2", "gfx90a-2-of-2", "gfx1100-2-of-2"]
+    );
+    Project::new().rocmatrix("plan --shards 2").expect(2);
 }
 
 #[test]

@@ -23,6 +23,8 @@ fn a_bad_key_or_value_is_shown_with_advice() {
         ("loader = 'hpi'", "did you mean `hip`?"),
         ("env = { 'A=B' = '1' }", "environment variable"),
         ("[[exclud]]", "did you mean `exclude`?"),
+        ("[llvm.none]", "another name"),
+        ("```", "Markdown"),
         ("[rocm.site]", "exactly one of"),
         ("[profile.'a,b']", "comma"),
     ] {

@@ -102,4 +102,6 @@ fn an_expectation_is_checked_for_slips() {
     assert_refused(&project("[[expect]]\nllvm = 19"), 11, "`outcome = \"pass\"`");
     assert_refused(&project("[[expect]]\noutcome = 'pas'"), 12, "did you mean `pass`?");
     assert_refused(&project("[[expect]]\noutcome = 'fail'\nstage = 'lod'"), 13, "`load`");
+    let cause = "[[expect]]\noutcome = 'fail'\ncause = 'lld_too_old'";
+    assert_refused(&project(cause), 13, "did you mean `lld-too-old`?");
 }

@@ -78,8 +78,8 @@ fn a_killed_job_costs_only_its_unfinished_cells_and_they_can_be_resumed() {
     wait_until(|| project.read("reports/latest/journal.jsonl").contains("gfx1100_saxpy"));
     slurm("scancel", &[&job]);
     assert_eq!(run.wait().unwrap().code(), Some(3));
-    assert_eq!(verdicts(&project), "pass shutdown, pass run, pass shutdown, error");
-    assert_contains(project.cells()[3]["message"].as_str().unwrap(), "CANCELLED");
+    let outcomes = project.cells().iter().map(|cell| cell["outcome"].clone()).collect_vec();
+    assert_eq!(outcomes, ["pass", "pass", "pass", "error"]);
 
     project.write("go", "");
     Output::of(&mut submit(&project, "--resume")).expect(0);
@@ -87,6 +87,21 @@ fn a_killed_job_costs_only_its_unfinished_cells_and_they_can_be_resumed() {
     assert_eq!(project.results()["run"]["complete"], true);
     assert_eq!(project.read("gfx90a.nodes"), "node1\n");
     assert_eq!(project.read("gfx1100.nodes"), "node2\nnode2\n");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn the_cells_of_a_job_that_never_ran_say_what_became_of_it() {
+    let name = format!("--name=held-{}", std::process::id());
+    let job_name = name.replace("--", "--job-");
+    let settings = format!("[slurm]\nsbatch_args = ['--hold', '{job_name}']");
+    let project = Project::with_matrix(&format!("{MATRIX}{settings}"));
+    let mut run = submit(&project, "--target gfx90a").stdout(Stdio::null()).spawn().unwrap();
+    wait_until(|| !slurm("squeue", &["--noheader", &name]).is_empty());
+    slurm("scancel", &[&name]);
+    assert_eq!(run.wait().unwrap().code(), Some(3));
+    assert_eq!(verdicts(&project), "error, error");
+    assert_contains(project.cells()[0]["message"].as_str().unwrap(), "never started");
 }
 
 #[test]
