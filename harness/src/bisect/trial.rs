@@ -1,12 +1,11 @@
 //! One try of the cell, and whether it counts as good or bad.
 
-use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::objects;
+use super::objects::{self, Facts};
 use super::search::Verdict;
 use crate::results::{Axes, Cell, Outcome};
 use crate::schedule::Session;
@@ -16,7 +15,7 @@ pub struct Trial {
     /// A commit that does not build gives a `skip`.
     pub cell: Cell,
     /// What its code object is like, if it got one.
-    pub object: Option<BTreeMap<String, String>>,
+    pub object: Option<Facts>,
 }
 
 impl Trial {

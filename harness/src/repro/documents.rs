@@ -106,12 +106,13 @@ impl Documents<'_> {
         let (base, has_all) = self.toolchain.base(self.workshop, self.trace, self.folder)?;
         let (own, conda): (Vec<_>, Vec<_>) =
             self.toolchain.prefixes.iter().partition(|prefix| prefix.packages.is_empty());
+        let channel = self.workshop.plan.settings.conda_channel.as_deref();
         let mounts = own.iter().map(|prefix| Path::new(&prefix.path)).chain(self.project);
         Ok(json!({
             "base": base,
             "can_build_in_image": has_all,
             "conda": conda,
-            "channel": self.workshop.plan.settings.conda_channel.as_deref().unwrap_or("conda-forge"),
+            "channel": channel.unwrap_or("conda-forge"),
             "mounts": mounts.collect_vec(),
         }))
     }
