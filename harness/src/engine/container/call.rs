@@ -22,7 +22,7 @@ const GRACE: Duration = Duration::from_secs(15);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
 
 /// How much of a failed build's output goes into its error.
-const ERROR_LINES: usize = 12;
+const ERROR_LINES: usize = 6;
 
 /// Returns the client's stdout.
 pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
@@ -46,12 +46,22 @@ pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<S
         bail!("`{kind} {verb}` did not answer within {} s", PATIENCE.as_secs());
     };
     let (stdout, stderr) = (read(stdout)?, read(stderr)?);
-    ensure!(status.success(), {
-        let said = stdout.lines().chain(stderr.lines());
-        let said = said.filter(|line| !line.trim().is_empty() && !line.starts_with('{'));
-        format!("`{kind} {verb}` failed: {}", said.tail(ERROR_LINES).join("\n"))
-    });
+    ensure!(status.success(), "`{kind} {verb}` failed: {}", reason(&format!("{stdout}\n{stderr}")));
     Ok(stdout)
+}
+
+/// A build prints pages, and a cell's message has room for a few lines. Those of apt and of the
+/// engine that name an error go first; the end of the output stands in where there are none.
+fn reason(output: &str) -> String {
+    let lines =
+        output.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('{'));
+    let names_error = |line: &&str| {
+        line.starts_with("E: ") || line.starts_with("Error") || line.contains("Depends: ")
+    };
+    match lines.clone().filter(names_error).take(ERROR_LINES).join("; ") {
+        errors if errors.is_empty() => lines.tail(ERROR_LINES).join("; "),
+        errors => errors,
+    }
 }
 
 fn wait(client: &mut Child, gives_up: impl Fn(Duration) -> bool) -> Result<Option<ExitStatus>> {
@@ -79,4 +89,17 @@ fn read(mut file: File) -> Result<String> {
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reason_of_a_failed_build_leaves_out_its_steps() {
+        let build =
+            "STEP 1/5: FROM debian\nGet:1 main\nE: Unable to locate package x\nError: exit 100";
+        assert_eq!(reason(build), "E: Unable to locate package x; Error: exit 100");
+        assert_eq!(reason("no such host\n\n"), "no such host");
+    }
 }
