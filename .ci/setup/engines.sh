@@ -38,7 +38,7 @@ if ! docker version &>/dev/null; then
     dockerd --iptables=false --ip-forward=false --bridge=none --host "$DOCKER_HOST" \
         --data-root "$engines/docker" --exec-root "$engines/docker-run" \
         --pidfile "$engines/docker.pid" &>"$engines/docker.log" &
-    on_exit "kill $!; wait $!"
+    on_exit "kill $!; wait $!; umount '$engines/docker-run/netns/default' 2>/dev/null"
 fi
 
 # Writes $engines/SUITE.tar, with this machine's own policy on the dates of Release files.
