@@ -40,8 +40,9 @@ impl Halt {
 }
 
 /// What a process says when the machine is to blame for its failure, and not its input.
-const MACHINE_FAULTS: [&str; 5] = [
+const MACHINE_FAULTS: [&str; 6] = [
     "error while loading shared libraries",
+    "cannot open shared object file",
     "' not found (required by ",
     "No space left on device",
     "Disk quota exceeded",

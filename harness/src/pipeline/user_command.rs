@@ -1,6 +1,8 @@
 //! Prepares one of the user's commands: its releases, its variables, and where it runs.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +13,11 @@ use rocmatrix::amdgpu::messages::agent::Step;
 use super::environment::{self, Env};
 use super::toolbox::borrowed;
 use super::work::Work;
-use crate::device;
+use super::workshop::Workshop;
 use crate::engine::Site;
 use crate::matrix::CommandTemplate;
 use crate::release::{DeviceLibs, Installed, Llvm, Releases, Rocm, Tool};
+use crate::{device, files};
 
 /// The releases that a command is given even if it does not name them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,7 +63,8 @@ impl<'a> UserCommand<'a> {
             || (purpose == Purpose::Compile && work.cell.axes.lld.is_some());
         let lld = wants_lld.then(|| work.lld()).transpose()?;
         let wants_rocm = purpose == Purpose::Run || template.uses("rocm_path");
-        let rocm = wants_rocm.then(|| work.rocm(hip_if_any)).transpose()?;
+        let get_rocm = if work.cell.axes.loader == "hip" { Releases::hip } else { hip_if_any };
+        let rocm = wants_rocm.then(|| work.rocm(get_rocm)).transpose()?;
         let device_libs =
             template.uses("device_libs_path").then(|| work.device_libs()).transpose()?;
 
@@ -113,7 +117,7 @@ impl<'a> UserCommand<'a> {
             // The image's home, if it has one, belongs to another user.
             env.insert("HOME".into(), workshop.run_folder("home")?.display().to_string());
         }
-        environment::prepend(&mut env, "PATH", &self.tool_dirs());
+        environment::prepend(&mut env, "PATH", &self.tool_dirs(workshop)?);
         environment::prepend(&mut env, "LD_LIBRARY_PATH", &self.library_dirs());
         if let Some(rocm) = &self.rocm {
             env.insert("ROCM_PATH".into(), rocm.installed.prefix.display().to_string());
@@ -164,12 +168,19 @@ impl<'a> UserCommand<'a> {
         }
     }
 
-    /// If lld is from another release, a plain `ld.lld` has to be that one and a plain `clang` not.
-    fn tool_dirs(&self) -> Vec<PathBuf> {
-        let bin = |llvm: &Arc<Llvm>| llvm.installed.prefix.join("bin");
-        let linker =
-            self.lld.as_ref().and_then(|lld| Some(lld.tool(Tool::Lld).ok()?.parent()?.into()));
-        linker.into_iter().chain(self.llvm.iter().map(bin)).collect()
+    /// The cell's lld gets a folder to itself, since its release may have another `clang` too.
+    fn tool_dirs(&self, workshop: &Workshop) -> Result<Vec<PathBuf>> {
+        let mut dirs = Vec::new();
+        if let Some(lld) = &self.lld {
+            let linker = lld.tool(Tool::Lld)?;
+            let dir = workshop.run_folder(&files::key(&linker))?;
+            match symlink(linker, dir.join(Tool::Lld.name())) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
+                _ => dirs.push(dir),
+            }
+        }
+        dirs.extend(self.llvm.iter().map(|llvm| llvm.installed.prefix.join("bin")));
+        Ok(dirs)
     }
 
     fn library_dirs(&self) -> Vec<PathBuf> {

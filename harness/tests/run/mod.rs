@@ -121,3 +121,14 @@ fn completions_and_manual_pages_know_the_flags() {
     project.rocmatrix("man --out pages").expect(0);
     assert_contains(&project.read("pages/rocmatrix-run.1"), "try\\-fixes");
 }
+
+#[test]
+fn a_command_finds_the_cells_clang_and_the_cells_lld_on_its_path() {
+    let project = Project::with_matrix(
+        "[kernel.k]\ncompile = ['sh', '-c', 'clang --version; ld.lld --version; exit 1']",
+    );
+    let cell = project.run_one(&format!("{PASSING} --lld 22 --kernel k"));
+    let log = cell["stages"][0]["log"].as_str().unwrap();
+    assert_contains(log, "clang version 19.");
+    assert_contains(log, "LLD 22.");
+}
