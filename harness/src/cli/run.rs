@@ -12,7 +12,7 @@ use super::output;
 use crate::exit::{BadInput, Exit, Interrupted, bad_input};
 use crate::matrix::{self, Plan, PlannedCell, Selection};
 use crate::results::diff::{self, FailOn};
-use crate::results::{self, Outcome, Run, Shard};
+use crate::results::{self, Cell, Outcome, Run, Shard};
 use crate::schedule::gates::Gates;
 use crate::schedule::{self, Request, Session};
 use crate::store::Store;
@@ -80,6 +80,7 @@ pub fn main(mut args: Args) -> Result<Exit> {
         progress::note("No cell of this plan failed there, so nothing was run or written");
         return Ok(Exit::Done);
     }
+    let standing = standing_cells(&args)?;
     let request = Request {
         cells,
         run: Run {
@@ -88,10 +89,11 @@ pub fn main(mut args: Args) -> Result<Exit> {
             )),
             shard: args.shard,
             selected: plan.selected.clone(),
-            failures_only: args.rerun_failed.is_some(),
+            failures_only: args.rerun_failed.is_some() && standing.is_empty(),
             matrix_flags: plan.matrix_flags.clone(),
             ..Run::default()
         },
+        standing,
         resume: args.resume,
         try_fixes: args.try_fixes && args.executor == Executor::Local,
         baseline: baseline.as_ref(),
@@ -156,6 +158,15 @@ fn chosen_cells(args: &Args, plan: &Plan) -> Result<Vec<PlannedCell>> {
         Some(shard) => shard::select(cells, shard),
         None => cells,
     })
+}
+
+/// Running failures again into their own folder must not wipe out the passes beside them.
+fn standing_cells(args: &Args) -> Result<Vec<Cell>> {
+    let file = |path: &PathBuf| results::file_in(path).canonicalize().ok();
+    match &args.rerun_failed {
+        Some(earlier) if file(earlier) == file(&args.out) => Ok(results::read(earlier)?.cells),
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// The flags of `run` without those that concern the run as a whole, which a job must not act on.

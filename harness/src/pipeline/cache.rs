@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use rocmatrix::amdgpu::messages::agent::{End, Finished};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGABRT, SIGILL, SIGSEGV};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::halt;
 use crate::files;
@@ -57,6 +57,8 @@ pub enum Reuse {
 
 pub struct Cache {
     dir: PathBuf,
+    /// The run's output folder, which is no input even if it lies among them.
+    out: PathBuf,
     /// False under `--no-cache`.
     pub trusts_earlier_runs: bool,
     steps: Memo<String, Record>,
@@ -65,9 +67,10 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn new(dir: PathBuf, trusts_earlier_runs: bool) -> Self {
+    pub fn new(dir: PathBuf, out: PathBuf, trusts_earlier_runs: bool) -> Self {
         Self {
             dir,
+            out,
             trusts_earlier_runs,
             steps: Memo::new(),
             files: Memo::new(),
@@ -113,7 +116,9 @@ impl Cache {
         self.trees.get(root.to_owned(), || {
             let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
             let mut digests = Vec::new();
-            for entry in walk.into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+            let is_input =
+                |entry: &DirEntry| entry.file_name() != ".git" && entry.path() != self.out;
+            for entry in walk.into_iter().filter_entry(is_input) {
                 let entry = entry?;
                 if entry.file_type().is_file() {
                     let name = entry.path().to_string_lossy().into_owned();

@@ -1,14 +1,15 @@
 //! Builds a source with the ROCm release's own comgr, in place of upstream LLVM.
 
+use anyhow::anyhow;
 use rocmatrix::amdgpu::messages::agent::End;
-use rocmatrix::amdgpu::messages::probe::{self, CompileRequest};
+use rocmatrix::amdgpu::messages::probe::CompileRequest;
 
 use super::cache::Artifact;
 use super::halt::{Flow, Halt};
 use super::object;
 use super::step::{self, Reads, ToolStep};
 use super::work::Work;
-use crate::matrix::{Language, Source};
+use crate::matrix::Source;
 use crate::release::Releases;
 use crate::results::Stage;
 
@@ -17,17 +18,11 @@ const CANNOT_LOAD: End = End::Exited(3);
 
 pub fn build(work: &mut Work, source: &Source) -> Flow<Artifact> {
     let rocm = work.rocm(Releases::comgr)?;
-    let comgr = rocm.comgr.clone().ok_or_else(|| anyhow::anyhow!("this ROCm has no comgr"))?;
+    let comgr = rocm.comgr.clone().ok_or_else(|| anyhow!("this ROCm has no comgr"))?;
     let request = CompileRequest {
         comgr,
         source: source.file.clone(),
-        language: match source.language {
-            Language::OpenCl => probe::Language::OpenCl,
-            Language::Hip => probe::Language::Hip,
-            Language::Ir => probe::Language::Ir,
-            Language::Bitcode => probe::Language::Bitcode,
-            Language::Assembly => probe::Language::Assembly,
-        },
+        language: source.language,
         includes: source.includes.clone(),
         flags: [vec![format!("-O{}", source.optimize)], source.flags.clone()].concat(),
         target: work.target.to_string(),
@@ -42,7 +37,7 @@ pub fn build(work: &mut Work, source: &Source) -> Flow<Artifact> {
     };
     let (record, cached) = step.of_source(work, source, Reads::Unknown)?.record(work)?;
     if record.finished.end == CANNOT_LOAD {
-        return Err(Halt::Broken(anyhow::anyhow!("{}", record.finished.output.trim())));
+        return Err(Halt::Broken(anyhow!("{}", record.finished.output.trim())));
     }
     let stage = last_stage(&record.finished.output);
     let linked = step::conclude(work, stage, record, cached)?;

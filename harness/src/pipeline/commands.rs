@@ -68,7 +68,9 @@ pub fn compile<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<A
         command.set("output", &output);
         let step = command.step(work, &Env::new(), workshop.options.stage_timeout())?;
         let finished = workshop.run(&command.site, &step)?;
-        Ok(Ran { command: step.argv, finished, output, reads: covers_inputs.then(Vec::new) })
+        // It may have failed for want of something that the user is about to install.
+        let reads = (covers_inputs && finished.end == End::Exited(0)).then(Vec::new);
+        Ok(Ran { command: step.argv, finished, output, reads })
     })?;
     step::conclude(work, Stage::Compile, record, cached)
 }

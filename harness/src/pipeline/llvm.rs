@@ -1,14 +1,12 @@
 //! Builds a source with the cell's LLVM: clang, llvm-link, opt, llc and lld.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
-use super::cache::Artifact;
+use super::cache::{Artifact, Record};
 use super::flags::{Flags, words};
-use super::halt::{Flow, Halt};
+use super::halt::{Flow, Halt, Verdict};
 use super::step::{self, DEPENDENCY_FILE, Reads, ToolStep};
 use super::work::Work;
 use super::{device_libs, object};
@@ -21,7 +19,32 @@ const LINKED: &str = "linked.bc";
 const OPTIMIZED: &str = "optimized.bc";
 const RELOCATABLE: &str = "kernel.o";
 
+/// The device library with OpenCL's built-in functions.
+const OPENCL: &str = "opencl";
+
 pub fn build(work: &mut Work, source: &Source) -> Flow<Artifact> {
+    let before = work.cell.clone();
+    match build_as_described(work, source) {
+        // They are part of the language, so their absence would be our fault and no finding.
+        Err(Halt::Verdict(verdict)) if lacks_opencl_builtin(source, &verdict) => {
+            work.cell = before;
+            let libraries = [&source.libraries[..], &[OPENCL.into()]].concat();
+            build_as_described(work, &Source { libraries, ..source.clone() })
+        }
+        result => result,
+    }
+}
+
+/// Built-ins are overloaded, so lld shows their parameters: `get_global_id(unsigned int)`.
+fn lacks_opencl_builtin(source: &Source, verdict: &Verdict) -> bool {
+    source.language == Language::OpenCl
+        && !source.libraries.iter().any(|name| name == OPENCL)
+        && verdict.stage == Some(Stage::Link)
+        && verdict.message.contains("undefined")
+        && verdict.message.ends_with(')')
+}
+
+fn build_as_described(work: &mut Work, source: &Source) -> Flow<Artifact> {
     let llvm = work.llvm(Releases::llvm)?;
     let (target, code_object_version) = (work.target.clone(), work.code_object_version());
     let flags = Flags { major: llvm.major, target: &target, code_object_version };
@@ -47,8 +70,27 @@ struct Builder<'a> {
 impl Builder<'_> {
     /// Gives bitcode, or for assembly a relocatable object.
     fn compile(&self, work: &mut Work) -> Flow<Artifact> {
+        let wants_hip_headers = |record: &Record| {
+            let is_missing =
+                |line: &str| line.contains("'hip/hip_") && line.contains("file not found");
+            self.source.language == Language::Hip && record.finished.output.lines().any(is_missing)
+        };
+        // Only a source that includes HIP's headers is made to depend on the cell's ROCm.
+        let (mut record, mut cached) = self.try_to_compile(work, None)?;
+        if wants_hip_headers(&record) {
+            let hip = work.rocm(Releases::hip)?;
+            (record, cached) = self.try_to_compile(work, Some(&hip))?;
+        }
+        if wants_hip_headers(&record) {
+            let rocm = &work.cell.axes.rocm;
+            let advice = "use a release that has them, such as a `path` or an `image`";
+            return Err(anyhow!("ROCm {rocm} came without HIP's headers; {advice}").into());
+        }
+        step::conclude(work, Stage::Compile, record, cached)
+    }
+
+    fn try_to_compile(&self, work: &mut Work, hip: Option<&Rocm>) -> Result<(Record, bool)> {
         let source = self.source;
-        let hip = self.hip_for_headers(work)?;
         let (mut command, output, reads) = match source.language {
             // Reading the module here makes its faults those of this stage.
             Language::Ir | Language::Bitcode => {
@@ -58,26 +100,16 @@ impl Builder<'_> {
             }
             // The assembler does not say which files `.include` brought in.
             Language::Assembly => (self.clang(&["-c"])?, RELOCATABLE, Reads::Unknown),
-            Language::OpenCl | Language::Hip => {
-                (self.front_end(hip.as_deref())?, BITCODE, Reads::Listed)
-            }
+            Language::OpenCl | Language::Hip => (self.front_end(hip)?, BITCODE, Reads::Listed),
         };
         command.extend([text(&source.file), "-o".into(), output.into()]);
 
-        let release = match &hip {
+        let release = match hip {
             Some(hip) => &self.beside(work, hip)?,
             None => &self.llvm.installed,
         };
         let step = ToolStep::new(Stage::Compile, release, command, output);
-        let (record, cached) = step.of_source(work, source, reads)?.record(work)?;
-        if hip.is_some() && record.finished.output.contains("'hip/hip_runtime.h' file not found") {
-            let rocm = &work.cell.axes.rocm;
-            return Err(anyhow!(
-                "ROCm {rocm} came without HIP's headers; use a release that has them"
-            )
-            .into());
-        }
-        step::conclude(work, Stage::Compile, record, cached)
+        step.of_source(work, source, reads)?.record(work)
     }
 
     fn front_end(&self, hip: Option<&Rocm>) -> Result<Vec<String>> {
@@ -107,19 +139,6 @@ impl Builder<'_> {
         command.extend(includes.map(|dir| format!("-I{}", dir.display())));
         command.extend(self.source.flags.iter().cloned());
         Ok(command)
-    }
-
-    /// The cell's ROCm, if the source includes HIP's headers.
-    fn hip_for_headers(&self, work: &mut Work) -> Result<Option<Arc<Rocm>>> {
-        if self.source.language != Language::Hip {
-            return Ok(None);
-        }
-        let file = &self.source.file;
-        let text = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        let includes_hip =
-            |line: &str| line.trim_start().starts_with('#') && line.contains("hip/hip_");
-        let wanted = String::from_utf8_lossy(&text).lines().any(includes_hip);
-        wanted.then(|| work.rocm(Releases::hip)).transpose()
     }
 
     /// This LLVM, at a site where that ROCm is present too.

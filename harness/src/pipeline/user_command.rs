@@ -1,6 +1,7 @@
 //! Prepares one of the user's commands: its releases, its variables, and where it runs.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use rocmatrix::amdgpu::messages::agent::Step;
 
+use super::cache::Cache;
 use super::environment::{self, Env};
 use super::toolbox::borrowed;
 use super::work::Work;
@@ -93,11 +95,9 @@ impl<'a> UserCommand<'a> {
     pub fn key(&self, work: &Work) -> Result<(String, bool)> {
         let cache = &work.workshop.cache;
         let argv = self.template.expand(&borrowed(&self.variables))?;
-        // A script beside the matrix is plainly an input, whether or not it is listed.
-        let program = argv.first().map(|program| self.dir.join(program));
-        let program = program.filter(|program| program.starts_with(self.dir) && program.is_file());
-        let inputs = work.kernel.inputs.iter().flatten().chain(&program);
-        let inputs = inputs.map(|path| cache.tree_digest(path)).collect::<Result<Vec<_>>>()?;
+        let program = argv.first().and_then(|program| self.program_identity(cache, program));
+        let inputs = work.kernel.inputs.iter().flatten().map(|path| cache.tree_digest(path));
+        let inputs = (inputs.collect::<Result<Vec<_>>>()?, program);
         let releases: Vec<_> = self.releases().map(|release| &release.identity).collect();
         let libs = self.device_libs.as_ref().map(|libs| &libs.identity);
         let image = self.site.image.as_ref().map(|image| &image.id);
@@ -126,6 +126,18 @@ impl<'a> UserCommand<'a> {
         environment::overlay(&mut env, &work.cell.details.env);
         let argv = self.template.expand(&borrowed(&self.variables))?;
         Ok(Step { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None })
+    }
+
+    /// The program is an input whether or not it is listed. One in an image has no file here, and
+    /// is covered by the image's id.
+    fn program_identity(&self, cache: &Cache, program: &str) -> Option<String> {
+        let search_path = env::var_os("PATH").filter(|_| self.site.image.is_none());
+        let folders = match program.contains('/') {
+            true => vec![self.dir.to_owned()],
+            false => env::split_paths(&search_path?).collect(),
+        };
+        let file = folders.iter().map(|folder| folder.join(program)).find(|file| file.is_file())?;
+        cache.tree_digest(&file).ok()
     }
 
     fn releases(&self) -> impl Iterator<Item = &Installed> {

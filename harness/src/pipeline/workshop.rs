@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
@@ -15,7 +15,7 @@ use super::environment::Env;
 use super::options::Options;
 use crate::device::Devices;
 use crate::engine::{Engine, Site};
-use crate::matrix::{Kernel, Plan};
+use crate::matrix::{Build, Kernel, Plan};
 use crate::memo::Memo;
 use crate::release::{Releases, Rocm};
 use crate::results::Object;
@@ -64,7 +64,7 @@ impl Workshop {
             engine,
             out: out.to_owned(),
             options: options.clone(),
-            cache: Cache::new(store.builds(), !options.no_cache),
+            cache: Cache::new(store.builds(), path::absolute(out)?, !options.no_cache),
             objects: Memo::new(),
             proven_runtimes: Mutex::default(),
             observer: None,
@@ -77,6 +77,17 @@ impl Workshop {
 
     pub fn scratch_root(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// A digest of each file and folder that the kernel is said to be made from.
+    pub fn input_digests(&self, kernel: &Kernel) -> Vec<String> {
+        let built_from = match &kernel.build {
+            Some(Build::Source(source)) => Some(&source.file),
+            Some(Build::Object(file)) => Some(file),
+            Some(Build::Command(_)) | None => None,
+        };
+        let inputs = kernel.inputs.iter().flatten().chain(built_from);
+        inputs.filter_map(|path| self.cache.tree_digest(path).ok()).collect()
     }
 
     /// An empty folder for one step.

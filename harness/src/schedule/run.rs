@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
-use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
@@ -14,7 +13,7 @@ use super::journal::{self, Journal};
 use super::output::Output;
 use super::session::Session;
 use crate::exit::Interrupted;
-use crate::matrix::{Build, PlannedCell};
+use crate::matrix::PlannedCell;
 use crate::results::{Axes, Cell, FORMAT, Host, Outcome, Results, Run};
 use crate::{files, progress, slurm};
 
@@ -23,6 +22,8 @@ pub struct Request<'a> {
     pub cells: Vec<PlannedCell>,
     /// What is already known of the run, such as its shard.
     pub run: Run,
+    /// Earlier results in the output folder, which stand where this run has no new one.
+    pub standing: Vec<Cell>,
     pub resume: bool,
     pub try_fixes: bool,
     pub baseline: Option<&'a Results>,
@@ -42,6 +43,8 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
     let journal_path = workshop.out.join(files::JOURNAL);
     let fingerprint = fingerprint(session, &request.cells);
 
+    // The run that is resumed may still be writing its journal.
+    let held = request.resume.then(|| Output::open(&workshop.out)).transpose()?;
     // Whatever can refuse the run comes before anything is written.
     let earlier = if request.resume { resumed(&journal_path, &fingerprint)? } else { Vec::new() };
     let mut finished: HashMap<_, _> =
@@ -57,7 +60,7 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         }
         Executor::Slurm(_) => slurm::check(&workshop.plan, &pending)?,
     }
-    let output = Output::open(&workshop.out)?;
+    let output = held.map_or_else(|| Output::open(&workshop.out), Ok)?;
     let mut journal = Journal::start(&journal_path, &fingerprint, &earlier)?;
 
     let bar = progress::count_bar("Cells", pending.len());
@@ -96,13 +99,25 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         hosts: if hosts.is_empty() { this_host(session) } else { hosts },
         ..request.run
     };
-    let results = Results { format: FORMAT, run, cells };
+    let results = Results { format: FORMAT, run, cells: updated(request.standing, cells) };
     match (output.write(&results, request.baseline), cut_short) {
         (Ok(()), cut_short) => Ok((results, cut_short)),
         // A full disk stops the run and the report alike, and the first says it best.
         (Err(_), Some(cause)) if !cause.is::<Interrupted>() => Err(cause),
         (Err(error), _) => Err(error),
     }
+}
+
+/// Puts each new cell in the place of its namesake, or at the end.
+fn updated(mut cells: Vec<Cell>, new: Vec<Cell>) -> Vec<Cell> {
+    let places: HashMap<_, _> = cells.iter().map(|cell| cell.id.clone()).zip(0..).collect();
+    for cell in new {
+        match places.get(&cell.id) {
+            Some(&place) => cells[place] = cell,
+            None => cells.push(cell),
+        }
+    }
+    cells
 }
 
 fn execute(
@@ -142,13 +157,8 @@ fn resumed(journal: &Path, fingerprint: &str) -> Result<Vec<Cell>> {
 fn fingerprint(session: &Session, cells: &[PlannedCell]) -> String {
     let plan = &session.workshop.plan;
     let cells: Vec<_> = cells.iter().map(|cell| (&cell.axes, cell.excluded.is_some())).collect();
-    let sources = plan.kernels.values().filter(|kernel| kernel.setup.is_none());
-    let sources = sources.filter_map(|kernel| match &kernel.build {
-        Some(Build::Source(source)) => fs::read(&source.file).ok(),
-        Some(Build::Object(file)) => fs::read(file).ok(),
-        Some(Build::Command(_)) | None => None,
-    });
-    let sources: Vec<_> = sources.map(files::sha256).collect();
+    let sources = plan.kernels.values().map(|kernel| session.workshop.input_digests(kernel));
+    let sources: Vec<_> = sources.collect();
     let device = session.options.pipeline.device;
     let definitions = format!("{:?}", (&plan.kernels, &plan.releases, &plan.env, device));
     files::key(&(cells, sources, definitions))

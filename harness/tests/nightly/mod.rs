@@ -1,13 +1,12 @@
 //! Runs that are killed, interrupted, split and continued.
 
+use std::fs;
 use std::process::{Child, Stdio};
-use std::time::Duration;
-use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{Project, assert_contains, verdict};
+use crate::support::{Project, assert_contains, verdict, wait_until};
 
 const TWELVE_CELLS: &str = "--rocm 6.1,6.3 --llvm 17,19,22 --target gfx900";
 const JOURNAL: &str = "reports/latest/journal.jsonl";
@@ -22,14 +21,6 @@ fn verdicts(cells: &[Value]) -> Vec<String> {
 fn start(project: &Project, flags: &str) -> Child {
     let mut command = project.command(&format!("run --device virtual --jobs 1 {flags}"));
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
-}
-
-fn wait_until(condition: impl Fn() -> bool) {
-    let happened = (0..300_000).any(|_| {
-        thread::sleep(Duration::from_millis(2));
-        condition()
-    });
-    assert!(happened);
 }
 
 fn journal_lines(project: &Project) -> usize {
@@ -123,10 +114,16 @@ fn three_shards_merged_equal_one_whole_run() {
 #[test]
 fn the_failures_of_an_earlier_run_can_be_run_alone() {
     let project = Project::new();
-    let mut failures = project.run(TWELVE_CELLS);
-    failures.retain(|cell| cell["outcome"] != "pass");
-    let earlier = "reports/latest/results.json";
-    let again =
-        project.run(&format!("{TWELVE_CELLS} --rerun-failed {earlier} --baseline {earlier}"));
-    assert_eq!((verdicts(&again), again.len()), (verdicts(&failures), 3));
+    let first = project.run(TWELVE_CELLS);
+    let failures: Vec<_> = first.iter().filter(|cell| cell["outcome"] != "pass").cloned().collect();
+
+    // In their own folder, they replace only themselves.
+    let second = project.run(&format!("{TWELVE_CELLS} --rerun-failed reports/latest"));
+    assert_eq!(verdicts(&second), verdicts(&first));
+    let renewed = first.iter().zip(&second).filter(|(old, new)| old["finished"] != new["finished"]);
+    assert_eq!(renewed.count(), 3);
+
+    fs::rename(project.path("reports/latest"), project.path("earlier")).unwrap();
+    let alone = project.run(&format!("{TWELVE_CELLS} --rerun-failed earlier --baseline earlier"));
+    assert_eq!(verdicts(&alone), verdicts(&failures));
 }

@@ -65,3 +65,21 @@ fn a_failure_is_cached_too() {
     assert_verdict(&second, "fail bitcode");
     assert_eq!((ran(&second), &second["message"]), (vec![], &first["message"]));
 }
+
+#[test]
+fn a_users_compiler_is_an_input_wherever_it_is_and_the_report_is_none() {
+    let tools = Project::new();
+    tools.write_program("cc", "#!/bin/sh\necho no code object > \"$1\"");
+    let compile = format!("compile = [{:?}, '{{{{ output }}}}']", tools.path("cc"));
+    let project = Project::with_matrix(&format!("[kernel.k]\n{compile}\ninputs = ['.']"));
+    let run = || {
+        project.rocmatrix(&format!("run {PASSING} --kernel k --device none")).expect(0);
+        project.cells().remove(0)
+    };
+    // The first run adds matrix.lock to the inputs.
+    run();
+    assert_verdict(&run(), "partial compile");
+    assert_eq!(ran(&run()), [""; 0]);
+    tools.write_program("cc", "#!/bin/sh\nexit 1");
+    assert_verdict(&run(), "fail compile");
+}

@@ -2,6 +2,7 @@
 
 mod cache;
 mod gates;
+mod sources;
 
 use crate::support::{Project, assert_contains, assert_verdict, repository, verdict};
 

@@ -1,13 +1,11 @@
 //! `--executor slurm`, on the two-node cluster that `.ci/setup/slurm.sh` starts.
 
 use std::process::{Child, Command, Stdio};
-use std::thread::sleep;
-use std::time::Duration;
 
 use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Output, Project, assert_contains, verdict};
+use crate::support::{Output, Project, assert_contains, verdict, wait_until};
 
 const MATRIX: &str = r#"
 [matrix]
@@ -52,11 +50,6 @@ fn slurm(program: &str, args: &[&str]) -> String {
 fn submit(project: &Project, flags: &str) -> Command {
     let args = format!("run --executor slurm --device virtual --jobs 1 {flags}");
     on_test_cluster(project.command(&args))
-}
-
-fn wait_until(condition: impl Fn() -> bool) {
-    let pauses = std::iter::repeat_with(|| sleep(Duration::from_millis(100)));
-    assert!(pauses.take(3000).any(|()| condition()));
 }
 
 /// Starts a run, and gives the id of the job that hangs.

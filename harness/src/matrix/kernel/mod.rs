@@ -129,11 +129,14 @@ fn read_build(table: &Table) -> Result<Option<Build>> {
         }
     }
     let Some(node) = node else { return Ok(None) };
-    // `setup` may be what writes the file.
-    let file = || match table.get("setup") {
-        Some(_) => node.path(),
-        None if node.path()?.is_dir() => Err(node.wrong_type("a file")),
-        None => node.existing_path(),
+    let file = || match node.path()? {
+        path if path.is_dir() => Err(node.wrong_type("a file")),
+        // The setups of all cells would write to the one path.
+        path if !path.exists() && table.get("setup").is_some() => Err(node.error(
+            "there is no such file; a file that `setup` makes goes into {{ setup_dir }}, where a \
+             `compile` command can take it",
+        )),
+        _ => node.existing_path(),
     };
     Ok(Some(match node.key {
         "source" => Build::Source(Source::read(table, node, file()?)?),

@@ -1,8 +1,9 @@
 //! A kernel that the harness compiles itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+pub use rocmatrix::amdgpu::messages::probe::Language;
 
 use crate::matrix::document::{Node, Table};
 
@@ -21,15 +22,6 @@ pub struct Source {
     /// What follows `-O`.
     pub optimize: String,
     pub compiler: Compiler,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Language {
-    OpenCl,
-    Hip,
-    Ir,
-    Bitcode,
-    Assembly,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,10 +75,30 @@ fn read_include(node: Node) -> Result<PathBuf> {
 
 /// A list, or one string as in `CFLAGS`.
 fn read_flags(node: Node) -> Result<Vec<String>> {
-    match node.value().as_str() {
+    let flags = match node.value().as_str() {
         Some(_) => shlex::split(node.text()?).ok_or_else(|| node.error("a quote is not closed")),
         None => node.each(Node::string),
+    };
+    Ok(with_paths_from(&node.document.dir, flags?))
+}
+
+/// The compiler runs in another folder, but paths are relative to the file that names them.
+fn with_paths_from(dir: &Path, mut flags: Vec<String>) -> Vec<String> {
+    const TAKE_A_PATH: [&str; 5] = ["-I", "-isystem", "-iquote", "-include", "-imacros"];
+    // What is not there may be a header on the search path.
+    let found = |path: &str| Some(dir.join(path)).filter(|path| path.exists());
+    let mut is_operand = false;
+    for flag in &mut flags {
+        let option = TAKE_A_PATH.into_iter().find(|option| flag.starts_with(option));
+        let option = if is_operand { Some("") } else { option };
+        is_operand = option == Some(flag.as_str());
+        if let Some(option) = option.filter(|_| !is_operand)
+            && let Some(path) = found(&flag[option.len()..])
+        {
+            *flag = format!("{option}{}", path.display());
+        }
     }
+    flags
 }
 
 fn read_library(node: Node) -> Result<String> {

@@ -1,0 +1,29 @@
+//! Sources as people write them, whose failure would be our fault and no finding.
+
+use super::PASSING;
+use crate::support::{Project, assert_contains, assert_verdict};
+
+const LAUNCH: &str =
+    "grid = [4]\nworkgroup = [2]\nargs = [{ buffer = 'u32', expect = [0, 7, 14, 21] }]";
+
+#[test]
+fn opencl_builtins_and_relative_include_flags_work() {
+    let kernel = "source = 'k.cl'\nflags = ['-Ione', '-include', 'two/b.h']";
+    let project = Project::with_matrix(&format!("[kernel.k]\n{kernel}\n{LAUNCH}"));
+    project.write("one/a.h", "#define A 3").write("two/b.h", "#define B 4").write(
+        "k.cl",
+        "#include <a.h>\n\
+         __kernel void k(__global uint *x) { size_t i = get_global_id(0); x[i] = (A + B) * i; }",
+    );
+    let cell = project.run_one(&format!("{PASSING} --kernel k"));
+    assert_verdict(&cell, "pass shutdown");
+    assert!(cell["stages"].as_array().unwrap().iter().all(|stage| stage["status"] == "ok"));
+}
+
+#[test]
+fn a_release_without_hips_headers_is_an_error_however_they_are_included() {
+    let project = Project::with_matrix("[kernel.k]\nsource = 'k.hip'");
+    project.write("k.hip", "#include \"a.h\"").write("a.h", "#include <hip/hip_absent.h>");
+    project.rocmatrix(&format!("run --device virtual {PASSING} --kernel k")).expect(3);
+    assert_contains(project.cells()[0]["message"].as_str().unwrap(), "without HIP's headers");
+}
