@@ -24,6 +24,7 @@ mod shard;
 mod slurm;
 mod store;
 mod text;
+mod upkeep;
 mod version;
 
 fn main() -> std::process::ExitCode {

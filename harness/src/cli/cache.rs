@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::output::{self, Format};
 use crate::exit::Exit;
-use crate::store::images::Engines;
-use crate::store::prune::{self, Limits, Pruned};
-use crate::store::usage::{self, Entry};
 use crate::store::{Area, Store};
+use crate::upkeep::images::Engines;
+use crate::upkeep::prune::{self, Limits, Pruned};
+use crate::upkeep::usage::{self, Entry};
 
 /// Show and prune the store of releases, images and builds
 ///

@@ -13,7 +13,8 @@ use crate::exit::Exit;
 use crate::matrix::{self, Kernel, Plan};
 use crate::release::{self, Need, Releases};
 use crate::results::{Axes, Axis};
-use crate::store::{Store, images};
+use crate::store::Store;
+use crate::upkeep::images;
 use crate::{device, interrupt, progress};
 
 /// Install the releases and build the images that the cells need

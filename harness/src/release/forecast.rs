@@ -13,7 +13,8 @@ use super::conda::{Conda, Request};
 use super::recipe::Recipe;
 use super::source::{Definitions, Need, Options, Part, Settings};
 use crate::exit::bad_input;
-use crate::store::{Store, images};
+use crate::store::Store;
+use crate::upkeep::images;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Forecast {

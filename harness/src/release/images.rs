@@ -13,7 +13,8 @@ use super::once::TriedOnce;
 use super::recipe::Recipe;
 use crate::engine::{Engine, Image, Site};
 use crate::progress;
-use crate::store::{Area, Store, images};
+use crate::store::{Area, Store};
+use crate::upkeep::images;
 use crate::version::Version;
 
 /// For the short commands that look into a release.

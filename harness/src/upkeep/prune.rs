@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::images::Engines;
 use super::usage::{self, Entry};
-use super::{Area, Store};
+use crate::store::{Area, Store};
 use crate::{files, progress};
 
 #[derive(Debug, Clone, Copy)]
@@ -98,7 +98,7 @@ impl Pruner<'_> {
     }
 
     fn sweep_packages(&mut self) -> Result<()> {
-        let Some(_no_installs) = self.claim(Area::Packages, super::WHOLE_AREA)? else {
+        let Some(_no_installs) = self.claim(Area::Packages, crate::store::WHOLE_AREA)? else {
             return Ok(());
         };
         let removed = self.pruned.removed.iter().filter(|entry| entry.area == Area::Releases);

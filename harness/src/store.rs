@@ -3,10 +3,6 @@
 //! Any number of runs may share it. An entry appears by a rename, so it is whole or absent, and
 //! file locks, which die with their process, tell `cache` what is in use.
 
-pub mod images;
-pub mod prune;
-pub mod usage;
-
 use std::env;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -223,13 +219,13 @@ impl Store {
         Ok(lock)
     }
 
-    fn use_lock(&self, area: Area, name: &str) -> PathBuf {
+    pub fn use_lock(&self, area: Area, name: &str) -> PathBuf {
         self.locks().join(format!("using-{}-{name}", area.folder()))
     }
 
     /// Keeps other processes from opening the store, unless one has it open already. Then this
     /// one has given up its own share, so only pruning may ask.
-    fn try_be_alone(&self) -> bool {
+    pub fn try_be_alone(&self) -> bool {
         self.0.open.try_lock().is_ok()
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::images::Engines;
-use super::{Area, Store};
+use crate::store::{Area, Store};
 
 /// The unit of `st_blocks`.
 const BLOCK: u64 = 512;

@@ -1,5 +1,5 @@
 //! The images that were built from the store's recipes. They live in an engine, so each entry of
-//! [`Area::Images`](super::Area::Images) notes which engines have built it.
+//! [`Area::Images`](crate::store::Area::Images) notes which engines have built it.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
