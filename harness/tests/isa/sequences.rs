@@ -81,6 +81,27 @@ fn gfx11_has_halves_of_registers_and_new_ways_across_lanes() {
     assert_all_pass(&[run("gfx1100:wavefrontsize64+", &cases)]);
 }
 
+/// LLVM sets `m0` for `ds_` instructions only, so a flat one may find an array index there.
+#[test]
+fn gfx8_reaches_lds_by_flat_addresses_whatever_m0_holds() {
+    let project = project(
+        "source = 'test.hip'\nentry = 'test'\ngrid = [64]\nworkgroup = [64]\n\
+         args = [{ buffer = 'u32', len = 64, expect = '2 * i' }]",
+    );
+    project.write(
+        "test.hip",
+        r#"extern "C" __global__ void test(unsigned *out) {
+             __shared__ unsigned cells[64];
+             unsigned loaded, i = __builtin_amdgcn_workitem_id_x();
+             __asm volatile("s_mov_b32 m0, 0\n flat_store_dword %1, %2\n flat_load_dword %0, %1\n"
+                            "s_waitcnt 0\n s_mov_b32 m0, -1"
+                            : "=&v"(loaded) : "v"(&cells[i]), "v"(i) : "memory");
+             out[i] = loaded + cells[i];
+           }"#,
+    );
+    assert_all_pass(&[project.run_one("--target gfx803")]);
+}
+
 #[test]
 fn a_valid_instruction_that_is_not_implemented_is_partial_and_named() {
     let cell = run("gfx90a", &[("v_cubeid_f32 %0, %1, %1, %1", "0")]);

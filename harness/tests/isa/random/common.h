@@ -39,15 +39,7 @@ static f16 to_f16(f64 x) {
 #define fma_f32 __builtin_fmaf
 #define fma_f64 __builtin_fma
 
-// For gfx8, LLVM 12 and 22 both drop the clamp of a saturating add as they fold a constant into it.
-#ifdef __gfx803__
-FUNCTION u64 hidden(u64 value) {
-  __asm("" : "+v"(value));
-  return value;
-}
-#else
-#define hidden(value) value
-#endif
+#include "llvm_faults.h"
 
 #define CELL_WORDS 4
 #define TOTALS 8
@@ -56,19 +48,19 @@ FUNCTION u64 hidden(u64 value) {
 TABLE u32 table[8] = {3, 0xffffffff, 0x80000000, 77, 0x12345678, 0, 65535, 0xfedc0001};
 
 #define INTEGER(T, U)                                                             \
-  FUNCTION T div_##T(T a, T b) { return b == 0 || b == (T)-1 ? a : a / b; }       \
-  FUNCTION T rem_##T(T a, T b) { return b == 0 || b == (T)-1 ? a : a % b; }       \
+  FUNCTION T div_##T(T a, T b) { return b == 0 || b == (T)-1 ? a : dividend(a) / b; } \
+  FUNCTION T rem_##T(T a, T b) { return b == 0 || b == (T)-1 ? a : dividend(a) % b; } \
   FUNCTION T min_##T(T a, T b) { return a < b ? a : b; }                          \
   FUNCTION T max_##T(T a, T b) { return a > b ? a : b; }                          \
   FUNCTION T abs_##T(T a) { return a < 0 ? (T)(0 - (U)a) : a; }                   \
   FUNCTION T clz_##T(T a) { return a ? __builtin_clzl((U)a) : 99; }               \
   FUNCTION T ctz_##T(T a) { return a ? __builtin_ctzl((U)a) : 99; }               \
   FUNCTION T add_sat_##T(U a, U b) {                                              \
-    a = hidden(a), b = hidden(b);                                                 \
+    a = saturated(a), b = saturated(b);                                           \
     return (U)(a + b) < a ? (U)-1 : a + b;                                        \
   }                                                                               \
   FUNCTION T sub_sat_##T(U a, U b) {                                              \
-    a = hidden(a), b = hidden(b);                                                 \
+    a = saturated(a), b = saturated(b);                                           \
     return a > b ? a - b : 0;                                                     \
   }                                                                               \
   FUNCTION T blend_##T(U mask, U a, U b) { return (mask & a) | (~mask & b); }     \

@@ -22,13 +22,6 @@
 
 #define EACH(...) { __VA_ARGS__ }
 
-// For gfx11, LLVM 22 loses the uniform half of a pair whose other half differs between lanes.
-#if __clang_major__ >= 22 && defined(__GFX11__)
-#define HALF_OF_PAIR volatile
-#else
-#define HALF_OF_PAIR
-#endif
-
 #define PAIR(T, op, a0, a1, b0, b1) {                    \
     typedef T Pair __attribute__((ext_vector_type(2)));  \
     HALF_OF_PAIR T x0 = a0, x1 = a1, y0 = b0, y1 = b1;   \

@@ -15,10 +15,11 @@ const INTEGER_FORMS: [&str; 36] = [
     "@ & @", "@ | @", "@ ^ @", "@ & ~@", "~(@ ^ @)", "0 - (W)@", "blend_T(@, @, @)",
     "(W)@ << ((u32)@ % (8 * sizeof(T)))", "@ >> ((u32)@ % (8 * sizeof(T)))",
     "((W)@ << # % 8) + (W)@", "(W)@ << # | (W)@", "@ >> # & ((1 << #) - 1)", "rotate_T(@, @)",
-    "div_T(@, @)", "rem_T(@, @)", "@ / (# + 2)", "@ % (# + 2)",
+    "div_T(@, @)", "rem_T(@, @)", "dividend(@) / (# + 2)", "dividend(@) % (# + 2)",
     "min_T(@, @)", "max_T(@, @)", "min_T(max_T(@, #), 100)", "max_T(max_T(@, @), @)", "abs_T(@)",
     "add_sat_T(@, @)", "sub_sat_T(@, @)", "clz_T(@) + ctz_T(@)", "__builtin_popcountl(@)",
-    "__builtin_bswap32(@)", "(u64)((u32)@ ^ 1 << 30) * (u32)@ >> 32", "(i64)(i32)@ * (i32)@ >> 32",
+    "__builtin_bswap32(@)", "(u64)((u32)@ ^ 1 << 30) * (u32)@ >> 32",
+    "(i64)factor(@) * factor(@) >> 32",
     "((u32)@ & 0xffffff) * ((u32)@ & 0xffffff)", "table[@ & 7] + C",
 ];
 
@@ -29,8 +30,8 @@ const FLOAT_FORMS: [&str; 19] = [
     "fma_T(@, @, (T)#.25)", "__builtin_fabsF(@)", "__builtin_floorF(@)", "__builtin_ceilF(@)",
     "__builtin_truncF(@)", "__builtin_rintF(@)", "__builtin_fminF(@, @) + 0",
     "__builtin_fmaxF(@, @) + 0", "__builtin_fminF(__builtin_fmaxF(@, 0), 1) + 0",
-    "__builtin_sqrtF(__builtin_fabsF(@) + 1)", "__builtin_copysignF(@, number_f64(@))",
-    "@ / @",
+    "__builtin_sqrtF(__builtin_fabsF(@) + 1)",
+    "__builtin_copysignF(@, sign_source(number_f64(@)))", "@ / @",
 ];
 
 /// What an expression may read.

@@ -6,8 +6,9 @@ mod dice;
 mod expression;
 mod kernel;
 
-use std::env;
 use std::process::Command;
+use std::sync::Mutex;
+use std::{env, thread};
 
 use dice::Dice;
 use itertools::Itertools;
@@ -32,6 +33,7 @@ const BATCH: usize = 16;
 /// An LLVM, a target and an optimisation level.
 type Build = (&'static str, &'static str, &'static str);
 
+/// LLVM 17 is never at `-O0`, where it keeps spilled SGPRs in a VGPR that callees overwrite.
 #[rustfmt::skip]
 const BUILDS: [Build; 32] = [
     ("12", "gfx803", "2"), ("22", "gfx900", "2"), ("19", "gfx90a", "2"), ("22", "gfx942", "2"),
@@ -57,12 +59,26 @@ fn random_kernels_compute_what_the_host_does() {
         None => (QUICK_KERNELS, &BUILDS[..QUICK_BUILDS]),
     };
     let seed = setting("ROCMATRIX_TEST_SEED").unwrap_or(0);
-    let mut total = Tally::default();
-    for (index, &build) in builds.iter().enumerate() {
-        let seeds = (seed..seed + count).filter(|seed| seed % builds.len() == index).collect_vec();
-        seeds.chunks(BATCH).for_each(|seeds| try_kernels(seeds, build, &mut total));
-        println!("after {build:?}: {total:?}");
-    }
+    // Two threads share the builds, since compiling a batch keeps only one core busy.
+    let pending = Mutex::new(builds.iter().enumerate());
+    let next = || pending.lock().unwrap().next();
+    let work = || {
+        let mut tally = Tally::default();
+        while let Some((index, &build)) = next() {
+            let seeds = (seed..seed + count).filter(|seed| seed % builds.len() == index);
+            seeds
+                .collect_vec()
+                .chunks(BATCH)
+                .for_each(|seeds| try_kernels(seeds, build, &mut tally));
+            println!("after {build:?}, this thread has {tally:?}");
+        }
+        tally
+    };
+    let total = thread::scope(|scope| {
+        let other = scope.spawn(work);
+        work().plus(other.join().unwrap())
+    });
+    println!("in all: {total:?}");
     assert!(total.failed == 0 && total.unbuilt * 20 <= count, "{total:?}");
 }
 
@@ -72,6 +88,16 @@ struct Tally {
     /// LLVM crashed or refused, which says nothing about the interpreter.
     unbuilt: usize,
     failed: usize,
+}
+
+impl Tally {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            passed: self.passed + other.passed,
+            unbuilt: self.unbuilt + other.unbuilt,
+            failed: self.failed + other.failed,
+        }
+    }
 }
 
 fn try_kernels(seeds: &[usize], build: Build, tally: &mut Tally) {
