@@ -33,9 +33,9 @@ template <typename T> FUNCTION T opaque(T value) {
 #define factor(value) (i32)value
 #endif
 
-// For gfx11, LLVM 22 takes the sign that an f64 gives to an f16 from a register half that it never
-// wrote.
-#if LLVM >= 22 && defined(__GFX11__)
+// For gfx11 at -O0, LLVM 22 takes the sign that an f64 gives to an f16 from a register half that it
+// never wrote. At -O2, an opaque sign would make it lose a uniform magnitude, as in a pair below.
+#if LLVM >= 22 && defined(__GFX11__) && !defined(__OPTIMIZE__)
 #define sign_source(value) opaque<f32>(value)
 #else
 #define sign_source(value) value
