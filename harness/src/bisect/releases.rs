@@ -60,7 +60,7 @@ pub fn over_axis(
     let values = route(&good, &bad, known(axis), own);
 
     let notebook =
-        inquiry::open_notebook(question, &mut plan, &cell.at(&bad), &[&axis.to_string(), &good])?;
+        inquiry::open_notebook(question, &mut plan, &cell.at(&bad), &[axis.name(), &good])?;
     let session = Session::open(plan, store.clone(), &question.options, notebook.dir())?;
     let releases = Releases { session, cell };
     let mut inquiry = Inquiry::begin(&releases, notebook, [&good, &bad], question.any_failure)?;

@@ -12,7 +12,7 @@ use crate::engine::{self, Engine};
 use crate::exit::Exit;
 use crate::matrix::{self, Kernel, Plan};
 use crate::release::{self, Need, Releases};
-use crate::results::{Axes, Axis};
+use crate::results::Axes;
 use crate::store::Store;
 use crate::upkeep::images;
 use crate::{device, interrupt, progress};
@@ -92,12 +92,8 @@ fn running(plan: &Plan) -> impl Iterator<Item = (&Axes, &Kernel)> {
 }
 
 fn kernel_images(plan: &Plan) -> Result<BTreeSet<String>> {
-    let names = Axis::ALL.map(|axis| (axis, axis.to_string()));
-    let expand = |(axes, kernel): (&Axes, &Kernel)| {
-        let values =
-            names.iter().filter_map(|(axis, name)| Some((name.as_str(), axes.get(*axis)?.into())));
-        Some(kernel.image.as_ref()?.expand(&values.collect()))
-    };
+    let expand =
+        |(axes, kernel): (&Axes, &Kernel)| Some(kernel.image.as_ref()?.expand(&axes.by_name()));
     running(plan).filter_map(expand).collect()
 }
 

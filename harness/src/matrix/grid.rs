@@ -39,8 +39,7 @@ pub fn read_axes<T>(
         }
         node.each(|item| read(axis, item.text()?).map_err(|message| item.error(message)))
     };
-    let named =
-        Axis::ALL.into_iter().filter_map(|axis| Some((axis, table.get(&axis.to_string())?)));
+    let named = Axis::ALL.into_iter().filter_map(|axis| Some((axis, table.get(axis.name())?)));
     named.map(|(axis, node)| Ok((axis, items(axis, node)?))).collect()
 }
 

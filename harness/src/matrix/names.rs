@@ -146,7 +146,7 @@ pub fn is_range(text: &str) -> bool {
 fn one_of<S: AsRef<str>>(axis: Axis, word: &str, choices: &[S]) -> Checked<Pattern> {
     let found = choices.iter().map(AsRef::as_ref).find(|name| name.eq_ignore_ascii_case(word));
     let found = found.map(|name| Pattern::Name(name.into()));
-    found.ok_or_else(|| suggest::unknown(&axis.to_string(), word, choices))
+    found.ok_or_else(|| suggest::unknown(axis.name(), word, choices))
 }
 
 fn release(axis: Axis, text: &str, own: &[String]) -> Checked<Pattern> {

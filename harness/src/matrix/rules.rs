@@ -68,7 +68,7 @@ impl Scope {
             Pattern::Name(name) => (suggest::instead_of(name, &values), true),
             Pattern::Range { .. } => (format!("its values are {}", values.join(", ")), false),
         };
-        let node = table.get(&axis.to_string()).unwrap_or(table.node);
+        let node = table.get(axis.name()).unwrap_or(table.node);
         let message = format!("this rule matches no cell: the matrix has no such {axis}; {advice}");
         Some(Miss { message: node.show(message), likely_slip })
     }

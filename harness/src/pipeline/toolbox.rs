@@ -1,6 +1,5 @@
 //! A cell's releases. Asking for one installs it if need be, and records it in the cell.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -40,19 +39,10 @@ impl Work<'_> {
         Ok(libs)
     }
 
-    /// Each axis by its name, for the user's templates.
-    pub fn axis_variables(&self) -> BTreeMap<String, String> {
-        let value = |axis: Axis| Some((axis.to_string(), self.cell.axes.get(axis)?.to_owned()));
-        Axis::ALL.into_iter().filter_map(value).collect()
-    }
-
     /// The kernel's `image`, which then supplies the cell's ROCm and LLVM.
     pub fn own_image(&self) -> Result<Option<Arc<InImage>>> {
         let Some(template) = &self.kernel.image else { return Ok(None) };
-        self.workshop
-            .releases
-            .in_image(&template.expand(&borrowed(&self.axis_variables()))?)
-            .map(Some)
+        self.workshop.releases.in_image(&template.expand(&self.cell.axes.by_name())?).map(Some)
     }
 
     fn llvm_on(&mut self, axis: Axis, get: Getter<Llvm>) -> Result<Arc<Llvm>> {
@@ -67,8 +57,4 @@ impl Work<'_> {
         self.cell.details.versions.insert(axis, llvm.installed.record.clone());
         Ok(llvm)
     }
-}
-
-pub fn borrowed(variables: &BTreeMap<String, String>) -> BTreeMap<&str, String> {
-    variables.iter().map(|(name, value)| (name.as_str(), value.clone())).collect()
 }

@@ -13,7 +13,6 @@ use rocmatrix::amdgpu::messages::agent::Step;
 
 use super::cache::Cache;
 use super::environment::{self, Env};
-use super::toolbox::borrowed;
 use super::work::Work;
 use super::workshop::Workshop;
 use crate::engine::Site;
@@ -35,7 +34,7 @@ pub enum Purpose {
 pub struct UserCommand<'a> {
     template: &'a CommandTemplate,
     dir: &'a Path,
-    variables: BTreeMap<String, String>,
+    variables: BTreeMap<&'static str, String>,
     pub rocm: Option<Arc<Rocm>>,
     llvm: Option<Arc<Llvm>>,
     lld: Option<Arc<Llvm>>,
@@ -73,7 +72,7 @@ impl<'a> UserCommand<'a> {
         let mut command = Self {
             template,
             dir: &work.kernel.dir,
-            variables: work.axis_variables(),
+            variables: work.cell.axes.by_name(),
             rocm,
             llvm,
             lld,
@@ -86,15 +85,15 @@ impl<'a> UserCommand<'a> {
         Ok(command)
     }
 
-    pub fn set(&mut self, variable: &str, path: &Path) {
-        self.variables.insert(variable.to_owned(), path.display().to_string());
+    pub fn set(&mut self, variable: &'static str, path: &Path) {
+        self.variables.insert(variable, path.display().to_string());
     }
 
     /// A key for the cache, to be taken while the paths that vary by run are still placeholders.
     /// Also says whether it covers all that the command reads.
     pub fn key(&self, work: &Work) -> Result<(String, bool)> {
         let cache = &work.workshop.cache;
-        let argv = self.template.expand(&borrowed(&self.variables))?;
+        let argv = self.template.expand(&self.variables)?;
         let program = argv.first().and_then(|program| self.program_identity(cache, program));
         let inputs = work.kernel.inputs.iter().flatten().map(|path| cache.tree_digest(path));
         let inputs = (inputs.collect::<Result<Vec<_>>>()?, program);
@@ -124,7 +123,7 @@ impl<'a> UserCommand<'a> {
         }
         environment::overlay(&mut env, runtime_env);
         environment::overlay(&mut env, &work.cell.details.env);
-        let argv = self.template.expand(&borrowed(&self.variables))?;
+        let argv = self.template.expand(&self.variables)?;
         Ok(Step { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None })
     }
 

@@ -1,5 +1,6 @@
 //! The coordinates of a cell, and the id made from them.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use itertools::Itertools;
@@ -49,6 +50,21 @@ impl Axis {
         Self::Kernel,
     ];
 
+    /// As in `matrix.toml`, `results.json` and a command's template.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rocm => "rocm",
+            Self::Llvm => "llvm",
+            Self::Lld => "lld",
+            Self::DeviceLibs => "device_libs",
+            Self::Target => "target",
+            Self::Gpu => "gpu",
+            Self::CodeObject => "code_object",
+            Self::Loader => "loader",
+            Self::Kernel => "kernel",
+        }
+    }
+
     /// The command-line flag that replaces this axis.
     pub fn flag(self) -> String {
         format!("--{self}").replace('_', "-")
@@ -72,7 +88,7 @@ impl Axis {
 
 impl fmt::Display for Axis {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
+        formatter.write_str(self.name())
     }
 }
 
@@ -131,6 +147,12 @@ impl Axes {
     /// The heading under which a table shows this cell.
     pub fn name(&self, axis: Axis) -> &str {
         self.get(axis).unwrap_or(LEFT_OUT)
+    }
+
+    /// The variables of a user's template.
+    pub fn by_name(&self) -> BTreeMap<&'static str, String> {
+        let named = |axis: Axis| Some((axis.name(), self.get(axis)?.to_owned()));
+        Axis::ALL.into_iter().filter_map(named).collect()
     }
 
     /// Changes one axis alone: those that followed it keep their value.
