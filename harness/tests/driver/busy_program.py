@@ -27,7 +27,12 @@ def call(name: str, *args: object) -> None:
 def first(iterate: str, owner: list[c_uint64], get_info: str, info: int, wanted: int) -> c_uint64:
     """The first agent or pool that has this value for an attribute."""
     handles: list[int] = []
-    call(iterate, *owner, Visitor(lambda handle, _: handles.append(handle) or 0), None)
+
+    def visit(handle: int, _: object) -> int:
+        handles.append(handle)
+        return 0
+
+    call(iterate, *owner, Visitor(visit), None)
     value = c_uint32()
     for handle in map(c_uint64, handles):
         call(get_info, handle, info, byref(value))

@@ -67,7 +67,7 @@ def encodings(generation: int) -> Iterator[Encoding]:
         yield Encoding("smem", 0xF4000000, 13, range(64), 2)
         yield Encoding("buffer", 0xC4000000, 14, range(256), 3, (0, returns))
         for segment, name in enumerate(["flat", "scratch", "global"]):
-            operands = (null, null | returns, 0)
+            operands: tuple[int, ...] = (null, null | returns, 0)
             yield Encoding(name, 0xEC000000 | segment << 24, 14, range(256), 3, operands)
         return
     yield Encoding("smem", 0xF4000000 if rdna else 0xC0000000, 18, range(256), 2, (0, 1 << 17))
