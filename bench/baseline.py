@@ -73,8 +73,9 @@ class Scripts:
         (folder / "request.json").write_text(json.dumps(request))
         (folder / "here").symlink_to(repro)
         variables = {
+            "GLIBC_TUNABLES": "glibc.malloc.tcache_count=65535",
             "LD_LIBRARY_PATH": runtime.parent,
             "LD_PRELOAD": repro / "tools/libvgpu.so",
             "ROCMATRIX_VGPU_MACHINE": repro / "tools/machine",
         }
-        return " ".join(f"{name}={shlex.quote(str(path))}" for name, path in variables.items())
+        return " ".join(f"{name}={shlex.quote(str(value))}" for name, value in variables.items())

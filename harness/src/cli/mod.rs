@@ -96,8 +96,9 @@ mod tests {
             let joined = help.replace("\\\n", " ");
             for example in joined.lines().map(str::trim).filter(|line| line.starts_with(&own)) {
                 let words = shlex::split(example).unwrap().into_iter();
-                let parsed =
-                    Cli::try_parse_from(words.take_while(|word| word != ">" && word != "|"));
+                let parsed = Cli::try_parse_from(
+                    words.take_while(|word| ![">", "|", "&&"].contains(&word.as_str())),
+                );
                 assert!(parsed.is_ok(), "{example}");
             }
         }

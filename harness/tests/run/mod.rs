@@ -133,3 +133,11 @@ fn a_command_finds_the_cells_clang_and_the_cells_lld_on_its_path() {
     assert_contains(log, "clang version 19.");
     assert_contains(log, "LLD 22.");
 }
+
+#[test]
+fn rocm_6_1_shuts_down_whatever_malloc_would_do_to_its_freed_mutex() {
+    // A block filled with this byte reads as a plain mutex that is locked.
+    let project = Project::with_matrix("[matrix]\nenv = { MALLOC_PERTURB_ = '128' }");
+    let cell = project.run_one("--rocm 6.1 --llvm 19 --target gfx900 --kernel saxpy");
+    assert_verdict(&cell, "pass shutdown");
+}
