@@ -109,7 +109,10 @@ fn example(cell: &Cell, others: usize) -> Example<'_> {
             _ => format!("{} and {others} more", cell.axes),
         },
         verdict: cell.brief().to_string(),
-        summary: cause.map(|cause| cause.summary.as_str()).filter(|text| !text.is_empty()),
+        // An error's own message names the library or the device that has to be seen to.
+        summary: cause
+            .map(|cause| cause.summary.as_str())
+            .filter(|text| !text.is_empty() && cell.outcome != Outcome::Error),
         message: cell.message.as_deref(),
         fix: cause.map(|cause| cause.fix.as_str()).filter(|text| !text.is_empty()),
         tried: passed.map(|fix| fix.summary.as_str()).collect(),
