@@ -26,8 +26,15 @@ fn passes(source: &str, axes: &str) {
 #[test]
 #[ignore = "needs python3"]
 fn a_python_program_may_use_threads_signals_fork_and_subprocesses() {
-    // On gfx900, ROCr 6.0 ends its DMA submissions with a NOP that is too long, and no trap.
-    passes(include_str!("busy_program.py"), "--rocm 6.0 --target gfx900,gfx1030");
+    passes(include_str!("busy_program.py"), "--target gfx900,gfx1030");
+}
+
+/// There it ends each DMA submission with no trap, and with a NOP that is too long. One copy at a
+/// time survives that; the NOP would swallow the start of a submission queued behind it.
+#[test]
+fn copies_work_with_rocm_6_0_on_gfx900() {
+    let flags = "--rocm 6.0 --llvm 19 --target gfx900 --kernel saxpy --loader hip";
+    assert_verdict(&Project::new().run_one(flags), "pass shutdown");
 }
 
 #[test]
