@@ -18,6 +18,7 @@ use super::selection::Selection;
 use super::settings::{self, SlurmSettings};
 use crate::assets;
 use crate::exit::bad_input;
+use crate::files;
 use crate::results::Axes;
 use crate::store::Store;
 
@@ -61,6 +62,7 @@ pub fn load(
             env: env.unwrap_or_default(),
             emulators: file.top.read("emulator", settings::read_emulators)?.unwrap_or_default(),
             slurm: file.top.read("slurm", SlurmSettings::read)?.unwrap_or_default(),
+            definitions: definitions(&document),
             releases: file.releases,
             settings,
             engine,
@@ -71,6 +73,11 @@ pub fn load(
             expectations,
         })
     })
+}
+
+fn definitions(document: &Document) -> String {
+    let tables = document.text.parse::<toml::Table>().unwrap_or_default();
+    files::key(&["kernel", "rocm", "llvm"].map(|name| tables.get(name)))
 }
 
 fn find(given: Option<&Path>) -> Option<PathBuf> {

@@ -19,6 +19,8 @@ pub struct Plan {
     pub kernels: BTreeMap<String, Kernel>,
     /// Variables for the runtime. A kernel's own go over these.
     pub env: BTreeMap<String, String>,
+    /// A digest of the tables that define kernels and releases, as the file has them.
+    pub definitions: String,
     pub releases: release::Definitions,
     pub settings: release::Settings,
     pub engine: engine::Settings,

@@ -121,7 +121,7 @@ impl Cache {
             for entry in walk.into_iter().filter_entry(is_input) {
                 let entry = entry?;
                 if entry.file_type().is_file() {
-                    let name = entry.path().to_string_lossy().into_owned();
+                    let name = entry.path().strip_prefix(root)?.to_string_lossy().into_owned();
                     digests.push((name, Artifact::read(entry.path())?.sha256));
                 }
             }

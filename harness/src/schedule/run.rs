@@ -6,6 +6,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
 use jiff::Timestamp;
 
 use super::execute::run_cells;
@@ -153,15 +155,17 @@ fn resumed(journal: &Path, fingerprint: &str) -> Result<Vec<Cell>> {
     Ok(cells)
 }
 
-/// What must be the same for two halves of a run to make a whole.
+/// What must be the same for two halves of a run to make a whole. Journals store it, so it is made
+/// only of what the user wrote, and must come out the same in every later release.
 fn fingerprint(session: &Session, cells: &[PlannedCell]) -> String {
     let plan = &session.workshop.plan;
-    let cells: Vec<_> = cells.iter().map(|cell| (&cell.axes, cell.excluded.is_some())).collect();
+    let cells: Vec<_> =
+        cells.iter().map(|cell| (cell.axes.id(), cell.excluded.is_some())).collect();
     let sources = plan.kernels.values().map(|kernel| session.workshop.input_digests(kernel));
     let sources: Vec<_> = sources.collect();
-    let device = session.options.pipeline.device;
-    let definitions = format!("{:?}", (&plan.kernels, &plan.releases, &plan.env, device));
-    files::key(&(cells, sources, definitions))
+    let device = session.options.pipeline.device.to_possible_value();
+    let device = device.as_ref().map(PossibleValue::get_name);
+    files::key(&(cells, sources, &plan.definitions, &plan.env, device))
 }
 
 fn excluded(session: &Session, axes: &Axes, reason: &str) -> Cell {

@@ -127,3 +127,12 @@ fn the_failures_of_an_earlier_run_can_be_run_alone() {
     let alone = project.run(&format!("{TWELVE_CELLS} --rerun-failed earlier --baseline earlier"));
     assert_eq!(verdicts(&alone), verdicts(&failures));
 }
+
+#[test]
+fn a_journal_of_format_1_can_still_be_resumed() {
+    let project = Project::with_matrix(include_str!("format-1/matrix.toml"));
+    project.write(JOURNAL, include_str!("format-1/journal.jsonl")).write("input", "frozen\n");
+    // The journal has the first cell as a pass. Run again, it would fail as the second does.
+    let cells = project.run("--resume");
+    assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass run", "fail run"]);
+}
