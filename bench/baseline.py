@@ -73,7 +73,6 @@ class Scripts:
         (folder / "request.json").write_text(json.dumps(request))
         (folder / "here").symlink_to(repro)
         variables = {
-            "GLIBC_TUNABLES": "glibc.malloc.tcache_count=65535",
             "LD_LIBRARY_PATH": runtime.parent,
             "LD_PRELOAD": repro / "tools/libvgpu.so",
             "ROCMATRIX_VGPU_MACHINE": repro / "tools/machine",

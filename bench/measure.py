@@ -11,7 +11,7 @@ from pathlib import Path
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 MEMORY_SAMPLING_SECONDS = 0.005
-CHILD_SAMPLING_SECONDS = 0.25
+CHILD_SAMPLING_SECONDS = 0.5
 
 
 @dataclass
@@ -30,7 +30,8 @@ def measure(command: list[str], folder: Path) -> Usage:
 
     # The kernel's own figure for a child starts from the peak of this script.
     def sample_memory() -> None:
-        while not ended.wait(MEMORY_SAMPLING_SECONDS):
+        # Often at first, for a short command, and then seldom, so as not to slow a long one.
+        while not ended.wait(max(MEMORY_SAMPLING_SECONDS, (time.monotonic() - started) / 100)):
             peak_kilobytes[0] = max(peak_kilobytes[0], high_water_mark(process.pid))
 
     def sample_children() -> None:

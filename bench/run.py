@@ -61,7 +61,8 @@ class Bench:
 
     def containers(self) -> None:
         fresh, cells = self.run_grid("--device=virtual", "--no-cache", engine=self.engine)
-        image = next(iter(cells[0]["versions"].values()))["image"]
+        # The oldest ROCm's image is the base image and one more library, so it serves every cell.
+        image = next(it["versions"]["rocm"]["image"] for it in cells if it["outcome"] == "pass")
         bare = self.baseline_for(cells).in_containers(self.engine, image)
         compare(f"Empty build cache, under {self.engine}, against a container per cell", fresh, bare)
 

@@ -6,6 +6,7 @@ mod access;
 pub mod agent;
 mod comgr;
 mod crash;
+pub mod heap;
 mod hip;
 mod hsa;
 mod job;

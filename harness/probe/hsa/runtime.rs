@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::sys::{self, Functions};
 use crate::amdgpu::messages::probe::{self, Event, Phase, Stop};
+use crate::probe::heap;
 use crate::probe::journal::{self, Result};
 use crate::probe::library::{Library, text_in};
 use crate::probe::{access, crash};
@@ -104,6 +105,7 @@ impl Deref for Runtime {
 impl Drop for Runtime {
     fn drop(&mut self) {
         journal::phase(Phase::Shutdown);
+        heap::stop_freeing();
         // SAFETY: whatever used the runtime borrowed it, and so is gone.
         let _ = unsafe { self.hsa_shut_down() };
     }

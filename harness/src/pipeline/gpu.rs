@@ -27,11 +27,6 @@ const NOTICES: &str = "notices.jsonl";
 /// Lets the probe's own bounded wait end first, since it can say more.
 const PROBE_GRACE: Duration = Duration::from_secs(2);
 
-/// ROCr 6.1 locks a mutex that it has just freed, in `hsa_shut_down`. That hangs if malloc has
-/// reused the block, which depends on as little as the length of a path. In a thread cache this
-/// large the block stays as it was, so the verdict is the same on every machine.
-const STEADY_HEAP: (&str, &str) = ("GLIBC_TUNABLES", "glibc.malloc.tcache_count=65535");
-
 pub struct Gpu<'a> {
     workshop: &'a Workshop,
     pub lease: Lease<'a>,
@@ -80,7 +75,6 @@ impl<'a> Gpu<'a> {
         let site = &rocm.installed.site;
         let visit = self.visit(site, dir, |gpu_env| {
             let mut env = environment::clean(&rocm.installed.library_dirs, dir);
-            env.insert(STEADY_HEAP.0.into(), STEADY_HEAP.1.into());
             if !self.lease.prefix.is_empty() {
                 // An emulator is the user's program, and is found as the user would find it.
                 let inherited = self.workshop.environment(site)?;
