@@ -1,5 +1,6 @@
 //! `rocmatrix run`.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs;
@@ -73,7 +74,7 @@ enum Executor {
 
 pub fn main(mut args: Args) -> Result<Exit> {
     let store = Store::open()?;
-    let plan = matrix::load(&args.selection, &store, device::native_targets)?;
+    let plan = load_plan(&args, &store)?;
     let baseline = args.baseline.as_deref().map(results::read).transpose()?;
     let cells = chosen_cells(&args, &plan)?;
     if cells.is_empty() && args.rerun_failed.is_some() {
@@ -129,6 +130,18 @@ pub fn main(mut args: Args) -> Result<Exit> {
     let (exit, reasons) = Gates { strict: args.strict, changes }.judge(&results);
     reasons.iter().for_each(|reason| progress::note(format_args!("error: {reason}")));
     Ok(exit)
+}
+
+/// Under `--device hardware`, a `native` that finds no GPU is the machine's fault, and no bad input.
+fn load_plan(args: &Args, store: &Store) -> Result<Plan> {
+    let native = OnceCell::new();
+    let plan =
+        matrix::load(&args.selection, store, || native.get_or_init(device::native_targets).clone());
+    let wants_hardware = args.options.pipeline.device == device::Mode::Hardware;
+    if wants_hardware && plan.is_err() && native.get().is_some_and(Vec::is_empty) {
+        device::require_gpu()?;
+    }
+    plan
 }
 
 fn chosen_cells(args: &Args, plan: &Plan) -> Result<Vec<PlannedCell>> {

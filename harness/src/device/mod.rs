@@ -141,6 +141,11 @@ pub fn native_targets() -> Vec<String> {
     processors
 }
 
+/// Fails, with the reasons, if this process has no GPU to use.
+pub fn require_gpu() -> Result<()> {
+    require_usable_gpu(&Survey::take())
+}
+
 fn require_usable_gpu(survey: &Survey) -> Result<()> {
     let problems = survey.problems();
     ensure!(survey.gpus.iter().any(|gpu| gpu.is_allotted), {

@@ -130,6 +130,8 @@ fn with_no_gpu_the_run_exits_3_and_says_why() {
     assert_contains(&rig.rocmatrix(args).expect(3).stderr, "shows this process no GPU");
     fs::remove_dir_all(format!("{}/sys", rig.root)).unwrap();
     assert_contains(&rig.rocmatrix(args).expect(3).stderr, "amdgpu is not loaded");
+    let native = rig.rocmatrix("run --device hardware --target native").expect(3);
+    assert_contains(&native.stderr, "amdgpu is not loaded");
 
     let rig = Rig::with(&["gfx900"]);
     let hidden = Output::of(rig.command(args).env("ROCR_VISIBLE_DEVICES", "")).expect(3);
