@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::process::ExitCode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,6 +44,12 @@ impl Exit {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BadInput(pub String);
+
+impl BadInput {
+    pub fn unreadable(path: &Path) -> Self {
+        Self(format!("cannot read {}", path.display()))
+    }
+}
 
 pub fn bad_input(message: impl fmt::Display) -> anyhow::Error {
     BadInput(message.to_string()).into()

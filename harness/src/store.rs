@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use crate::{assets, files};
+use crate::{assets, digest, files, locks};
 
 const HOME_VARIABLE: &str = "ROCMATRIX_HOME";
 const LOCKS: &str = "locks";
@@ -99,7 +99,7 @@ impl Store {
 
     pub fn at(root: &Path) -> Result<Self> {
         refuse_foreign_folders(root)?;
-        let open = files::lock_file(&root.join(LOCKS).join(OPEN_LOCK))?;
+        let open = locks::open(&root.join(LOCKS).join(OPEN_LOCK))?;
         share(&open)?;
         fs::create_dir_all(root.join(Area::Scratch.folder()))?;
         Ok(Self(Arc::new(Shared {
@@ -145,7 +145,7 @@ impl Store {
     pub fn assets(&self) -> Result<PathBuf> {
         remember(&self.0.assets, || {
             let kernels: Vec<_> = assets::under("kernels").collect();
-            let dir = self.area(Area::Unpacked).join(format!("kernels-{}", files::key(&kernels)));
+            let dir = self.area(Area::Unpacked).join(format!("kernels-{}", digest::key(&kernels)));
             files::create_dir_once(&dir, |draft| {
                 let shell = xshell::Shell::new()?;
                 kernels
@@ -206,7 +206,7 @@ impl Store {
 
     /// Keeps an entry, present or future, from being pruned until this process ends.
     pub fn hold(&self, area: Area, name: &str) -> Result<PathBuf> {
-        let lock = files::lock_file(&self.use_lock(area, name))?;
+        let lock = locks::open(&self.use_lock(area, name))?;
         share(&lock)?;
         self.0.held.lock().unwrap_or_else(PoisonError::into_inner).push(lock);
         Ok(self.area(area).join(name))
@@ -214,8 +214,8 @@ impl Store {
 
     /// Waits until no other thread or process is making `name`. The turn ends with the file.
     pub fn take_turn(&self, name: &str) -> Result<File> {
-        let lock = files::lock_file(&self.locks().join(format!("making-{name}")))?;
-        files::wait_for_lock(|| lock.try_lock(), &format!("another job to finish making {name}"))?;
+        let lock = locks::open(&self.locks().join(format!("making-{name}")))?;
+        locks::wait_for(|| lock.try_lock(), &format!("another job to finish making {name}"))?;
         Ok(lock)
     }
 
@@ -231,7 +231,7 @@ impl Store {
 }
 
 fn share(lock: &File) -> Result<()> {
-    files::wait_for_lock(|| lock.try_lock_shared(), "the store, which is being pruned")
+    locks::wait_for(|| lock.try_lock_shared(), "the store, which is being pruned")
 }
 
 /// Pruning would delete the `images` or `builds` of a user who made their own folder the store.

@@ -200,8 +200,8 @@ impl Commits<'_> {
         let (checkout, work_tree) = (&self.checkout.root, &self.work_tree.root);
         let uses_repository = Redirect { checkout, work_tree, has }.apply(&mut plan, &self.axes)?;
         let releases = match self.project.axis {
-            Some(Axis::Llvm | Axis::Lld) => &mut plan.releases.llvm,
-            Some(_) => &mut plan.releases.rocm,
+            Some(Axis::Llvm | Axis::Lld) => &mut plan.releases.definitions.llvm,
+            Some(_) => &mut plan.releases.definitions.rocm,
             None => return Ok(uses_repository.then_some(plan)),
         };
         releases.insert(STAND_IN.into(), Source::Path(self.prefix()));

@@ -1,10 +1,12 @@
 //! The answer of a bisection, as `--format json` prints it.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::objects::Difference;
 use super::search::Verdict;
 use crate::results::{Axes, Brief, Cause, Cell};
+use crate::text::escape;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
@@ -34,8 +36,7 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(over: String, cell: &Axes) -> Self {
-        let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-        let words: Vec<String> = ["rocmatrix".into()].into_iter().chain(arguments).collect();
+        let words = std::env::args_os().skip(1).map(|word| escape::shell(&word.to_string_lossy()));
         Self {
             over,
             cell: cell.clone(),
@@ -48,8 +49,7 @@ impl Finding {
             cause: None,
             object_differences: None,
             steps: Vec::new(),
-            // No argument of a process can hold the NUL that this refuses.
-            command: shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default(),
+            command: format!("rocmatrix {}", words.format(" ")),
         }
     }
 }

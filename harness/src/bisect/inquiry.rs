@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
 
 use anyhow::Result;
 
@@ -13,9 +12,10 @@ use super::objects;
 use super::search::Verdict;
 use super::trial::{Judge, Trial};
 use crate::matrix::{Build, Plan};
-use crate::results::{Axes, Cell, printable};
+use crate::results::{Axes, Cell};
 use crate::store::Store;
-use crate::{files, progress, schedule};
+use crate::text::printable;
+use crate::{digest, progress, schedule};
 
 /// What the user asked, whatever is searched.
 pub struct Question {
@@ -40,18 +40,6 @@ pub trait Subject {
     }
 }
 
-/// Gives the plan a copy of its lock file in `dir`. The user's pins then hold, but releases that
-/// are only passed through are not added to them.
-pub fn borrow_pins(plan: &mut Plan, dir: &Path) -> Result<()> {
-    let Some(original) = &mut plan.lock_file else { return Ok(()) };
-    let copy = dir.join("matrix.lock");
-    if original.is_file() && !copy.exists() {
-        xshell::Shell::new()?.copy_file(&*original, &copy)?;
-    }
-    *original = copy;
-    Ok(())
-}
-
 /// Opens the notebook of this question, and keeps the plan's pins there.
 pub fn open_notebook(
     question: &Question,
@@ -67,9 +55,9 @@ pub fn open_notebook(
     };
     let schedule::Options { pipeline, retries, .. } = &question.options;
     let settings = (kernel, &plan.env, &plan.releases, pipeline.device, pipeline.timeout, retries);
-    let key = (search, axes, content.map(files::sha256), format!("{settings:?}"));
+    let key = (search, axes, content.map(digest::sha256), format!("{settings:?}"));
     let notebook = Notebook::open(&question.store, &key, !question.restart)?;
-    borrow_pins(plan, notebook.dir())?;
+    plan.releases.borrow_pins(notebook.dir())?;
     Ok(notebook)
 }
 

@@ -17,5 +17,5 @@ mod search;
 mod trial;
 
 pub use commits::{Project, over_commits};
-pub use inquiry::{Question, borrow_pins};
+pub use inquiry::Question;
 pub use releases::{Method, over_axis};

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::trial::Trial;
 use crate::results::Outcome;
 use crate::store::{Area, Store};
-use crate::{files, interrupt, progress};
+use crate::{digest, files, interrupt, progress};
 
 const TRIALS: &str = "trials.json";
 
@@ -24,7 +24,7 @@ impl Notebook {
     /// The same question leads to the same folder. It is emptied unless a search there is
     /// unfinished and `resume` allows going on with it.
     pub fn open(store: &Store, question: &impl Serialize, resume: bool) -> Result<Self> {
-        let name = format!("bisect-{}", files::key(question));
+        let name = format!("bisect-{}", digest::key(question));
         let dir = store.hold(Area::Builds, &name)?;
         let turn = store.take_turn(&name)?;
         let earlier = fs::read(dir.join(TRIALS)).ok().filter(|_| resume);

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{Arg, CodeObject, Kernel};
 use serde::Serialize;
 
-use crate::files;
+use crate::digest;
 
 /// Values by the name of the property.
 pub type Facts = BTreeMap<String, String>;
@@ -32,7 +32,7 @@ pub fn differences(good: &Facts, bad: &Facts) -> Vec<Difference> {
 pub fn facts(bytes: &[u8]) -> Facts {
     let mut facts = vec![
         ("file size".to_owned(), bytes.len().to_string()),
-        ("file SHA-256".to_owned(), format!("{:.12}", files::sha256(bytes))),
+        ("file SHA-256".to_owned(), format!("{:.12}", digest::sha256(bytes))),
     ];
     match CodeObject::parse(bytes) {
         Ok(object) => {

@@ -20,7 +20,7 @@ impl Redirect<'_> {
     /// Returns whether the cell takes anything from the repository.
     pub fn apply(&self, plan: &mut Plan, axes: &Axes) -> Result<bool> {
         let mut uses_repository = false;
-        let releases = &mut plan.releases;
+        let releases = &mut plan.releases.definitions;
         for (sources, named_by) in [
             (&mut releases.rocm, [Axis::Rocm, Axis::DeviceLibs]),
             (&mut releases.llvm, [Axis::Llvm, Axis::Lld]),

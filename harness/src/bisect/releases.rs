@@ -14,7 +14,7 @@ use super::trial::Trial;
 use crate::device;
 use crate::exit::bad_input;
 use crate::matrix::{self, Selection};
-use crate::release::{self, Kind, Need};
+use crate::release::{self, Kind};
 use crate::results::Axis;
 use crate::schedule::Session;
 use crate::version::{self, ReleaseName};
@@ -133,10 +133,12 @@ impl Releases {
     fn blame(&self, inquiry: &mut Inquiry, Span { good, bad, .. }: &Span) -> Result<Option<Blame>> {
         let Some(follower) = self.cell.follower else { return Ok(None) };
         let (parts, need): ([Part; 2], _) = match follower {
-            Axis::Lld => ([("compiler", "the compiler"), ("lld", "lld")], Need::Lld(bad.clone())),
+            Axis::Lld => {
+                ([("compiler", "the compiler"), ("lld", "lld")], release::Part::Lld.of(bad))
+            }
             _ => (
                 [("runtime", "the runtime"), ("device_libs", "the device libraries")],
-                Need::DeviceLibs(bad.clone()),
+                release::Part::DeviceLibs.of(bad),
             ),
         };
         if !self.session.workshop.plan.needs_of(&self.cell.at(bad)).contains(&need) {

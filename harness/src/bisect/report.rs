@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::finding::{Finding, Role, Span, Step};
 use super::objects::Difference;
 use super::search::Verdict;
-use crate::report::escape::markdown as text;
-use crate::results::printable;
+use crate::text::escape::markdown as text;
+use crate::text::printable;
 
 const SHORT_COMMIT: usize = 12;
 

@@ -1,15 +1,14 @@
 //! `rocmatrix explain`.
 
 use std::fmt::{self, Display};
-use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::input;
 use super::output::{self, Format};
 use crate::diagnose::{self, Explanation, KnownStatus, LikelyCause};
-use crate::exit::{Exit, bad_input};
+use crate::exit::{BadInput, Exit, bad_input};
+use crate::input;
 use crate::text::decode_lossy;
 
 const MAX_MIB: u64 = 64;
@@ -39,9 +38,9 @@ pub fn main(args: Args) -> Result<Exit> {
 fn explain(path: &Path) -> Result<Explanation> {
     let text = path.to_string_lossy();
     let log = if text == "-" {
-        input::read(io::stdin(), "stdin", MAX_MIB)?
+        input::read_stdin(MAX_MIB).context(BadInput("cannot read stdin".into()))?
     } else if path.exists() {
-        input::read_file(path, MAX_MIB)?
+        input::read_file(path, MAX_MIB).context(BadInput::unreadable(path))?
     } else {
         // People also paste a message where the file name should be.
         let message = || {

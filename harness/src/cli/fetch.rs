@@ -51,9 +51,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let releases = Releases::open(
         &store,
         engine,
-        plan.releases.clone(),
-        plan.settings.clone(),
-        plan.lock_file.clone(),
+        &plan.releases,
         release::Options { update: args.update, ..args.options },
     )?;
     releases.resolve(&needs)?;
@@ -98,7 +96,7 @@ fn kernel_images(plan: &Plan) -> Result<BTreeSet<String>> {
 }
 
 fn write_containerfiles(plan: &Plan, needs: &BTreeSet<Need>, dir: &Path) -> Result<Exit> {
-    let recipes = release::recipes(needs, &plan.releases, &plan.settings)?;
+    let recipes = release::recipes(&plan.releases, needs)?;
     if recipes.is_empty() {
         progress::note("These cells need no image to be built.");
     }

@@ -3,15 +3,15 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{Arg, Kernel};
 
-use super::input;
 use super::output::{self, Format};
 use crate::diagnose::inspection::{self, Inspection, Kind};
-use crate::exit::{Exit, bad_input};
-use crate::results::printable;
+use crate::exit::{BadInput, Exit, bad_input};
+use crate::input;
+use crate::text::printable;
 
 /// The largest HIP libraries are of this order.
 const MAX_MIB: u64 = 4096;
@@ -33,7 +33,8 @@ pub struct Args {
 }
 
 pub fn main(Args { file, format }: Args) -> Result<Exit> {
-    let bytes = input::read_file(&file, if file.is_file() { MAX_MIB } else { MAX_STREAM_MIB })?;
+    let max_mib = if file.is_file() { MAX_MIB } else { MAX_STREAM_MIB };
+    let bytes = input::read_file(&file, max_mib).context(BadInput::unreadable(&file))?;
     let inspection = inspection::inspect(&bytes)
         .map_err(|error| bad_input(format!("cannot inspect {}: {error}", file.display())))?;
     match format {

@@ -8,7 +8,6 @@ mod doctor;
 mod explain;
 mod fetch;
 mod init;
-mod input;
 mod inspect;
 mod manuals;
 mod output;

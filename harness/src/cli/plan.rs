@@ -63,9 +63,7 @@ pub fn main(args: Args) -> Result<Exit> {
     if let Some(shard) = args.shard {
         plan.cells = shard::select(plan.cells, shard);
     }
-    let lock_file = plan.lock_file.as_deref();
-    let forecast =
-        || release::forecast(&store, &plan.releases, &plan.settings, lock_file, &plan.needs());
+    let forecast = || release::forecast(&store, &plan.releases, &plan.needs());
     match args.format {
         Format::Text => output::print(format_args!("{}\n{}", table(&plan.cells)?, forecast()?))?,
         Format::Json => output::print_json(&Listing::of(&plan, forecast()?))?,

@@ -9,8 +9,9 @@ use crate::device::{self, Mode};
 use crate::exit::{Exit, bad_input};
 use crate::matrix::{self, AxisFlags, Selection};
 use crate::repro::{self, Recorded};
-use crate::results::{self, Cell, Device, Results, printable, standing};
+use crate::results::{self, Cell, Device, Results, standing};
 use crate::store::Store;
+use crate::text::printable;
 use crate::{interrupt, pipeline, schedule};
 
 const EXAMPLE: &str = "\

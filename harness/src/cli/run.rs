@@ -17,7 +17,7 @@ use crate::results::{self, Cell, Outcome, Run, Shard};
 use crate::schedule::gates::Gates;
 use crate::schedule::{self, Request, Session};
 use crate::store::Store;
-use crate::{device, files, interrupt, progress, report, shard};
+use crate::{device, digest, interrupt, progress, report, shard};
 
 /// Compile, load and dispatch every cell, and write the tables
 #[derive(clap::Args)]
@@ -85,7 +85,7 @@ pub fn main(mut args: Args) -> Result<Exit> {
     let request = Request {
         cells,
         run: Run {
-            plan: Some(files::key(
+            plan: Some(digest::key(
                 &plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec(),
             )),
             shard: args.shard,

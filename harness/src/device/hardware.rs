@@ -16,7 +16,7 @@ use super::Route;
 use super::kernel_log::KernelLog;
 use super::survey::{Gpu, Survey};
 use crate::engine::GpuAccess;
-use crate::{files, progress};
+use crate::{locks, progress};
 
 pub struct Hardware {
     pub survey: Survey,
@@ -90,7 +90,7 @@ impl Hardware {
             let is_hopeless = gpus.iter().all(|gpu| self.retirement(gpu).is_some());
             if is_hopeless { Ok(()) } else { Err(TryLockError::WouldBlock) }
         };
-        files::wait_for_lock(try_each, &format!("{}, which is in use", gpus.iter().join(" or ")))?;
+        locks::wait_for(try_each, &format!("{}, which is in use", gpus.iter().join(" or ")))?;
 
         let Some((gpu, lock)) = won.get().and_then(|index| gpus.iter().zip(locks).nth(index))
         else {

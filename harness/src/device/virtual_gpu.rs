@@ -8,8 +8,8 @@ use rocmatrix::amdgpu::target::{Processor, TargetId};
 use rocmatrix::vgpu::chip::CHIPS;
 use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
 
-use crate::files;
 use crate::store::{Area, Store};
+use crate::{digest, files};
 
 pub struct VirtualGpu {
     card: Card,
@@ -37,7 +37,7 @@ impl VirtualGpu {
     /// Unpacks the driver and the files of its machine, and returns the variables that name them.
     pub fn env(&self, store: &Store) -> Result<BTreeMap<String, String>> {
         let files = Machine { apu: None, cards: vec![self.card], xnack: self.xnack }.files();
-        let root = store.area(Area::Unpacked).join(format!("machine-{}", files::key(&files)));
+        let root = store.area(Area::Unpacked).join(format!("machine-{}", digest::key(&files)));
         files::create_dir_once(&root, |draft| Ok(files.write(draft)?))?;
         let mut env = preloading(&store.vgpu()?)?;
         env.insert(MACHINE_VARIABLE.into(), text(&root)?);

@@ -1,7 +1,7 @@
 //! Choosing the one line of a tool's output that says what went wrong.
 
 use super::log::without_colour;
-use crate::results::printable;
+use crate::text::printable;
 
 const MAX_LENGTH: usize = 500;
 

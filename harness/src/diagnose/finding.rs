@@ -5,7 +5,8 @@ use itertools::Itertools;
 
 use super::catalogue::{self, Kind};
 use super::evidence::Evidence;
-use crate::results::{Cause, printable};
+use crate::results::Cause;
+use crate::text::printable;
 
 /// A tool may repeat one complaint thousands of times.
 const MAX_LINES: usize = 4;

@@ -4,23 +4,21 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
+use std::io::{self, ErrorKind};
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Error, Result};
 use itertools::Itertools;
-use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::suggest;
 use crate::exit::bad_input;
-use crate::text;
+use crate::{input, text};
 
-const MOST_MEBIBYTES: u64 = 8;
+const MAX_MIB: u64 = 8;
 
 pub struct Document {
     /// What messages call the file.
@@ -33,17 +31,14 @@ pub struct Document {
 impl Document {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let unreadable = |error| bad_input(format!("cannot read {name}: {error}"));
-        let most_bytes = MOST_MEBIBYTES << 20;
-        let mut bytes = Vec::new();
-        let file = File::open(path).map_err(unreadable)?;
-        file.take(most_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-        if bytes.len() as u64 > most_bytes {
-            return Err(bad_input(format!(
-                "{name} is larger than {MOST_MEBIBYTES} MiB; put long lists of values in raw or \
-                 .npy files"
-            )));
-        }
+        let unreadable = |error: io::Error| {
+            let advice = match error.kind() {
+                ErrorKind::FileTooLarge => "; put long lists of values in raw or .npy files",
+                _ => "",
+            };
+            bad_input(format!("cannot read {name}: {error}{advice}"))
+        };
+        let bytes = input::read_file(path, MAX_MIB).map_err(unreadable)?;
         let text = text::decode(bytes).map_err(|line| {
             bad_input(format!("{name}:{line}: this line is not UTF-8; save the file as UTF-8"))
         })?;
@@ -253,14 +248,6 @@ impl<'a> Node<'a> {
             }
         }
         Ok(Table { node: self, entries })
-    }
-
-    /// For settings that belong to another module, and have no version numbers in them.
-    pub fn deserialize<T: DeserializeOwned>(self) -> Result<T> {
-        T::deserialize(self.value.clone().into_deserializer()).map_err(|error| {
-            let span = error.span().unwrap_or(self.value.span());
-            bad_input(self.document.show(span, error.message()))
-        })
     }
 }
 

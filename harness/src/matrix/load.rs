@@ -16,14 +16,12 @@ use super::plan::{Plan, PlannedCell};
 use super::rules::{Exclusion, Expectation};
 use super::selection::Selection;
 use super::settings::{self, SlurmSettings};
-use crate::assets;
 use crate::exit::bad_input;
-use crate::files;
 use crate::results::Axes;
 use crate::store::Store;
+use crate::{assets, digest, release};
 
 pub const FILE_NAME: &str = "matrix.toml";
-const LOCK_FILE_NAME: &str = "matrix.lock";
 const MOST_CELLS: usize = 1_000_000;
 /// An id is the name of a folder.
 const LONGEST_ID: usize = 255;
@@ -62,12 +60,14 @@ pub fn load(
             env: env.unwrap_or_default(),
             emulators: file.top.read("emulator", settings::read_emulators)?.unwrap_or_default(),
             slurm: file.top.read("slurm", SlurmSettings::read)?.unwrap_or_default(),
-            definitions: definitions(&document),
-            releases: file.releases,
-            settings,
+            definitions_digest: definitions_digest(&document),
+            releases: release::Config {
+                definitions: file.releases,
+                settings,
+                lock_file: path.is_some().then(|| document.dir.join(release::LOCK_FILE_NAME)),
+            },
             engine,
             dir: document.dir.clone(),
-            lock_file: path.is_some().then(|| document.dir.join(LOCK_FILE_NAME)),
             selected: flags.0,
             matrix_flags: matrix_flags(selection),
             expectations,
@@ -75,9 +75,9 @@ pub fn load(
     })
 }
 
-fn definitions(document: &Document) -> String {
+fn definitions_digest(document: &Document) -> String {
     let tables = document.text.parse::<toml::Table>().unwrap_or_default();
-    files::key(&["kernel", "rocm", "llvm"].map(|name| tables.get(name)))
+    digest::key(&["kernel", "rocm", "llvm"].map(|name| tables.get(name)))
 }
 
 fn find(given: Option<&Path>) -> Option<PathBuf> {

@@ -9,7 +9,7 @@ use super::kernel::{Build, Compiler, Kernel};
 use super::rules::Expectation;
 use super::settings::SlurmSettings;
 use crate::engine;
-use crate::release::{self, Need};
+use crate::release::{self, Need, Part};
 use crate::results::{Axes, Axis, Cell};
 
 #[derive(Clone)]
@@ -20,17 +20,14 @@ pub struct Plan {
     /// Variables for the runtime. A kernel's own go over these.
     pub env: BTreeMap<String, String>,
     /// A digest of the tables that define kernels and releases, as the file has them.
-    pub definitions: String,
-    pub releases: release::Definitions,
-    pub settings: release::Settings,
+    pub definitions_digest: String,
+    pub releases: release::Config,
     pub engine: engine::Settings,
     /// A command prefix, by chip.
     pub emulators: BTreeMap<String, Vec<String>>,
     pub slurm: SlurmSettings,
     /// The folder of the matrix file, or the current one for the built-in matrix.
     pub dir: PathBuf,
-    /// `None` for the built-in matrix, whose pins are built in too.
-    pub lock_file: Option<PathBuf>,
     /// The axes that flags replaced.
     pub selected: BTreeMap<Axis, Vec<String>>,
     /// The flags that chose the file and the profile.
@@ -77,17 +74,17 @@ impl Plan {
             .setup
             .as_ref()
             .is_some_and(|setup| setup.uses("llvm") || setup.uses("llvm_path"));
-        let rocm = || axes.rocm.clone();
-        let llvm = |used: bool| axes.llvm.clone().filter(|_| used);
-        let needs = [
-            llvm(compiles || kernel.run.is_some()).map(Need::Llvm),
-            llvm(builds_against_llvm).map(Need::LlvmDev),
-            axes.lld.clone().filter(|_| compiles || kernel.uses("lld_path")).map(Need::Lld),
-            uses_libraries.then(|| Need::DeviceLibs(axes.device_libs.clone())),
-            (built_by == Some(Compiler::Comgr)).then(|| Need::Comgr(rocm())),
-            Some(Need::Runtime(rocm())),
-            (axes.loader == "hip").then(|| Need::Hip(rocm())),
+        let (rocm, llvm) = (Some(&axes.rocm), axes.llvm.as_ref());
+        let parts = [
+            (Part::Llvm, llvm, compiles || kernel.run.is_some()),
+            (Part::LlvmDev, llvm, builds_against_llvm),
+            (Part::Lld, axes.lld.as_ref(), compiles || kernel.uses("lld_path")),
+            (Part::DeviceLibs, Some(&axes.device_libs), uses_libraries),
+            (Part::Comgr, rocm, built_by == Some(Compiler::Comgr)),
+            (Part::Runtime, rocm, true),
+            (Part::Hip, rocm, axes.loader == "hip"),
         ];
-        needs.into_iter().flatten().collect()
+        let used = parts.into_iter().filter(|(.., is_used)| *is_used);
+        used.filter_map(|(part, name, _)| Some(part.of(name?))).collect()
     }
 }

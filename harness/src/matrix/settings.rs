@@ -7,7 +7,9 @@ use rocmatrix::amdgpu::target::TargetId;
 
 use super::document::Node;
 use super::kernel::read_words;
-use crate::{engine, release};
+use super::sources::word;
+use crate::engine;
+use crate::release::{self, Word};
 
 /// Slurm's default `MaxArraySize` allows no more.
 const MOST_SLURM_JOBS: usize = 1000;
@@ -23,15 +25,24 @@ pub fn read(node: Node) -> Result<(release::Settings, engine::Settings)> {
     ])?;
     let releases = release::Settings {
         conda_channel: table.read("conda_channel", Node::string)?,
-        base_image: table.read("base_image", Node::string)?,
-        image_packages: table.list("image_packages", Node::string)?,
-        mirrors: table.read("mirrors", Node::deserialize)?.unwrap_or_default(),
+        base_image: table.read("base_image", word(Word::Image))?,
+        image_packages: table.list("image_packages", word(Word::Package))?,
+        mirrors: table.read("mirrors", read_mirrors)?.unwrap_or_default(),
     };
     let engine = engine::Settings {
         run_args: table.list("engine_run_args", Node::string)?,
         build_args: table.list("engine_build_args", Node::string)?,
     };
     Ok((releases, engine))
+}
+
+fn read_mirrors(node: Node) -> Result<BTreeMap<String, String>> {
+    let mirror = |entry: Node| {
+        let kind = if entry.key.contains("://") { Word::Address } else { Word::Image };
+        kind.check(entry.key).map_err(|why| entry.key_error(why))?;
+        Ok((entry.key.to_owned(), word(kind)(entry)?))
+    };
+    node.entries()?.into_iter().map(mirror).collect()
 }
 
 pub fn read_emulators(node: Node) -> Result<BTreeMap<String, Vec<String>>> {

@@ -16,8 +16,8 @@ use signal_hook::consts::{SIGABRT, SIGILL, SIGSEGV};
 use walkdir::{DirEntry, WalkDir};
 
 use super::halt;
-use crate::files;
 use crate::memo::Memo;
+use crate::{digest, files};
 
 const RECORD: &str = "record.json";
 
@@ -80,7 +80,7 @@ impl Cache {
 
     /// Names a step by all that could change its result.
     pub fn key(&self, inputs: &impl Serialize) -> String {
-        files::key(&(env!("CARGO_PKG_VERSION"), &self.dir, inputs))
+        digest::key(&(env!("CARGO_PKG_VERSION"), &self.dir, inputs))
     }
 
     pub fn entry(&self, key: &str) -> PathBuf {
@@ -125,7 +125,7 @@ impl Cache {
                     digests.push((name, Artifact::read(entry.path())?.sha256));
                 }
             }
-            Ok(files::key(&digests))
+            Ok(digest::key(&digests))
         })
     }
 
@@ -184,7 +184,7 @@ impl Artifact {
         let content = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self {
             path: path.to_owned(),
-            sha256: files::sha256(&content),
+            sha256: digest::sha256(&content),
             len: content.len() as u64,
         })
     }

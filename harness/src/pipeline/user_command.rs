@@ -18,7 +18,7 @@ use super::workshop::Workshop;
 use crate::engine::Site;
 use crate::matrix::CommandTemplate;
 use crate::release::{DeviceLibs, Installed, Llvm, Releases, Rocm, Tool};
-use crate::{device, files};
+use crate::{device, digest};
 
 /// The releases that a command is given even if it does not name them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -184,7 +184,7 @@ impl<'a> UserCommand<'a> {
         let mut dirs = Vec::new();
         if let Some(lld) = &self.lld {
             let linker = lld.tool(Tool::Lld)?;
-            let dir = workshop.run_folder(&files::key(&linker))?;
+            let dir = workshop.run_folder(&digest::key(&linker))?;
             match symlink(linker, dir.join(Tool::Lld.name())) {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
                 _ => dirs.push(dir),

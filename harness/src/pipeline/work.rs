@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use jiff::Timestamp;
 use rocmatrix::amdgpu::messages::agent::{End, Finished};
 use rocmatrix::amdgpu::target::TargetId;
@@ -16,6 +17,7 @@ use crate::engine::Site;
 use crate::interrupt;
 use crate::matrix::Kernel;
 use crate::results::{Axes, Cell, Crash, Outcome, Stage, StageRecord};
+use crate::text::escape;
 
 /// Bytes of each end of a log that go into `results.json`. The cell's `log.txt` has the rest.
 const LOG_END: usize = 4096;
@@ -91,7 +93,7 @@ impl<'a> Work<'a> {
         let cached = if record.cached { ", cached" } else { "" };
         let _ = writeln!(self.log, "== {stage}: {status} ({seconds:.3} s{cached})");
         if !command.is_empty() {
-            let line = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default();
+            let line = command.iter().map(|word| escape::shell(word)).join(" ");
             let _ = writeln!(self.log, "$ {line}");
         }
         if !record.log.is_empty() {

@@ -50,14 +50,8 @@ pub struct Workshop {
 impl Workshop {
     pub fn open(plan: Plan, store: Store, options: &Options, out: &Path) -> Result<Self> {
         let engine = Arc::new(Engine::open(options.engine.engine, &store, plan.engine.clone())?);
-        let releases = Releases::open(
-            &store,
-            engine.clone(),
-            plan.releases.clone(),
-            plan.settings.clone(),
-            plan.lock_file.clone(),
-            options.releases.clone(),
-        )?;
+        let releases =
+            Releases::open(&store, engine.clone(), &plan.releases, options.releases.clone())?;
         Ok(Self {
             releases,
             devices: Devices::open(options.device, &store, &plan.emulators, &plan.dir)?,

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::source::{Apt, Definitions, Kind, Part, Source};
+use super::part::{Kind, Part};
+use super::source::{Apt, Definitions, Source};
 use crate::assets;
 use crate::version::{ReleaseName, Version};
 
@@ -198,6 +199,7 @@ pub fn origin(part: Part, name: &str, definitions: &Definitions) -> Result<Origi
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::release::Word;
 
     fn lookup(part: Part, name: &str) -> Result<Origin, String> {
         origin(part, name, &Definitions::default())
@@ -259,8 +261,13 @@ mod tests {
                 assert_eq!(entry.apt.is_none(), entry.packager == CONDA);
                 for version in entry.versions().filter(|_| entry.apt.is_some()) {
                     let apt = apt(part, &format!("{version}@{}", entry.packager));
-                    assert_eq!(apt.check(), Ok(()));
-                    assert!(!serde_json::to_string(&apt).unwrap()[1..].contains("{major"));
+                    assert!(!apt.packages.is_empty());
+                    assert_eq!(apt.repository.is_some(), apt.key.is_some() && apt.suite.is_some());
+                    Word::Image.check(&apt.base).unwrap();
+                    apt.repository.iter().for_each(|it| Word::Address.check(it).unwrap());
+                    apt.suite.iter().for_each(|it| Word::Suite.check(it).unwrap());
+                    apt.packages.iter().for_each(|it| Word::Package.check(it).unwrap());
+                    assert!(!apt.path.unwrap_or_default().to_string_lossy().contains('{'));
                 }
             }
         }

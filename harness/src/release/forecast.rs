@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::catalogue::{self, Origin};
 use super::conda::{Conda, Request};
+use super::config::{Config, Options};
+use super::part::{Need, Part};
 use super::recipe::Recipe;
-use super::source::{Definitions, Need, Options, Part, Settings};
-use crate::exit::bad_input;
 use crate::store::Store;
 use crate::upkeep::images;
 
@@ -55,31 +55,19 @@ pub enum State {
     },
 }
 
-pub fn forecast(
-    store: &Store,
-    definitions: &Definitions,
-    settings: &Settings,
-    lock_file: Option<&Path>,
-    needs: &BTreeSet<Need>,
-) -> Result<Forecast> {
-    settings.check().map_err(bad_input)?;
-    let conda = Conda::open(store, settings, lock_file.map(Path::to_owned), Options::default())?;
-    Ok(Forecast::of(&conda, definitions, settings, needs))
+pub fn forecast(store: &Store, config: &Config, needs: &BTreeSet<Need>) -> Result<Forecast> {
+    Ok(Forecast::of(&Conda::open(store, config, Options::default())?, config, needs))
 }
 
 impl Forecast {
-    pub(super) fn of(
-        conda: &Conda,
-        definitions: &Definitions,
-        settings: &Settings,
-        needs: &BTreeSet<Need>,
-    ) -> Self {
+    pub(super) fn of(conda: &Conda, config: &Config, needs: &BTreeSet<Need>) -> Self {
+        let Config { definitions, settings, .. } = config;
         let mut forecast = Self::default();
         let mut counted = BTreeSet::new();
-        for (part, name) in needs.iter().map(Need::part_and_name) {
+        for &Need { part, ref name } in needs {
             let origin = catalogue::origin(part, name, definitions);
             let comes_with_llvm = part == Part::Lld
-                && needs.contains(&Need::Llvm(name.to_owned()))
+                && needs.contains(&Part::Llvm.of(name))
                 && origin == catalogue::origin(Part::Llvm, name, definitions);
             if comes_with_llvm {
                 continue;

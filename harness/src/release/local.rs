@@ -11,7 +11,7 @@ use rocmatrix::probe::survey::Survey;
 use walkdir::WalkDir;
 use xshell::{Shell, cmd};
 
-use crate::files;
+use crate::digest;
 
 /// A Nix package finds its loader and its libraries in other folders of this one.
 const NIX_STORE: &str = "/nix/store";
@@ -31,7 +31,7 @@ pub fn identity(survey: &Survey) -> String {
         let times = [stat.mtime(), stat.mtime_nsec(), stat.ctime(), stat.ctime_nsec()];
         Some((path.to_string_lossy().into_owned(), stat.size(), times))
     };
-    files::key(&files.filter_map(stamp).collect_vec())
+    digest::key(&files.filter_map(stamp).collect_vec())
 }
 
 fn children(dir: &Path) -> Vec<PathBuf> {

@@ -10,12 +10,12 @@ use rocmatrix::probe::survey::{self, Findings, Survey, Tool};
 use super::catalogue::{CONDA, Listing, Origin};
 use super::conda::{self, Request};
 use super::installed::{Installed, Llvm, Rocm};
-use super::recipe::{self, Recipe};
-use super::source::{Kind, Part};
+use super::part::{Kind, Part};
+use super::recipe::Recipe;
 use super::{Releases, local};
 use crate::engine::{self, Image, Site};
 use crate::version::Version;
-use crate::{files, interrupt, progress, results};
+use crate::{digest, interrupt, progress, results};
 
 const UNKNOWN_VERSION: &str = "unknown";
 
@@ -47,13 +47,13 @@ impl Releases {
             }
             Origin::Image { reference, path } => {
                 self.require_engine(kind, name, origin)?;
-                let image = self.images.pulled(&self.settings.mirrored(reference))?;
+                let image = self.images.pulled(&self.config.settings.mirrored(reference))?;
                 self.locate_in_image(kind, name, image, path.as_deref())?
             }
             Origin::Apt { apt, listing } => {
                 self.require_engine(kind, name, origin)?;
-                let recipe =
-                    Recipe::of(part, name, origin, &self.settings)?.context("apt has one")?;
+                let recipe = Recipe::of(part, name, origin, &self.config.settings)?
+                    .context("apt has one")?;
                 let located = self.locate_in_image(
                     kind,
                     name,
@@ -88,9 +88,9 @@ impl Releases {
         if self.engine.kind() == engine::Kind::Host {
             return Ok(Site::default());
         }
-        let base = self.settings.mirrored(recipe::base(&self.settings));
+        let base = self.config.settings.mirrored(self.config.settings.base());
         let image = self.images.pulled(&base).and_then(|base| {
-            let recipe = Recipe::of(part, name, origin, &self.settings)?;
+            let recipe = Recipe::of(part, name, origin, &self.config.settings)?;
             recipe.map_or(Ok(base), |recipe| self.images.built(&recipe))
         });
         interrupt::check()?;
@@ -117,7 +117,7 @@ impl Releases {
         ensure!(path.exists(), "{kind} {name}: {} does not exist", path.display());
         let mut survey = survey_host(kind, name, path)?;
         let image_id = site.image.as_ref().map(|image| &image.id);
-        let identity = files::key(&(local::identity(&survey), image_id));
+        let identity = digest::key(&(local::identity(&survey), image_id));
         if site.image.is_some() {
             // An image without ldconfig borrows nothing, rather than everything.
             let listing = self.images.ask(&site, &[], &["ldconfig", "-p"]);
@@ -209,7 +209,7 @@ impl Located {
     }
 
     pub fn in_image(kind: Kind, name: &str, survey: Survey, image: Image) -> Self {
-        let identity = files::key(&(&image.id, survey.prefix.to_string_lossy()));
+        let identity = digest::key(&(&image.id, survey.prefix.to_string_lossy()));
         let site = Site { image: Some(image), ..Site::default() };
         let mut located = Self::new(kind, name, survey, site, identity);
         located.installed.needs_its_image = true;

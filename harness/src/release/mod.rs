@@ -6,6 +6,7 @@
 
 mod catalogue;
 mod conda;
+mod config;
 mod device_libs;
 mod forecast;
 mod images;
@@ -13,11 +14,12 @@ mod installed;
 mod local;
 mod locate;
 mod once;
+mod part;
 mod recipe;
 mod source;
+mod word;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -28,14 +30,16 @@ pub use rocmatrix::probe::survey::Tool;
 use self::catalogue::Origin;
 pub use self::catalogue::{check_name, known};
 use self::conda::{Conda, Request};
+pub use self::config::{Config, LOCK_FILE_NAME, Options, Settings};
 pub use self::forecast::{Forecast, forecast};
 use self::images::Images;
 pub use self::installed::{DeviceLibs, InImage, Installed, Llvm, Rocm};
 use self::locate::Located;
 use self::once::TriedOnce;
-pub use self::recipe::{base, recipes};
-pub use self::source::{Definitions, Kind, Need, Options, Settings, Source};
-use self::source::{Part, Word};
+pub use self::part::{Kind, Need, Part};
+pub use self::recipe::recipes;
+pub use self::source::{Apt, Definitions, Key, Source};
+pub use self::word::Word;
 use crate::engine::{Engine, Site};
 use crate::exit::bad_input;
 use crate::store::Store;
@@ -45,8 +49,7 @@ use crate::{progress, results};
 pub struct Releases {
     store: Store,
     engine: Arc<Engine>,
-    definitions: Definitions,
-    settings: Settings,
+    config: Config,
     conda: Conda,
     images: Images,
     rocm: TriedOnce<Need, Arc<Rocm>>,
@@ -57,23 +60,18 @@ pub struct Releases {
 }
 
 impl Releases {
-    /// Without a `lock_file`, the pins are those of the built-in matrix.
     pub fn open(
         store: &Store,
         engine: Arc<Engine>,
-        definitions: Definitions,
-        settings: Settings,
-        lock_file: Option<PathBuf>,
+        config: &Config,
         options: Options,
     ) -> Result<Self> {
-        settings.check().map_err(bad_input)?;
         Ok(Self {
             images: Images::new(engine.clone(), store, options.offline),
-            conda: Conda::open(store, &settings, lock_file, options)?,
+            conda: Conda::open(store, config, options)?,
             store: store.clone(),
             engine,
-            definitions,
-            settings,
+            config: config.clone(),
             rocm: TriedOnce::new(),
             llvm: TriedOnce::new(),
             device_libs: TriedOnce::new(),
@@ -85,13 +83,12 @@ impl Releases {
     /// Pins the releases, and says how much will be downloaded. Only bad input is an error: a
     /// release that cannot be had fails later, alone.
     pub fn resolve(&self, needs: &BTreeSet<Need>) -> Result<()> {
-        let request = |(part, name)| match self.origin(part, name) {
-            Ok(Origin::Conda { version, .. }) => Some(Request::new(part, &version)),
+        let request = |need: &Need| match self.origin(need.part, &need.name) {
+            Ok(Origin::Conda { version, .. }) => Some(Request::new(need.part, &version)),
             _ => None,
         };
-        self.conda.resolve(&needs.iter().map(Need::part_and_name).filter_map(request).collect())?;
-        let bytes =
-            Forecast::of(&self.conda, &self.definitions, &self.settings, needs).download_bytes;
+        self.conda.resolve(&needs.iter().filter_map(request).collect())?;
+        let bytes = Forecast::of(&self.conda, &self.config, needs).download_bytes;
         if bytes > 0 && !self.conda.is_offline() {
             let store = self.store.root().display();
             progress::note(format_args!("To download: {}, into {store}", DecimalBytes(bytes)));
@@ -105,36 +102,35 @@ impl Releases {
 
     /// Installs, and tells exactly what.
     pub fn record(&self, need: &Need) -> Result<results::Release> {
-        let (part, name) = need.part_and_name();
-        Ok(match (part, part.kind()) {
-            (Part::DeviceLibs, _) => self.device_libs(name)?.record.clone(),
+        Ok(match (need.part, need.part.kind()) {
+            (Part::DeviceLibs, _) => self.device_libs(&need.name)?.record.clone(),
             (_, Kind::Rocm) => self.rocm_with(need)?.installed.record.clone(),
             (_, Kind::Llvm) => self.llvm_with(need)?.installed.record.clone(),
         })
     }
 
     pub fn rocm(&self, name: &str) -> Result<Arc<Rocm>> {
-        self.rocm_with(&Need::Runtime(name.into()))
+        self.rocm_with(&Part::Runtime.of(name))
     }
 
     pub fn hip(&self, name: &str) -> Result<Arc<Rocm>> {
-        self.rocm_with(&Need::Hip(name.into()))
+        self.rocm_with(&Part::Hip.of(name))
     }
 
     pub fn comgr(&self, name: &str) -> Result<Arc<Rocm>> {
-        self.rocm_with(&Need::Comgr(name.into()))
+        self.rocm_with(&Part::Comgr.of(name))
     }
 
     pub fn llvm(&self, name: &str) -> Result<Arc<Llvm>> {
-        self.llvm_with(&Need::Llvm(name.into()))
+        self.llvm_with(&Part::Llvm.of(name))
     }
 
     pub fn llvm_dev(&self, name: &str) -> Result<Arc<Llvm>> {
-        self.llvm_with(&Need::LlvmDev(name.into()))
+        self.llvm_with(&Part::LlvmDev.of(name))
     }
 
     pub fn lld(&self, name: &str) -> Result<Arc<Llvm>> {
-        self.llvm_with(&Need::Lld(name.into()))
+        self.llvm_with(&Part::Lld.of(name))
     }
 
     pub fn device_libs(&self, name: &str) -> Result<Arc<DeviceLibs>> {
@@ -170,7 +166,7 @@ impl Releases {
     pub fn in_image(&self, reference: &str) -> Result<Arc<InImage>> {
         self.kernel_images.get(reference.to_owned(), || {
             Word::Image.check(reference).map_err(|refusal| anyhow!(refusal))?;
-            let image = self.images.pulled(&self.settings.mirrored(reference))?;
+            let image = self.images.pulled(&self.config.settings.mirrored(reference))?;
             let found = self.survey_image(&image, None)?;
             let located = |kind: Kind, survey: &Option<Survey>| {
                 let survey =
@@ -190,7 +186,7 @@ impl Releases {
 
     fn rocm_with(&self, need: &Need) -> Result<Arc<Rocm>> {
         self.rocm.get(need.clone(), || {
-            let (part, name) = need.part_and_name();
+            let (part, name) = (need.part, &need.name);
             let located = self.find(part, name)?;
             let Located { label, survey, .. } = &located;
             ensure!(part != Part::Hip || survey.hip.is_some(), "{label} has no libamdhip64.so");
@@ -206,7 +202,7 @@ impl Releases {
 
     fn llvm_with(&self, need: &Need) -> Result<Arc<Llvm>> {
         self.llvm.get(need.clone(), || {
-            let (part, name) = need.part_and_name();
+            let (part, name) = (need.part, &need.name);
             let tools = if part == Part::Lld { &[Tool::Lld][..] } else { &Tool::ALL };
             let llvm = self.as_llvm(self.find(part, name)?, tools)?;
             self.note_used(need, &llvm.installed);
@@ -224,7 +220,7 @@ impl Releases {
     }
 
     fn origin(&self, part: Part, name: &str) -> Result<Origin> {
-        catalogue::origin(part, name, &self.definitions).map_err(bad_input)
+        catalogue::origin(part, name, &self.config.definitions).map_err(bad_input)
     }
 }
 

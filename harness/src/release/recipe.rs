@@ -11,13 +11,14 @@ use tera::{Kwargs, State, Tera};
 use url::Url;
 
 use super::catalogue::{self, Origin};
-use super::source::{Apt, Definitions, Key, Need, Part, Settings};
+use super::config::{Config, Settings};
+use super::part::{Need, Part};
+use super::source::{Apt, Key};
 use crate::engine::Image;
 use crate::exit::bad_input;
-use crate::{assets, files};
+use crate::text::escape;
+use crate::{assets, digest, files};
 
-/// Where `conda` and `path` releases run. Its glibc is new enough for what most hosts build.
-const DEFAULT_BASE: &str = "docker.io/library/debian:trixie";
 const CONTAINERFILE: &str = "Containerfile";
 const KEY_FILE: &str = "repository.key";
 
@@ -42,7 +43,7 @@ impl Recipe {
                 return Ok(None);
             }
             let apt =
-                Apt { base: base(settings).into(), packages: packages.into(), ..Apt::default() };
+                Apt { base: settings.base().into(), packages: packages.into(), ..Apt::default() };
             Self::apt("base", &apt, false, settings).map(Some)
         };
         match origin {
@@ -111,7 +112,7 @@ impl Recipe {
 
     /// Changes whenever the recipe does.
     pub fn name(&self) -> String {
-        format!("{}-{:.16}", self.title, files::key(&self.files))
+        format!("{}-{:.16}", self.title, digest::key(&self.files))
     }
 
     pub fn write_to(&self, dir: &Path) -> Result<()> {
@@ -120,29 +121,18 @@ impl Recipe {
 }
 
 /// The images that these needs would have built under a container engine.
-pub fn recipes(
-    needs: &BTreeSet<Need>,
-    definitions: &Definitions,
-    settings: &Settings,
-) -> Result<Vec<Recipe>> {
-    settings.check().map_err(bad_input)?;
+pub fn recipes(config: &Config, needs: &BTreeSet<Need>) -> Result<Vec<Recipe>> {
     let mut recipes = Vec::new();
-    for (part, name) in needs.iter().map(Need::part_and_name) {
-        let origin = catalogue::origin(part, name, definitions).map_err(bad_input)?;
-        recipes.extend(Recipe::of(part, name, &origin, settings)?);
+    for Need { part, name } in needs {
+        let origin = catalogue::origin(*part, name, &config.definitions).map_err(bad_input)?;
+        recipes.extend(Recipe::of(*part, name, &origin, &config.settings)?);
     }
     Ok(recipes.into_iter().unique_by(Recipe::name).collect())
 }
 
-pub fn base(settings: &Settings) -> &str {
-    settings.base_image.as_deref().unwrap_or(DEFAULT_BASE)
-}
-
 fn render(template: &str, values: serde_json::Value) -> Result<String> {
     let mut tera = Tera::default();
-    tera.register_filter("quote", |text: &str, _: Kwargs, _: &State| {
-        shlex::try_quote(text).unwrap_or_default().into_owned()
-    });
+    tera.register_filter("quote", |text: &str, _: Kwargs, _: &State| escape::shell(text));
     tera.add_raw_template(template, assets::text(&format!("containers/{template}")))?;
     Ok(tera.render(template, &tera::Context::from_serialize(&values)?)?)
 }

@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
+use crate::results::Axis;
 use crate::results::recommend::{Advice, Partners, Recommendation, Variant};
-use crate::results::{Axis, printable};
+use crate::text::printable;
 use crate::version::ReleaseName;
 
 /// Fewer consecutive versions than this read better as a list.

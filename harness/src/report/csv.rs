@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::escape::spreadsheet;
 use crate::results::{Axis, Cell, Results, Status};
+use crate::text::escape::spreadsheet;
 
 type Column = (&'static str, fn(&Cell) -> Option<String>);
 

@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::advice;
 use super::causes::{self, Group};
-use super::escape::markdown as text;
 use super::grid::{Grid, Grids, Tile};
 use super::overview::{Report, evidence, headline, notices};
 use crate::results::diff::{Change, Diff};
 use crate::results::recommend::{Constraints, recommend};
 use crate::results::{Outcome, standing};
+use crate::text::escape::markdown as text;
 
 /// Together these stay under GitHub's limit of 65,536 characters for a comment.
 const ADVICE_BYTES: usize = 3_000;

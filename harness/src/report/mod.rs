@@ -3,7 +3,6 @@
 pub mod advice;
 mod causes;
 pub mod csv;
-pub mod escape;
 mod grid;
 mod history;
 pub mod junit;

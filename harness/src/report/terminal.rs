@@ -7,7 +7,8 @@ use super::causes::{self, Group};
 use super::grid::{Grid, Grids, Tile};
 use super::overview::{evidence, headline, notices};
 use crate::results::diff::{Diff, Kind};
-use crate::results::{Outcome, Results, printable, standing};
+use crate::results::{Outcome, Results, standing};
+use crate::text::printable;
 
 /// Columns beyond this width continue in another grid below.
 const MAX_WIDTH: usize = 120;

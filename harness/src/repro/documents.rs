@@ -10,13 +10,12 @@ use serde_json::{Value, json};
 use tera::{Kwargs, State, Tera};
 
 use super::folder::Folder;
-use super::places::quote;
 use super::script::{self, Line};
 use super::toolchain::Toolchain;
 use super::trace::Trace;
 use crate::pipeline::{OBJECT, Workshop};
-use crate::report::escape;
 use crate::results::{Cell, Device, Outcome, Stage};
+use crate::text::escape;
 
 const SCRIPT: &str = "run.sh";
 const TEMPLATES: [(&str, &str); 3] = [
@@ -38,7 +37,7 @@ pub struct Documents<'a> {
 impl Documents<'_> {
     pub fn write(&self) -> Result<()> {
         let mut tera = Tera::default();
-        tera.register_filter("quote", |text: &str, _: Kwargs, _: &State| quote(text));
+        tera.register_filter("quote", |text: &str, _: Kwargs, _: &State| escape::shell(text));
         tera.register_filter("text", |text: &str, _: Kwargs, _: &State| escape::markdown(text));
         tera.add_raw_templates(TEMPLATES)?;
         let parts = [self.verdict(), self.commands()?, self.image()?];
@@ -106,7 +105,7 @@ impl Documents<'_> {
         let (base, has_all) = self.toolchain.base(self.workshop, self.trace, self.folder)?;
         let (own, conda): (Vec<_>, Vec<_>) =
             self.toolchain.prefixes.iter().partition(|prefix| prefix.packages.is_empty());
-        let channel = self.workshop.plan.settings.conda_channel.as_deref();
+        let channel = self.workshop.plan.releases.settings.conda_channel.as_deref();
         let mounts = own.iter().map(|prefix| Path::new(&prefix.path)).chain(self.project);
         Ok(json!({
             "base": base,

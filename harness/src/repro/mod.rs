@@ -22,10 +22,11 @@ use self::sources::Sources;
 use self::toolchain::Toolchain;
 use crate::matrix::Plan;
 use crate::pipeline::OBJECT;
-use crate::results::{Cell, printable};
+use crate::progress;
+use crate::results::Cell;
 use crate::schedule::{self, Session};
 use crate::store::Store;
-use crate::{bisect, progress};
+use crate::text::printable;
 
 /// A cell of an earlier run.
 pub struct Recorded<'a> {
@@ -43,7 +44,7 @@ pub fn write(
     out: &Path,
 ) -> Result<Cell> {
     let run_dir = store.scratch()?;
-    bisect::borrow_pins(&mut plan, run_dir.path())?;
+    plan.releases.borrow_pins(run_dir.path())?;
     let mut session = Session::open(plan, store, options, run_dir.path())?;
     let trace = trace::trace(&mut session, &recorded.cell.axes)?;
     let (workshop, cell) = (&session.workshop, &trace.cell);

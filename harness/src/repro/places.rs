@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::text::escape;
+
 /// The folder of the reproducer, and the temporary one in which its commands work.
 pub const HERE: &str = "HERE";
 pub const WORK: &str = "WORK";
@@ -58,7 +60,7 @@ impl Places {
     pub fn shell_word(&self, text: &str) -> String {
         let pieces = self.pieces(text);
         if !pieces.iter().any(|piece| matches!(piece, Piece::Variable(_))) {
-            return quote(text);
+            return escape::shell(text);
         }
         let render = |piece| match piece {
             Piece::Text(text) => text.chars().flat_map(escaped_in_double_quotes).collect(),
@@ -120,15 +122,6 @@ fn escaped_in_double_quotes(c: char) -> impl Iterator<Item = char> {
 
 pub fn link_name(variable: &str) -> String {
     variable.to_lowercase()
-}
-
-/// Leaves a flag such as `-mcpu=gfx900` bare, which `shlex` would not.
-pub fn quote(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=+:,./@".contains(c);
-    if !text.is_empty() && text.chars().all(is_plain) {
-        return text.into();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 #[cfg(test)]

@@ -8,10 +8,11 @@ use rocmatrix::amdgpu::messages::vgpu::NOTICES_VARIABLE;
 use serde::Serialize;
 
 use super::folder::Folder;
-use super::places::{Places, quote};
+use super::places::Places;
 use super::trace::{self, Command};
 use crate::pipeline::REQUEST;
 use crate::results::Stage;
+use crate::text::escape;
 
 const LINE_WIDTH: usize = 96;
 /// They served the harness, and change nothing.
@@ -49,7 +50,7 @@ pub fn line(command: &Command, folder: &Folder, has_deadline: bool) -> Result<Li
         start.extend(["in_folder".into(), places.shell_word(&step.dir.to_string_lossy())]);
     }
     if let Some(image) = &command.site.image {
-        start.extend(["in_image".into(), quote(&image.reference)]);
+        start.extend(["in_image".into(), escape::shell(&image.reference)]);
     }
     start.push(if command.inherited.is_some() { "env" } else { "env -i" }.into());
     start.extend(assignments(command, places));
@@ -69,7 +70,7 @@ fn assignments(command: &Command, places: &Places) -> Vec<String> {
         let on_host = before.filter(|_| command.site.image.is_none());
         Some(match on_host.and_then(|before| value.strip_suffix(before)?.strip_suffix(':')) {
             Some(ours) => format!("{name}={}\"${{{name}:+:${name}}}\"", places.shell_word(ours)),
-            None => format!("{}={}", quote(name), places.shell_word(value)),
+            None => format!("{}={}", escape::shell(name), places.shell_word(value)),
         })
     };
     command.step.env.iter().filter_map(assignment).collect()

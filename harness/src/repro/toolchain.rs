@@ -11,7 +11,7 @@ use super::folder::Folder;
 use super::places::link_name;
 use super::trace::Trace;
 use crate::pipeline::Workshop;
-use crate::release::{self, Installed, Need};
+use crate::release::{self, Installed, Need, Part};
 
 const CONTAINERFILE: &str = "Containerfile";
 
@@ -64,7 +64,7 @@ impl Toolchain {
         let has_all = in_images.iter().map(|(_, release)| &release.record.image).all_equal();
         let chosen = in_images.first().copied().or(self.used.first());
         let needs: BTreeSet<Need> = chosen.iter().map(|(need, _)| need.clone()).collect();
-        if let Some(recipe) = release::recipes(&needs, &plan.releases, &plan.settings)?.first() {
+        if let Some(recipe) = release::recipes(&plan.releases, &needs)?.first() {
             // A recipe may come with a repository's key.
             recipe.write_to(&folder.dir)?;
             return Ok((fs::read_to_string(folder.dir.join(CONTAINERFILE))?, has_all));
@@ -72,24 +72,24 @@ impl Toolchain {
         let last_site = trace.commands.last().map(|command| &command.site);
         let site = chosen.map(|(_, release)| &release.site).or(last_site);
         let image = site.and_then(|site| site.image.as_ref()).map(|image| image.reference.as_str());
-        Ok((format!("FROM {}", image.unwrap_or(release::base(&plan.settings))), has_all))
+        Ok((format!("FROM {}", image.unwrap_or(plan.releases.settings.base())), has_all))
     }
 }
 
 fn conda_packages(need: &Need, release: &Installed) -> Vec<String> {
     // Some builds of the runtime use libnuma without declaring it.
-    let undeclared = matches!(need, Need::Runtime(_) | Need::Hip(_)).then(|| "libnuma".to_owned());
+    let undeclared = matches!(need.part, Part::Runtime | Part::Hip).then(|| "libnuma".to_owned());
     release.record.packages.iter().cloned().chain(undeclared).collect()
 }
 
 fn variable(need: &Need) -> &'static str {
-    match need {
-        Need::Runtime(_) => "ROCM",
-        Need::Hip(_) => "HIP",
-        Need::Comgr(_) => "COMGR",
-        Need::DeviceLibs(_) => "DEVICE_LIBS",
-        Need::Llvm(_) => "LLVM",
-        Need::LlvmDev(_) => "LLVM_DEV",
-        Need::Lld(_) => "LLD",
+    match need.part {
+        Part::Runtime => "ROCM",
+        Part::Hip => "HIP",
+        Part::Comgr => "COMGR",
+        Part::DeviceLibs => "DEVICE_LIBS",
+        Part::Llvm => "LLVM",
+        Part::LlvmDev => "LLVM_DEV",
+        Part::Lld => "LLD",
     }
 }

@@ -1,6 +1,5 @@
 //! A result without its evidence, and the few words in which it is told.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use serde::Serialize;
@@ -84,15 +83,4 @@ impl Device {
             Self::Hardware => "hardware",
         }
     }
-}
-
-/// One line that cannot steer a terminal or reorder the text around it.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
-        return text.into();
-    }
-    let shown = |c: char| if steers(c) { c.escape_default().collect() } else { String::from(c) };
-    text.chars().map(shown).collect::<String>().into()
 }

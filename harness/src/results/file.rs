@@ -1,7 +1,5 @@
 //! Reading and writing `results.json`, also as people and other tools write it.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,14 +9,16 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
-use super::brief::printable;
 use super::format::{Cell, FORMAT, Results, Run};
 use crate::exit::bad_input;
-use crate::text;
+use crate::input;
+use crate::text::{self, printable};
 
-const FILE_NAME: &str = "results.json";
+pub const FILE_NAME: &str = "results.json";
+/// Beside the results of a run. `schedule` writes it, and `slurm` follows those of its jobs.
+pub const JOURNAL: &str = "journal.jsonl";
 /// Room for several hundred thousand cells.
-const MAX_GIB: u64 = 2;
+const MAX_MIB: u64 = 2048;
 /// No shard is ever empty, so this is far beyond any plan.
 const MAX_SHARDS: usize = 1_000_000;
 /// Tables have a place for every combination of names, so scattered cells could make them vast.
@@ -30,8 +30,8 @@ const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 /// Reads a results file, or the one in a run's folder.
 pub fn read(path: &Path) -> Result<Results> {
     let path = file_in(path);
-    let results = bytes_of(&path).and_then(decode).and_then(|text| parse(&text));
-    results.map_err(|error| {
+    let read = || parse(&decode(input::read_file(&path, MAX_MIB)?)?);
+    read().map_err(|error| {
         bad_input(printable(&format!("cannot read {}: {error:#}", path.display())))
     })
 }
@@ -50,20 +50,6 @@ pub fn to_json(results: &Results) -> String {
         results.format,
         cells.format(",\n    ")
     )
-}
-
-fn bytes_of(path: &Path) -> Result<Vec<u8>> {
-    let limit = MAX_GIB << 30;
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
-    let mut bytes = Vec::new();
-    if size <= limit {
-        bytes.reserve(size as usize);
-        // A pipe has no size to ask for.
-        file.take(limit + 1).read_to_end(&mut bytes)?;
-    }
-    ensure!(size.max(bytes.len() as u64) <= limit, "it is over the limit of {MAX_GIB} GiB");
-    Ok(bytes)
 }
 
 fn decode(bytes: Vec<u8>) -> Result<String> {

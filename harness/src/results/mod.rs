@@ -12,11 +12,11 @@ pub mod standing;
 mod verdict;
 
 pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};
-pub use brief::{Brief, printable};
+pub use brief::Brief;
 pub use details::{
     Agent, Attempt, Crash, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup, TriedFix,
 };
-pub use file::{file_in, read, to_json};
+pub use file::{FILE_NAME, JOURNAL, file_in, read, to_json};
 pub use format::{Cell, FORMAT, Results, Run, Shard};
 pub use merge::merge;
 pub use verdict::{Cause, Device, Outcome, Stage, Status};

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::exit::BadInput;
 use crate::results::{self, Results};
-use crate::{files, report};
+use crate::{files, locks, report};
 
 pub struct Output {
     dir: PathBuf,
@@ -24,10 +24,7 @@ impl Output {
             // Some network file systems cannot lock a folder, which is no reason to refuse it.
             Ok(()) | Err(fs::TryLockError::Error(_)) => lock,
             Err(fs::TryLockError::WouldBlock) => {
-                files::wait_for_lock(
-                    || lock.try_lock(),
-                    &format!("another run in {}", dir.display()),
-                )?;
+                locks::wait_for(|| lock.try_lock(), &format!("another run in {}", dir.display()))?;
                 lock
             }
         };

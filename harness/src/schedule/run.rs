@@ -16,8 +16,8 @@ use super::output::Output;
 use super::session::Session;
 use crate::exit::Interrupted;
 use crate::matrix::PlannedCell;
-use crate::results::{Axes, Cell, FORMAT, Host, Outcome, Results, Run};
-use crate::{files, progress, slurm};
+use crate::results::{self, Axes, Cell, FORMAT, Host, Outcome, Results, Run};
+use crate::{digest, progress, slurm};
 
 pub struct Request<'a> {
     /// The cells of this run, which may be only part of the plan.
@@ -42,7 +42,7 @@ pub enum Executor {
 pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyhow::Error>)> {
     let (started, clock) = (Timestamp::now(), Instant::now());
     let workshop = &session.workshop;
-    let journal_path = workshop.out.join(files::JOURNAL);
+    let journal_path = workshop.out.join(results::JOURNAL);
     let fingerprint = fingerprint(session, &request.cells);
 
     // The run that is resumed may still be writing its journal.
@@ -165,7 +165,7 @@ fn fingerprint(session: &Session, cells: &[PlannedCell]) -> String {
     let sources: Vec<_> = sources.collect();
     let device = session.options.pipeline.device.to_possible_value();
     let device = device.as_ref().map(PossibleValue::get_name);
-    files::key(&(cells, sources, &plan.definitions, &plan.env, device))
+    digest::key(&(cells, sources, &plan.definitions_digest, &plan.env, device))
 }
 
 fn excluded(session: &Session, axes: &Axes, reason: &str) -> Cell {

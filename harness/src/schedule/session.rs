@@ -15,7 +15,7 @@ use crate::device::Route;
 use crate::diagnose;
 use crate::matrix::Plan;
 use crate::pipeline::{self, Attempt, Built, Workshop};
-use crate::release::Need;
+use crate::release::{Need, Part};
 use crate::results::{Axes, Cell};
 use crate::store::Store;
 
@@ -82,7 +82,7 @@ impl Session {
             match routes.entry(axes.gpu.clone()).or_insert_with(route) {
                 Some(Route::Shared | Route::Hardware(_)) => {}
                 Some(Route::NoDevice(_)) => {
-                    needs.retain(|need| !matches!(need, Need::Runtime(_) | Need::Hip(_)));
+                    needs.retain(|need| !matches!(need.part, Part::Runtime | Part::Hip));
                 }
                 Some(Route::Absent(_) | Route::Unusable(_)) | None => needs.clear(),
             }

@@ -34,7 +34,7 @@ impl Job {
     /// fail for a moment, so what cannot be read is left for the next.
     pub fn new_cells(&mut self) -> Vec<Cell> {
         let mut bytes = Vec::new();
-        let _ = File::open(self.dir.join(files::JOURNAL)).and_then(|mut journal| {
+        let _ = File::open(self.dir.join(results::JOURNAL)).and_then(|mut journal| {
             journal.seek(SeekFrom::Start(self.offset))?;
             journal.read_to_end(&mut bytes)
         });

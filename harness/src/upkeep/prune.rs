@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::images::Engines;
 use super::usage::{self, Entry};
 use crate::store::{Area, Store};
-use crate::{files, progress};
+use crate::{locks, progress};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -117,7 +117,7 @@ impl Pruner<'_> {
 
     /// `None` while some process holds the entry.
     fn claim(&self, area: Area, name: &str) -> Result<Option<File>> {
-        let lock = files::lock_file(&self.store.use_lock(area, name))?;
+        let lock = locks::open(&self.store.use_lock(area, name))?;
         Ok(lock.try_lock().is_ok().then_some(lock))
     }
 

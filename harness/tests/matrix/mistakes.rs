@@ -26,9 +26,21 @@ fn a_bad_key_or_value_is_shown_with_advice() {
         ("[llvm.none]", "another name"),
         ("```", "Markdown"),
         ("[rocm.site]", "exactly one of"),
-        ("[profile.'a,b']", "comma"),
+                ("[profile.'a,b']", "comma"),
     ] {
         assert_refused(&Project::with_matrix(&format!("{ONE_CELL}{line}\n")), 5, advice);
+    }
+}
+
+#[test]
+fn a_mistake_in_a_release_or_a_setting_is_shown_with_its_line() {
+    for (table, advice) in [
+        ("[rocm.site]\napt = { base = 'debian', package = 'a' }", "did you mean `packages`?"),
+        ("[rocm.site]\napt = { base = 'debian', packages = 'a', key = 'k' }", "`repository`"),
+        ("[settings]\nimage_packages = ['g++', 'a b']", "is not a package"),
+        ("[settings.mirrors]\n'docker.io' = 'a b'", "is not an image"),
+    ] {
+        assert_refused(&Project::with_matrix(&format!("{ONE_CELL}{table}\n")), 6, advice);
     }
 }
 
@@ -78,7 +90,7 @@ fn a_file_that_is_no_matrix_is_refused() {
     let refusal = |flags| project.rocmatrix(&format!("plan {flags}")).expect(2).stderr;
     assert_contains(&refusal("--matrix absent.toml"), "cannot read absent.toml");
     project.write("large.toml", vec![b'#'; (8 << 20) + 1]);
-    assert_contains(&refusal("--matrix large.toml"), "larger than 8 MiB");
+    assert_contains(&refusal("--matrix large.toml"), "limit of 8 MiB");
     project.write("latin.toml", b"[matrix]\n# caf\xe9\n");
     assert_contains(&refusal("--matrix latin.toml"), "latin.toml:2: this line is not UTF-8");
 }

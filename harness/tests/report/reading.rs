@@ -107,7 +107,7 @@ fn a_bad_file_is_refused_with_its_name_and_the_reason() {
 fn a_file_over_the_limit_is_refused_unread() {
     let project = Project::new();
     std::fs::File::create(project.path("huge.json")).unwrap().set_len(3 << 30).unwrap();
-    assert_contains(&project.rocmatrix("report huge.json").expect(2).stderr, "limit of 2 GiB");
+    assert_contains(&project.rocmatrix("report huge.json").expect(2).stderr, "limit of 2048 MiB");
 }
 
 #[test]

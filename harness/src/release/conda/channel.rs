@@ -23,9 +23,9 @@ use url::Url;
 
 use super::lock::{Pin, Pins};
 use crate::exit::bad_input;
-use crate::release::source::Settings;
+use crate::release::config::Settings;
 use crate::store::{Area, Store};
-use crate::{files, interrupt};
+use crate::{digest, interrupt};
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const CHANNEL_VARIABLE: &str = "ROCMATRIX_CONDA_CHANNEL";
@@ -137,7 +137,7 @@ impl Channel {
         let _turn = self.requests.acquire().await;
         if let Some(file) = local_file(&url) {
             ensure!(
-                files::sha256(fs::read(&file)?) == pin.sha256,
+                digest::sha256(fs::read(&file)?) == pin.sha256,
                 "its sha256 is not the pinned one"
             );
             self.packages.get_or_fetch_from_path(&file, Some(package), None).await?;

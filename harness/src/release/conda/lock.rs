@@ -13,7 +13,7 @@ use rattler_conda_types::package::CondaArchiveIdentifier;
 use serde::{Deserialize, Serialize};
 
 use crate::exit::BadInput;
-use crate::release::source::{Kind, Part};
+use crate::release::part::{Kind, Part};
 use crate::version::Version;
 
 const FORMAT: u32 = 1;

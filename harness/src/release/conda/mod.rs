@@ -17,10 +17,10 @@ use self::channel::Channel;
 pub use self::lock::Request;
 use self::lock::{Lock, Pin, Pins};
 use self::solve::Solver;
-use super::source::{Options, Settings};
+use super::config::{Config, Options};
 use crate::exit::{BadInput, bad_input};
 use crate::store::{Area, Store, WHOLE_AREA};
-use crate::{files, interrupt, progress};
+use crate::{digest, files, interrupt, progress};
 
 /// For this long the channel's answer serves every matrix that has not pinned the release.
 const ANSWER_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
@@ -37,12 +37,8 @@ pub struct Conda {
 }
 
 impl Conda {
-    pub fn open(
-        store: &Store,
-        settings: &Settings,
-        lock_file: Option<PathBuf>,
-        options: Options,
-    ) -> Result<Self> {
+    pub fn open(store: &Store, config: &Config, options: Options) -> Result<Self> {
+        let (settings, lock_file) = (&config.settings, config.lock_file.clone());
         if options.update && lock_file.is_none() {
             return Err(bad_input(
                 "the built-in matrix has no matrix.lock; `init` writes your own",
@@ -147,7 +143,8 @@ impl Conda {
     }
 
     fn answer_file(&self, request: &Request) -> PathBuf {
-        let key = files::key(&(self.channel.inner.base_url.as_str(), solve::alternatives(request)));
+        let key =
+            digest::key(&(self.channel.inner.base_url.as_str(), solve::alternatives(request)));
         self.store.area(Area::Index).join("answers").join(key)
     }
 
@@ -226,7 +223,7 @@ fn name_clang_plainly(bin: &Path, major: u32) -> Result<()> {
 
 /// Named by content, so that matrices with the same pins share it.
 pub fn entry_name(request: &Request, pins: &Pins) -> String {
-    format!("{}-{}-{}", request.kind.key(), request.version, files::key(pins))
+    format!("{}-{}-{}", request.kind.key(), request.version, digest::key(pins))
 }
 
 /// What is pinned for any part of the same release.

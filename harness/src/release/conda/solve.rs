@@ -12,7 +12,7 @@ use rattler_virtual_packages::VirtualPackages;
 use super::channel::{self, Channel};
 use super::lock::{Pin, Pins, Request};
 use crate::release::once::TriedOnce;
-use crate::release::source::Part;
+use crate::release::part::Part;
 use crate::version;
 
 pub struct Solver {

@@ -9,13 +9,13 @@ use serde_json::json;
 
 use super::facts;
 use super::pool::{Pool, Ref};
-use crate::report::escape::shell_word;
 use crate::report::grid::Mark;
 use crate::report::history::minute;
 use crate::report::{Report, causes};
 use crate::results::diff::{Change, Kind};
 use crate::results::standing::{self, Standing};
 use crate::results::{Axis, Cell, Device, Run, StageRecord};
+use crate::text::escape::shown_shell;
 use crate::version;
 
 /// Commands and logs are kept, the worst cells' first, while the page stays below this size.
@@ -85,7 +85,7 @@ pub fn pack(report: &Report, standings: &[Standing]) -> String {
     let head = json!({
         "facets": facets,
         "nights": report.history.nights.iter().map(|night| &night.name).collect_vec(),
-        "rerun": start.chain(RERUN_OUT).map(shell_word).join(" "),
+        "rerun": start.chain(RERUN_OUT).map(shown_shell).join(" "),
     });
     let cells = serde_json::to_string(&cells).expect("the page's data is plain");
     format!(r#"{{"head":{head},"cells":{cells},"pool":{}}}"#, pool.into_json())
@@ -139,8 +139,8 @@ impl Facet {
         let words = |name: &String| match name {
             _ if !is_needed(name) => String::new(),
             // As a word of its own, it would be read as another flag or as the home folder.
-            _ if name.starts_with(['-', '~']) => shell_word(&format!("{flag}={name}")),
-            _ => format!("{flag} {}", shell_word(name)),
+            _ if name.starts_with(['-', '~']) => shown_shell(&format!("{flag}={name}")),
+            _ => format!("{flag} {}", shown_shell(name)),
         };
         Self { flags: self.names.iter().map(words).collect(), ..self }
     }
@@ -175,7 +175,7 @@ fn result(pool: &mut Pool, room: usize, cell: &Cell, run: &Run) -> PackedResult 
 fn stage(pool: &mut Pool, record: &StageRecord, is_whole: bool) -> Ref {
     let (mut words, mut lines) = (Vec::new(), Vec::new());
     if is_whole {
-        words = pool.add_each(record.command.iter().map(|word| shell_word(word)));
+        words = pool.add_each(record.command.iter().map(|word| shown_shell(word)));
         lines = pool.add_each(record.log.lines().map(without_colours));
     }
     let (words, lines) = (pool.add(&words), pool.add(&lines));

@@ -12,11 +12,12 @@ use tera::{Context, Tera};
 use super::grid::Grids;
 use super::history::minute;
 use super::overview::{Report, counted, evidence, notices, totals};
-use super::{advice, causes, escape};
+use super::{advice, causes};
 use crate::assets;
 use crate::results::diff::{Change, Diff};
 use crate::results::recommend::{Constraints, recommend};
 use crate::results::{Results, standing};
+use crate::text::escape;
 
 const TEMPLATE: &str = "report.html";
 /// The filter of the same name shows the rest.

@@ -2,7 +2,16 @@
 
 use std::borrow::Cow;
 
-use crate::results::printable;
+/// One line that cannot steer a terminal or reorder the text around it.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let shown = |c: char| if steers(c) { c.escape_default().collect() } else { String::from(c) };
+    text.chars().map(shown).collect::<String>().into()
+}
 
 /// Text for the inside of a line of GitHub's or GitLab's Markdown, also in a table.
 pub fn markdown(text: &str) -> String {
@@ -31,16 +40,19 @@ pub fn markdown(text: &str) -> String {
     escaped
 }
 
-/// One word for a POSIX shell. A leading `~/` stays bare, since it stands for a redacted home.
-pub fn shell_word(word: &str) -> String {
-    let word = printable(word);
-    let (home, rest) = word.strip_prefix("~/").map_or(("", &*word), |rest| ("~/", rest));
-    // shlex also quotes `=` and `,`, which would disfigure most of a compiler's flags.
+/// One word for a POSIX shell. shlex would also quote `=` and `,`, and so most compiler flags.
+pub fn shell(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "+-./:@_=,".contains(c);
-    if !rest.is_empty() && rest.chars().all(is_plain) {
-        return word.into_owned();
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.into();
     }
-    format!("{home}{}", shlex::try_quote(rest).expect("printable text has no NUL"))
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// As [`shell`], for a report. A leading `~/` stays bare, since it stands for a redacted home.
+pub fn shown_shell(word: &str) -> String {
+    let word = printable(word);
+    word.strip_prefix("~/").map_or_else(|| shell(&word), |rest| format!("~/{}", shell(rest)))
 }
 
 /// A spreadsheet runs a field that starts like a formula, even one in quotes.
@@ -73,9 +85,9 @@ mod tests {
     #[test]
     fn a_shell_word_is_read_back_as_it_was() {
         for word in ["", "a b", "$(id)", "it's", "a;b", "*", "`id`", "~root", "-mcpu=gfx90a"] {
-            assert_eq!(shlex::split(&shell_word(word)).unwrap(), [word]);
+            assert_eq!(shlex::split(&shown_shell(word)).unwrap(), [word]);
         }
-        assert_eq!(shell_word("~/my work/matrix.toml"), "~/'my work/matrix.toml'");
+        assert_eq!(shown_shell("~/my work/matrix.toml"), "~/'my work/matrix.toml'");
     }
 
     #[test]

@@ -1,0 +1,76 @@
+//! All that a matrix and the command line say about how releases are come by.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::source::Definitions;
+
+pub const LOCK_FILE_NAME: &str = "matrix.lock";
+/// Its glibc is new enough for what most hosts build.
+const DEFAULT_BASE: &str = "docker.io/library/debian:trixie";
+
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    pub definitions: Definitions,
+    pub settings: Settings,
+    /// `None` for the built-in matrix, whose pins are built in too.
+    pub lock_file: Option<PathBuf>,
+}
+
+impl Config {
+    /// Goes on with a copy of the lock file in `dir`. The user's pins then hold, but releases that
+    /// are only passed through are not added to them.
+    pub fn borrow_pins(&mut self, dir: &Path) -> Result<()> {
+        let Some(original) = &mut self.lock_file else { return Ok(()) };
+        let copy = dir.join(LOCK_FILE_NAME);
+        if original.is_file() && !copy.exists() {
+            xshell::Shell::new()?.copy_file(&*original, &copy)?;
+        }
+        *original = copy;
+        Ok(())
+    }
+}
+
+/// The keys of `[settings]` that concern releases.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Settings {
+    /// A mirror of conda-forge: a channel's name or address.
+    pub conda_channel: Option<String>,
+    pub base_image: Option<String>,
+    /// Further Debian packages for every image, such as `python3` for a kernel's commands.
+    pub image_packages: Vec<String>,
+    /// Replaces the start of an image reference or of an apt repository's address.
+    pub mirrors: BTreeMap<String, String>,
+}
+
+impl Settings {
+    /// The image in which `conda` and `path` releases run, before any mirror.
+    pub fn base(&self) -> &str {
+        self.base_image.as_deref().unwrap_or(DEFAULT_BASE)
+    }
+
+    /// The longest start that matches is the one replaced.
+    pub fn mirrored(&self, address: &str) -> String {
+        let mut replaced = self.mirrors.iter().rev().filter_map(|(original, mirror)| {
+            Some(format!("{mirror}{}", address.strip_prefix(original)?))
+        });
+        replaced.next().unwrap_or_else(|| address.to_owned())
+    }
+}
+
+/// How releases may be obtained.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[group(id = "release_options")]
+pub struct Options {
+    /// Use no network; a release that is not installed is an error
+    #[arg(long)]
+    pub offline: bool,
+    /// Refuse to change matrix.lock
+    #[arg(long)]
+    pub locked: bool,
+    /// Set by `fetch --update`.
+    #[arg(skip)]
+    pub update: bool,
+}

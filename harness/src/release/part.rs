@@ -1,0 +1,85 @@
+//! The parts that a release is installed in.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Rocm,
+    Llvm,
+}
+
+impl Kind {
+    /// As files spell it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Rocm => "rocm",
+            Self::Llvm => "llvm",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Rocm => "ROCm",
+            Self::Llvm => "LLVM",
+        })
+    }
+}
+
+/// A part of a release, with the release's name on its axis.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Need {
+    pub part: Part,
+    pub name: String,
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.part.label(&self.name))
+    }
+}
+
+/// Parts are installed one by one, so that a run downloads only what its cells use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Part {
+    Runtime,
+    Hip,
+    Comgr,
+    DeviceLibs,
+    #[serde(rename = "tools")]
+    Llvm,
+    /// With `llvm-config`, headers and libraries.
+    #[serde(rename = "dev")]
+    LlvmDev,
+    Lld,
+}
+
+impl Part {
+    pub fn of(self, name: &str) -> Need {
+        Need { part: self, name: name.into() }
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Runtime | Self::Hip | Self::Comgr | Self::DeviceLibs => Kind::Rocm,
+            Self::Llvm | Self::LlvmDev | Self::Lld => Kind::Llvm,
+        }
+    }
+
+    /// Such as `ROCm 6.3` or `HIP of ROCm 6.3`.
+    pub fn label(self, name: impl fmt::Display) -> String {
+        match self {
+            Self::Runtime => format!("ROCm {name}"),
+            Self::Hip => format!("HIP of ROCm {name}"),
+            Self::Comgr => format!("comgr of ROCm {name}"),
+            Self::DeviceLibs => format!("device libraries of ROCm {name}"),
+            Self::Llvm => format!("LLVM {name}"),
+            Self::LlvmDev => format!("development files of LLVM {name}"),
+            Self::Lld => format!("lld {name}"),
+        }
+    }
+}
