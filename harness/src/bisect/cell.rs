@@ -68,7 +68,7 @@ pub fn only_cell(
     }
     let choices = |axis| {
         // An axis at its default follows another, and needs no flag of its own.
-        let is_stated = plan.cells.iter().any(|cell| cell.axes.stated().any(|(it, _)| it == axis));
+        let is_stated = plan.cells.iter().any(|cell| cell.axes.states(axis));
         let values =
             plan.cells.iter().filter_map(|cell| cell.axes.get(axis)).unique().collect_vec();
         (is_stated && values.len() > 1).then_some((axis, values))

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use itertools::Itertools;
 
 use crate::results::Axis;
-use crate::results::recommend::{Advice, Partners, Recommendation, Variant};
+use crate::results::recommend::{Advice, Partners, Recommendation};
+use crate::results::variants::Variant;
 use crate::text::printable;
 use crate::version::ReleaseName;
 

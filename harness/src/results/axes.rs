@@ -187,6 +187,10 @@ impl Axes {
         })
     }
 
+    pub fn states(&self, axis: Axis) -> bool {
+        self.stated().any(|(stated, _)| stated == axis)
+    }
+
     /// Such as `rocm-6.1_llvm-19_gfx90a_saxpy`. Results are merged by id, so this cannot change.
     pub fn id(&self) -> String {
         let mut id = String::new();

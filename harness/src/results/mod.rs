@@ -9,6 +9,7 @@ mod format;
 pub mod merge;
 pub mod recommend;
 pub mod standing;
+pub mod variants;
 mod verdict;
 
 pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};

@@ -8,13 +8,11 @@ use serde::Serialize;
 
 use super::axes::Axis;
 use super::format::Cell;
-use super::standing::{self, Standing};
+use super::standing;
+use super::variants::{self, Group, Variant};
 use super::verdict::{Device, Outcome};
 use crate::version;
 
-/// Each value of these gets advice of its own, since users choose one and not all.
-const VARIANT_AXES: [Axis; 6] =
-    [Axis::Target, Axis::Gpu, Axis::Lld, Axis::DeviceLibs, Axis::CodeObject, Axis::Loader];
 const SETS_SHOWN: usize = 5;
 /// A table like a chessboard has exponentially many sets. Real ones have a few dozen.
 const SETS_SEARCHED: usize = 4096;
@@ -33,7 +31,7 @@ pub struct Recommendation {
     pub rocm: Vec<String>,
     pub llvm: Vec<String>,
     pub kernels: Vec<String>,
-    /// What works on all of `targets` at once.
+    /// What works on all of `targets` at once, leaving out those that were only spot checks.
     pub overall: Advice,
     pub targets: Vec<TargetAdvice>,
 }
@@ -46,8 +44,6 @@ pub struct TargetAdvice {
     #[serde(flatten)]
     pub advice: Advice,
 }
-
-pub type Variant = BTreeMap<Axis, String>;
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Advice {
@@ -100,9 +96,12 @@ pub fn recommend(cells: &[&Cell], constraints: &Constraints) -> Recommendation {
     let (rocm, llvm, kernels) = (names(Axis::Rocm), names(Axis::Llvm), names(Axis::Kernel));
     let mut overall: Option<Table> = None;
     let mut targets = Vec::new();
-    for (variant, members) in variants(&all, &names(Axis::Target)) {
-        let table = tabulate(&members, [&rocm, &llvm, &kernels], constraints.device);
+    for Group { variant, cells, is_spot_check } in variants::of(&all, &names(Axis::Target)) {
+        let table = tabulate(&cells, [&rocm, &llvm, &kernels], constraints.device);
         targets.push(TargetAdvice { variant, advice: advise(&table, &rocm, &llvm) });
+        if is_spot_check {
+            continue;
+        }
         let overall = overall.get_or_insert_with(|| table.clone());
         for (all, one) in overall.iter_mut().flatten().zip(table.iter().flatten()) {
             *all = (*all).min(*one);
@@ -110,24 +109,6 @@ pub fn recommend(cells: &[&Cell], constraints: &Constraints) -> Recommendation {
     }
     let overall = advise(&overall.unwrap_or_default(), &rocm, &llvm);
     Recommendation { rocm, llvm, kernels, overall, targets }
-}
-
-fn variants<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<(Variant, Vec<&'a Cell>)> {
-    let axes = VARIANT_AXES.into_iter().filter(|axis| standing::is_stated(all, *axis));
-    let axes = axes.collect_vec();
-    let mut groups: BTreeMap<Variant, Vec<&Cell>> = BTreeMap::new();
-    for standing in all {
-        let variant = axes.iter().map(|&axis| (axis, standing.cell.axes.name(axis).to_owned()));
-        groups.entry(variant.collect()).or_default().extend(standing.results());
-    }
-    for target in targets {
-        if !groups.keys().any(|variant| variant.get(&Axis::Target) == Some(target)) {
-            groups.insert([(Axis::Target, target.clone())].into(), Vec::new());
-        }
-    }
-    let place =
-        |variant: &Variant| targets.iter().position(|t| variant.get(&Axis::Target) == Some(t));
-    groups.into_iter().sorted_by_key(|(variant, _)| place(variant)).collect()
 }
 
 fn tabulate(

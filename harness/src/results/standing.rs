@@ -50,7 +50,7 @@ pub fn names<'a>(standings: &[Standing<'a>], axis: Axis) -> Vec<&'a str> {
 
 /// Whether some cell has this axis off its default.
 pub fn is_stated(standings: &[Standing], axis: Axis) -> bool {
-    standings.iter().any(|standing| standing.cell.axes.stated().any(|(stated, _)| stated == axis))
+    standings.iter().any(|standing| standing.cell.axes.states(axis))
 }
 
 /// `results` is oldest first, as a merge leaves them.

@@ -26,7 +26,7 @@ fn a_bad_key_or_value_is_shown_with_advice() {
         ("[llvm.none]", "another name"),
         ("```", "Markdown"),
         ("[rocm.site]", "exactly one of"),
-                ("[profile.'a,b']", "comma"),
+        ("[profile.'a,b']", "comma"),
     ] {
         assert_refused(&Project::with_matrix(&format!("{ONE_CELL}{line}\n")), 5, advice);
     }

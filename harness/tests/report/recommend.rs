@@ -123,3 +123,30 @@ fn each_code_object_version_gets_its_own_advice() {
     assert_contains(&text, "gfx900 (code object 5), with passes on the virtual GPU\n  ROCm 6.1 is");
     assert_contains(&text, "gfx900 (code object 6)\n  No pair");
 }
+
+#[test]
+fn a_single_included_cell_leaves_the_advice_for_the_rest_alone() {
+    for (axis, name) in
+        [("lld", "9"), ("device_libs", "4.3"), ("code_object", "2"), ("gpu", "gfx906")]
+    {
+        let included = with(cell("4.0 12 gfx908 math", "fail none link"), json!({ axis: name }));
+        let answer = answer(&[rocm4(), vec![included]].concat(), "");
+        assert_eq!(answer["overall"], self::answer(&rocm4(), "")["overall"], "{axis}");
+        let targets = answer["targets"].as_array().unwrap();
+        let own = targets.iter().find(|target| target[axis] == name).unwrap();
+        assert_eq!(own["llvm_by_rocm"][0]["fails"], json!(["12"]));
+        assert_eq!(targets.len(), 2);
+    }
+}
+
+#[test]
+fn each_lld_on_its_axis_gets_advice_that_covers_every_llvm() {
+    let linked_by = |lld, letters| {
+        let cells = grid("gfx900", "math", &[("6.0", letters)]).into_iter();
+        cells.map(move |cell| with(cell, json!({ "lld": lld })))
+    };
+    let text = text(&Vec::from_iter(linked_by("9", "pf").chain(linked_by("10", "pp"))), "");
+    let (overall, rest) = text.split_once("gfx900 (lld 10)").unwrap();
+    assert_contains(overall, "ROCm 6.0 works with LLVM 9; fails with 10\n");
+    assert_contains(rest, "ROCm 6.0 works with LLVM 9, 10\n");
+}
