@@ -13,7 +13,7 @@ use super::output;
 use crate::exit::{BadInput, Exit, Interrupted, bad_input};
 use crate::matrix::{self, Plan, PlannedCell, Selection};
 use crate::results::diff::{self, FailOn};
-use crate::results::{self, Cell, Outcome, Run, Shard};
+use crate::results::{Outcome, Results, Run, Shard};
 use crate::schedule::gates::Gates;
 use crate::schedule::{self, Request, Session};
 use crate::store::Store;
@@ -75,19 +75,22 @@ enum Executor {
 pub fn main(mut args: Args) -> Result<Exit> {
     let store = Store::open()?;
     let plan = load_plan(&args, &store)?;
-    let baseline = args.baseline.as_deref().map(results::read).transpose()?;
-    let cells = chosen_cells(&args, &plan)?;
+    let earlier = |path: &PathBuf| schedule::read_earlier(&args.out, path);
+    let baseline = args.baseline.as_ref().map(earlier).transpose()?;
+    let to_rerun = args.rerun_failed.as_ref().map(earlier).transpose()?;
+    let cells = chosen_cells(&args, &plan, to_rerun.as_ref())?;
     if cells.is_empty() && args.rerun_failed.is_some() {
         progress::note("No cell of this plan failed there, so nothing was run or written");
         return Ok(Exit::Done);
     }
-    let standing = standing_cells(&args)?;
+    // Running failures again into their own folder must not wipe out the passes beside them.
+    let is_in_place = args.rerun_failed.as_ref().is_some_and(|it| schedule::is_in(&args.out, it));
+    let standing = to_rerun.filter(|_| is_in_place).map(|it| it.cells).unwrap_or_default();
+    let all_axes = plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec();
     let request = Request {
         cells,
         run: Run {
-            plan: Some(digest::key(
-                &plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec(),
-            )),
+            plan: Some(digest::key(&all_axes)),
             shard: args.shard,
             selected: plan.selected.clone(),
             failures_only: args.rerun_failed.is_some() && standing.is_empty(),
@@ -113,12 +116,9 @@ pub fn main(mut args: Args) -> Result<Exit> {
 
     let changes = baseline.map(|baseline| diff::between(&baseline, &results));
     let mut text = report::summary(&results);
-    text.extend(
-        changes
-            .iter()
-            .filter(|_| cut_short.is_none())
-            .map(|it| format!("\n{}", report::changes(it))),
-    );
+    if let (Some(changes), None) = (&changes, &cut_short) {
+        text += &format!("\n{}", report::changes(changes));
+    }
     text += &format!("\nReport: {}\n", args.out.join("index.html").display());
     // A reader that has left must not change the exit code.
     let _ = output::print(text);
@@ -144,26 +144,27 @@ fn load_plan(args: &Args, store: &Store) -> Result<Plan> {
     plan
 }
 
-fn chosen_cells(args: &Args, plan: &Plan) -> Result<Vec<PlannedCell>> {
+fn chosen_cells(args: &Args, plan: &Plan, to_rerun: Option<&Results>) -> Result<Vec<PlannedCell>> {
     let mut cells = plan.cells.clone();
-    if let Some(path) = &args.rerun_failed {
+    if let Some(earlier) = to_rerun {
         let went_wrong = |outcome: Outcome| {
             outcome.is_failure() || matches!(outcome, Outcome::Flaky | Outcome::Error)
         };
-        let earlier = results::read(path)?.cells.into_iter();
-        let failed: HashSet<_> =
-            earlier.filter(|cell| went_wrong(cell.outcome)).map(|cell| cell.axes).collect();
+        let failed: HashSet<_> = earlier
+            .cells
+            .iter()
+            .filter(|cell| went_wrong(cell.outcome))
+            .map(|cell| &cell.axes)
+            .collect();
         cells.retain(|cell| failed.contains(&cell.axes));
         if cells.is_empty() && !failed.is_empty() {
-            return Err(bad_input(format!(
-                "none of the failures in {} is in this plan; give the matrix and flags of that run",
-                path.display()
-            )));
+            return Err(bad_input(
+                "none of the earlier failures is in this plan; give the matrix and flags of that run",
+            ));
         }
     }
     if let Some(path) = &args.cells {
-        let ids = fs::read_to_string(path)
-            .context(BadInput(format!("cannot read {}", path.display())))?;
+        let ids = fs::read_to_string(path).context(BadInput::unreadable(path))?;
         let ids: HashSet<&str> = ids.lines().collect();
         cells.retain(|cell| ids.contains(cell.axes.id().as_str()));
     }
@@ -171,15 +172,6 @@ fn chosen_cells(args: &Args, plan: &Plan) -> Result<Vec<PlannedCell>> {
         Some(shard) => shard::select(cells, shard),
         None => cells,
     })
-}
-
-/// Running failures again into their own folder must not wipe out the passes beside them.
-fn standing_cells(args: &Args) -> Result<Vec<Cell>> {
-    let file = |path: &PathBuf| results::file_in(path).canonicalize().ok();
-    match &args.rerun_failed {
-        Some(earlier) if file(earlier) == file(&args.out) => Ok(results::read(earlier)?.cells),
-        _ => Ok(Vec::new()),
-    }
 }
 
 /// The flags of `run` without those that concern the run as a whole, which a job must not act on.

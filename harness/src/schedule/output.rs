@@ -8,7 +8,10 @@ use anyhow::{Context, Result};
 
 use crate::exit::BadInput;
 use crate::results::{self, Results};
-use crate::{files, locks, report};
+use crate::{files, locks, progress, report};
+
+/// Holds the last complete results for as long as `results.json` holds those of an unfinished run.
+const PREVIOUS: &str = "previous.json";
 
 pub struct Output {
     dir: PathBuf,
@@ -36,7 +39,14 @@ impl Output {
     }
 
     pub fn write(&self, results: &Results, baseline: Option<&Results>) -> Result<()> {
-        files::replace(&self.dir.join("results.json"), results::to_json(results))?;
+        let (file, previous) = (self.dir.join(results::FILE_NAME), self.dir.join(PREVIOUS));
+        if !results.run.complete && results::read(&file).is_ok_and(|last| last.run.complete) {
+            files::replace(&previous, fs::read(&file)?)?;
+        }
+        files::replace(&file, results::to_json(results))?;
+        if results.run.complete {
+            let _ = fs::remove_file(previous);
+        }
         files::replace(&self.page(), report::html(std::slice::from_ref(results), baseline)?)?;
         self.remove_leftovers(results);
         Ok(())
@@ -64,6 +74,23 @@ impl Output {
         let entries = fs::read_dir(self.dir.join(folder)).into_iter().flatten().flatten();
         entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
     }
+}
+
+/// Whether these are the results that a run into `out` will replace.
+pub fn is_in(out: &Path, results: &Path) -> bool {
+    let file = |path| results::file_in(path).canonicalize().ok();
+    file(results) == file(out)
+}
+
+/// Reads the results that a run starts from. A run that was cut short has replaced those in `out`
+/// with its own first half, which would hide its regressions from its second.
+pub fn read_earlier(out: &Path, path: &Path) -> Result<Results> {
+    let (results, previous) = (results::read(path)?, out.join(PREVIOUS));
+    if results.run.complete || !is_in(out, path) || !previous.exists() {
+        return Ok(results);
+    }
+    progress::note(format_args!("The last run did not finish; reading {}", previous.display()));
+    results::read(&previous)
 }
 
 fn is_digest(name: &str) -> bool {

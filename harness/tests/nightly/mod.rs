@@ -86,6 +86,42 @@ fn an_interrupted_run_stops_its_children_and_reports_what_it_has() {
     }
 }
 
+/// Last night `first` passed and `second` failed. Tonight `first` fails, and `second` hangs until
+/// the run is interrupted, after which it passes.
+fn interrupted_tonight(flags: &str) -> Project {
+    let project = Project::with_matrix(
+        "[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\nkernel = ['first', 'second']\n\
+         [kernel.first]\nrun = ['sh', 'first']\n[kernel.second]\nrun = ['sh', 'second']",
+    );
+    project.write("first", "true").write("second", "false").run("");
+    project.write("first", "false").write("second", "touch started; sleep 900");
+    let mut run = start(&project, &format!("{flags} --timeout 900"));
+    wait_until(|| project.path("started").exists());
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+    project.write("second", "true");
+    project
+}
+
+#[test]
+fn an_interruption_does_not_cost_the_baseline_in_the_same_folder() {
+    for resume in ["--resume", ""] {
+        let project = interrupted_tonight("--baseline reports/latest");
+        let again = format!("run --device virtual --baseline reports/latest {resume}");
+        let changes = project.rocmatrix(&again).expect(1).stdout;
+        assert_contains(&changes, "Regressions (1)");
+        assert_contains(&changes, "Fixes (1)");
+        assert!(!project.path("reports/latest/previous.json").exists());
+    }
+}
+
+#[test]
+fn an_interrupted_rerun_of_the_failures_can_be_resumed() {
+    let project = interrupted_tonight("--rerun-failed reports/latest");
+    let cells = project.run("--rerun-failed reports/latest --resume");
+    assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass run", "pass run"]);
+}
+
 #[test]
 fn no_step_outlives_a_killed_harness() {
     let (_project, mut run, sleeper_has_ended) = hanging();
