@@ -106,7 +106,9 @@ impl Engine {
     /// An agent whose work fails is dropped, which ends whatever it was running.
     fn with_agent<T>(&self, site: &Site, work: impl FnOnce(&mut Agent) -> Result<T>) -> Result<T> {
         // Mounts and devices mean nothing on the host, so any of its agents will do.
-        let site = if site.image.is_some() { site.clone() } else { Site::default() };
+        let mut site = if site.image.is_some() { site.clone() } else { Site::default() };
+        // Every container has the store, so a mount inside it is no reason to start another.
+        site.mounts.retain(|path| !path.starts_with(self.store.root()));
         let mut agent = match self.take_idle(&site) {
             Some(agent) => agent,
             None => self.start_agent(&site)?,

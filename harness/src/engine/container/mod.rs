@@ -90,8 +90,7 @@ impl Client {
         let moment = jiff::Timestamp::now().subsec_nanosecond();
         let name = format!("{LABEL}-{}-{moment:x}-{serial}", process::id());
 
-        let read_only = site.mounts.iter().filter(|path| !path.starts_with(store));
-        let read_only = read_only.map(AsRef::as_ref).chain([store]);
+        let read_only = site.mounts.iter().map(AsRef::as_ref).chain([store]);
         let mounts = read_only
             .filter(|path| !site.writable.contains(*path))
             .map(|path| mount(path, ",readonly"))
