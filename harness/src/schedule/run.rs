@@ -94,7 +94,7 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         cell.details.unexpected = workshop.plan.contradiction(cell);
     }
     let run = Run {
-        complete: cells.len() == request.cells.len(),
+        complete: cut_short.is_none() && cells.len() == request.cells.len(),
         started: Some(started),
         seconds: Some(clock.elapsed().as_millis() as f64 / 1e3),
         version: Some(env!("CARGO_PKG_VERSION").into()),
