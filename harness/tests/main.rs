@@ -4,7 +4,6 @@ mod bisect;
 mod containers;
 mod diagnose;
 mod driver;
-mod engine;
 mod hardware;
 mod isa;
 mod kernels;

@@ -56,17 +56,7 @@ fn the_report_shows_what_differs_between_the_objects() {
 
 /// A kernel that is only a program, whose ending depends on the code object axis as `cases` say.
 fn scripted(cases: &str) -> Project {
-    let project = Project::with_matrix(
-        r#"
-        [matrix]
-        rocm = ["6.3"]
-        target = ["gfx900"]
-        kernel = ["script"]
-        [kernel.script]
-        run = ["sh", "test.sh", "{{ code_object }}"]"#,
-    );
-    project.write("test.sh", format!("echo $1 >> tried\ncase $1 in {cases} esac"));
-    project
+    Project::with_script("code_object", &format!("echo $1 >> tried\ncase $1 in {cases} esac"))
 }
 
 const ENDS: &str = "--axis code_object --good 2 --bad 6";

@@ -3,34 +3,17 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::{Child, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 
 use super::{ENGINES, call};
-use crate::support::{Project, assert_contains, assert_verdict};
-
-fn running(script: &str) -> Project {
-    let project = Project::with_matrix(
-        r#"
-        [matrix]
-        rocm = ["6.3"]
-        target = ["gfx900"]
-        kernel = ["script"]
-
-        [kernel.script]
-        run = ["sh", "script.sh", "{{ rocm_path }}"]
-        "#,
-    );
-    project.write("script.sh", script);
-    project
-}
+use crate::support::{Project, assert_contains, assert_verdict, wait_until};
 
 #[test]
 #[ignore = "needs Podman and Docker"]
 fn a_cell_has_no_network_no_privilege_and_read_only_inputs() {
-    let project = running(
+    let project = Project::with_script(
+        "rocm_path",
         r#"
         echo "interfaces: $(tail -n +3 /proc/net/dev | cut -d: -f1 | xargs)."
         touch script.sh "$1/lib" 2>&1
@@ -93,14 +76,6 @@ fn what_a_container_writes_belongs_to_the_user() {
     }
 }
 
-fn wait_until(what: &str, is_so: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(300);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        thread::sleep(Duration::from_millis(200));
-    }
-}
-
 /// A run whose one cell sleeps for ever, in a session of its own and deaf to SIGTERM.
 struct Stuck {
     project: Project,
@@ -110,8 +85,10 @@ struct Stuck {
 
 impl Stuck {
     fn start(engine: &'static str, args: &str) -> Self {
-        let project =
-            running("trap '' TERM INT; setsid sh -c 'sleep 86400; :' \"$PWD/stuck\" & wait");
+        let project = Project::with_script(
+            "rocm_path",
+            "trap '' TERM INT; setsid sh -c 'sleep 86400; :' \"$PWD/stuck\" & wait",
+        );
         let mut run = project.command(&format!("run --device virtual --engine {engine} {args}"));
         let harness = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         Self { project, harness, engine }
@@ -131,7 +108,7 @@ impl Stuck {
     }
 
     fn signal(&mut self, signal: Signal) -> Option<i32> {
-        wait_until("the cell sleeps", || self.is_sleeping());
+        wait_until(|| self.is_sleeping());
         assert!(self.has_containers());
         kill_process(Pid::from_child(&self.harness), signal).unwrap();
         self.harness.wait().unwrap().code()
@@ -165,6 +142,6 @@ fn no_container_outlives_a_killed_harness() {
     for engine in ENGINES {
         let mut run = Stuck::start(engine, "--timeout 3600");
         assert_eq!(run.signal(Signal::KILL), None);
-        wait_until("the container has gone", || !run.has_containers() && !run.is_sleeping());
+        wait_until(|| !run.has_containers() && !run.is_sleeping());
     }
 }

@@ -6,12 +6,7 @@ use crate::support::{Project, assert_contains, assert_verdict};
 const RESULTS: &str = "reports/latest/results.json";
 
 fn scripted(script: &str) -> Project {
-    let project = Project::with_matrix(
-        "[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\nkernel = 'script'\n\
-         [kernel.script]\nrun = ['./script']",
-    );
-    project.write_program("script", format!("#!/bin/sh\n{script}"));
-    project
+    Project::with_script("rocm", script)
 }
 
 #[test]

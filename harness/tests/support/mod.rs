@@ -27,6 +27,16 @@ impl Project {
         project
     }
 
+    /// One cell whose kernel is only a shell script, in which `$1` is the template's `variable`.
+    pub fn with_script(variable: &str, script: &str) -> Self {
+        let project = Self::with_matrix(&format!(
+            "[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\n\
+             [kernel.script]\nrun = ['sh', 'script.sh', '{{{{ {variable} }}}}']"
+        ));
+        project.write("script.sh", script);
+        project
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
     }
