@@ -29,7 +29,7 @@ pub const WHOLE_AREA: &str = "all";
 pub enum Area {
     /// conda prefixes.
     Releases,
-    /// Device libraries taken out of comgr or out of an image.
+    /// Device libraries taken out of comgr or out of an image, and hipRTC's header.
     DeviceLibs,
     /// The recipe of each image that was built.
     Images,

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::output;
 use crate::engine::{self, Engine};
 use crate::exit::Exit;
-use crate::matrix::{self, Kernel, Plan};
+use crate::matrix::{self, Plan};
 use crate::release::{self, Need, Releases};
 use crate::results::Axes;
 use crate::store::Store;
@@ -64,11 +64,9 @@ pub fn main(args: Args) -> Result<Exit> {
     for reference in kernel_images(&plan)? {
         all_fetched &= tell(&reference, releases.in_image(&reference).map(|_| "present".into()))?;
     }
-    // A kernel's own program is given HIP if the release has it, and must still get it offline.
-    for (axes, _) in
-        running(&plan).filter(|(_, kernel)| kernel.run.is_some() && kernel.image.is_none())
-    {
-        let _ = releases.hip(&axes.rocm);
+    // Not every release has these, and a cell that wants one will say so.
+    for need in plan.possible_needs() {
+        let _ = releases.install(&need);
     }
     interrupt::check()?;
     Ok(if all_fetched { Exit::Done } else { Exit::HarnessFailed })
@@ -84,15 +82,11 @@ fn tell(what: impl Display, outcome: Result<String>) -> Result<bool> {
     Ok(outcome.is_ok())
 }
 
-fn running(plan: &Plan) -> impl Iterator<Item = (&Axes, &Kernel)> {
-    let cells = plan.cells.iter().filter(|cell| cell.excluded.is_none());
-    cells.filter_map(|cell| Some((&cell.axes, plan.kernels.get(&cell.axes.kernel)?)))
-}
-
 fn kernel_images(plan: &Plan) -> Result<BTreeSet<String>> {
-    let expand =
-        |(axes, kernel): (&Axes, &Kernel)| Some(kernel.image.as_ref()?.expand(&axes.by_name()));
-    running(plan).filter_map(expand).collect()
+    let running = plan.cells.iter().filter(|cell| cell.excluded.is_none());
+    let image =
+        |axes: &Axes| Some(plan.kernels[&axes.kernel].image.as_ref()?.expand(&axes.by_name()));
+    running.filter_map(|cell| image(&cell.axes)).collect()
 }
 
 fn write_containerfiles(plan: &Plan, needs: &BTreeSet<Need>, dir: &Path) -> Result<Exit> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::kernel::{Build, Compiler, Kernel};
+use super::kernel::{Build, Compiler, Kernel, Language};
 use super::rules::Expectation;
 use super::settings::SlurmSettings;
 use crate::engine;
@@ -50,12 +50,37 @@ impl Plan {
 
     /// The parts of releases that the cells use. An excluded cell uses none.
     pub fn needs(&self) -> BTreeSet<Need> {
+        self.distinct_cells().flat_map(|axes| self.needs_of(axes)).collect()
+    }
+
+    /// The further parts that a user's source or program may turn out to want.
+    pub fn possible_needs(&self) -> BTreeSet<Need> {
+        let mut needs = BTreeSet::new();
+        for axes in self.distinct_cells() {
+            let kernel = &self.kernels[&axes.kernel];
+            if kernel.is_shipped || kernel.image.is_some() {
+                continue;
+            }
+            let language = match &kernel.build {
+                Some(Build::Source(source)) => Some(source.language),
+                _ => None,
+            };
+            if matches!(language, Some(Language::OpenCl | Language::Hip)) {
+                needs.insert(Part::DeviceLibs.of(&axes.device_libs));
+            }
+            if language == Some(Language::Hip) || kernel.run.is_some() {
+                needs.insert(Part::Hip.of(&axes.rocm));
+            }
+        }
+        needs
+    }
+
+    /// No need depends on the chip, and most cells differ only in that.
+    fn distinct_cells(&self) -> impl Iterator<Item = &Axes> {
         let running = self.cells.iter().filter(|cell| cell.excluded.is_none());
-        // No need depends on the chip, and most cells differ only in that.
-        let distinct = running.map(|cell| &cell.axes).unique_by(|axes| {
+        running.map(|cell| &cell.axes).unique_by(|axes| {
             (&axes.rocm, &axes.llvm, &axes.lld, &axes.device_libs, &axes.loader, &axes.kernel)
-        });
-        distinct.flat_map(|axes| self.needs_of(axes)).collect()
+        })
     }
 
     pub fn needs_of(&self, axes: &Axes) -> Vec<Need> {

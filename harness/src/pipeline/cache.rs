@@ -174,7 +174,7 @@ impl Cache {
 }
 
 impl Record {
-    fn succeeded(&self) -> bool {
+    pub fn succeeded(&self) -> bool {
         self.finished.end == End::Exited(0) && self.output.is_some()
     }
 }

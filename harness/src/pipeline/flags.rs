@@ -9,9 +9,6 @@ use crate::matrix::Language;
 /// Target IDs and the code object version flags both arrived in this release.
 const FIRST_WITH_TARGET_IDS: u32 = 12;
 
-/// The attributes that HIP's headers would define.
-const HIP_ATTRIBUTES: [&str; 5] = ["global", "device", "host", "shared", "constant"];
-
 pub struct Flags<'a> {
     pub major: u32,
     pub target: &'a TargetId,
@@ -57,13 +54,6 @@ impl Flags<'_> {
             _ => {}
         }
         flags
-    }
-
-    /// For a HIP source that includes none of HIP's headers.
-    pub fn bare_hip(&self) -> Vec<String> {
-        let no_headers = if self.major >= 11 { "-nogpuinc" } else { "-nocudainc" };
-        let attributes = HIP_ATTRIBUTES.map(|name| format!("-D__{name}__=__attribute__(({name}))"));
-        [no_headers.to_owned()].into_iter().chain(attributes).collect()
     }
 
     pub fn opt(&self) -> Vec<String> {

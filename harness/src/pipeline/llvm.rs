@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::cache::{Artifact, Record};
 use super::flags::{Flags, words};
 use super::halt::{Flow, Halt, Verdict};
+use super::hip::{self, Headers};
 use super::step::{self, DEPENDENCY_FILE, Reads, ToolStep};
 use super::work::Work;
 use super::{device_libs, object};
@@ -19,29 +20,32 @@ const LINKED: &str = "linked.bc";
 const OPTIMIZED: &str = "optimized.bc";
 const RELOCATABLE: &str = "kernel.o";
 
-/// The device library with OpenCL's built-in functions.
-const OPENCL: &str = "opencl";
-
 pub fn build(work: &mut Work, source: &Source) -> Flow<Artifact> {
     let before = work.cell.clone();
     match build_as_described(work, source) {
-        // They are part of the language, so their absence would be our fault and no finding.
-        Err(Halt::Verdict(verdict)) if lacks_opencl_builtin(source, &verdict) => {
+        Err(Halt::Verdict(verdict))
+            if let Some(library) = library_of_language(source, &verdict) =>
+        {
             work.cell = before;
-            let libraries = [&source.libraries[..], &[OPENCL.into()]].concat();
+            let libraries = [&source.libraries[..], &[library.into()]].concat();
             build_as_described(work, &Source { libraries, ..source.clone() })
         }
         result => result,
     }
 }
 
-/// Built-ins are overloaded, so lld shows their parameters: `get_global_id(unsigned int)`.
-fn lacks_opencl_builtin(source: &Source, verdict: &Verdict) -> bool {
-    source.language == Language::OpenCl
-        && !source.libraries.iter().any(|name| name == OPENCL)
-        && verdict.stage == Some(Stage::Link)
-        && verdict.message.contains("undefined")
-        && verdict.message.ends_with(')')
+/// The device library that defines the built-in function which lld missed. Those are part of the
+/// language, so their absence would be our fault and no finding.
+fn library_of_language(source: &Source, verdict: &Verdict) -> Option<&'static str> {
+    let message = &verdict.message;
+    let library = match source.language {
+        // Built-ins are overloaded, so lld shows their parameters: `get_global_id(unsigned int)`.
+        Language::OpenCl if message.ends_with(')') => "opencl",
+        Language::Hip if message.contains("__ockl_") || message.contains("__ocml_") => "hip",
+        _ => return None,
+    };
+    let is_missed = verdict.stage == Some(Stage::Link) && message.contains("undefined");
+    (is_missed && !source.libraries.iter().any(|name| name == library)).then_some(library)
 }
 
 fn build_as_described(work: &mut Work, source: &Source) -> Flow<Artifact> {
@@ -70,26 +74,14 @@ struct Builder<'a> {
 impl Builder<'_> {
     /// Gives bitcode, or for assembly a relocatable object.
     fn compile(&self, work: &mut Work) -> Flow<Artifact> {
-        let wants_hip_headers = |record: &Record| {
-            let is_missing =
-                |line: &str| line.contains("'hip/hip_") && line.contains("file not found");
-            self.source.language == Language::Hip && record.finished.output.lines().any(is_missing)
+        let (record, cached) = match self.source.language {
+            Language::Hip => hip::compile(work, |work, hip| self.try_to_compile(work, Some(hip)))?,
+            _ => self.try_to_compile(work, None)?,
         };
-        // Only a source that includes HIP's headers is made to depend on the cell's ROCm.
-        let (mut record, mut cached) = self.try_to_compile(work, None)?;
-        if wants_hip_headers(&record) {
-            let hip = work.rocm(Releases::hip)?;
-            (record, cached) = self.try_to_compile(work, Some(&hip))?;
-        }
-        if wants_hip_headers(&record) {
-            let rocm = &work.cell.axes.rocm;
-            let advice = "use a release that has them, such as a `path` or an `image`";
-            return Err(anyhow!("ROCm {rocm} came without HIP's headers; {advice}").into());
-        }
         step::conclude(work, Stage::Compile, record, cached)
     }
 
-    fn try_to_compile(&self, work: &mut Work, hip: Option<&Rocm>) -> Result<(Record, bool)> {
+    fn try_to_compile(&self, work: &mut Work, hip: Option<Headers>) -> Result<(Record, bool)> {
         let source = self.source;
         let (mut command, output, reads) = match source.language {
             // Reading the module here makes its faults those of this stage.
@@ -100,29 +92,24 @@ impl Builder<'_> {
             }
             // The assembler does not say which files `.include` brought in.
             Language::Assembly => (self.clang(&["-c"])?, RELOCATABLE, Reads::Unknown),
-            Language::OpenCl | Language::Hip => (self.front_end(hip)?, BITCODE, Reads::Listed),
+            Language::OpenCl | Language::Hip => {
+                (self.front_end(hip.as_ref())?, BITCODE, Reads::Listed)
+            }
         };
         command.extend([text(&source.file), "-o".into(), output.into()]);
 
         let release = match hip {
-            Some(hip) => &self.beside(work, hip)?,
-            None => &self.llvm.installed,
+            Some(Headers::Installed(rocm)) => &self.beside(work, &rocm)?,
+            _ => &self.llvm.installed,
         };
         let step = ToolStep::new(Stage::Compile, release, command, output);
         step.of_source(work, source, reads)?.record(work)
     }
 
-    fn front_end(&self, hip: Option<&Rocm>) -> Result<Vec<String>> {
+    fn front_end(&self, hip: Option<&Headers>) -> Result<Vec<String>> {
         let mut options =
             vec![format!("-O{}", self.source.optimize), "-emit-llvm".into(), "-c".into()];
-        match hip {
-            Some(hip) => {
-                let prefix = hip.installed.prefix.display();
-                options.extend([format!("--rocm-path={prefix}"), format!("-I{prefix}/include")]);
-            }
-            None if self.source.language == Language::Hip => options.extend(self.flags.bare_hip()),
-            None => {}
-        }
+        options.extend(hip.into_iter().flat_map(|hip| hip.flags(self.llvm.major)));
         // Some drivers drop -MF for device code, so the compiler proper is asked.
         let list_reads = ["-dependency-file", DEPENDENCY_FILE, "-MT", "kernel", "-sys-header-deps"];
         options.extend(list_reads.into_iter().flat_map(|flag| ["-Xclang".into(), flag.into()]));

@@ -13,6 +13,7 @@ mod flags;
 mod gpu;
 mod halt;
 mod health;
+mod hip;
 mod llvm;
 mod object;
 mod options;

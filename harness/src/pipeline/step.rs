@@ -83,7 +83,7 @@ impl<'a> ToolStep<'a> {
         let folders = source.includes.iter().chain([&work.kernel.dir]).chain(inputs);
         self.mounts.extend(folders.cloned().chain(source.file.parent().map(Path::to_owned)));
         // The shipped kernels' folder is named by its content.
-        let is_shipped = source.file.starts_with(workshop.store.assets()?);
+        let is_shipped = work.kernel.is_shipped;
         let is_declared = reads == Reads::Unknown && work.kernel.inputs.is_some();
         self.reads = if is_shipped || is_declared { Reads::InKey } else { reads };
         Ok(self)

@@ -12,6 +12,7 @@ use super::places::{HERE, Places};
 use super::sources::Sources;
 use super::trace::{Command, Trace};
 use crate::pipeline::Workshop;
+use crate::release::BUILTIN_HIP_HEADER;
 use crate::results::Axis;
 
 /// The variables for the probe's folder, and for the virtual GPU's library.
@@ -102,6 +103,18 @@ impl Folder {
             let name = Path::new("data").join(file.file_name().unwrap_or_default());
             self.copy(&file, &name)?;
             self.places.add(&file, HERE, name);
+        }
+        Ok(())
+    }
+
+    /// They came out of a library, and are in no package.
+    pub fn take_hip_headers(&mut self, commands: &[Command]) -> Result<()> {
+        const NAME: &str = "hip-headers";
+        let words = commands.iter().flat_map(|command| &command.step.argv);
+        let mut searched = words.filter_map(|word| word.strip_prefix("-I")).map(Path::new);
+        if let Some(dir) = searched.find(|dir| dir.join(BUILTIN_HIP_HEADER).is_file()) {
+            self.copy_tree(dir, NAME)?;
+            self.places.add(dir, HERE, NAME);
         }
         Ok(())
     }

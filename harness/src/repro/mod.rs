@@ -67,6 +67,7 @@ pub fn write(
     folder.take_sources(&sources, &kernel.dir)?;
     folder.take_tools(workshop, &trace.commands)?;
     folder.take_buffers(workshop, &trace.commands)?;
+    folder.take_hip_headers(&trace.commands)?;
     folder.take_device_libs(workshop, &trace)?;
     if let Some(object) = &cell.details.object {
         folder.copy(&run_dir.path().join(&object.file), OBJECT)?;

@@ -1,7 +1,7 @@
 //! Sources as people write them, whose failure would be our fault and no finding.
 
 use super::PASSING;
-use crate::support::{Project, assert_contains, assert_verdict};
+use crate::support::{Project, assert_contains, assert_verdict, verdict};
 
 const LAUNCH: &str =
     "grid = [4]\nworkgroup = [2]\nargs = [{ buffer = 'u32', expect = [0, 7, 14, 21] }]";
@@ -26,4 +26,28 @@ fn a_release_without_hips_headers_is_an_error_however_they_are_included() {
     project.write("k.hip", "#include \"a.h\"").write("a.h", "#include <hip/hip_absent.h>");
     project.rocmatrix(&format!("run --device virtual {PASSING} --kernel k")).expect(3);
     assert_contains(project.cells()[0]["message"].as_str().unwrap(), "without HIP's headers");
+}
+
+const HIP: &str = "extern \"C\" __global__ void k(unsigned *x) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    atomicAdd(&x[i], unsigned(sqrtf(49)) * i);
+}";
+
+#[test]
+fn an_ordinary_hip_source_is_compiled_with_the_releases_header_for_hiprtc() {
+    let project = Project::with_matrix(&format!("[kernel.k]\nsource = 'k.hip'\n{LAUNCH}"));
+    for start in ["#include <hip/hip_runtime.h>\n", ""] {
+        project.write("k.hip", format!("{start}{HIP}"));
+        let cells = project.run("--rocm 6.1,6.3 --llvm 19,22 --target gfx90a --kernel k");
+        let verdicts: Vec<_> = cells.iter().map(verdict).collect();
+        assert_eq!(verdicts, ["pass shutdown", "fail compile", "pass shutdown", "fail compile"]);
+        assert_contains(cells[1]["message"].as_str().unwrap(), "__AMDGCN_WAVEFRONT_SIZE");
+    }
+}
+
+#[test]
+fn fetch_pins_what_a_source_may_turn_out_to_want() {
+    let project = Project::with_matrix(&format!("[kernel.k]\nsource = 'k.hip'\n{LAUNCH}"));
+    project.write("k.hip", HIP).rocmatrix(&format!("fetch {PASSING}")).expect(0);
+    assert_verdict(&project.run_one(&format!("{PASSING} --offline --locked")), "pass shutdown");
 }

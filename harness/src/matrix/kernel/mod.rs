@@ -46,6 +46,7 @@ pub struct Kernel {
     pub on_host: bool,
     pub env: BTreeMap<String, String>,
     pub entry: Option<String>,
+    pub is_shipped: bool,
     launch: Option<LaunchPlan>,
 }
 
@@ -91,7 +92,8 @@ impl Kernel {
 
     pub(super) fn shipped(name: &str, store: &Store) -> Result<Self> {
         let manifest = store.assets()?.join(name).join(MANIFEST);
-        Document::open(&manifest)?.read(|root| Self::read(&root.table(&KEYS)?))
+        let kernel = Document::open(&manifest)?.read(|root| Self::read(&root.table(&KEYS)?))?;
+        Ok(Self { is_shipped: true, ..kernel })
     }
 
     pub(super) fn read(table: &Table) -> Result<Self> {
@@ -113,6 +115,7 @@ impl Kernel {
             on_host: table.read("engine", |node| node.choice(&["host"]))?.is_some(),
             env: table.read("env", Node::variables)?.unwrap_or_default(),
             entry: table.read("entry", Node::string)?,
+            is_shipped: false,
             launch: table.read("args", |args| LaunchPlan::read(table, args))?,
         })
     }

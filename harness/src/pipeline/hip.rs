@@ -1,0 +1,89 @@
+//! Finding HIP's headers for a source that wants them.
+//!
+//! The compiler's own complaint shows that it does. So only such a source is made to depend on the
+//! cell's ROCm, and the others are compiled once for all.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::cache::Record;
+use super::work::Work;
+use crate::diagnose;
+use crate::release::{BUILTIN_HIP_HEADER, Releases, Rocm};
+
+/// The attributes that the headers would define.
+const ATTRIBUTES: [&str; 5] = ["global", "device", "host", "shared", "constant"];
+/// A source for hipRTC uses these without including anything.
+const BUILT_INS: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
+
+pub enum Headers {
+    None,
+    Installed(Arc<Rocm>),
+    /// A folder with the release's header for hipRTC.
+    BuiltIn(PathBuf),
+}
+
+impl Headers {
+    pub fn flags(&self, llvm_major: u32) -> Vec<String> {
+        let no_search = if llvm_major >= 11 { "-nogpuinc" } else { "-nocudainc" }.to_owned();
+        match self {
+            Self::None => {
+                let attributes = ATTRIBUTES.map(|it| format!("-D__{it}__=__attribute__(({it}))"));
+                [no_search].into_iter().chain(attributes).collect()
+            }
+            Self::Installed(rocm) => {
+                let prefix = rocm.installed.prefix.display();
+                vec![format!("--rocm-path={prefix}"), format!("-I{prefix}/include")]
+            }
+            Self::BuiltIn(dir) => {
+                let as_hiprtc = ["-D__HIPCC_RTC__", "-std=c++17", "-include", BUILTIN_HIP_HEADER];
+                let search = [no_search, format!("-I{}", dir.display())];
+                search.into_iter().chain(as_hiprtc.map(String::from)).collect()
+            }
+        }
+    }
+}
+
+/// `try_with` compiles the source, and says whether its record came from the cache.
+pub fn compile(
+    work: &mut Work,
+    try_with: impl Fn(&mut Work, Headers) -> Result<(Record, bool)>,
+) -> Result<(Record, bool)> {
+    let mut tried = try_with(work, Headers::None)?;
+    if lacks_header(&tried.0) {
+        let rocm = work.rocm(Releases::hip)?;
+        tried = try_with(work, Headers::Installed(rocm))?;
+    }
+    if !lacks_header(&tried.0) && !lacks_built_in(&tried.0) {
+        return Ok(tried);
+    }
+    let rocm = work.rocm(Releases::hip)?;
+    match work.workshop.releases.builtin_hip_headers(&rocm)? {
+        Some(dir) => tried = try_with(work, Headers::BuiltIn(dir))?,
+        None if !lacks_header(&tried.0) => return Ok(tried),
+        None => {}
+    }
+    // An error in the source may only show what the header lacks, such as the host's API.
+    let is_in_doubt = |line: &String| !line.contains(BUILTIN_HIP_HEADER);
+    let error = diagnose::first_error_line(&tried.0.finished.output);
+    if let Some(line) = error.filter(is_in_doubt).filter(|_| !tried.0.succeeded()) {
+        let name = &work.cell.axes.rocm;
+        bail!(
+            "ROCm {name} came without HIP's headers, and the one built into hipRTC does not do \
+             for this source ({line}); mend the source, or use a release that has them"
+        );
+    }
+    Ok(tried)
+}
+
+fn lacks_header(record: &Record) -> bool {
+    let is_missing = |line: &str| line.contains("'hip/") && line.contains("file not found");
+    record.finished.output.lines().any(is_missing)
+}
+
+fn lacks_built_in(record: &Record) -> bool {
+    let output = &record.finished.output;
+    BUILT_INS.iter().any(|name| output.contains(&format!("undeclared identifier '{name}'")))
+}

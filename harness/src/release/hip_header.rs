@@ -1,0 +1,60 @@
+//! The header that hipRTC compiles with, for releases that come without HIP's own.
+//!
+//! It is the device half of those headers in one file, embedded in a library of the release.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use object::{Object, ObjectSection, ObjectSymbol};
+use xshell::Shell;
+
+use super::Releases;
+use super::installed::Rocm;
+use crate::store::Area;
+
+/// HIP's build gives it this name, which some releases keep in their line markers.
+pub const FILE_NAME: &str = "hipRTC_header.h";
+const LIBRARY: &str = "libhiprtc-builtins.so";
+/// The headers whose content it has. Each becomes an empty file, so that it can be included.
+const COVERED: [&str; 8] = [
+    "hip_runtime.h",
+    "hip_fp16.h",
+    "hip_bf16.h",
+    "hip_bfloat16.h",
+    "hip_cooperative_groups.h",
+    "hip_vector_types.h",
+    "device_functions.h",
+    "math_functions.h",
+];
+
+impl Releases {
+    /// A folder to search for headers. `None` if the release has no such library on this machine.
+    pub fn builtin_hip_headers(&self, rocm: &Rocm) -> Result<Option<PathBuf>> {
+        let hip = rocm.hip.as_ref().filter(|_| rocm.installed.is_on_host());
+        let Some(library) = hip.map(|hip| hip.with_file_name(LIBRARY)).filter(|it| it.exists())
+        else {
+            return Ok(None);
+        };
+        let name = format!("hip-headers-{}", rocm.installed.identity);
+        let dir = self.store.entry(Area::DeviceLibs, &name, |draft| take_out(&library, draft));
+        dir.map(Some).with_context(|| format!("cannot take a header out of {}", library.display()))
+    }
+}
+
+fn take_out(library: &Path, dir: &Path) -> Result<()> {
+    let (bytes, shell) = (fs::read(library)?, Shell::new()?);
+    let header = embedded_header(&object::File::parse(&*bytes)?).context("it holds none")?;
+    shell.write_file(dir.join(FILE_NAME), header)?;
+    COVERED.iter().try_for_each(|name| Ok(shell.write_file(dir.join("hip").join(name), "")?))
+}
+
+fn embedded_header<'a>(library: &object::File<'a>) -> Option<&'a [u8]> {
+    let read = |name: &str, size: u64| {
+        let symbol = library.dynamic_symbols().find(|symbol| symbol.name() == Ok(name))?;
+        let section = library.section_by_index(symbol.section_index()?).ok()?;
+        section.data_range(symbol.address(), size).ok()?
+    };
+    let size = u32::from_le_bytes(*read("__hipRTC_header_size", 4)?.first_chunk()?);
+    read("__hipRTC_header", size.into())
+}
