@@ -13,6 +13,7 @@ mod exit;
 mod files;
 mod input;
 mod interrupt;
+mod last_will;
 mod locks;
 mod matrix;
 mod memo;

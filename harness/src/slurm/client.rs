@@ -9,6 +9,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
+use crate::last_will::LastWill;
+
 /// In any other state, a job may yet run or is still being cleaned up.
 const FINAL_STATES: [&str; 9] = [
     "BOOT_FAIL",
@@ -27,6 +29,8 @@ pub struct ArrayId {
     pub number: String,
     /// `--clusters=NAME`, if it went to another cluster.
     cluster: Option<String>,
+    /// Cancels it if we are killed, since nobody would collect its cells.
+    _will: LastWill,
 }
 
 pub struct TaskStatus {
@@ -54,14 +58,14 @@ pub fn submit(options: &[String], script: &[OsString]) -> Result<ArrayId> {
     // A site's wrapper may print a banner first.
     let mut fields = answer.trim().lines().last().unwrap_or_default().split(';');
     let number = fields.next().filter(|number| number.parse::<u64>().is_ok());
-    Ok(ArrayId {
-        number: number.with_context(|| format!("sbatch gave no job id: {answer}"))?.into(),
-        cluster: fields.next().map(|name| format!("--clusters={name}")),
-    })
+    let number = number.with_context(|| format!("sbatch gave no job id: {answer}"))?;
+    let cluster = fields.next().map(|name| format!("--clusters={name}"));
+    let will = LastWill::leave(["scancel"].into_iter().chain(cluster.as_deref()).chain([number]))?;
+    Ok(ArrayId { number: number.into(), cluster, _will: will })
 }
 
 /// By index. Slurm forgets a task some minutes after it ends.
-pub fn tasks(ArrayId { number, cluster }: &ArrayId) -> Result<BTreeMap<usize, TaskStatus>> {
+pub fn tasks(ArrayId { number, cluster, .. }: &ArrayId) -> Result<BTreeMap<usize, TaskStatus>> {
     let shell = Shell::new()?;
     let query = cmd!(
         shell,
@@ -79,7 +83,7 @@ pub fn tasks(ArrayId { number, cluster }: &ArrayId) -> Result<BTreeMap<usize, Ta
     Ok(listing.lines().filter_map(task).collect())
 }
 
-pub fn cancel(ArrayId { number, cluster }: &ArrayId) -> Result<()> {
+pub fn cancel(ArrayId { number, cluster, .. }: &ArrayId) -> Result<()> {
     let shell = Shell::new()?;
     output(cmd!(shell, "scancel {cluster...} {number}")).map(drop)
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 
-use super::{ENGINES, call};
+use super::{ENGINES, build_image, call};
 use crate::support::{Project, assert_contains, assert_verdict, wait_until};
 
 #[test]
@@ -76,6 +76,14 @@ fn what_a_container_writes_belongs_to_the_user() {
     }
 }
 
+/// Whether some process, in a container or not, has this in its command line.
+fn is_running(mark: &str) -> bool {
+    let mut processes = fs::read_dir("/proc").unwrap().flatten();
+    processes.any(|dir| {
+        fs::read_to_string(dir.path().join("cmdline")).is_ok_and(|line| line.contains(mark))
+    })
+}
+
 /// A run whose one cell sleeps for ever, in a session of its own and deaf to SIGTERM.
 struct Stuck {
     project: Project,
@@ -95,11 +103,7 @@ impl Stuck {
     }
 
     fn is_sleeping(&self) -> bool {
-        let mark = self.project.path("stuck").display().to_string();
-        let mut processes = fs::read_dir("/proc").unwrap().flatten();
-        processes.any(|dir| {
-            fs::read_to_string(dir.path().join("cmdline")).is_ok_and(|line| line.contains(&mark))
-        })
+        is_running(&self.project.path("stuck").display().to_string())
     }
 
     fn has_containers(&self) -> bool {
@@ -143,5 +147,28 @@ fn no_container_outlives_a_killed_harness() {
         let mut run = Stuck::start(engine, "--timeout 3600");
         assert_eq!(run.signal(Signal::KILL), None);
         wait_until(|| !run.has_containers() && !run.is_sleeping());
+    }
+}
+
+#[test]
+#[ignore = "needs Podman and Docker"]
+fn no_image_build_outlives_a_killed_harness() {
+    const BASE: &str = "localhost/stuck-apt";
+    for engine in ENGINES {
+        let project = Project::with_matrix(&format!(
+            "[matrix]\nrocm = 'own'\ntarget = 'gfx900'\n[kernel.own]\nrun = 'true'\n\
+             [rocm.own]\napt = {{ base = '{BASE}', packages = 'any' }}"
+        ));
+        let mark = project.path("stuck").display().to_string();
+        project.write_program("apt-get", format!("#!/bin/sh\nsh -c 'sleep 86400; :' {mark}"));
+        let lines = "FROM docker.io/library/debian:trixie\nCOPY apt-get /usr/bin/";
+        build_image(engine, BASE, &project.path(""), lines);
+
+        let mut fetch = project.command(&format!("fetch --engine {engine}"));
+        let mut fetch = fetch.env("ROCMATRIX_HOME", project.path("store")).spawn().unwrap();
+        wait_until(|| is_running(&mark));
+        fetch.kill().unwrap();
+        fetch.wait().unwrap();
+        wait_until(|| !is_running(&mark));
     }
 }

@@ -112,6 +112,16 @@ fn ctrl_c_cancels_the_jobs_and_keeps_their_finished_cells() {
 
 #[test]
 #[ignore = "needs Slurm"]
+fn no_job_outlives_a_killed_harness() {
+    let project = project();
+    let (mut run, job) = start_and_hang(&project, "--target gfx1100 --timeout 900");
+    run.kill().unwrap();
+    run.wait().unwrap();
+    wait_until(|| slurm("squeue", &["-h", "-t", "all", "-o", "%T", "-j", &job]) == "CANCELLED");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
 fn an_array_gives_what_a_local_run_gives_whatever_the_folder_is_called() {
     let project = Project::with_matrix(&format!("{MATRIX}[slurm]\njobs = 2\n"));
     let cells = "--kernel saxpy --rocm 6.1 --llvm 19,22 --target gfx90a";

@@ -13,6 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::engine::Kind;
 use crate::interrupt;
+use crate::last_will::LastWill;
 
 /// These take as long as the network makes them. All others answer within `PATIENCE`.
 const SLOW_VERBS: [&str; 2] = ["pull", "build"];
@@ -36,7 +37,10 @@ pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<S
         .stderr(stderr.try_clone()?)
         .spawn()
         .with_context(|| format!("cannot start `{kind}`"))?;
-    let is_overdue = |waited| waited > PATIENCE && !SLOW_VERBS.contains(&verb);
+    let is_slow = SLOW_VERBS.contains(&verb);
+    let pid = client.id().to_string();
+    let _will = is_slow.then(|| LastWill::leave(["kill", &pid])).transpose()?;
+    let is_overdue = |waited| waited > PATIENCE && !is_slow;
     let status = wait(&mut client, |waited| interrupt::requested() || is_overdue(waited))?;
     if status.is_none() {
         stop(&mut client)?;
