@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from ctypes import byref, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 
 AGENT_INFO_DEVICE = 17
@@ -105,10 +106,12 @@ def main() -> None:
 def assert_driver_threads_take_no_signals() -> None:
     masks = []
     for thread in os.listdir("/proc/self/task"):
-        with open(f"/proc/self/task/{thread}/status") as file:
-            status = dict(line.split(":", 1) for line in file)
-        if status["Name"].strip().startswith("vgpu"):
-            masks.append(int(status["SigBlk"], 16))
+        # A thread that has been joined may still be listed, and be gone a moment later.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            with open(f"/proc/self/task/{thread}/status") as file:
+                status = dict(line.split(":", 1) for line in file)
+            if status["Name"].strip().startswith("vgpu"):
+                masks.append(int(status["SigBlk"], 16))
     assert masks and all(mask >> (signal.SIGINT - 1) & 1 for mask in masks)
 
 
