@@ -1,12 +1,15 @@
-//! What the loaders share: the object, the kernel to run, its data, and the check of its output.
+//! What the loaders share: the runtime's library, the object, the kernel to run, its data, and
+//! the check of its output.
 
 use std::fs;
 use std::path::Path;
 
-use super::journal::{self, Result, Stopped};
+use super::crash;
+use super::journal::{self, Result, refuse, unable};
+use super::library::Library;
 use crate::amdgpu::code_object::{CodeObject, Kernel, bundle};
 use crate::amdgpu::launch::{Argument, Buffer, Launch};
-use crate::amdgpu::messages::probe::{Agent, Phase, Request, Stop};
+use crate::amdgpu::messages::probe::{self, Agent, Event, Phase, Request, Stop};
 use crate::amdgpu::target::TargetId;
 use crate::amdgpu::{compare, kernarg};
 
@@ -14,12 +17,15 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|error| unable(format!("cannot read {}: {error}", path.display())))
 }
 
-pub fn unable(reason: String) -> Stopped {
-    journal::stop(Stop::Unable(reason))
-}
-
-pub fn refuse(reason: String) -> Stopped {
-    journal::stop(Stop::Refused(reason))
+/// Opens a runtime's library and records which file provides its `init` function.
+pub fn open_library(path: &Path, library: probe::Library, init: &str) -> Result<Library> {
+    journal::calling("dlopen");
+    let opened = Library::open(path)?;
+    if let Some(events) = journal::file() {
+        crash::trace_fatal_signals(events);
+    }
+    journal::record(Event::Loaded { library, file: opened.file_of(init)? });
+    Ok(opened)
 }
 
 /// The code object for this GPU: the file itself, or its entry in an offload bundle.

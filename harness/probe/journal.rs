@@ -61,7 +61,7 @@ pub type Result<T> = std::result::Result<T, Stopped>;
 
 impl From<Unavailable> for Stopped {
     fn from(reason: Unavailable) -> Self {
-        stop(Stop::Unable(reason.0))
+        unable(reason.0)
     }
 }
 
@@ -121,6 +121,14 @@ fn changes<T: Copy + PartialEq>(latest: fn(&Journal) -> &Mutex<Option<T>>, value
 pub fn stop(stop: Stop) -> Stopped {
     record(Event::Stopped(stop));
     Stopped(())
+}
+
+pub fn unable(reason: String) -> Stopped {
+    stop(Stop::Unable(reason))
+}
+
+pub fn refuse(reason: String) -> Stopped {
+    stop(Stop::Refused(reason))
 }
 
 /// Ends the process if the work takes longer than this. Nothing is released then: the GPU is

@@ -48,7 +48,7 @@ fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
         (Some("replay"), [file]) => return probe(&read_request(file)?, Audience::Person),
         (Some("health"), [file]) => {
             let request: HealthRequest = read_request(file)?;
-            journal::keep(&request.events, Audience::Harness, || hsa::check_health(&request))?;
+            journal::keep(&request.events, Audience::Harness, || hsa::health::check(&request))?;
         }
         (Some("comgr"), [file]) => return comgr::compile::compile(&read_request(file)?),
         (Some("device-libs"), [comgr, out_dir]) => comgr::device_libs::extract(comgr, out_dir)?,

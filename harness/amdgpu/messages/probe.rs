@@ -119,8 +119,6 @@ pub struct Agent {
     pub is_gpu: bool,
     /// Full ISA names, such as `amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-`.
     pub isas: Vec<String>,
-    /// The agent's node in the KFD topology.
-    pub node: Option<u32>,
     pub full_profile: bool,
     /// Whether the probe went on with this agent.
     pub chosen: bool,

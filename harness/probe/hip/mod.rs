@@ -4,7 +4,7 @@ mod api;
 mod sys;
 
 use self::api::{Buffer, Function, Hip};
-use super::hsa::runtime::{Runtime, open_library};
+use super::hsa::runtime::Runtime;
 use super::job;
 use super::journal::{self, Result};
 use crate::amdgpu::code_object::{CodeObject, Kernel};
@@ -15,10 +15,10 @@ use crate::amdgpu::messages::probe::{Library, Phase, Request};
 pub fn probe(request: &Request) -> Result<()> {
     let file = job::read(&request.object)?;
     let path = request.hip_runtime.as_ref();
-    let path = path.ok_or_else(|| job::unable("the release has no libamdhip64.so".into()))?;
+    let path = path.ok_or_else(|| journal::unable("the release has no libamdhip64.so".into()))?;
     // Opened first, so that HIP's need of it is met by this file and by no other on the machine.
     let hsa = Runtime::open_library(&request.runtime)?;
-    let hip = Hip::start(open_library(path, Library::Hip, "hipInit")?)?;
+    let hip = Hip::start(job::open_library(path, Library::Hip, "hipInit")?)?;
     // HIP has started the runtime already. This counts one more user, to ask for the agents.
     let runtime = Runtime::start(hsa)?;
     let gpu = runtime.choose_gpu(request.processor.as_deref())?;
@@ -53,7 +53,7 @@ fn dispatch(
 ) -> Result<Vec<Vec<u8>>> {
     if launch.args.iter().any(|argument| matches!(argument, Argument::Lds(_))) {
         let reason = "HIP has no way to pass a pointer to LDS; use the `hsa` loader";
-        return Err(job::unable(reason.into()));
+        return Err(journal::unable(reason.into()));
     }
     let buffers = inputs.iter().map(|input| hip.upload(input)).collect::<Result<Vec<_>>>()?;
     let addresses: Vec<u64> = buffers.iter().map(Buffer::address).collect();

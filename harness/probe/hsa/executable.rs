@@ -4,12 +4,12 @@ use std::ffi::CString;
 
 use super::runtime::Runtime;
 use super::sys;
-use crate::amdgpu::messages::probe::{Event, Lookup, Stop};
+use crate::amdgpu::messages::probe::{Event, Lookup};
 use crate::probe::journal::{self, Result};
 use crate::probe::library::Api;
 
 /// From code object version 3 on, a kernel's symbol is its descriptor's.
-pub const DESCRIPTOR_SUFFIX: &str = ".kd";
+const DESCRIPTOR_SUFFIX: &str = ".kd";
 
 pub struct Executable<'a> {
     runtime: &'a Runtime,
@@ -91,7 +91,7 @@ impl<'a> Executable<'a> {
     }
 
     /// The kernels that iterating the symbols shows, by the symbol's name.
-    pub fn kernel_symbols(&self) -> Result<Vec<(String, sys::Symbol)>> {
+    fn kernel_symbols(&self) -> Result<Vec<(String, sys::Symbol)>> {
         extern "C" fn push(
             _: sys::Executable,
             symbol: sys::Symbol,
@@ -151,7 +151,7 @@ impl<'a> Executable<'a> {
 
     fn describe(&self, name: &str, symbol: sys::Symbol) -> Result<LoadedKernel> {
         if self.runtime.get(symbol, sys::SYMBOL_KIND)? != sys::SYMBOL_KERNEL {
-            return Err(journal::stop(Stop::Refused(format!("the symbol `{name}` is no kernel"))));
+            return Err(journal::refuse(format!("the symbol `{name}` is no kernel")));
         }
         Ok(LoadedKernel {
             object: self.runtime.get(symbol, sys::KERNEL_OBJECT)?,

@@ -5,8 +5,8 @@
 use std::ptr;
 
 use super::runtime::{Gpu, Runtime};
+use super::signal::Completion;
 use super::sys;
-use crate::amdgpu::messages::probe::Stop;
 use crate::probe::journal::{self, Result};
 
 pub struct Memory<'a> {
@@ -101,9 +101,8 @@ fn system_pool(runtime: &Runtime, gpu: sys::Agent) -> Result<sys::Pool> {
         }
     }
     // The runtime judges access by the links between nodes, and an APU has none to itself.
-    candidates.first().copied().ok_or_else(|| {
-        journal::stop(Stop::Unable("the runtime shows no memory for kernel arguments".into()))
-    })
+    let first = candidates.first().copied();
+    first.ok_or_else(|| journal::unable("the runtime shows no memory for kernel arguments".into()))
 }
 
 pub struct Allocation<'a> {
@@ -145,11 +144,26 @@ impl Buffer<'_> {
         self.on_gpu().address()
     }
 
-    /// Runs the runtime's own fill kernel.
-    pub fn fill(&self, word: u32) -> Result<()> {
-        let Allocation { runtime, start, len } = *self.on_gpu();
-        // SAFETY: the allocation holds this many words.
-        unsafe { runtime.hsa_amd_memory_fill(start, word, len / size_of::<u32>()) }
+    /// Has the GPU do the copy, wherever the buffers are, and waits for it.
+    pub fn copy_on_gpu(&self, gpu: sys::Agent, source: &Self) -> Result<()> {
+        let (to, from) = (self.on_gpu(), source.on_gpu());
+        let (runtime, len) = (to.runtime, to.len.min(from.len));
+        let done = Completion::pending(runtime)?;
+        // SAFETY: both allocations are this long, and like the signal they outlive the wait.
+        unsafe {
+            runtime.hsa_amd_memory_async_copy(
+                to.start,
+                gpu,
+                from.start,
+                gpu,
+                len,
+                0,
+                None,
+                done.signal,
+            )
+        }?;
+        while !done.poll()? {}
+        Ok(())
     }
 
     pub fn download(&self) -> Result<Vec<u8>> {

@@ -1,11 +1,13 @@
-//! The `hsa` and `hsa-legacy` loaders, and the health check, on the HSA runtime.
+//! The `hsa` and `hsa-legacy` loaders, on the HSA runtime.
 //!
 //! This file is the order of the steps. The files beside it own the runtime's objects.
 
 mod executable;
+pub mod health;
 mod memory;
 mod queue;
 pub mod runtime;
+mod signal;
 mod sys;
 
 use self::executable::{Executable, LoadedKernel};
@@ -15,17 +17,13 @@ use self::runtime::Runtime;
 use super::job;
 use super::journal::{self, Result};
 use crate::amdgpu::code_object::{CodeObject, Kernel};
-use crate::amdgpu::compare;
 use crate::amdgpu::kernarg::{self, Placement};
-use crate::amdgpu::launch::{self, Element, Launch};
-use crate::amdgpu::messages::probe::{HealthRequest, Loader, Phase, Request, Stop};
+use crate::amdgpu::launch::Launch;
+use crate::amdgpu::messages::probe::{Loader, Phase, Request};
 
 /// Scratch for each work-item of a kernel whose stack has no static bound. LLVM assumed as much
 /// for an unknown callee before code object version 5 left the choice to the runtime.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
-
-const HEALTH_WORDS: usize = 1024;
-const HEALTH_PATTERN: u32 = 0x600d_f00d;
 
 pub fn probe(request: &Request) -> Result<()> {
     let file = job::read(&request.object)?;
@@ -33,7 +31,7 @@ pub fn probe(request: &Request) -> Result<()> {
     let gpu = runtime.choose_gpu(request.processor.as_deref())?;
 
     journal::phase(Phase::Load);
-    let bytes = job::unbundle(&file, &gpu.description).map_err(job::refuse)?;
+    let bytes = job::unbundle(&file, &gpu.description).map_err(journal::refuse)?;
     let executable = match request.loader {
         Loader::HsaLegacy => Executable::load_legacy(&runtime, gpu.agent, bytes)?,
         _ => Executable::load(&runtime, gpu.agent, bytes)?,
@@ -69,7 +67,7 @@ impl Run<'_> {
         let memory = Memory::of(self.runtime, self.gpu)?;
         let buffers =
             inputs.iter().map(|input| memory.upload(input)).collect::<Result<Vec<_>>>()?;
-        let mut queue = Queue::new(self.runtime, self.gpu)?;
+        let queue = Queue::new(self.runtime, self.gpu)?;
         let placement = Placement {
             code_object_version: self.version,
             buffers: &buffers.iter().map(Buffer::address).collect::<Vec<_>>(),
@@ -93,28 +91,5 @@ impl Run<'_> {
         let unbounded = self.loaded.has_dynamic_stack || self.kernel.uses_dynamic_stack;
         let stack = if unbounded { DYNAMIC_STACK_BYTES } else { 0 };
         self.loaded.private_segment_size.saturating_add(stack)
-    }
-}
-
-/// Has the GPU fill a buffer with the runtime's own kernel, which no compiler under test has
-/// touched, and reads it back.
-pub fn check_health(request: &HealthRequest) -> Result<()> {
-    let runtime = Runtime::start(Runtime::open_library(&request.runtime)?)?;
-    let gpu = runtime.choose_gpu(request.processor.as_deref())?;
-    let expected = HEALTH_PATTERN.to_le_bytes().repeat(HEALTH_WORDS);
-
-    journal::phase(Phase::Dispatch);
-    let actual = journal::within(request.timeout, || {
-        let buffer = Memory::of(&runtime, &gpu)?.upload(&vec![0; expected.len()])?;
-        buffer.fill(HEALTH_PATTERN)?;
-        buffer.download()
-    })?;
-
-    journal::phase(Phase::Verify);
-    let (element, len) = (Element::U32, HEALTH_WORDS);
-    let buffer = launch::Buffer { element, len, data: None, expect: None, tolerance: 0.0 };
-    match compare::mismatch(0, &buffer, &expected, &actual) {
-        Some(mismatch) => Err(journal::stop(Stop::WrongResult(vec![mismatch]))),
-        None => Ok(()),
     }
 }

@@ -5,6 +5,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::runtime::{Gpu, Runtime};
+use super::signal::Completion;
 use super::sys::{self, DispatchPacket};
 use crate::amdgpu::kernarg;
 use crate::amdgpu::launch::Launch;
@@ -21,8 +22,6 @@ const DIMENSIONS_SHIFT: u32 = 16;
 
 /// Leaves it to the runtime to find scratch and LDS when a packet asks for them.
 const SIZE_UNKNOWN: u32 = u32::MAX;
-/// A queue's error does not wake a wait on the completion signal.
-const ERROR_CHECKS_PER_SECOND: u64 = 100;
 
 /// Static, because the runtime's thread may report an error while the queue is being destroyed.
 static QUEUE_ERROR: AtomicU32 = AtomicU32::new(sys::SUCCESS);
@@ -43,12 +42,12 @@ pub struct Queue<'a> {
     runtime: &'a Runtime,
     raw: *mut sys::Queue,
     /// Belongs to the queue so that it outlives a packet that never completes.
-    completion: Signal<'a>,
+    completion: Completion<'a>,
 }
 
 impl<'a> Queue<'a> {
     pub fn new(runtime: &'a Runtime, gpu: &Gpu) -> Result<Self> {
-        let completion = Signal::new(runtime)?;
+        let completion = Completion::pending(runtime)?;
         let size = runtime.get(gpu.agent, sys::AGENT_QUEUE_MIN_SIZE)?;
         // For the full profile, an unknown size makes the runtime reserve scratch that it may not
         // get. With 0 it still finds some when a packet asks.
@@ -79,12 +78,10 @@ impl<'a> Queue<'a> {
     }
 
     /// Submits the dispatch, and waits until it has completed or the queue has failed.
-    pub fn run(&mut self, dispatch: &Dispatch) -> Result<()> {
-        let ticks = self.runtime.get((), sys::TICKS_PER_SECOND)? / ERROR_CHECKS_PER_SECOND;
-        self.runtime.hsa_signal_store_screlease(self.completion.handle, 1)?;
+    pub fn run(self, dispatch: &Dispatch) -> Result<()> {
         self.submit(dispatch)?;
         loop {
-            let completed = self.completion.wait_for_zero(ticks)?;
+            let completed = self.completion.poll()?;
             match QUEUE_ERROR.load(Ordering::Acquire) {
                 sys::SUCCESS if completed => return Ok(()),
                 sys::SUCCESS => {}
@@ -93,7 +90,7 @@ impl<'a> Queue<'a> {
         }
     }
 
-    fn submit(&mut self, dispatch: &Dispatch) -> Result<()> {
+    fn submit(&self, dispatch: &Dispatch) -> Result<()> {
         let Dispatch { launch, .. } = dispatch;
         let packet = DispatchPacket {
             header_and_setup: PACKET_INVALID,
@@ -105,7 +102,7 @@ impl<'a> Queue<'a> {
             kernel_object: dispatch.kernel_object,
             kernarg_address: dispatch.kernarg_address,
             reserved_too: 0,
-            completion: self.completion.handle,
+            completion: self.completion.signal,
         };
         let dimensions = u32::from(launch.dimensions) << DIMENSIONS_SHIFT;
         let header_and_setup = PACKET_KERNEL_DISPATCH | BARRIER | FENCES | dimensions;
@@ -116,8 +113,8 @@ impl<'a> Queue<'a> {
         // SAFETY: the queue is live.
         let index = unsafe { self.runtime.hsa_queue_add_write_index_relaxed(self.raw, 1) }?;
         let slot = packets.wrapping_add((index % u64::from(size)) as usize);
-        // SAFETY: the slot is in the ring, and is free because each dispatch is waited for. The
-        // GPU ignores it while its type is invalid.
+        // SAFETY: the slot is in the ring, and is free because this is the only dispatch. The GPU
+        // ignores it while its type is invalid.
         unsafe { slot.write(packet) };
         // SAFETY: the slot is aligned, and begins with this word.
         let header = unsafe { AtomicU32::from_ptr(slot.cast()) };
@@ -131,38 +128,5 @@ impl Drop for Queue<'_> {
     fn drop(&mut self) {
         // SAFETY: this is the queue's only owner.
         let _ = unsafe { self.runtime.hsa_queue_destroy(self.raw) };
-    }
-}
-
-struct Signal<'a> {
-    runtime: &'a Runtime,
-    handle: sys::Signal,
-}
-
-impl<'a> Signal<'a> {
-    fn new(runtime: &'a Runtime) -> Result<Self> {
-        let mut handle = sys::Signal::default();
-        // SAFETY: with no consumers, the list of them may be null.
-        unsafe { runtime.hsa_signal_create(0, 0, None, &mut handle) }?;
-        Ok(Self { runtime, handle })
-    }
-
-    /// May return `false` before the time is up.
-    fn wait_for_zero(&self, ticks: u64) -> Result<bool> {
-        let Self { runtime, handle } = *self;
-        Ok(runtime.hsa_signal_wait_scacquire(
-            handle,
-            sys::CONDITION_LESS,
-            1,
-            ticks,
-            sys::WAIT_BLOCKED,
-        )? < 1)
-    }
-}
-
-impl Drop for Signal<'_> {
-    fn drop(&mut self) {
-        // SAFETY: this is the only owner, and the queue that used the signal is gone.
-        let _ = unsafe { self.runtime.hsa_signal_destroy(self.handle) };
     }
 }

@@ -5,10 +5,9 @@ use std::path::Path;
 
 use super::sys::{self, Functions};
 use crate::amdgpu::messages::probe::{self, Event, Phase, Stop};
-use crate::probe::heap;
 use crate::probe::journal::{self, Result};
 use crate::probe::library::{Library, text_in};
-use crate::probe::{access, crash};
+use crate::probe::{access, heap, job};
 
 /// With this variable an agent goes by the name of another processor.
 const OVERRIDE_VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
@@ -23,20 +22,9 @@ pub struct Gpu {
     pub description: probe::Agent,
 }
 
-/// Opens a runtime's library and records which file provides its `init` function.
-pub fn open_library(path: &Path, library: probe::Library, init: &str) -> Result<Library> {
-    journal::calling("dlopen");
-    let opened = Library::open(path)?;
-    if let Some(events) = journal::file() {
-        crash::trace_fatal_signals(events);
-    }
-    journal::record(Event::Loaded { library, file: opened.file_of(init)? });
-    Ok(opened)
-}
-
 impl Runtime {
     pub fn open_library(path: &Path) -> Result<Library> {
-        open_library(path, probe::Library::Hsa, "hsa_init")
+        job::open_library(path, probe::Library::Hsa, "hsa_init")
     }
 
     pub fn start(library: Library) -> Result<Self> {
@@ -75,13 +63,11 @@ impl Runtime {
             name: text_in(self.get(agent, sys::AGENT_NAME)?.as_flattened()),
             is_gpu: device == sys::DEVICE_GPU,
             isas: Vec::new(),
-            node: None,
             full_profile: false,
             chosen: false,
         };
         // Other devices, such as an NPU, need not answer any further.
         if matches!(device, sys::DEVICE_CPU | sys::DEVICE_GPU) {
-            described.node = Some(self.get(agent, sys::AGENT_DRIVER_NODE)?);
             described.full_profile = self.get(agent, sys::AGENT_PROFILE)? == sys::PROFILE_FULL;
         }
         if described.is_gpu {
@@ -135,7 +121,6 @@ mod tests {
             name: name.to_string(),
             is_gpu: name.starts_with("gfx"),
             isas: Vec::new(),
-            node: None,
             full_profile: false,
             chosen: false,
         };

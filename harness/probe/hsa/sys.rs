@@ -111,7 +111,10 @@ c_functions! {
             count: u32, agents: &Agent, flags: *const u32, start: *mut u8,
         );
         unsafe fn hsa_memory_copy(to: *mut u8, from: *const u8, size: usize);
-        unsafe fn hsa_amd_memory_fill(start: *mut u8, value: u32, count: usize);
+        unsafe fn hsa_amd_memory_async_copy(
+            to: *mut u8, to_agent: Agent, from: *const u8, from_agent: Agent, size: usize,
+            awaited_count: u32, awaited: Option<&Signal>, completion: Signal,
+        );
 
         unsafe fn hsa_code_object_reader_create_from_memory(
             bytes: *const u8, size: usize, reader: &mut Reader,
@@ -226,7 +229,6 @@ attributes!(Agent, Functions::hsa_agent_get_info;
     AGENT_PROFILE: u32 = 4,
     AGENT_QUEUE_MIN_SIZE: u32 = 13,
     AGENT_DEVICE: u32 = 17,
-    AGENT_DRIVER_NODE: u32 = 0xa004,
 );
 attributes!(Isa, Functions::hsa_isa_get_info_alt; ISA_NAME_LENGTH: u32 = 0);
 attributes!(Pool, Functions::hsa_amd_memory_pool_get_info;
