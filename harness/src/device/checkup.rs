@@ -11,8 +11,8 @@ use rocmatrix::vgpu::topology::KFD_DEVICE;
 use serde::Serialize;
 use xshell::{Shell, cmd};
 
-use super::emulator::find_program;
 use super::kernel_log::KernelLog;
+use super::search_path::find_program;
 use super::survey::{Gpu, Problem, Survey};
 use super::virtual_gpu;
 use crate::engine::{Client, Kind, Settings};

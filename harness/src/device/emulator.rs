@@ -1,12 +1,12 @@
 //! Someone else's emulator, as a command that is put before the cell's own.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::target::TargetId;
 
+use super::search_path::find_program;
 use crate::exit::bad_input;
 
 /// An image has its own, which ours must not cover.
@@ -58,13 +58,6 @@ impl Emulators {
         let fitting = self.commands.iter().filter(|(chip, _)| super::fits(chip, gpu));
         fitting.min_by_key(|(chip, _)| *chip != gpu.without_wave_size())
     }
-}
-
-/// Looks a bare name up on the `PATH`. An absolute path stands for itself.
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&path).map(|dir| dir.join(name)).find(|file| file.is_file())?;
-    std::path::absolute(found).ok()
 }
 
 /// A program in `PREFIX/bin` finds its libraries and configurations beside that folder.

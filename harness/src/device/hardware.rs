@@ -1,49 +1,31 @@
-//! Taking turns on the machine's GPUs, and showing a process the one whose turn it has.
+//! The machine's GPUs during a run: which fit a cell, whose turn it is, and which are retired.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use rocmatrix::amdgpu::target::TargetId;
-use rocmatrix::vgpu::topology::KFD_DEVICE;
 
 use super::Route;
-use super::kernel_log::KernelLog;
+use super::claim::Claim;
+use super::reset::ResetWatch;
 use super::survey::{Gpu, Survey};
-use crate::engine::GpuAccess;
 use crate::{locks, progress};
 
 pub struct Hardware {
     pub survey: Survey,
     /// Why a GPU is no longer trusted, by node.
     retired: BTreeMap<u32, OnceLock<String>>,
-}
-
-/// Where the process that uses a GPU runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    Host,
-    Container,
-    RootlessContainer,
-}
-
-/// The sole use of one GPU.
-pub struct Claim<'a> {
-    hardware: &'a Hardware,
-    pub gpu: &'a Gpu,
-    pub kernel_log: KernelLog,
-    lock: File,
+    reset: ResetWatch,
 }
 
 impl Hardware {
     pub fn new(survey: Survey) -> Self {
         let retired = survey.gpus.iter().map(|gpu| (gpu.node.node, OnceLock::new())).collect();
-        Self { survey, retired }
+        Self { survey, retired, reset: ResetWatch::new() }
     }
 
     /// Retiring a GPU does not change this, so that its cells cannot move to the virtual GPU.
@@ -70,8 +52,9 @@ impl Hardware {
 
     /// Waits for the first of the nodes to be free.
     pub fn claim(&self, nodes: &[u32]) -> Result<Claim<'_>> {
-        let gpus = self.survey.gpus.iter().filter(|gpu| nodes.contains(&gpu.node.node));
-        let gpus: Vec<_> = gpus.collect();
+        let wanted = || self.survey.gpus.iter().filter(|gpu| nodes.contains(&gpu.node.node));
+        // A retired GPU may be too sick even to be opened.
+        let gpus: Vec<_> = wanted().filter(|gpu| self.retirement(gpu).is_none()).collect();
         let locks = gpus.iter().map(|gpu| self.open_lock(gpu)).collect::<Result<Vec<_>>>()?;
         let won = Cell::new(None);
         let try_each = || {
@@ -94,9 +77,19 @@ impl Hardware {
 
         let Some((gpu, lock)) = won.get().and_then(|index| gpus.iter().zip(locks).nth(index))
         else {
-            bail!(gpus.iter().filter_map(|gpu| self.retirement(gpu)).join("; "));
+            bail!(wanted().filter_map(|gpu| self.retirement(gpu)).join("; "));
         };
-        Ok(Claim { hardware: self, gpu, kernel_log: KernelLog::follow(&self.survey.root), lock })
+        Ok(Claim::new(self, gpu, lock))
+    }
+
+    pub fn wait_out_reset(&self) -> Result<()> {
+        self.reset.wait(|| self.survey.try_kfd())
+    }
+
+    pub fn retire(&self, gpu: &Gpu, reason: &str) {
+        let reason = format!("{gpu} was retired: {reason}");
+        progress::warn(&reason);
+        self.retired[&gpu.node.node].get_or_init(|| reason);
     }
 
     /// The lock is on the render node itself. So everyone who can use the GPU can take it, from
@@ -111,61 +104,6 @@ impl Hardware {
     }
 }
 
-impl Claim<'_> {
-    pub fn retire(&self, reason: &str) {
-        let reason = format!("{} was retired: {reason}", self.gpu);
-        progress::warn(&reason);
-        self.hardware.retired[&self.gpu.node.node].get_or_init(|| reason);
-    }
-
-    /// The GPU's number for `ROCR_VISIBLE_DEVICES`. Unlike a UUID, an index exists for every GPU
-    /// and is understood by every release, but it depends on what else the process can open.
-    pub fn index(&self, place: Place) -> Result<usize> {
-        let counted = self.counted_in(place);
-        for other in &counted {
-            if let Some(error) = other.open_error {
-                let problem = self.hardware.survey.cannot_open(&other.node.render_device(), error);
-                bail!("the runtime cannot use {} without opening {other}: {problem}", self.gpu);
-            }
-        }
-        Ok(counted.iter().take_while(|gpu| gpu.node != self.gpu.node).count())
-    }
-
-    /// What a container must be given.
-    pub fn access(&self, place: Place) -> Result<GpuAccess> {
-        let render_nodes = self.counted_in(place).into_iter().map(|gpu| gpu.node.render_device());
-        let devices = [PathBuf::from(KFD_DEVICE)].into_iter().chain(render_nodes);
-        let (mut nodes, mut groups) = (Vec::new(), BTreeSet::new());
-        for device in devices {
-            let outside = self.hardware.survey.root.join(&device);
-            let found =
-                outside.metadata().with_context(|| format!("{} is gone", outside.display()));
-            groups.insert(found?.gid());
-            nodes.push((outside, Path::new("/").join(device)));
-        }
-        Ok(GpuAccess { nodes, groups: groups.into_iter().collect() })
-    }
-
-    /// The GPUs that the runtime will count there.
-    fn counted_in(&self, place: Place) -> Vec<&Gpu> {
-        let is_there = |gpu: &&Gpu| match place {
-            Place::Host => gpu.is_counted(),
-            // Without an APU's render node, the runtime would lose the CPU of that node too.
-            Place::Container => gpu.node == self.gpu.node || gpu.node.is_apu(),
-            // With no device cgroup to hide the other GPUs, the runtime needs their nodes too.
-            Place::RootlessContainer => gpu.open_error.is_none(),
-        };
-        self.hardware.survey.gpus.iter().filter(is_there).collect()
-    }
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        // Closing is not enough while another thread is between fork and exec.
-        let _ = self.lock.unlock();
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use rocmatrix::vgpu::chip::Chip;
@@ -173,6 +111,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
+    use crate::device::claim::Place;
 
     /// An APU at node 0, and a gfx900 at each of nodes 1 and 2.
     fn machine() -> (TempDir, Hardware) {
@@ -201,11 +140,12 @@ mod tests {
 
     #[test]
     fn cells_move_to_a_retired_gpus_twin_until_none_is_left() {
-        let (_root, hardware) = machine();
+        let (root, hardware) = machine();
         for node in [1, 2] {
             let claim = hardware.claim(&[1, 2]).unwrap();
             assert_eq!(claim.gpu.node.node, node);
-            claim.retire("it hung");
+            hardware.retire(claim.gpu, "it hung");
+            std::fs::remove_file(root.path().join(claim.gpu.node.render_device())).unwrap();
         }
         let error = hardware.claim(&[1, 2]).err().unwrap();
         assert!(error.to_string().ends_with("gfx900 at node 2 was retired: it hung"), "{error}");

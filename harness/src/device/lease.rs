@@ -8,8 +8,8 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::messages::probe::Agent;
 use rocmatrix::amdgpu::target::TargetId;
 
+use super::claim::{Claim, Place};
 use super::emulator::Launcher;
-use super::hardware::{Claim, Place};
 use super::visible;
 use crate::engine::{Engine, Kind, Site};
 use crate::results::Device;
@@ -17,12 +17,12 @@ use crate::results::Device;
 /// A real GPU is free for other cells again when this is dropped.
 pub struct Lease<'a> {
     pub device: Device,
-    /// The chip itself, which for a generic target is one of its members.
-    pub processor: String,
     /// The GPU's node in the topology, on hardware.
     pub node: Option<u32>,
     /// What to put before the command, for an emulator.
     pub prefix: Vec<String>,
+    /// The chip itself, which for a generic target is one of its members.
+    processor: String,
     wanted: TargetId,
     env: BTreeMap<String, String>,
     mounts: BTreeSet<PathBuf>,
@@ -68,6 +68,7 @@ impl<'a> Lease<'a> {
         let mut env = self.env.clone();
         site.mounts.extend(self.mounts.iter().cloned());
         let Some(claim) = &self.claim else { return Ok(env) };
+        claim.hardware.wait_out_reset()?;
         let place = match engine.kind_at(site) {
             Kind::Host => Place::Host,
             _ if engine.is_rootless() => Place::RootlessContainer,
@@ -108,7 +109,7 @@ impl<'a> Lease<'a> {
     /// Takes the GPU out of this run. Cells that no other GPU can take become errors.
     pub fn retire(&self, reason: &str) {
         if let Some(claim) = &self.claim {
-            claim.retire(reason);
+            claim.hardware.retire(claim.gpu, reason);
         }
     }
 }

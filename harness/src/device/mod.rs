@@ -1,11 +1,14 @@
 //! What loads and runs a cell's kernel: a GPU of this machine, the virtual one, or an emulator.
 
 mod checkup;
+mod claim;
 mod emulator;
 mod environment;
 mod hardware;
 mod kernel_log;
 mod lease;
+mod reset;
+mod search_path;
 mod survey;
 mod virtual_gpu;
 mod visible;

@@ -56,10 +56,15 @@ impl Survey {
             root,
         };
         if !survey.gpus.is_empty() {
-            survey.kfd_error = open_error(&survey.root.join(KFD_DEVICE));
+            survey.kfd_error = survey.try_kfd();
         }
         survey.allot();
         survey
+    }
+
+    /// Why `/dev/kfd` cannot be opened at this moment.
+    pub fn try_kfd(&self) -> Option<Errno> {
+        open_error(&self.root.join(KFD_DEVICE))
     }
 
     fn allot(&mut self) {

@@ -1,0 +1,72 @@
+//! Waiting for a GPU reset to end.
+//!
+//! While amdgpu resets any GPU, nobody can open `/dev/kfd`. A hang is often followed by a reset,
+//! which the health check and the cells of all the other GPUs would otherwise run into.
+
+use std::fs::TryLockError;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::io::Errno;
+
+use crate::locks;
+
+/// After a reset that failed, the device stays shut.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct ResetWatch {
+    patience: Duration,
+    /// Shared by all cells, so that a failed reset is waited for only once.
+    shut_since: Mutex<Option<Instant>>,
+}
+
+impl ResetWatch {
+    pub fn new() -> Self {
+        Self { patience: PATIENCE, shut_since: Mutex::default() }
+    }
+
+    /// Giving up is no error here, since the process that comes next will say what it found.
+    pub fn wait(&self, kfd_error: impl Fn() -> Option<Errno>) -> Result<()> {
+        let is_over = || {
+            // Older kernels answer with the first, and newer ones with the second.
+            let is_shut = matches!(kfd_error(), Some(Errno::AGAIN | Errno::INVAL));
+            let mut since = self.shut_since.lock().unwrap_or_else(PoisonError::into_inner);
+            *since = is_shut.then(|| since.unwrap_or_else(Instant::now));
+            match *since {
+                Some(since) if since.elapsed() < self.patience => Err(TryLockError::WouldBlock),
+                _ => Ok(()),
+            }
+        };
+        locks::wait_for(is_over, "amdgpu, which seems to be resetting a GPU")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    /// How often the device is tried, if it gives these errors and then opens.
+    fn attempts(watch: &ResetWatch, errors: &[Errno]) -> usize {
+        let made = Cell::new(0);
+        watch.wait(|| errors.get(made.replace(made.get() + 1)).copied()).unwrap();
+        made.get()
+    }
+
+    #[test]
+    fn only_a_reset_is_waited_for() {
+        let watch = ResetWatch::new();
+        assert_eq!(attempts(&watch, &[]), 1);
+        assert_eq!(attempts(&watch, &[Errno::ACCESS]), 1);
+        assert_eq!(attempts(&watch, &[Errno::AGAIN, Errno::INVAL]), 3);
+    }
+
+    #[test]
+    fn a_reset_that_never_ends_is_waited_for_once() {
+        let watch = ResetWatch { patience: Duration::from_millis(1), ..ResetWatch::new() };
+        watch.wait(|| Some(Errno::INVAL)).unwrap();
+        assert_eq!(attempts(&watch, &[Errno::INVAL; 3]), 1);
+    }
+}
