@@ -9,6 +9,7 @@ use crate::support::{Output, assert_contains};
 fn doctor(rig: &Rig, args: &str) -> Output {
     let docker = "#!/bin/sh\necho 'Cannot connect to the Docker daemon' >&2; exit 1";
     rig.project.write_program("bin/docker", docker);
+    rig.project.write("bin/podman", "This file may not be executed.");
     let mut command = rig.command(&format!("doctor {args}"));
     command.env("PATH", rig.project.path("bin")).env("HSA_OVERRIDE_GFX_VERSION", "9.0.0");
     Output::of(&mut command).expect(0)

@@ -6,9 +6,10 @@ use std::process::Command;
 
 use rocmatrix::vgpu::chip::Chip;
 use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
+use rocmatrix::vgpu::topology::TOPOLOGY;
 use serde_json::Value;
 
-use crate::support::{Output, Project, verdict};
+use crate::support::{Output, Project, assert_contains, verdict};
 
 pub const VIRTUAL_DRIVER: &str = concat!(env!("OUT_DIR"), "/libvgpu.so");
 
@@ -22,13 +23,19 @@ pub fn card(processor: &str) -> Card {
     Card { chip: Chip::named(processor).unwrap(), sram_ecc: false, unique_id: 0 }
 }
 
+fn cards(processors: &[&str]) -> Vec<Card> {
+    processors.iter().map(|it| card(it)).collect()
+}
+
 impl Rig {
     /// The GPUs are nodes 1, 2 and so on, with render nodes from 129.
     pub fn with(processors: &[&str]) -> Self {
-        Self::new(&Machine {
-            cards: processors.iter().map(|it| card(it)).collect(),
-            ..<_>::default()
-        })
+        Self::new(&Machine { cards: cards(processors), ..Machine::default() })
+    }
+
+    /// A gfx902 shares node 0 with the CPU.
+    pub fn with_apu_beside(processors: &[&str]) -> Self {
+        Self::new(&Machine { apu: Some(card("gfx902")), cards: cards(processors), xnack: false })
     }
 
     pub fn new(machine: &Machine) -> Self {
@@ -55,6 +62,22 @@ impl Rig {
             "#
         );
         self.project.write("matrix.toml", matrix);
+    }
+
+    pub fn override_version(&self, version: &str) {
+        let env = format!("env = {{ HSA_OVERRIDE_GFX_VERSION = '{version}',");
+        self.edit("matrix.toml", "env = {", &env);
+    }
+
+    /// `file` is relative to the folder of the topology's nodes.
+    pub fn edit_topology(&self, file: &str, old: &str, new: &str) {
+        self.edit(&format!("root/{TOPOLOGY}/nodes/{file}"), old, new);
+    }
+
+    fn edit(&self, file: &str, old: &str, new: &str) {
+        let text = self.project.read(file);
+        assert_contains(&text, old);
+        self.project.write(file, text.replace(old, new));
     }
 
     pub fn deny(&self, device: &str) {

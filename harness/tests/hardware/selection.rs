@@ -4,16 +4,10 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use rocmatrix::vgpu::machine::{Card, Machine};
-use rocmatrix::vgpu::topology::TOPOLOGY;
 use serde_json::json;
 
 use super::rig::{Rig, card, gpu_agents, message, placements};
 use crate::support::{Output, assert_contains};
-
-fn apu_beside(processors: &[&str]) -> Rig {
-    let cards = processors.iter().map(|it| card(it)).collect();
-    Rig::new(&Machine { apu: Some(card("gfx902")), cards, xnack: false })
-}
 
 #[test]
 fn two_different_gpus_each_get_their_own_cells() {
@@ -33,7 +27,7 @@ fn two_different_gpus_each_get_their_own_cells() {
 
 #[test]
 fn an_apu_beside_a_discrete_gpu_runs_with_the_full_profile() {
-    let cells = apu_beside(&["gfx803"]).run("", 0);
+    let cells = Rig::with_apu_beside(&["gfx803"]).run("", 0);
     assert_eq!(
         placements(&cells),
         ["gfx803 pass shutdown on node 1", "gfx902 pass shutdown on node 0"]
@@ -41,6 +35,15 @@ fn an_apu_beside_a_discrete_gpu_runs_with_the_full_profile() {
     for cell in cells {
         assert_eq!(gpu_agents(&cell)[0]["full_profile"], cell["gpu"] == "gfx902");
     }
+}
+
+#[test]
+fn a_gpu_whose_memory_the_host_cannot_see_runs_kernels() {
+    let rig = Rig::with(&["gfx1100"]);
+    // Behind a small BAR the heap is private, and no link leads from the CPU to the GPU.
+    rig.edit_topology("1/mem_banks/0/properties", "heap_type 1", "heap_type 2");
+    rig.edit_topology("0/properties", "io_links_count 1", "io_links_count 0");
+    assert_eq!(placements(&rig.run("--loader hsa,hip", 0)), ["gfx1100 pass shutdown on node 1"; 2]);
 }
 
 #[test]
@@ -86,9 +89,7 @@ fn rocr_visible_devices_is_kept_to_and_other_variables_are_cleared() {
 #[test]
 fn the_matrix_may_override_the_chip() {
     let rig = Rig::with(&["gfx1031"]);
-    let matrix = rig.project.read("matrix.toml");
-    let with_override = "env = { HSA_OVERRIDE_GFX_VERSION = \"10.3.0\",";
-    rig.project.write("matrix.toml", matrix.replace("env = {", with_override));
+    rig.override_version("10.3.0");
     let cells = rig.run("--target gfx1030 --gpu native", 0);
     assert_eq!(placements(&cells), ["gfx1031 pass shutdown on node 1"]);
 }
@@ -109,9 +110,8 @@ fn auto_takes_the_gpu_that_is_there_and_the_virtual_one_for_the_rest() {
 #[test]
 fn the_machine_is_recorded_even_where_the_kernel_is_old() {
     let rig = Rig::with(&["gfx906"]);
-    let properties = format!("root/{TOPOLOGY}/nodes/1/properties");
+    rig.edit_topology("1/properties", "gfx_target_version", "unknown");
     rig.project
-        .write(&properties, rig.project.read(&properties).replace("gfx_target_version", "unknown"))
         .write("root/sys/module/amdgpu/version", "5.6.19\n")
         .write("root/sys/class/drm/renderD129/device/fw_version/smc_fw_version", "0x00283200\n");
     assert_eq!(placements(&rig.run("", 0)), ["gfx906 pass shutdown on node 1"]);
@@ -143,7 +143,7 @@ fn with_no_gpu_the_run_exits_3_and_says_why() {
 #[test]
 #[ignore = "needs Docker and Podman"]
 fn a_container_gets_the_nodes_of_its_gpu_and_of_the_apu() {
-    let rig = apu_beside(&["gfx900", "gfx906"]);
+    let rig = Rig::with_apu_beside(&["gfx900", "gfx906"]);
     // An engine passes only real devices.
     for (device, real) in [("kfd", "null"), ("dri/renderD128", "zero"), ("dri/renderD130", "full")]
     {

@@ -2,10 +2,9 @@
 
 use std::process::Command;
 
-use rocmatrix::vgpu::machine::Machine;
 use serde_json::{Value, json};
 
-use super::rig::{Rig, VIRTUAL_DRIVER, card, gpu_agents, message, placements};
+use super::rig::{Rig, VIRTUAL_DRIVER, gpu_agents, message, placements};
 use crate::support::{Output, assert_contains, assert_verdict, repository};
 
 /// Adds the kernel `sick`, which has this body and runs with this variable set for `sick_gpu.c`.
@@ -59,6 +58,20 @@ fn a_gpu_without_permission_is_not_blamed_on_its_neighbour() {
 }
 
 #[test]
+fn a_refusal_to_start_is_a_verdict_only_where_all_gpus_are_alike() {
+    let run = |gpus: &[&str], code| {
+        let rig = Rig::with(gpus);
+        // The runtime refuses to start over a malformed version.
+        rig.override_version("none");
+        rig.run("--target gfx900", code).remove(0)
+    };
+    assert_verdict(&run(&["gfx900", "gfx900"], 0), "fail init 0x1008");
+    let cell = run(&["gfx900", "gfx1036"], 3);
+    assert_eq!(cell["outcome"], "error");
+    assert_contains(message(&cell), "(0x1008), which any of this machine's different GPUs");
+}
+
+#[test]
 fn a_gpu_that_stays_hung_is_retired_and_the_other_goes_on() {
     let rig = Rig::with(&["gfx900", "gfx906"]);
     add_sick_kernel(&rig, "while (*out == 0) {}", "WEDGES_GPU");
@@ -88,9 +101,27 @@ fn a_gpu_that_recovers_from_a_fault_is_used_again() {
 }
 
 #[test]
+fn an_apu_that_recovers_from_a_fault_is_used_again() {
+    let rig = Rig::with_apu_beside(&["gfx803"]);
+    add_sick_kernel(&rig, "__builtin_trap();", "STAYS_WELL");
+    // Once a runtime has passed on the GPU, anything that its check finds would retire it.
+    let cells = rig.run("--target gfx902 --kernel saxpy,sick,math --jobs 1", 0);
+    assert_verdict(find(&cells, "gfx902", "sick"), "fail dispatch 0x1016");
+    assert_verdict(find(&cells, "gfx902", "math"), "pass shutdown");
+}
+
+#[test]
+fn an_apu_that_stays_hung_is_retired() {
+    let rig = Rig::with_apu_beside(&["gfx803"]);
+    add_sick_kernel(&rig, "__builtin_trap();", "WEDGES_GPU");
+    rig.rocmatrix("run --device none --target gfx902 --kernel sick,saxpy");
+    let cells = rig.run("--target gfx902 --kernel sick,saxpy --jobs 1 --timeout 3", 3);
+    assert_contains(message(find(&cells, "gfx902", "saxpy")), "gfx902 at node 0 was retired");
+}
+
+#[test]
 fn an_abort_in_hsa_shut_down_is_kept_with_its_evidence() {
-    let machine = Machine { apu: Some(card("gfx902")), cards: vec![card("gfx803")], xnack: false };
-    let rig = Rig::new(&machine);
+    let rig = Rig::with_apu_beside(&["gfx803"]);
     add_sick_kernel(&rig, "*out = 1;", "ABORTS_AT_SHUTDOWN");
     let cells = rig.run("--kernel sick,saxpy --target gfx803 --jobs 1", 0);
 
