@@ -32,10 +32,33 @@ class Encoding(NamedTuple):
     opcodes: range
     words: int
     # The disassembler refuses operands that an instruction cannot have, so several are tried.
+    # Each is a set of bits to flip.
     operands: tuple[int, ...] = (0,)
 
 
+def graphics_encodings(generation: int) -> Iterator[Encoding]:
+    """The interpreter lacks these, and wants their names only to say so."""
+    masks = (1, 3, 15)
+    if generation >= 12:
+        rays = 1 << 4
+        operands = tuple(mask << 22 | more for mask in masks for more in (0, rays, 6))
+        yield Encoding("image", 0xD0000000, 14, range(256), 3, operands)
+        yield Encoding("image", 0xE4000000, 14, range(256), 3, operands)
+        return
+    rays = 1 << 15 | 1 << (7 if generation == 11 else 12)
+    operands = tuple(mask << 8 | more for mask in masks for more in (0, rays))
+    yield Encoding("image", 0xF0000000, 18, range(256 if generation == 11 else 128), 2, operands)
+    if generation == 10:
+        # The opcode's top bit moves from bit 25 to bit 0.
+        high = tuple(bits | 1 << 25 | 1 for bits in operands)
+        yield Encoding("image", 0xF0000000, 18, range(128, 256), 2, high)
+        yield Encoding("tbuffer", 0xE8000000, 16, range(8), 2)
+    else:
+        yield Encoding("tbuffer", 0xE8000000, 15, range(16), 2)
+
+
 def encodings(generation: int) -> Iterator[Encoding]:
+    yield from graphics_encodings(generation)
     rdna = generation >= 10
     null = {10: 125, 11: 124, 12: 124}.get(generation, 127)
     sources = (0, V0 << 32, V0 << 32 | V0 << 41, V0 << 32 | V0 << 41 | V0 << 50)
@@ -61,7 +84,8 @@ def encodings(generation: int) -> Iterator[Encoding]:
     if generation >= 11:
         # The second half has every opcode of the first. The first is `v_dual_mov_b32` here.
         yield Encoding("vopd", 0xCA000000, 17, range(32), 2)
-    yield Encoding("ds", 0xD8000000, 18 if rdna else 17, range(256), 2, (0, 1 << 16, 1 << 17))
+    global_share = 17 if rdna else 16
+    yield Encoding("ds", 0xD8000000, global_share + 1, range(256), 2, (0, 1 << global_share))
     if generation >= 12:
         returns = 1 << 52
         yield Encoding("smem", 0xF4000000, 13, range(64), 2)
@@ -88,6 +112,9 @@ def disassemble(llvm_mc: str, chip: str, instructions: list[bytes]) -> list[str]
     marker, padding = struct.pack("<I", MARKER), struct.pack("<I", PADDING)
     text = "\n".join(block(marker) + "\n" + block(code + padding) for code in instructions)
     command = [llvm_mc, "--disassemble", "--triple=amdgcn-amd-amdhsa", f"--mcpu={chip}"]
+    if FAMILIES[chip] >= 11:
+        # Without this, it does not know the instructions that only work on halves of registers.
+        command.append("--mattr=+real-true16")
     listing = subprocess.run(command, input=text, capture_output=True, text=True).stdout
     answers = listing.split("s_movk_i32 s0, 0x7abc")[1:]
     if len(answers) != len(instructions):
@@ -102,7 +129,7 @@ def opcodes_of(llvm_mc: str, chip: str) -> set[tuple[str, int, str]]:
     for encoding in encodings(FAMILIES[chip]):
         for opcode in encoding.opcodes:
             for operands in encoding.operands:
-                bits = encoding.fixed_bits | opcode << encoding.opcode_shift | operands
+                bits = (encoding.fixed_bits | opcode << encoding.opcode_shift) ^ operands
                 keys.append((encoding.name, opcode))
                 instructions.append(bits.to_bytes(4 * encoding.words, "little"))
     names: dict[tuple[str, int], str] = {}

@@ -85,7 +85,9 @@ impl Parser {
         let word = word_at(0)?;
         let illegal = || Halt::IllegalInstruction { pc, word };
         let Some(encoding) = self.classify(word) else {
-            return Err(self.graphics_encoding(word).map_or_else(illegal, Halt::Unsupported));
+            let (table, opcode) = self.graphics_opcode(word).ok_or_else(illegal)?;
+            let name = self.opcodes.name(table, opcode).ok_or_else(illegal)?;
+            return Err(Halt::Unsupported(name.into()));
         };
         let (table, opcode) = self.opcode(encoding, word);
         let name = |table, opcode| self.opcodes.name(table, opcode).ok_or_else(illegal);
@@ -144,16 +146,16 @@ impl Parser {
         })
     }
 
-    /// Encodings that a compute kernel may use, and whose opcodes the tables leave out.
-    fn graphics_encoding(&self, word: u32) -> Option<String> {
-        let kind = match (word.bits(31, 26), self.chip.generation) {
-            (0b110100 | 0b111001, Gfx12) => "image",
-            (_, Gfx12) => return None,
-            (0b111100, _) => "image",
-            (0b111010, _) => "typed buffer",
+    /// For encodings that a compute kernel may use, and of which only the names are known here.
+    fn graphics_opcode(&self, word: u32) -> Option<(&'static str, u32)> {
+        Some(match (word.bits(31, 26), self.chip.generation) {
+            (0b110100 | 0b111001, Gfx12) => ("image", word.bits(21, 14)),
+            (0b111100, Gfx11) => ("image", word.bits(25, 18)),
+            (0b111100, Gfx8 | Gfx9 | Gfx10) => ("image", word.bits(0, 0) << 7 | word.bits(24, 18)),
+            (0b111010, Gfx10) => ("tbuffer", word.bits(18, 16)),
+            (0b111010, Gfx8 | Gfx9 | Gfx11) => ("tbuffer", word.bits(18, 15)),
             _ => return None,
-        };
-        Some(format!("{kind} instructions ({word:#010x})"))
+        })
     }
 
     /// The section of the tables to look in, and the opcode to look for.
