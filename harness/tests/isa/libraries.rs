@@ -1,4 +1,4 @@
-//! Code that ROCm brings: ocml's functions, and the kernels with which HIP copies and fills.
+//! Code that ROCm brings: ocml's functions, `printf`, and the kernels with which HIP copies and fills.
 
 use std::process::Command;
 
@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::objdump::assert_decoder_agrees;
 use super::{assert_all_pass, project};
-use crate::support::{Output, Project, repository};
+use crate::support::{Output, Project, assert_contains, repository};
 
 const ITEMS: usize = 64;
 
@@ -91,4 +91,21 @@ fn hip_fills_and_copies_with_its_own_kernels() {
     cc.arg(repository("harness/tests/isa/fill_and_copy.c")).arg("-ldl").arg("-o");
     Output::of(cc.arg(project.path("fill_and_copy"))).expect(0);
     assert_all_pass(&project.run("--loader hip --target gfx803,gfx90a,gfx1030,gfx1201"));
+}
+
+/// The wave waits until a thread of the runtime has served it, and wakes that thread by a message.
+#[test]
+fn hip_serves_a_kernel_that_prints() {
+    let project = project(
+        "source = 'test.hip'\nlibraries = ['ockl']\ngrid = [1]\nworkgroup = [1]\n\
+         args = [{ buffer = 'u32', expect = [42] }]",
+    );
+    project.write(
+        "test.hip",
+        r#"extern "C" __device__ int printf(const char *, ...);
+           extern "C" __global__ void test(unsigned *out) { printf("answer: %d\n", *out = 42); }"#,
+    );
+    let cells = project.run("--loader hip --target gfx90a,gfx1201");
+    assert_all_pass(&cells);
+    cells.iter().for_each(|cell| assert_contains(&cell["stages"].to_string(), "answer: 42"));
 }

@@ -1,5 +1,7 @@
 //! The instruction interpreter, through real compilers and the real runtime.
 
+mod assembly;
+mod buffers;
 mod launch;
 mod libraries;
 mod miscompiles;

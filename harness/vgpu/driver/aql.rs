@@ -166,7 +166,8 @@ impl Processor<'_> {
         if scratch_per_lane > 0 {
             self.obtain_scratch(scratch_per_lane, isa::is_wave32(&dispatch, gpu))?;
         }
-        isa::run(&dispatch, gpu, &self.queue.controls.cancelled)?;
+        let interrupt = |low_byte| self.queue.shared.events.interrupt_by_low_byte(low_byte);
+        isa::run(&dispatch, gpu, &interrupt, &self.queue.controls.cancelled)?;
         if scratch_per_lane > 0 && self.has_property(USE_SCRATCH_ONCE)? {
             self.ask_runtime(RECLAIM_SCRATCH)?;
             self.queue.wait_until(|| Ok(!self.has_property(USE_SCRATCH_ONCE)?))?;

@@ -97,6 +97,11 @@ impl Events {
         }
     }
 
+    /// An interrupt from a kernel, of which older device libraries send no more of the id.
+    pub fn interrupt_by_low_byte(&self, low_byte: u8) {
+        (low_byte.into()..EVENT_LIMIT).step_by(1 << u8::BITS).for_each(|id| self.interrupt(id));
+    }
+
     pub fn reset(&self, id: u32) -> io::Result<()> {
         lock(&self.all).get_mut(&id).ok_or(errno(libc::EINVAL))?.is_set = false;
         Ok(())

@@ -1,5 +1,6 @@
 //! What the interpreter needs to know about a chip.
 
+use super::operation::float8::Dialect;
 use crate::amdgpu::target;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +81,10 @@ impl Chip {
             _ => block,
         };
         (blocks * block).next_multiple_of(granule)
+    }
+
+    pub fn float8_dialect(self) -> Dialect {
+        if self.family == "gfx942" { Dialect::Fnuz } else { Dialect::Ocp }
     }
 
     /// A wave's scratch is a multiple of this many bytes.

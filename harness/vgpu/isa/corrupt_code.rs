@@ -60,7 +60,7 @@ fn assert_stays_inside(processor: &str, packet: [u8; 64], descriptor: [u8; 64], 
         scratch_aperture: 2 << 48,
     };
     // Any verdict will do.
-    let _ = run(&dispatch, &memory, &memory.cancel);
+    let _ = run(&dispatch, &memory, &|_| (), &memory.cancel);
     let mut guards = host[..GUARD_BYTES].iter().chain(&host[GUARD_BYTES + DATA_BYTES..]);
     assert!(guards.all(|byte| byte.load(Relaxed) == GUARD));
 }

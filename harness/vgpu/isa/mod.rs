@@ -47,10 +47,18 @@ pub struct Dispatch {
 }
 
 /// Runs every workgroup of the dispatch on this thread, until `cancel` is set.
-pub fn run(dispatch: &Dispatch, memory: &dyn Memory, cancel: &AtomicBool) -> Result<(), Halt> {
+///
+/// A wave that wakes the host calls `interrupt` with the lowest byte of an event's id.
+pub fn run(
+    dispatch: &Dispatch,
+    memory: &dyn Memory,
+    interrupt: &dyn Fn(u8),
+    cancel: &AtomicBool,
+) -> Result<(), Halt> {
     let _mode = IeeeMode::enter();
     let chip = dispatch.chip()?;
-    let mut unit = Unit { spaces: dispatch.spaces(memory), workspace: Box::default(), clock: 0 };
+    let mut unit =
+        Unit { spaces: dispatch.spaces(memory), workspace: Box::default(), clock: 0, interrupt };
     let launch = Launch::new(dispatch, chip, &mut unit.spaces)?;
     schedule::run(&launch, &mut Program::new(chip), &mut unit, cancel)
 }

@@ -6,7 +6,7 @@ use crate::vgpu::isa::bits::{Bits, join};
 use crate::vgpu::isa::encoding::{Encoding, Instruction};
 use crate::vgpu::isa::machine::operand::Place;
 use crate::vgpu::isa::machine::wave::{M0, Vgpr, Wave};
-use crate::vgpu::isa::machine::{Step, Unit};
+use crate::vgpu::isa::machine::{Step, Unit, on_wave};
 use crate::vgpu::isa::operation::types::Type;
 
 /// `None` if this is not one of them.
@@ -19,6 +19,7 @@ pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Step, Halt
             permute_rows
         }
         "permlane64_b32" => swap_halves,
+        "permlane16_swap_b32" | "permlane32_swap_b32" => swap_rows,
         _ => return None,
     };
     Some(Operands::of(instruction).map(|operands| build(instruction, name, operands)))
@@ -127,5 +128,20 @@ fn permute_rows(instruction: &Instruction, name: &str, operands: Operands) -> St
 fn swap_halves(_: &Instruction, _: &str, operands: Operands) -> Step {
     gather(operands.target as Vgpr, move |wave, unit, lane| {
         (wave.lanes == 64).then(|| operands.value(0, wave, unit, lane ^ 32))
+    })
+}
+
+/// The target's odd runs of 16 or 32 lanes change places with the source's even ones.
+fn swap_rows(instruction: &Instruction, name: &str, operands: Operands) -> Step {
+    let run = if name.starts_with("permlane16") { 16 } else { 32 };
+    let source = instruction.vgpr_at(if instruction.encoding == Encoding::Vop3 { 32 } else { 0 });
+    let target = operands.target as Vgpr;
+    on_wave(move |wave| {
+        let (old_source, old_target) = (*wave.vgpr(source), *wave.vgpr(target));
+        for lane in wave.active_lanes() {
+            let (to, from) =
+                if lane & run == 0 { (source, &old_target) } else { (target, &old_source) };
+            wave.set_lane(to, lane, from[lane ^ run]);
+        }
     })
 }

@@ -17,9 +17,12 @@ pub fn decode(instruction: &Instruction, segment: Segment, name: &str) -> Result
     if matches!(name, "inv" | "wb" | "wbinv") {
         return Ok(no_effect());
     }
-    let fields = Fields::of(instruction, segment)?;
-    let transfer = transfer(name, fields.data, fields.target, fields.returns)
-        .ok_or_else(|| instruction.unsupported())?;
+    let fields = Fields::of(instruction, segment);
+    let transfer = match fields.loads_into_lds {
+        true => load_into_lds(&name.replace("_lds", ""), fields.offset as u32),
+        false => transfer(name, fields.data, fields.target, fields.returns),
+    };
+    let transfer = transfer.ok_or_else(|| instruction.unsupported())?;
     let Fields { vector, scalar, offset, .. } = fields;
     let generation = instruction.chip.generation;
 
@@ -64,6 +67,10 @@ pub fn transfer(name: &str, data: Vgpr, target: Vgpr, returns: bool) -> Option<T
     })
 }
 
+pub fn load_into_lds(name: &str, offset: u32) -> Option<Transfer> {
+    Some(Transfer::LoadIntoLds { width: Width::parse(name.strip_prefix("load_")?)?, offset })
+}
+
 /// A byte of the lane's own scratch, found through `FLAT_SCRATCH`.
 fn private(generation: Generation, wave: &Wave, lane: usize, offset: u32) -> Location {
     let wave_base = match generation {
@@ -86,15 +93,16 @@ struct Fields {
     data: Vgpr,
     target: Vgpr,
     returns: bool,
+    loads_into_lds: bool,
 }
 
 impl Fields {
-    fn of(instruction: &Instruction, segment: Segment) -> Result<Self, Halt> {
+    fn of(instruction: &Instruction, segment: Segment) -> Self {
         let (code, chip) = (instruction.code, instruction.chip);
         let scalar =
             |code| (code != OFF && !instruction.is_null(code)).then(|| instruction.sgpr(code));
         if chip.generation == Gfx12 {
-            return Ok(Self {
+            return Self {
                 vector: instruction.vgpr_at(64),
                 adds_vector: code.bit(49),
                 scalar: scalar(code.bits(6, 0)),
@@ -102,13 +110,11 @@ impl Fields {
                 data: instruction.vgpr_at(55),
                 target: instruction.vgpr_at(32),
                 returns: code.bit(52),
-            });
-        }
-        if chip.generation > Gfx8 && !chip.has_architected_scratch() && code.bit(13) {
-            return Err(instruction.unsupported_with("LDS as its target"));
+                loads_into_lds: false,
+            };
         }
         let scalar_code = code.bits(54, 48);
-        Ok(Self {
+        Self {
             vector: instruction.vgpr_at(32),
             adds_vector: match chip.generation {
                 Gfx9 if chip.has_architected_scratch() => code.bit(13),
@@ -127,6 +133,11 @@ impl Fields {
             data: instruction.data_register(40, 55),
             target: instruction.data_register(56, 55),
             returns: code.bit(if chip.generation == Gfx11 { 14 } else { 16 }),
-        })
+            // gfx942 needed the bit for scratch, and has opcodes instead.
+            loads_into_lds: match chip.has_architected_scratch() {
+                true => instruction.mnemonic.contains("_lds_"),
+                false => chip.generation > Gfx8 && code.bit(13),
+            },
+        }
     }
 }

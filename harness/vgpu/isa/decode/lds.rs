@@ -1,11 +1,10 @@
-//! The data share instructions: LDS, and the exchanges between lanes that use its crossbar.
+//! The data share instructions.
 
-use super::cross_lane::gather;
+use super::crossbar;
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::bits::Bits;
-use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx10, Gfx11, Gfx12};
+use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx12};
 use crate::vgpu::isa::encoding::Instruction;
-use crate::vgpu::isa::machine::dpp::within_quad;
 use crate::vgpu::isa::machine::spaces::Location;
 use crate::vgpu::isa::machine::transfer::{Transfer, Width};
 use crate::vgpu::isa::machine::wave::{M0, Vgpr, Wave};
@@ -17,11 +16,11 @@ const PAIRS: [(&str, u32); 4] =
     [("2st64_", 64), ("_2addr_stride64_", 64), ("2_", 1), ("_2addr_", 1)];
 
 #[derive(Clone, Copy)]
-struct Fields {
-    address: Vgpr,
-    offset: u32,
-    data: [Vgpr; 2],
-    target: Vgpr,
+pub struct Fields {
+    pub address: Vgpr,
+    pub offset: u32,
+    pub data: [Vgpr; 2],
+    pub target: Vgpr,
 }
 
 pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
@@ -38,8 +37,10 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
     };
     let step = match name {
         "nop" => Some(no_effect()),
-        "swizzle_b32" => swizzle(fields),
-        "permute_b32" | "bpermute_b32" => Some(permute(instruction, name, fields)),
+        "swizzle_b32" => Some(crossbar::swizzle(generation, fields)),
+        "permute_b32" | "bpermute_b32" | "bpermute_fi_b32" => {
+            Some(crossbar::permute(generation, name, fields))
+        }
         _ => pair(instruction, name, fields).or_else(|| {
             Some(transfer(name, fields)?.into_step(move |wave, _, lane| {
                 locate(generation, wave, fields.address_of(wave, lane, fields.offset))
@@ -50,7 +51,7 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
 }
 
 impl Fields {
-    fn address_of(self, wave: &Wave, lane: usize, offset: u32) -> u32 {
+    pub fn address_of(self, wave: &Wave, lane: usize, offset: u32) -> u32 {
         wave.vgpr(self.address)[lane].wrapping_add(offset)
     }
 }
@@ -58,7 +59,7 @@ impl Fields {
 /// On gfx8, `m0` limits how much of LDS can be reached.
 fn locate(generation: Generation, wave: &Wave, offset: u32) -> Location {
     if generation == Gfx8 && offset >= wave.sgpr(M0) {
-        Location::Nowhere
+        Location::NOWHERE
     } else {
         Location::Lds(offset)
     }
@@ -95,41 +96,4 @@ fn pair(instruction: &Instruction, name: &str, fields: Fields) -> Option<Step> {
             second.run(wave, &mut unit.spaces, lane, locations[1])
         })
     }))
-}
-
-/// A lane that is not active gives zero.
-fn value_in(wave: &Wave, register: Vgpr, lane: usize) -> u32 {
-    if wave.exec().bit(lane as u32) { wave.vgpr(register)[lane] } else { 0 }
-}
-
-/// The offset is the pattern: a permutation of each quad, or masks for the lane's number.
-fn swizzle(Fields { address, offset, target, .. }: Fields) -> Option<Step> {
-    const FIRST_ROTATING_PATTERN: u32 = 0xc000;
-    let [and, or, xor] = [0, 5, 10].map(|low| offset.bits(low + 4, low) as usize);
-    let step = gather(target, move |wave, _, lane| {
-        let from = match offset.bit(15) {
-            true => within_quad(offset as usize, lane),
-            false => lane & 32 | (lane & and | or) ^ xor,
-        };
-        Some(value_in(wave, address, from))
-    });
-    (offset < FIRST_ROTATING_PATTERN).then_some(step)
-}
-
-/// Each lane names another by its address. `bpermute` reads from that lane, `permute` writes to it.
-fn permute(instruction: &Instruction, name: &str, fields: Fields) -> Step {
-    // These generations exchange within each half of a wave64.
-    let reach = if matches!(instruction.chip.generation, Gfx10 | Gfx11) { 32 } else { 64 };
-    let partner = move |wave: &Wave, lane: usize| {
-        let reach = wave.lanes.min(reach);
-        lane - lane % reach + fields.address_of(wave, lane, fields.offset) as usize / 4 % reach
-    };
-    let pulls = name.starts_with('b');
-    gather(fields.target, move |wave, _, lane| {
-        let from = match pulls {
-            true => Some(partner(wave, lane)),
-            false => wave.active_lanes().filter(|&other| partner(wave, other) == lane).last(),
-        };
-        Some(from.map_or(0, |from| value_in(wave, fields.data[0], from)))
-    })
 }

@@ -3,10 +3,14 @@
 mod buffer;
 mod control;
 mod cross_lane;
+mod crossbar;
 mod flat;
+mod form;
+mod hardware_register;
 mod lds;
 mod operand;
 mod packed;
+mod resource;
 mod scalar;
 mod scalar_memory;
 mod vector;
@@ -46,7 +50,9 @@ pub fn decode(instruction: &Instruction) -> Result<Step, Halt> {
     let name = &name_of(instruction, instruction.mnemonic);
     match instruction.encoding {
         Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk | Encoding::Sopp => {
-            control::decode(instruction, name).unwrap_or_else(|| scalar::decode(instruction, name))
+            control::decode(instruction, name)
+                .or_else(|| hardware_register::decode(instruction, name))
+                .unwrap_or_else(|| scalar::decode(instruction, name))
         }
         Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc | Encoding::Vop3 => {
             if name.starts_with("pk_") {

@@ -78,6 +78,7 @@ impl Instruction {
     pub(super) fn source(&self, operand: Operand, ty: Type) -> Result<Source, Halt> {
         let place = match operand.as_vgpr() {
             _ if ty.kind == Kind::LaneId => Place::LaneId,
+            _ if ty.kind == Kind::ClampsOverflow => Place::Scalar(Scalar::ClampsOverflow),
             Some(index) => Place::Vector(index),
             None => Place::Scalar(self.scalar(operand.code, ty)?),
         };
@@ -134,6 +135,7 @@ impl Instruction {
 fn float_constant(value: f64, ty: Type) -> u64 {
     let format = match (ty.kind, ty.bits) {
         (Kind::Float | Kind::FloatBits, 16) | (Kind::HalfPair, _) => Type::F16,
+        (Kind::BrainFloat | Kind::BrainPair, _) => Type::BF16,
         (_, 64) => Type::F64,
         _ => Type::F32,
     };

@@ -2,14 +2,15 @@
 //!
 //! A packed instruction is an ordinary operation done twice, once for each half of its target.
 
+use super::form::{Form, first_source};
 use super::operand::{Operand, ZERO};
-use super::vector::{Form, first_source};
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::Step;
 use crate::vgpu::isa::machine::operand::Part;
+use crate::vgpu::isa::operation;
+use crate::vgpu::isa::operation::dot::{self, Reading};
 use crate::vgpu::isa::operation::types::Type;
-use crate::vgpu::isa::operation::{self, dot};
 
 /// For each source, the bit that selects the half it gives to the low result, and to the high one.
 const SELECT_BITS: [[u32; 3]; 2] = [[11, 12, 13], [59, 60, 14]];
@@ -107,20 +108,12 @@ fn mixed(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
 }
 
 fn dot_product(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
-    let [negated, negated_high] = NEGATE_BITS.map(|bits| bits.map(|bit| instruction.bit(bit)));
+    let readings = [0, 1].map(|source| Reading {
+        from_high: SELECT_BITS.map(|bits| instruction.bit(bits[source])),
+        negated: NEGATE_BITS.map(|bits| instruction.bit(bits[source])),
+    });
+    let operation = dot::with_readings(name, readings).ok_or_else(|| instruction.unsupported())?;
     let mut form = plain_form(instruction);
-    let operation = if name.contains("_iu") {
-        dot::with_signs(name, [negated[0], negated[1]])
-    } else {
-        let swaps_halves = instruction.bits(12, 11) != 0 || instruction.bits(60, 59) != 3;
-        if negated[..2].contains(&true)
-            || negated_high.contains(&true)
-            || name.starts_with("dot2") && swaps_halves
-        {
-            return Err(instruction.unsupported_with("modifiers"));
-        }
-        form.fields[2].neg = negated[2];
-        operation::vector(name)
-    };
-    Ok(form.build(instruction, operation.ok_or_else(|| instruction.unsupported())?)?.into_step())
+    form.fields[2].neg = operation.sources[2].is_float() && instruction.bit(NEGATE_BITS[0][2]);
+    Ok(form.build(instruction, operation)?.into_step())
 }

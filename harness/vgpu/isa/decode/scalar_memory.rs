@@ -1,7 +1,7 @@
 //! Scalar loads, and the clocks that share their encoding.
 
-use super::buffer::Resource;
 use super::control::read_clock;
+use super::resource::Resource;
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
@@ -29,18 +29,16 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
     let base = 2 * instruction.bits(5, 0) as Sgpr;
     let target = instruction.sgpr(instruction.bits(12, 6));
     let (immediate, register) = offsets(instruction)?;
-    let piece = width.bytes.min(4);
+    let (piece, generation) = (width.bytes.min(4), instruction.chip.generation);
 
     Ok(Box::new(move |wave, unit| {
         let offset = immediate + i64::from(register.word(wave, unit));
-        let (base, limit) = match is_buffer {
-            true => (Resource::at(wave, base).base(), Resource::at(wave, base).bytes()),
-            false => (wave.sgpr_pair(base), u64::MAX),
-        };
+        let buffer = is_buffer.then(|| Resource::at(generation, wave, base));
+        let base = buffer.map_or(wave.sgpr_pair(base), Resource::base);
         for index in 0..width.bytes / piece {
             let offset = (offset + 4 * index as i64) as u64;
             let mut bytes = [0; 4];
-            if !is_buffer || offset < limit {
+            if buffer.is_none_or(|buffer| offset < buffer.bytes()) {
                 // The hardware ignores the bits that would make the address misaligned.
                 let address = base.wrapping_add(offset) & !(piece as u64 - 1);
                 unit.spaces.read_global(address, &mut bytes[..piece])?;

@@ -2,6 +2,7 @@
 
 use crate::vgpu::isa::bits::{Bits, little_endian};
 use crate::vgpu::isa::chip::Chip;
+use crate::vgpu::isa::chip::Generation::Gfx12;
 use crate::vgpu::isa::machine::spaces::Spaces;
 use crate::vgpu::isa::machine::wave::Mode;
 use crate::vgpu::isa::{Halt, PacketError};
@@ -116,7 +117,10 @@ impl Descriptor {
 
     pub fn mode(&self) -> Mode {
         let (clamps_nan, is_ieee) = (self.rsrc1.bits(21, 21), self.rsrc1.bits(23, 23));
-        Mode(self.rsrc1.bits(19, 12) | clamps_nan << 8 | is_ieee << 9)
+        // gfx12 has given those two bits other jobs.
+        let flags = if self.chip.generation < Gfx12 { clamps_nan << 8 | is_ieee << 9 } else { 0 };
+        let clamps_overflow = self.rsrc1.bits(26, 26);
+        Mode(self.rsrc1.bits(19, 12) | flags | clamps_overflow << 23)
     }
 
     pub fn user_values(&self) -> impl Iterator<Item = UserValue> {

@@ -1,11 +1,13 @@
 //! Runs an operation for a wave: fetch the sources, compute every lane, write the enabled ones.
 
+use half::f16;
+
 use super::dpp::Dpp;
 use super::operand::{Source, Target};
 use super::wave::{EXEC, Sgpr, Wave};
 use super::{Step, Unit};
 use crate::vgpu::isa::Halt;
-use crate::vgpu::isa::operation::types::{Type, map};
+use crate::vgpu::isa::operation::types::{Rounding, Type, map};
 use crate::vgpu::isa::operation::{Lanes, MAX_SOURCES, Operation, Output};
 
 /// Buffers that every instruction reuses.
@@ -100,23 +102,40 @@ impl Alu {
     }
 
     fn finish(&self, wave: &Wave, ty: Type, values: &mut [u64]) -> Result<(), Halt> {
-        if ty.is_float() && !wave.mode.rounds_to_nearest(ty) {
-            return Err(Halt::Unsupported("rounding modes other than to nearest".into()));
-        }
-        if ty.is_float() && self.factor != 1.0 {
+        if ty.is_float() && self.factor != 1.0 && wave.mode.scales_results(ty) {
             map(values, |value| (f64::from_bits(value) * self.factor).to_bits());
         }
         if self.clamp || self.operation.saturates {
             ty.saturate(values);
         }
-        // Storing drops the upper half anyway.
-        if ty != Type::U32 {
-            ty.narrow(values);
+        if ty == Type::F16 && wave.mode.clamps_overflow() {
+            let largest = f16::MAX.to_f64();
+            let clamp =
+                |value: f64| if value.is_finite() { value.clamp(-largest, largest) } else { value };
+            map(values, |value| clamp(f64::from_bits(value)).to_bits());
+        }
+        match self.rounding(wave, ty) {
+            // Storing drops the upper half anyway.
+            _ if ty == Type::U32 => {}
+            Rounding::Nearest => ty.narrow(values),
+            rounding if self.operation.is_exact => {
+                map(values, |value| ty.rounded(rounding, f64::from_bits(value)));
+            }
+            _ => return Err(Halt::Unsupported("arithmetic that does not round to nearest".into())),
         }
         if self.flushes(ty, wave.mode.flushes_results(ty)) {
             ty.flush(values);
         }
         Ok(())
+    }
+
+    fn rounding(&self, wave: &Wave, result: Type) -> Rounding {
+        match self.operation.sources[0] {
+            _ if !result.is_float() => Rounding::Nearest,
+            // LLVM sets the mode of `f64` for a conversion from it.
+            Type::F64 => wave.mode.rounding(Type::F64),
+            _ => wave.mode.rounding(result),
+        }
     }
 
     fn commit(&self, wave: &mut Wave, enabled: u64, output: &Output) {

@@ -22,6 +22,7 @@ pub struct Unit<'a> {
     pub workspace: Box<Workspace>,
     /// Counts instructions. It stands in for every clock that a kernel can read.
     pub clock: u64,
+    pub interrupt: &'a dyn Fn(u8),
 }
 
 /// One decoded instruction. The wave's `pc` is already past it when it runs.

@@ -14,6 +14,7 @@ pub enum Scalar {
     Scc,
     VccIsZero,
     ExecIsZero,
+    ClampsOverflow,
     /// The first or the last flat address of LDS or scratch.
     Aperture {
         lds: bool,
@@ -31,6 +32,7 @@ impl Scalar {
             Self::Scc => wave.scc.into(),
             Self::VccIsZero => (wave.mask(VCC) == 0).into(),
             Self::ExecIsZero => (wave.mask(EXEC) == 0).into(),
+            Self::ClampsOverflow => wave.mode.clamps_overflow().into(),
             Self::Aperture { lds, limit } => {
                 let base = if lds { apertures.lds } else { apertures.scratch };
                 base | if limit { ones(32) } else { 0 }
@@ -73,6 +75,10 @@ impl Part {
 
     pub fn half(high: bool) -> Self {
         Self { shift: if high { 16 } else { 0 }, bits: 16, rest: Rest::Kept }
+    }
+
+    pub fn byte(index: u32, rest: Rest) -> Self {
+        Self { shift: 8 * index, bits: 8, rest }
     }
 
     #[inline]

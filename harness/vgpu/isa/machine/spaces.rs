@@ -33,8 +33,15 @@ pub enum Location {
         offset: u32,
         stride: u32,
     },
-    /// Outside a buffer's bounds, where loads give zero and stores are dropped.
-    Nowhere,
+    /// Only `len` bytes are in range. Beyond them, loads give zero and stores are dropped.
+    Clipped {
+        address: u64,
+        len: usize,
+    },
+}
+
+impl Location {
+    pub const NOWHERE: Self = Self::Clipped { address: 0, len: 0 };
 }
 
 /// The memory that belongs to one workgroup.
@@ -91,7 +98,10 @@ impl<'a> Spaces<'a> {
                 Some(lds) => bytes.copy_from_slice(lds),
                 None => bytes.fill(0),
             },
-            Location::Nowhere => bytes.fill(0),
+            Location::Clipped { address, len } => {
+                bytes.fill(0);
+                return self.read_across_regions(address, &mut bytes[..len]);
+            }
         }
         Ok(())
     }
@@ -109,7 +119,9 @@ impl<'a> Spaces<'a> {
                     lds.copy_from_slice(bytes);
                 }
             }
-            Location::Nowhere => {}
+            Location::Clipped { address, len } => {
+                return self.write_across_regions(address, &bytes[..len]);
+            }
         }
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use super::operand::Part;
 use super::spaces::{Location, Spaces};
-use super::wave::{Vgpr, Wave};
+use super::wave::{M0, Vgpr, Wave};
 use super::{Step, Unit};
 use crate::vgpu::isa::Halt;
-use crate::vgpu::isa::bits::little_endian;
+use crate::vgpu::isa::bits::{Bits, little_endian};
 use crate::vgpu::isa::operation::atomic::Atomic;
 use crate::vgpu::isa::operation::types::{Kind, Type};
 
@@ -57,15 +57,32 @@ fn size_and_sign(word: &str) -> Option<(usize, bool)> {
 
 #[derive(Clone, Copy)]
 pub enum Transfer {
-    Load { width: Width, to: Vgpr },
-    Store { width: Width, from: Vgpr },
-    Atomic { atomic: Atomic, data: [Vgpr; 2], old_to: Option<Vgpr> },
+    Load {
+        width: Width,
+        to: Vgpr,
+    },
+    /// The lanes' data lies side by side, from `offset` bytes after the address in `m0`.
+    LoadIntoLds {
+        width: Width,
+        offset: u32,
+    },
+    Store {
+        width: Width,
+        from: Vgpr,
+    },
+    Atomic {
+        atomic: Atomic,
+        data: [Vgpr; 2],
+        old_to: Option<Vgpr>,
+    },
 }
 
 impl Transfer {
     pub fn bytes(self) -> usize {
         match self {
-            Self::Load { width, .. } | Self::Store { width, .. } => width.bytes,
+            Self::Load { width, .. }
+            | Self::LoadIntoLds { width, .. }
+            | Self::Store { width, .. } => width.bytes,
             Self::Atomic { atomic, .. } => atomic.bytes(),
         }
     }
@@ -100,6 +117,16 @@ impl Transfer {
                 } else {
                     wave.set_lane(to, lane, width.extend(wave.vgpr(to)[lane], bytes));
                 }
+            }
+            Self::LoadIntoLds { width, offset } => {
+                spaces.read(location, &mut words.as_flattened_mut()[..width.bytes])?;
+                if width.bytes < 4 {
+                    words[0] = width.extend(0, &words[0]).to_le_bytes();
+                }
+                let len = width.bytes.max(4);
+                let start = wave.sgpr(M0).bits(17, 0).wrapping_add(offset);
+                let at = start.wrapping_add((lane * len.next_power_of_two()) as u32);
+                spaces.write(Location::Lds(at), &words.as_flattened()[..len])?;
             }
             Self::Store { width, from } => {
                 for (index, word) in (from..).zip(&mut words[..width.bytes.div_ceil(4)]) {

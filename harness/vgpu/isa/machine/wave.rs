@@ -3,7 +3,7 @@
 use super::UNINITIALIZED;
 use crate::vgpu::isa::bits::{Bits, join, ones};
 use crate::vgpu::isa::operation::MAX_LANES;
-use crate::vgpu::isa::operation::types::Type;
+use crate::vgpu::isa::operation::types::{Rounding, Type};
 
 /// A scalar register, numbered as operand fields number them up to gfx10.
 pub type Sgpr = u8;
@@ -167,10 +167,23 @@ pub fn lanes_in(mut mask: u64) -> impl Iterator<Item = usize> {
 pub struct Mode(pub u32);
 
 impl Mode {
+    const IEEE: u32 = 1 << 9;
+    const CLAMPS_OVERFLOW: u32 = 1 << 23;
     pub const INDEXING: u32 = 1 << 27;
 
-    pub fn rounds_to_nearest(self, ty: Type) -> bool {
-        self.setting(0, ty) == 0
+    pub fn rounding(self, ty: Type) -> Rounding {
+        use Rounding::*;
+        [Nearest, Up, Down, TowardZero][self.setting(0, ty) as usize]
+    }
+
+    /// The hardware ignores an output modifier in IEEE mode, and where it keeps denormal results.
+    pub fn scales_results(self, ty: Type) -> bool {
+        self.0 & Self::IEEE == 0 && self.flushes_results(ty)
+    }
+
+    /// Whether an `f16` or an 8-bit float that overflows becomes the largest finite one.
+    pub fn clamps_overflow(self) -> bool {
+        self.0 & Self::CLAMPS_OVERFLOW != 0
     }
 
     pub fn flushes_inputs(self, ty: Type) -> bool {

@@ -9,7 +9,7 @@ type Update = fn(u64, u64, u64) -> u64;
 
 #[derive(Clone, Copy)]
 pub struct Atomic {
-    pub ty: Type,
+    ty: Type,
     update: Update,
 }
 
@@ -18,13 +18,14 @@ impl Atomic {
     pub fn find(name: &str) -> Option<Self> {
         let (stem, ty) = stem_and_type(name);
         let update = match (stem, ty.kind) {
-            ("pk_add", _) => return Some(Self { ty: Type::U32, update: add_half_pairs }),
+            ("pk_add", Kind::Float) => |old, data, _| add_pairs(Type::F16, old, data),
+            ("pk_add", _) => |old, data, _| add_pairs(Type::BF16, old, data),
             (_, Kind::Float) => float_update(stem)?,
             ("min", Kind::Signed) => |old, data, _| (old as i64).min(data as i64) as u64,
             ("max", Kind::Signed) => |old, data, _| (old as i64).max(data as i64) as u64,
             _ => integer_update(stem)?,
         };
-        Some(Self { ty, update })
+        Some(Self { ty: if stem == "pk_add" { Type::U32 } else { ty }, update })
     }
 
     pub fn bytes(self) -> usize {
@@ -88,8 +89,7 @@ fn float_update(stem: &str) -> Option<Update> {
     })
 }
 
-fn add_half_pairs(old: u64, data: u64, _: u64) -> u64 {
-    let sum =
-        |at| Type::F16.bits_of(Type::F16.value_of(old >> at) + Type::F16.value_of(data >> at));
+fn add_pairs(ty: Type, old: u64, data: u64) -> u64 {
+    let sum = |at| ty.bits_of(ty.value_of(old >> at) + ty.value_of(data >> at));
     pack(sum(0), sum(16))
 }

@@ -1,10 +1,10 @@
 //! Conversions between types, and packing of two values into a word.
 
-use super::types::{Kind, Type};
+use super::types::{Kind, Rounding, Type};
 use super::{Name, Operation};
 
 pub fn find(name: &Name) -> Option<Operation> {
-    single(name).or_else(|| pair(name))
+    single(name).map(Operation::exact).or_else(|| pair(name))
 }
 
 fn single(name: &Name) -> Option<Operation> {
@@ -53,7 +53,10 @@ fn pair(name: &Name) -> Option<Operation> {
         "pack_lh" => halves(false, true),
         "pack_hl" => halves(true, false),
         "pack_hh" => halves(true, true),
-        "cvt_pkrtz" => name.binary(|a, b| pack(half_toward_zero(a), half_toward_zero(b))),
+        "cvt_pkrtz" => {
+            let half = move |value| to.rounded(Rounding::TowardZero, value);
+            name.binary(move |a, b| pack(half(a), half(b)))
+        }
         "cvt_pknorm" => {
             name.binary(move |a, b| pack(normalized(to, a) as u64, normalized(to, b) as u64))
         }
@@ -68,11 +71,6 @@ fn pair(name: &Name) -> Option<Operation> {
 
 pub fn pack(low: u64, high: u64) -> u64 {
     (high & 0xffff) << 16 | low & 0xffff
-}
-
-fn half_toward_zero(value: f64) -> u64 {
-    let nearest = Type::F16.bits_of(value);
-    nearest - u64::from(Type::F16.value_of(nearest).abs() > value.abs())
 }
 
 /// Spreads -1..=1 or 0..=1 over the range of a 16-bit integer.

@@ -1,32 +1,69 @@
 //! Dot products of the small values packed in two words, added to a third source.
 
+use super::convert::pack;
 use super::integer::parts;
 use super::types::{Kind, Type};
 use super::{Layout, Name, Operation};
 
-pub(super) fn find(name: &Name) -> Option<Operation> {
-    let operation = if name.source.is_float() {
-        let halves = |word| parts(word, 16).map(|half| Type::F16.value_of(half));
-        let dot = move |a, b, c| halves(a).zip(halves(b)).fold(c, |sum: f64, (a, b)| sum + a * b);
-        name.ternary(dot).sources(Type::HALF_PAIR).source(2, name.result)
-    } else {
-        integers(name, [name.source; 2])
-    };
-    Some(if name.stem.ends_with('c') { operation.layout(Layout::Accumulates) } else { operation })
+/// How the instruction wants one of the two words to be read.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    /// Where there are two values: for each, whether it comes from the upper half.
+    pub from_high: [bool; 2],
+    /// Which of two floats are negated. For `iu8` and `iu4`, the first says that all are signed.
+    pub negated: [bool; 2],
 }
 
-/// `dot4_i32_iu8` and `dot8_i32_iu4`, where the instruction says which sources are signed.
-pub fn with_signs(name: &str, signed: [bool; 2]) -> Option<Operation> {
-    let name = name.replace("_iu", "_u");
+pub(super) fn find(name: &Name) -> Operation {
+    let operation = product(name, [Reading { from_high: [false, true], negated: [false; 2] }; 2]);
+    if name.stem.ends_with('c') { operation.layout(Layout::Accumulates) } else { operation }
+}
+
+pub fn with_readings(name: &str, readings: [Reading; 2]) -> Option<Operation> {
+    let Some((stem, bits)) = name.split_once("_iu") else {
+        return Some(product(&Name::parse(name)?, readings));
+    };
+    let name = format!("{stem}_u{bits}");
     let name = Name::parse(&name)?;
-    let kinds = signed.map(|signed| if signed { Kind::Signed } else { Kind::Unsigned });
-    Some(integers(&name, kinds.map(|kind| name.source.as_kind(kind))))
+    let kinds = readings.map(|it| if it.negated[0] { Kind::Signed } else { Kind::Unsigned });
+    Some(integers(&name, kinds.map(|kind| name.source.as_kind(kind)), readings))
 }
 
-fn integers(name: &Name, [left, right]: [Type; 2]) -> Operation {
-    let values = |word, ty: Type| parts(word, ty.bits).map(move |part| ty.widened(part) as i64);
-    let dot = move |a, b, c: i64| {
-        c + values(a, left).zip(values(b, right)).map(|(a, b)| a * b).sum::<i64>()
+fn product(name: &Name, readings: [Reading; 2]) -> Operation {
+    if name.source.is_float() {
+        floats(name, readings)
+    } else {
+        integers(name, [name.source; 2], readings)
+    }
+}
+
+fn floats(name: &Name, [left, right]: [Reading; 2]) -> Operation {
+    let ty = name.source;
+    let values = move |word, reading: Reading| {
+        let halves = parts(reading.select(word), 16).zip(reading.negated);
+        halves.map(move |(half, negated)| ty.value_of(half) * if negated { -1.0 } else { 1.0 })
     };
+    let dot = move |a, b, c| {
+        values(a, left).zip(values(b, right)).fold(c, |sum: f64, (a, b)| sum + a * b)
+    };
+    let pair = if ty == Type::BF16 { Kind::BrainPair } else { Kind::HalfPair };
+    name.ternary(dot).sources(Type::new(pair, 32)).source(2, name.result)
+}
+
+fn integers(name: &Name, types: [Type; 2], readings: [Reading; 2]) -> Operation {
+    let values = move |word, side: usize| {
+        let ty = types[side];
+        let word = if ty.bits == 16 { readings[side].select(word) } else { word };
+        parts(word, ty.bits).map(move |part| ty.widened(part) as i64)
+    };
+    let dot =
+        move |a, b, c: i64| c + values(a, 0).zip(values(b, 1)).map(|(a, b)| a * b).sum::<i64>();
     name.ternary(dot).sources(Type::U32).source(2, name.result)
+}
+
+impl Reading {
+    fn select(self, word: u64) -> u64 {
+        let [low, high] = self.from_high.map(|high| if high { word >> 16 } else { word });
+        pack(low, high)
+    }
 }

@@ -12,7 +12,7 @@ use super::{Layout, Name, Operation};
 pub fn find(name: &Name) -> Option<Operation> {
     arithmetic(name)
         .or_else(|| multiply_add(name))
-        .or_else(|| extremum(name))
+        .or_else(|| extremum(name).map(Operation::exact))
         .or_else(|| approximation(name))
         .or_else(|| decomposition(name))
 }

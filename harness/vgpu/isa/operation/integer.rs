@@ -123,6 +123,11 @@ fn shift(name: &Name) -> Option<Operation> {
         "alignbyte" => {
             name.ternary(move |a, b, n: u32| funnel(a, b, 8 * (n & 3))).source(2, Type::U16)
         }
+        "ashr_pk" => {
+            let (low, high) = if name.result.kind == Kind::Signed { (-128, 127) } else { (0, 255) };
+            let byte = move |a: i64, n: u32| (a >> (n & 31)).clamp(low, high) & 0xff;
+            name.ternary(move |a, b, n| byte(a, n) | byte(b, n) << 8).result(Type::U16)
+        }
         "bfe" => name.ternary(move |a, at: u32, width: u32| extract(kind, a, at & 31, width & 31)),
         "bfm" => name
             .binary(move |width: u32, at: u32| ones(width & wrap) << (at & wrap))

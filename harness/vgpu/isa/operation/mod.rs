@@ -9,6 +9,7 @@ mod convert;
 mod division;
 pub mod dot;
 mod float;
+pub mod float8;
 mod integer;
 mod scalar;
 pub mod types;
@@ -37,6 +38,8 @@ pub struct Operation {
     pub layout: Layout,
     /// Whether the result is limited to its type's range even without the `clamp` modifier.
     pub saturates: bool,
+    /// Whether nothing is rounded before the result is narrowed, so that any rounding mode works.
+    pub is_exact: bool,
     /// A type whose denormals count as zero whatever the wave's mode says.
     pub flushes: Option<Type>,
     pub apply: Apply,
@@ -71,7 +74,7 @@ fn shared(name: &Name) -> Option<Operation> {
     } else if name.stem.starts_with("cvt") || name.stem.contains("pack") {
         convert::find(name)
     } else if name.stem.starts_with("dot") {
-        dot::find(name)
+        Some(dot::find(name))
     } else if name.source.is_float() {
         float::find(name).or_else(|| division::find(name))
     } else {
@@ -146,6 +149,7 @@ impl<'a> Name<'a> {
             gives_flag: gives != Gives::Value,
             layout: Layout::Plain,
             saturates: false,
+            is_exact: false,
             flushes: None,
             apply,
         }
@@ -174,6 +178,10 @@ impl Operation {
 
     fn saturating(self) -> Self {
         Self { saturates: true, ..self }
+    }
+
+    fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
     }
 
     fn flushing(self, ty: Type) -> Self {

@@ -4,7 +4,9 @@
 //! `f64`. It is narrowed again as it is written. So one `add` serves `f16`, `f32` and `f64`, and
 //! most conversions have nothing left to do.
 
-use half::f16;
+use std::cmp::Ordering;
+
+use half::{bf16, f16};
 
 use crate::vgpu::isa::bits::{ones, sign_extend};
 
@@ -13,14 +15,28 @@ pub enum Kind {
     Unsigned,
     Signed,
     Float,
+    /// `bf16`, the upper half of an `f32`.
+    BrainFloat,
     /// A float that is left as its bits.
     FloatBits,
     /// Two `f16` that are left as their bits.
     HalfPair,
+    /// Two `bf16` that are left as their bits.
+    BrainPair,
     /// One bit for each lane, such as a carry.
     Flag,
     /// The lane's own number, which no field of the instruction names.
     LaneId,
+    /// Whether the wave's mode keeps overflows finite. No field names that either.
+    ClampsOverflow,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rounding {
+    Nearest,
+    Up,
+    Down,
+    TowardZero,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,12 +48,14 @@ pub struct Type {
 impl Type {
     pub const U16: Self = Self::new(Kind::Unsigned, 16);
     pub const U32: Self = Self::new(Kind::Unsigned, 32);
+    pub const U64: Self = Self::new(Kind::Unsigned, 64);
     pub const F16: Self = Self::new(Kind::Float, 16);
+    pub const BF16: Self = Self::new(Kind::BrainFloat, 16);
     pub const F32: Self = Self::new(Kind::Float, 32);
     pub const F64: Self = Self::new(Kind::Float, 64);
-    pub const HALF_PAIR: Self = Self::new(Kind::HalfPair, 32);
     pub const FLAG: Self = Self::new(Kind::Flag, 64);
     pub const LANE_ID: Self = Self::new(Kind::LaneId, 32);
+    pub const CLAMPS_OVERFLOW: Self = Self::new(Kind::ClampsOverflow, 32);
 
     pub const fn new(kind: Kind, bits: u32) -> Self {
         Self { kind, bits }
@@ -45,12 +63,13 @@ impl Type {
 
     /// A word of a mnemonic, such as `u24` or `f16`.
     pub fn parse(word: &str) -> Option<Self> {
-        let (letter, bits) = word.split_at_checked(1)?;
+        let (letters, bits) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
         let bits = bits.parse().ok()?;
-        match (letter, bits) {
+        match (letters, bits) {
             ("b" | "u", 1..=64) => Some(Self::new(Kind::Unsigned, bits)),
             ("i", 1..=64) => Some(Self::new(Kind::Signed, bits)),
             ("f", 16 | 32 | 64) => Some(Self::new(Kind::Float, bits)),
+            ("bf", 16) => Some(Self::BF16),
             _ => None,
         }
     }
@@ -60,7 +79,7 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        self.kind == Kind::Float
+        matches!(self.kind, Kind::Float | Kind::BrainFloat)
     }
 
     pub fn sign_bit(self) -> u64 {
@@ -70,6 +89,7 @@ impl Type {
     /// The stored bits of a float's significand.
     pub fn fraction_bits(self) -> u32 {
         match self.bits {
+            16 if self == Self::BF16 => 7,
             16 => 10,
             32 => 23,
             _ => 52,
@@ -94,6 +114,22 @@ impl Type {
         self.narrowed(value.to_bits())
     }
 
+    /// The bits of the float of this type to which the value rounds.
+    pub fn rounded(self, rounding: Rounding, value: f64) -> u64 {
+        let away_from_zero = match rounding {
+            Rounding::Nearest => return self.bits_of(value),
+            Rounding::Up => value > 0.0,
+            Rounding::Down => value < 0.0,
+            Rounding::TowardZero => false,
+        };
+        let nearest = self.bits_of(value);
+        match self.value_of(nearest).abs().partial_cmp(&value.abs()) {
+            Some(Ordering::Less) if away_from_zero => nearest + 1,
+            Some(Ordering::Greater) if !away_from_zero => nearest - 1,
+            _ => nearest,
+        }
+    }
+
     pub fn widened(self, bits: u64) -> u64 {
         let mut lane = [bits];
         self.widen(&mut lane);
@@ -111,6 +147,7 @@ impl Type {
             (_, 64) => {}
             (Kind::Float, 32) => map(lanes, |x| f64::from(f32::from_bits(x as u32)).to_bits()),
             (Kind::Float, _) => map(lanes, |x| f16::from_bits(x as u16).to_f64().to_bits()),
+            (Kind::BrainFloat, _) => map(lanes, |x| bf16::from_bits(x as u16).to_f64().to_bits()),
             (Kind::Signed, bits) => map(lanes, |x| sign_extend(x, bits) as u64),
             (_, bits) => map(lanes, |x| x & ones(bits)),
         }
@@ -120,7 +157,8 @@ impl Type {
         match (self.kind, self.bits) {
             (_, 64) => {}
             (Kind::Float, 32) => map(lanes, |x| (f64::from_bits(x) as f32).to_bits().into()),
-            (Kind::Float, _) => map(lanes, |x| nearest_half(f64::from_bits(x)).to_bits().into()),
+            (Kind::Float, _) => map(lanes, |x| f16::from_f32(odd_single(x)).to_bits().into()),
+            (Kind::BrainFloat, _) => map(lanes, |x| bf16::from_f32(odd_single(x)).to_bits().into()),
             (_, bits) => map(lanes, |x| x & ones(bits)),
         }
     }
@@ -128,7 +166,7 @@ impl Type {
     /// Limits widened values to an integer type's range, or a float to 0..=1 with NaN as 0.
     pub fn saturate(self, lanes: &mut [u64]) {
         let (low, high) = match (self.kind, self.bits) {
-            (Kind::Float, _) => {
+            _ if self.is_float() => {
                 let unit = |x: f64| if x > 0.0 { x.min(1.0) } else { 0.0 };
                 return map(lanes, |x| unit(f64::from_bits(x)).to_bits());
             }
@@ -153,15 +191,16 @@ pub fn map(lanes: &mut [u64], change: impl Fn(u64) -> u64) {
     }
 }
 
-/// Goes through `f32` by rounding to odd, since rounding to nearest twice can land on the wrong
-/// side of a tie.
-fn nearest_half(value: f64) -> f16 {
+/// The way to 16 bits leads through `f32`. That step rounds to odd, since rounding to nearest twice
+/// can land on the wrong side of a tie.
+fn odd_single(widened: u64) -> f32 {
+    let value = f64::from_bits(widened);
     let single = value as f32;
     let mut bits = single.to_bits();
     if single.is_finite() && f64::from(single) != value {
         bits = (bits - u32::from(f64::from(single).abs() > value.abs())) | 1;
     }
-    f16::from_f32(f32::from_bits(bits))
+    f32::from_bits(bits)
 }
 
 #[cfg(test)]

@@ -1,0 +1,94 @@
+//! The four words that describe a buffer: where its bytes are, and which of them are in range.
+
+use crate::vgpu::isa::bits::{Bits, ones};
+use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
+use crate::vgpu::isa::machine::spaces::Location;
+use crate::vgpu::isa::machine::wave::{Sgpr, Wave};
+
+#[derive(Clone, Copy)]
+pub struct Resource {
+    generation: Generation,
+    words: u128,
+}
+
+/// What one lane asks of a buffer.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub lane: usize,
+    pub index: Option<u32>,
+    pub offset: u32,
+    /// It moves the buffer's base, and takes no part in the range check.
+    pub scalar_offset: u32,
+    pub bytes: usize,
+}
+
+impl Resource {
+    pub fn at(generation: Generation, wave: &Wave, index: Sgpr) -> Self {
+        let [low, high] = [index, index.wrapping_add(2)].map(|index| wave.sgpr_pair(index));
+        Self { generation, words: u128::from(high) << 64 | u128::from(low) }
+    }
+
+    pub fn base(self) -> u64 {
+        self.words as u64 & ones(48)
+    }
+
+    /// As scalar loads see it.
+    pub fn bytes(self) -> u64 {
+        self.records() * self.stride().max(1)
+    }
+
+    pub fn locate(self, access: Access) -> Location {
+        let lane = if self.adds_lane() { access.lane as u64 } else { 0 };
+        let index = u64::from(access.index.unwrap_or(0)) + lane;
+        let base = self.base() + u64::from(access.scalar_offset);
+        if self.is_swizzled() {
+            let interleaved = 8_u64 << self.words.bits(118, 117);
+            let group = index / interleaved * self.stride() * interleaved;
+            let base = base + group + index % interleaved * 4;
+            let stride = 4 * interleaved as u32;
+            return Location::Interleaved { base, offset: access.offset, stride };
+        }
+        let address = base + index * self.stride() + u64::from(access.offset);
+        match self.room(access, index) {
+            room if room >= access.bytes as u64 => Location::Global(address),
+            // Each word has a check of its own.
+            room => Location::Clipped { address, len: room as usize / 4 * 4 },
+        }
+    }
+
+    /// How many bytes are in range, from where the access starts.
+    fn room(self, access: Access, index: u64) -> u64 {
+        let (records, stride, offset) = (self.records(), self.stride(), u64::from(access.offset));
+        let all_if = |is_in_range| if is_in_range { u64::MAX } else { 0 };
+        match self.generation {
+            Gfx8 => records.saturating_sub(index * stride + offset),
+            Gfx9 if access.index.is_some() && stride != 0 => all_if(index < records),
+            Gfx9 if self.adds_lane() => u64::MAX,
+            Gfx9 => records.saturating_sub(offset),
+            // The resource itself chooses the check.
+            Gfx10 | Gfx11 | Gfx12 => match self.words.bits(125, 124) {
+                0 => all_if(index < records).min(stride.saturating_sub(offset)),
+                1 => all_if(index < records),
+                2 => all_if(records != 0),
+                _ => records.saturating_sub(offset),
+            },
+        }
+    }
+
+    fn stride(self) -> u64 {
+        self.words.bits(61, 48).into()
+    }
+
+    fn records(self) -> u64 {
+        self.words.bits(95, 64).into()
+    }
+
+    fn adds_lane(self) -> bool {
+        self.words.bit(119)
+    }
+
+    /// Before gfx11, bit 62 is a hint for the cache, and changes no address.
+    fn is_swizzled(self) -> bool {
+        self.words.bit(63) || self.generation >= Gfx11 && self.words.bit(62)
+    }
+}
