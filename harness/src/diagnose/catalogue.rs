@@ -20,6 +20,8 @@ pub struct Kind {
     #[serde(default)]
     pub phrases: Vec<String>,
     #[serde(default)]
+    pub tool_phrases: Vec<String>,
+    #[serde(default)]
     pub rocm_phrases: Vec<String>,
     #[serde(default)]
     pub hints: Vec<String>,

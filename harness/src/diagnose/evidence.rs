@@ -5,6 +5,7 @@ use rocmatrix::amdgpu::code_object::{CodeObject, ParseError};
 use rocmatrix::amdgpu::target::{Processor, TargetId};
 
 use super::log::Log;
+use super::origin::Origin;
 use super::statuses::{self, Code, Sighting};
 use super::targets;
 use crate::results::{Axis, Cell, Stage, Status};
@@ -19,6 +20,7 @@ const LAUNCHING_CALLS: &[&str] =
 
 pub struct Evidence<'a> {
     pub log: Log,
+    pub origin: Origin,
     /// The stage that failed. A log or a user's program shows it only at times.
     pub stage: Option<Stage>,
     pub statuses: Vec<Sighting>,
@@ -37,10 +39,12 @@ pub struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     pub fn of_log(text: &str) -> Self {
         let log = Log::new(text);
-        let statuses = statuses::sightings(&log);
+        let origin = Origin::of(&log);
+        let statuses = statuses::sightings(&log, origin);
         let (built_for, agent) = targets::named_in(&log);
         Self {
             stage: stage_shown_by(&log, &statuses),
+            origin,
             statuses,
             built_for,
             agent,
@@ -69,15 +73,11 @@ impl<'a> Evidence<'a> {
         let is_renamed = cell.details.env.contains_key("HSA_OVERRIDE_GFX_VERSION");
         let planned = cell.axes.gpu.parse().ok().filter(|_| !is_renamed);
         let agent = agent_of(cell).or(evidence.agent).or(planned);
-        Self { agent, cell: Some(cell), object, ..evidence }
+        Self { origin: Origin::Rocm, agent, cell: Some(cell), object, ..evidence }
     }
 
     pub fn failed_at(&self, stages: &[Stage]) -> bool {
         self.stage.is_some_and(|stage| stages.contains(&stage))
-    }
-
-    pub fn is_about_rocm(&self) -> bool {
-        self.cell.is_some() || self.log.is_about_rocm()
     }
 
     pub fn links_device_libraries(&self) -> bool {

@@ -5,12 +5,16 @@ use itertools::Itertools;
 
 use super::catalogue::{self, Kind};
 use super::evidence::Evidence;
+use super::log::Log;
+use super::origin::Origin;
 use crate::results::Cause;
 use crate::text::printable;
 
 /// A tool may repeat one complaint thousands of times.
 const MAX_LINES: usize = 4;
 const MAX_MATCHES: usize = 50;
+/// Programs warn of much that they can do without, and look for CUDA's libraries on any machine.
+const ASIDES: &[&str] = &["warn", "libcud", "libcublas", "libnv"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
@@ -89,7 +93,9 @@ pub fn conclude(evidence: &Evidence, rules: &[Rule]) -> Vec<Finding> {
     if findings.shown().next().is_none() {
         last_resorts.into_iter().for_each(|finding| findings.add(finding));
     }
-    findings.add_hints(evidence);
+    if evidence.origin != Origin::Other {
+        findings.add_hints(evidence);
+    }
     findings.ranked(evidence)
 }
 
@@ -112,36 +118,40 @@ impl Findings {
         self.0.iter().filter(|finding| finding.certainty == Certainty::Shown)
     }
 
-    fn add_phrases(&mut self, evidence: &Evidence) {
-        let is_about_rocm = evidence.is_about_rocm();
+    fn add_phrases(&mut self, Evidence { log, origin, .. }: &Evidence) {
         for kind in catalogue::kinds() {
-            let phrases =
-                kind.phrases.iter().chain(kind.rocm_phrases.iter().filter(|_| is_about_rocm));
-            self.add_lines(evidence, kind, phrases, Certainty::Shown);
+            let mut lines = lines_with(log, &kind.phrases);
+            if *origin != Origin::Other {
+                lines.extend(lines_with(log, &kind.tool_phrases));
+            }
+            if *origin == Origin::Rocm {
+                lines.extend(
+                    lines_with(log, &kind.rocm_phrases).into_iter().filter(|it| !is_aside(it)),
+                );
+            }
+            self.add_lines(kind, lines, Certainty::Shown);
         }
     }
 
-    fn add_hints(&mut self, evidence: &Evidence) {
+    fn add_hints(&mut self, Evidence { log, origin, .. }: &Evidence) {
         for kind in catalogue::kinds() {
-            self.add_lines(evidence, kind, kind.hints.iter(), Certainty::Hinted);
+            let mut lines = lines_with(log, &kind.hints);
+            if *origin == Origin::Rocm {
+                lines.extend(
+                    lines_with(log, &kind.rocm_phrases).into_iter().filter(|it| is_aside(it)),
+                );
+            }
+            self.add_lines(kind, lines, Certainty::Hinted);
         }
     }
 
     /// A line that has shown one cause is no evidence for a later one.
-    fn add_lines<'a>(
-        &mut self,
-        evidence: &Evidence,
-        kind: &Kind,
-        phrases: impl Iterator<Item = &'a String>,
-        certainty: Certainty,
-    ) {
-        let spans = phrases.flat_map(|phrase| evidence.log.find(phrase).take(MAX_MATCHES));
+    fn add_lines(&mut self, kind: &Kind, lines: Vec<String>, certainty: Certainty) {
         let claimed = self.shown().flat_map(|finding| &finding.cause.evidence).collect_vec();
         // In a wrapped log, two quotes of one message may differ in length.
         let is_new =
             |line: &String| !claimed.iter().any(|it| it.contains(line) || line.contains(*it));
-        let lines = spans.map(|span| evidence.log.quote(span)).filter(is_new).unique();
-        let lines = lines.take(MAX_LINES).collect_vec();
+        let lines = lines.into_iter().filter(is_new).unique().take(MAX_LINES).collect_vec();
         if !lines.is_empty() {
             self.add(Finding::new(&kind.id).because(lines).certainty(certainty));
         }
@@ -176,4 +186,14 @@ impl Findings {
         });
         self.0
     }
+}
+
+fn lines_with(log: &Log, phrases: &[String]) -> Vec<String> {
+    let spans = phrases.iter().flat_map(|phrase| log.find(phrase).take(MAX_MATCHES));
+    spans.map(|span| log.quote(span)).collect()
+}
+
+fn is_aside(line: &str) -> bool {
+    let line = line.to_ascii_lowercase();
+    ASIDES.iter().any(|sign| line.contains(sign))
 }

@@ -19,24 +19,6 @@ const MAX_CONTEXT: usize = 300;
 const MAX_LEAD_IN: usize = 60;
 
 const HTML_QUOTES: [&str; 4] = ["&#39;", "&#x27;", "&apos;", "&quot;"];
-/// How the names of AMD's GPU software begin.
-const ROCM_WORDS: [&str; 15] = [
-    "rocm",
-    "rocr",
-    "rocblas",
-    "rocdevice",
-    "hip",
-    "hsa",
-    "amdgcn",
-    "amdgpu",
-    "gfx",
-    "kfd",
-    "radeon",
-    "libamd",
-    "libhsa",
-    "miopen",
-    "comgr",
-];
 
 /// Colour and cursor codes, also where the escape byte was lost or spelt out on the way.
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
@@ -90,12 +72,13 @@ impl Log {
         self.text.lines().map(str::trim).collect()
     }
 
-    /// Whether anything shows that AMD's GPU software wrote this log.
-    pub fn is_about_rocm(&self) -> bool {
-        let starts_word =
-            |(at, _)| !self.offset(at).checked_sub(1).is_some_and(|it| self.is_word(it));
-        self.has("AMD")
-            || ROCM_WORDS.iter().any(|it| self.letters.match_indices(it).any(starts_word))
+    /// Whether a word begins with these lower-case letters. Only a line break may part them.
+    pub fn has_word_beginning(&self, letters: &str) -> bool {
+        self.letters.match_indices(letters).any(|(at, _)| {
+            let (first, last) = (self.offset(at), self.offset(at + letters.len() - 1));
+            let starts_word = !first.checked_sub(1).is_some_and(|before| self.is_word(before));
+            starts_word && self.text[first..=last].bytes().all(|it| counts(it) || it == b'\n')
+        })
     }
 
     pub fn has(&self, phrase: &str) -> bool {

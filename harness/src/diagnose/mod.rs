@@ -12,6 +12,8 @@ mod fixes;
 pub mod inspection;
 mod log;
 mod neighbours;
+mod numbers;
+mod origin;
 mod rules;
 mod statuses;
 mod targets;

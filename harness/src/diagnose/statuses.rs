@@ -1,14 +1,13 @@
 //! Picking HSA and HIP statuses out of text, by name, by number or by the runtime's description.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
 use rocmatrix::amdgpu::status::{self, hip_code, hip_name, hsa_code, hsa_name};
 
-use super::catalogue;
-use super::log::{Log, regex};
+use super::log::Log;
+use super::origin::Origin;
+use super::{catalogue, numbers};
 use crate::results::{Stage, Status};
 
 /// Statuses that are no errors, or only say "not yet".
@@ -19,28 +18,6 @@ const HARMLESS: [&str; 5] = [
     "hipSuccess",
     "hipErrorNotReady",
 ];
-/// Smaller numbers, and 4096 above all, are common in any log. From here on a word like "error"
-/// before a number is enough to take it for an HSA status.
-const DISTINCTIVE: Range<u32> = 0x1001..0x2000;
-
-/// From an aperture violation to a memory fault.
-const QUEUE_ERRORS: Range<u32> = 0x29..0x2c;
-/// How far before a number its context may begin, in bytes.
-const WRAPPED_REACH: usize = 20;
-
-/// A number after a word that announces a status, or one in hex on its own.
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?ix-u)
-        (?P<announced>
-            (?: status(?:_t)? | code | err(?:or)?(?:_t)? | return(?:ed|s|ing)? | ret | rc | result
-                | fail(?:ed|s|ure)? | gave | gives | got | -> | => | \) \ * = )
-            (?: [\s:=\#(\[]+ (?: with | is | was | value ) )? [\s:=\#(\[]*
-        )?
-        \b (?P<number> 0x[0-9a-f]{1,8} | \d{1,5} ) \b
-        (?P<unit> [.:]\d | \ * (?: bytes | [kmg]i?b | ms | elements | items | tests ) \b )?",
-    )
-});
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Code {
@@ -108,7 +85,7 @@ pub fn parse(text: &str) -> Option<Vec<Code>> {
     Some(vec![code])
 }
 
-fn parse_number(text: &str) -> Option<u32> {
+pub fn parse_number(text: &str) -> Option<u32> {
     match text.to_ascii_lowercase().strip_prefix("0x") {
         Some(hex) => u32::from_str_radix(hex, 16).ok(),
         None => text.parse().ok(),
@@ -116,10 +93,12 @@ fn parse_number(text: &str) -> Option<u32> {
 }
 
 /// Each error status in the log, once, in the order in which they first appear.
-pub fn sightings(log: &Log) -> Vec<Sighting> {
+pub fn sightings(log: &Log, origin: Origin) -> Vec<Sighting> {
     let mut found = by_name(log);
-    found.extend(by_description(log));
-    found.extend(by_number(log));
+    found.extend(by_description(log, origin));
+    if origin != Origin::Other {
+        found.extend(numbers::statuses_among(log));
+    }
     found.retain(|(_, code)| code.is_error());
     found.sort_by_key(|(span, _)| span.start);
     let firsts = found.into_iter().unique_by(|(_, code)| *code);
@@ -128,7 +107,8 @@ pub fn sightings(log: &Log) -> Vec<Sighting> {
 
 /// The first HSA status and the first HIP status in a program's output.
 pub fn statuses_in(log: &str) -> (Option<Status>, Option<Status>) {
-    let codes = sightings(&Log::new(log)).into_iter().map(|sighting| sighting.code);
+    let log = Log::new(log);
+    let codes = sightings(&log, Origin::of(&log)).into_iter().map(|sighting| sighting.code);
     let (hsa, hip): (Vec<_>, Vec<_>) = codes.partition(|code| matches!(code, Code::Hsa(_)));
     let status =
         |code: &Code| Status { code: code.number(), name: code.name().map(Into::into), call: None };
@@ -149,69 +129,13 @@ fn by_name(log: &Log) -> Vec<(Range<usize>, Code)> {
 }
 
 /// CUDA describes its statuses in the same words as HIP.
-fn by_description(log: &Log) -> Vec<(Range<usize>, Code)> {
-    let is_about_rocm = log.is_about_rocm();
+fn by_description(log: &Log, origin: Origin) -> Vec<(Range<usize>, Code)> {
     let described = catalogue::statuses().filter_map(|(name, entry)| {
-        let code =
-            Code::named(name).filter(|code| is_about_rocm || matches!(code, Code::Hsa(_)))?;
+        let code = Code::named(name)
+            .filter(|code| origin == Origin::Rocm || matches!(code, Code::Hsa(_)))?;
         Some((entry.phrases.iter().find_map(|phrase| log.find(phrase).next())?, code))
     });
     described.collect()
-}
-
-fn by_number(log: &Log) -> Vec<(Range<usize>, Code)> {
-    let numbers = NUMBER.captures_iter(log.text()).filter_map(|found| {
-        let digits = found.name("number").filter(|_| found.name("unit").is_none())?;
-        let number = parse_number(digits.as_str())?;
-        let is_announced = found.name("announced").is_some();
-        let is_hex = digits.as_str().contains(['x', 'X']);
-        // A number in hex is rare enough to be judged by a line that wrapping has put before it.
-        let reach = if is_hex { WRAPPED_REACH } else { 0 };
-        let start = log.text().floor_char_boundary(found.get_match().start().saturating_sub(reach));
-        let may_be_status =
-            is_announced || DISTINCTIVE.contains(&number) || is_hex && hsa_name(number).is_some();
-        let line = may_be_status
-            .then(|| log.quote_with_lead_in(start..digits.end()).to_ascii_lowercase())?;
-        Some((digits.range(), Number { number, is_announced, is_hex, line }.code()?))
-    });
-    numbers.collect()
-}
-
-/// A number in a log, and what surrounds it.
-struct Number {
-    number: u32,
-    is_announced: bool,
-    is_hex: bool,
-    line: String,
-}
-
-impl Number {
-    fn code(&self) -> Option<Code> {
-        let number = self.number;
-        let names_hsa = self.has_word(&["hsa", "rocdevice", "callbackqueue"]);
-        if DISTINCTIVE.contains(&number) {
-            let tells_of_failure = self.is_hex && self.has_word(&["err", "fail", "status"]);
-            let is_place =
-                self.has_word(&["addr", "offset", "size", "doorbell", "line", "pid", "port"]);
-            let is_status = self.is_announced || !is_place && (names_hsa || tells_of_failure);
-            return is_status.then_some(Code::Hsa(number));
-        }
-        let is_queue_error = QUEUE_ERRORS.contains(&number) && self.has_word(&["queue"]);
-        // What a process exits with is no status, though the line may well name `hipcc`.
-        let is_exit_code = self.has_word(&["exit", "make", "hipcc", "killed"]);
-        if is_exit_code || !self.is_announced && !self.has_word(&["aborting"]) {
-            None
-        } else if names_hsa && hsa_name(number).is_some() || is_queue_error {
-            Some(Code::Hsa(number))
-        } else {
-            self.has_word(&["hip"]).then_some(Code::Hip(number))
-        }
-    }
-
-    fn has_word(&self, beginnings: &[&str]) -> bool {
-        let mut words = self.line.split(|letter: char| !letter.is_ascii_alphanumeric());
-        words.any(|word| beginnings.iter().any(|beginning| word.starts_with(beginning)))
-    }
 }
 
 #[cfg(test)]
@@ -220,7 +144,8 @@ mod tests {
     use Code::{Hip, Hsa};
 
     fn codes(log: &str) -> Vec<Code> {
-        sightings(&Log::new(log)).into_iter().map(|sighting| sighting.code).collect()
+        let log = Log::new(log);
+        sightings(&log, Origin::of(&log)).into_iter().map(|sighting| sighting.code).collect()
     }
 
     #[test]
@@ -240,6 +165,7 @@ mod tests {
         for (log, code) in [
             ("load failed: 4112", Hsa(0x1010)),
             ("HSA error (code #4112)", Hsa(0x1010)),
+            ("hsa_code_object_deserialize(bytes) = 4112", Hsa(0x1010)),
             ("hsa_executable_freeze: 0x1015", Hsa(0x1015)),
             ("FAIL loading kernel.hsaco (0x00001010)", Hsa(0x1010)),
             ("Device::callbackQueue aborting with status: 0x29", Hsa(0x29)),
@@ -259,6 +185,9 @@ mod tests {
         for log in [
             "error: 4112 bytes lost",
             "error: 4096",
+            "KeyError: 4112",
+            "expected a length of 4096, got 4112",
+            "nvcc failed with error 4112",
             "kernel.cl:4112:3: error: expected ';'",
             "read failed at offset 0x1010",
             "amdgpu: failed to remove hardware queue from MES, doorbell=0x1004",

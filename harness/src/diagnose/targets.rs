@@ -36,11 +36,12 @@ const GPU_WORDS: &[&str] = &[
     "radeon",
     "for isa",
     "found for",
+    "env:",
 ];
 
 static TARGET: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?x-u) gfx (?: \d+ (?: -\d )? -generic | 1\d\d[0-9a] | [6-9]\d[0-9a-f] )
+        r"(?x-u) gfx (?: \d\d? (?: -\d )? -generic | 1\d\d[0-9a] | [6-9]\d[0-9a-f] )
         (?: : (?: xnack | sramecc ) [+-] | \+ (?: xnack | sram-ecc ) )*",
     )
 });
@@ -62,8 +63,8 @@ pub fn named_in(log: &Log) -> (Vec<TargetId>, Option<TargetId>) {
     }
     let code: Vec<_> = code.into_iter().unique().collect();
     // A lone target that is not the code's can hardly be anything but the GPU's.
-    let others = others.into_iter().filter(|it| !it.is_generic() && !code.contains(it));
-    gpus.extend(others.unique().exactly_one().ok().filter(|_| gpus.is_empty()));
+    let others = others.into_iter().unique().filter(|it| !it.is_generic() && !code.contains(it));
+    gpus.extend(others.exactly_one().ok().filter(|_| gpus.is_empty()));
     let gpus = gpus.into_iter().unique().collect_vec().into_iter().rev();
     let gpu = gpus.max_by_key(|gpu| {
         (code.iter().any(|target| target.covers(&gpu.processor)), gpu.xnack.is_some())

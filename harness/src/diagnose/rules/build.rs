@@ -10,6 +10,7 @@ use super::load::was_refused;
 use crate::diagnose::evidence::Evidence;
 use crate::diagnose::finding::Finding;
 use crate::diagnose::log::regex;
+use crate::diagnose::origin::Origin;
 use crate::results::{Axis, Outcome, Stage};
 
 const BUILDING: &[Stage] = &[Stage::Compile, Stage::Bitcode, Stage::Codegen, Stage::Link];
@@ -188,7 +189,7 @@ pub fn compiler_crash(evidence: &Evidence) -> Option<Finding> {
     let record = crashed.and_then(|cell| cell.details.stages.last());
     let death =
         record.map(|record| format!("the {} stage ended with {}", record.stage, record.status));
-    let line = evidence.log.line_with(LLVM_CRASH).filter(|_| evidence.is_about_rocm());
+    let line = evidence.log.line_with(LLVM_CRASH).filter(|_| evidence.origin == Origin::Rocm);
     (death.is_some() || line.is_some())
         .then(|| Finding::new("compiler-crash").because(death).because(line).unless_explained())
 }

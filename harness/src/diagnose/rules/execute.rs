@@ -21,7 +21,7 @@ const SHUTTING_DOWN: &[&str] = &[
     "__hipUnregisterFatBinary",
     "RuntimeTearDown",
 ];
-const DYING: &[&str] = &[
+pub const DYING: &[&str] = &[
     "assertion * failed",
     "segmentation fault",
     "core dumped",

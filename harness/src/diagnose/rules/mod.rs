@@ -3,12 +3,15 @@
 
 mod build;
 mod execute;
+mod libraries;
 mod load;
 mod target;
 
 use super::finding::Rule;
 
 pub const ALL: &[Rule] = &[
+    libraries::unmet_need,
+    libraries::two_llvms_in_a_crash,
     build::compiler_lacks_target,
     build::object_for_no_processor,
     build::target_lacks_feature,

@@ -15,6 +15,8 @@ const WRONG_TARGET: &[&str] = &[
     "Cannot find CO in the bundle",
     "No compatible code objects found",
     "No images found compatible with the installed hardware",
+    "Incompatible: Processor mismatch",
+    "Possible gpu arch mismatch",
 ];
 const UNKNOWN_TARGET: &[&str] =
     &["code object's ISA * is invalid", "Could not find the program ISA"];

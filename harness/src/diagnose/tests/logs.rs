@@ -70,7 +70,8 @@ fn every_phrase_is_in_an_example_of_its_cause() {
     let untested = catalogue::kinds().iter().flat_map(|kind| {
         let is_tested =
             |phrase: &&String| examples.iter().any(|(log, id)| *id == kind.id && log.has(phrase));
-        kind.phrases.iter().chain(&kind.rocm_phrases).filter(|it| !is_tested(it)).collect_vec()
+        let phrases = kind.phrases.iter().chain(&kind.tool_phrases).chain(&kind.rocm_phrases);
+        phrases.filter(|it| !is_tested(it)).collect_vec()
     });
     assert_eq!(untested.collect_vec(), Vec::<&String>::new());
 }
@@ -118,6 +119,21 @@ fn a_shown_cause_rules_out_the_other_suspects_of_its_status() {
 fn separate_faults_in_one_log_are_all_listed() {
     let log = "lld: error: undefined symbol: __oclc_ABI_version\nlld: error: undefined symbol: f";
     assert_eq!(ids(log), ["device-libs-missing", "undefined-symbol"]);
+}
+
+#[test]
+fn a_library_that_the_program_did_without_does_not_outrank_the_failure() {
+    for aside in ["UserWarning: no video support: libavutil.so.58", "dlerror: libcudart.so.12"] {
+        let log = format!("{aside}: cannot open shared object file\nhipErrorNoBinaryForGpu");
+        let ids = ids(&log);
+        assert_eq!([&ids[0], &ids[ids.len() - 1]], ["target-mismatch", "missing-library"]);
+    }
+}
+
+#[test]
+fn a_symbol_that_a_shared_library_lacks_is_not_blamed_on_the_kernel() {
+    let log = "ImportError: /opt/rocm/lib/librocfft.so.0: undefined symbol: hiprtcGetBitcode";
+    assert_eq!(ids(log), ["missing-library"]);
 }
 
 proptest! {
