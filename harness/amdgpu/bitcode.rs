@@ -3,8 +3,6 @@
 //! These facts come first in the file, in records that every LLVM writes alike, so they can be read
 //! from bitcode that the LLVM at hand rejects.
 
-use serde::Serialize;
-
 const MAGIC: &[u8] = b"BC\xc0\xde";
 /// Some tools put a 20-byte header before the bitcode.
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
@@ -28,14 +26,13 @@ const SIX_BIT_LETTERS: &[u8; 64] =
 const MAX_OPERANDS: u64 = 64;
 const MAX_RECORD_LENGTH: u64 = 1 << 16;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Bitcode {
     /// Such as `LLVM17.0.0git`.
     pub producer: Option<String>,
     pub triple: Option<String>,
     pub data_layout: Option<String>,
     /// Whether the file holds a module, and all of it.
-    #[serde(skip)]
     pub is_whole: bool,
 }
 

@@ -1,9 +1,10 @@
 //! Clang's offload bundles, which hold a code object for each of several targets. A bundle is a
-//! file of its own, or lies in the `.hip_fatbin` section of a HIP program or library.
+//! file of its own, or lies in the `.hip_fatbin` section of a HIP program or library. In an object
+//! file that was compiled with `-fgpu-rdc`, each entry is a section.
 
 use object::LittleEndian as LE;
 use object::elf::FileHeader64;
-use object::read::elf::{FileHeader, SectionHeader};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable};
 
 use super::{field, range, text};
 use crate::amdgpu::target::TargetId;
@@ -11,6 +12,8 @@ use crate::amdgpu::target::TargetId;
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 const SECTION: &[u8] = b".hip_fatbin";
+
+type Sections<'a> = SectionTable<'a, FileHeader64<LE>>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry<'a> {
@@ -20,13 +23,20 @@ pub struct Entry<'a> {
     pub bytes: &'a [u8],
 }
 
+impl<'a> Entry<'a> {
+    fn new(id: &[u8], bytes: &'a [u8]) -> Self {
+        let id = text(id);
+        Self { target: id.parse().ok(), id, bytes }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("it holds no offload bundle")]
     NoBundle,
     #[error("its offload bundle is truncated or corrupt")]
     Corrupt,
-    #[error("its offload bundle is compressed; unpack it with `clang-offload-bundler --unbundle`")]
+    #[error("its offload bundle is compressed twice")]
     Compressed,
 }
 
@@ -55,8 +65,11 @@ pub fn entries(file: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
 
 /// A program has one bundle for each source file, with padding between them.
 pub fn bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>, Error> {
-    let mut rest = fat_binary_section(file).unwrap_or(file);
-    let mut bundles = Vec::new();
+    let header = FileHeader64::<LE>::parse(file);
+    let sections = header.and_then(|header| header.sections(LE, file)).unwrap_or_default();
+    let mut bundles = Vec::from_iter(bundle_of_sections(&sections, file)?);
+    let fat_binary = sections.section_by_name(LE, SECTION);
+    let mut rest = fat_binary.and_then(|(_, section)| section.data(LE, file).ok()).unwrap_or(file);
     while rest.starts_with(MAGIC) || rest.starts_with(COMPRESSED_MAGIC) {
         let read = if rest.starts_with(MAGIC) { read_plain } else { read_compressed };
         let (bundle, size) = read(rest).ok_or(Error::Corrupt)?;
@@ -67,9 +80,21 @@ pub fn bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>, Error> {
     if bundles.is_empty() { Err(Error::NoBundle) } else { Ok(bundles) }
 }
 
-fn fat_binary_section(file: &[u8]) -> Option<&[u8]> {
-    let sections = FileHeader64::<LE>::parse(file).ok()?.sections(LE, file).ok()?;
-    sections.section_by_name(LE, SECTION)?.1.data(LE, file).ok()
+fn bundle_of_sections<'a>(
+    sections: &Sections<'a>,
+    file: &'a [u8],
+) -> Result<Option<Bundle<'a>>, Error> {
+    let mut entries = Vec::new();
+    let mut unread = file.len();
+    for section in sections.iter() {
+        let name = sections.section_name(LE, section).unwrap_or_default();
+        if let Some(id) = name.strip_prefix(MAGIC).filter(|id| !id.starts_with(b"host-")) {
+            let bytes = section.data(LE, file).map_err(|_| Error::Corrupt)?;
+            unread = unread.checked_sub(id.len() + bytes.len()).ok_or(Error::Corrupt)?;
+            entries.push(Entry::new(id, bytes));
+        }
+    }
+    Ok((!entries.is_empty()).then_some(Bundle::Plain(entries)))
 }
 
 /// Returns the bundle and how many bytes it takes.
@@ -104,8 +129,7 @@ fn read_plain(bundle: &[u8]) -> Option<(Bundle<'_>, usize)> {
         if !bytes.is_empty() {
             end = end.max(offset as usize + bytes.len());
             content += bytes.len();
-            let id = text(id);
-            entries.push(Entry { target: id.parse().ok(), id, bytes });
+            entries.push(Entry::new(id, bytes));
         }
     }
     // Entries that overlap would have the same bytes described over and over.

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use object::LittleEndian as LE;
-use object::elf::{self, FileHeader64, ProgramHeader64};
+use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64, SectionType};
 use object::read::elf::{
     FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable, Sym,
 };
 
-use super::{ParseError, Problem, range, text};
+use super::{ParseError, Problem, field, range, text};
 
 type Header = FileHeader64<LE>;
 
@@ -16,6 +16,9 @@ type Header = FileHeader64<LE>;
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 /// Names can overlap in a string table. Past this multiple of the file's size they are not real.
 const MAX_NAME_OVERLAP: usize = 16;
+const RELOCATION_SIZES: [(SectionType, usize); 2] = [(elf::SHT_REL, 16), (elf::SHT_RELA, 24)];
+/// Where both kinds of relocation hold the index of their symbol.
+const RELOCATION_SYMBOL: usize = 12;
 
 pub struct Elf<'a> {
     bytes: &'a [u8],
@@ -27,6 +30,7 @@ pub struct Elf<'a> {
     sections: SectionTable<'a, Header>,
     /// Those of `.symtab` or, in a stripped object, of `.dynsym`.
     pub symbols: Vec<Symbol<'a>>,
+    undefined: BTreeSet<&'a [u8]>,
     pub is_stripped: bool,
     notes: Vec<Note<'a>>,
 }
@@ -36,7 +40,7 @@ pub struct Symbol<'a> {
     pub address: u64,
     pub is_v2_kernel: bool,
     pub is_local: bool,
-    is_needed: bool,
+    is_undefined: bool,
     /// The rest of its section, from where it starts. `None` if it lies in none.
     pub bytes: Option<&'a [u8]>,
 }
@@ -61,6 +65,7 @@ impl<'a> Elf<'a> {
             segments: or_note("program headers", header.program_headers(LE, bytes), problems),
             sections: or_note("section headers", header.sections(LE, bytes), problems),
             symbols: Vec::new(),
+            undefined: BTreeSet::new(),
             is_stripped: false,
             notes: Vec::new(),
         };
@@ -98,8 +103,7 @@ impl<'a> Elf<'a> {
     }
 
     pub fn undefined_symbols(&self) -> Vec<String> {
-        let needed = self.symbols.iter().filter(|symbol| symbol.is_needed);
-        needed.map(|symbol| symbol.name).collect::<BTreeSet<_>>().into_iter().map(text).collect()
+        self.undefined.iter().copied().map(text).collect()
     }
 
     /// The tools named in `.comment`.
@@ -122,28 +126,53 @@ impl<'a> Elf<'a> {
     }
 
     fn read_symbols(&mut self, problems: &mut Vec<Problem>) {
-        let has_symtab = self.sections.iter().any(|section| section.sh_type(LE) == elf::SHT_SYMTAB);
+        let has_symtab = self.sections_of(elf::SHT_SYMTAB).next().is_some();
         self.is_stripped = !has_symtab && self.has_sections();
         let kind = if has_symtab { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
-        let table = or_note("symbol table", self.sections.symbols(LE, self.bytes, kind), problems);
+        self.symbols = self.symbol_table(kind, problems);
+        // Once an object is linked, its relocations refer to the dynamic symbols.
+        self.undefined = if has_symtab && !self.is_relocatable {
+            self.unresolved(&self.symbol_table(elf::SHT_DYNSYM, problems))
+        } else {
+            self.unresolved(&self.symbols)
+        };
+    }
+
+    fn symbol_table(&self, kind: SectionType, problems: &mut Vec<Problem>) -> Vec<Symbol<'a>> {
+        let part = if kind == elf::SHT_SYMTAB { "symbol table" } else { "dynamic symbol table" };
+        let table = or_note(part, self.sections.symbols(LE, self.bytes, kind), problems);
+        let mut symbols = Vec::new();
         let mut name_bytes = 0;
-        for symbol in table.iter().skip(1) {
+        for symbol in table.iter() {
             let name = table.symbol_name(LE, symbol).ok();
             name_bytes += name.map_or(0, <[u8]>::len);
             let Some(name) = name.filter(|_| name_bytes / MAX_NAME_OVERLAP <= self.bytes.len())
             else {
                 let reason = "a name lies outside the string table, or overruns it".into();
-                return problems.push(Problem::Unreadable { part: "symbol table", reason });
+                problems.push(Problem::Unreadable { part, reason });
+                break;
             };
-            self.symbols.push(Symbol {
+            symbols.push(Symbol {
                 name,
                 address: symbol.st_value(LE),
                 is_v2_kernel: symbol.st_type().0 == STT_AMDGPU_HSA_KERNEL,
                 is_local: symbol.is_local(),
-                is_needed: symbol.is_undefined(LE) && !symbol.is_weak() && !name.is_empty(),
+                is_undefined: symbol.is_undefined(LE) && !symbol.is_weak() && !name.is_empty(),
                 bytes: self.bytes_at(symbol),
             });
         }
+        symbols
+    }
+
+    /// The loader minds an undefined symbol only where a relocation needs it. Sound objects have
+    /// others: LLVM 15 leaves one behind for each variable that it moved into a kernel's LDS.
+    fn unresolved(&self, table: &[Symbol<'a>]) -> BTreeSet<&'a [u8]> {
+        let relocations = RELOCATION_SIZES.into_iter().flat_map(|(kind, size)| {
+            self.contents_of(kind).into_iter().flat_map(move |section| section.chunks_exact(size))
+        });
+        let indices = relocations.filter_map(|it| field(it, RELOCATION_SYMBOL));
+        let needed = indices.filter_map(|index| table.get(u32::from_le_bytes(index) as usize));
+        needed.filter(|symbol| symbol.is_undefined).map(|symbol| symbol.name).collect()
     }
 
     fn bytes_at(&self, symbol: &elf::Sym64<LE>) -> Option<&'a [u8]> {
@@ -155,17 +184,12 @@ impl<'a> Elf<'a> {
 
     /// Reads the note sections or, where none survive, the note segments.
     fn read_notes(&mut self, problems: &mut Vec<Problem>) {
-        let sections = self.sections.iter().filter(|section| section.sh_type(LE) == elf::SHT_NOTE);
-        let mut areas: Vec<_> = sections.filter_map(|section| section.file_range(LE)).collect();
+        let mut areas = self.contents_of(elf::SHT_NOTE);
         if areas.is_empty() {
             let segments = self.segments.iter().filter(|it| it.p_type(LE) == elf::PT_NOTE);
-            areas.extend(segments.map(|segment| segment.file_range(LE)));
+            areas = self.contents(segments.map(|segment| segment.file_range(LE)));
         }
-        // Areas that overlap would be read over and over.
-        let mut unread = self.bytes.len();
-        for area in areas.into_iter().filter_map(|(offset, size)| range(self.bytes, offset, size)) {
-            let Some(rest) = unread.checked_sub(area.len()) else { break };
-            unread = rest;
+        for area in areas {
             or_note("notes", self.read_note_area(area), problems);
         }
     }
@@ -177,6 +201,25 @@ impl<'a> Elf<'a> {
             self.notes.push(Note { kind: (note.name(), note.n_type(LE).0), content: note.desc() });
         }
         Ok(())
+    }
+
+    fn sections_of(&self, kind: SectionType) -> impl Iterator<Item = &SectionHeader64<LE>> {
+        self.sections.iter().filter(move |section| section.sh_type(LE) == kind)
+    }
+
+    fn contents_of(&self, kind: SectionType) -> Vec<&'a [u8]> {
+        self.contents(self.sections_of(kind).filter_map(|section| section.file_range(LE)))
+    }
+
+    /// No more than the file's size in all, since extents that overlap would be read over and over.
+    fn contents(&self, extents: impl Iterator<Item = (u64, u64)>) -> Vec<&'a [u8]> {
+        let mut unread = self.bytes.len();
+        let parts = extents.filter_map(|(offset, size)| range(self.bytes, offset, size));
+        let within_size = |part: &'a [u8]| {
+            unread = unread.checked_sub(part.len())?;
+            Some(part)
+        };
+        parts.map_while(within_size).collect()
     }
 }
 

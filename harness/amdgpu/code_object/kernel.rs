@@ -130,24 +130,23 @@ fn defects_of(descriptor: &Descriptor, loaded: &[Range<u64>]) -> Vec<String> {
 
 fn check_against_descriptor(kernel: &Kernel, problems: &mut Vec<Problem>) {
     let Some(found) = &kernel.descriptor else { return };
-    // Compilers differ on whether padding at the end counts, and old ones write no size.
-    let blocks = |size: u32| size.div_ceil(KERNARG_ALIGN);
-    let kernargs_agree =
-        found.kernarg_size == 0 || blocks(found.kernarg_size) == blocks(kernel.kernarg_size);
-    let figures = [
+    let mut figures = vec![
         ("group segment size", found.group_segment_size, kernel.group_segment_size),
         ("private segment size", found.private_segment_size, kernel.private_segment_size),
-    ]
-    .into_iter()
-    .chain((kernel.wave_size != 0).then_some(("wave size", found.wave_size, kernel.wave_size)))
-    .chain((!kernargs_agree).then_some((
-        "kernarg size",
-        found.kernarg_size,
-        kernel.kernarg_size,
-    )));
-    for (figure, descriptor, metadata) in figures.filter(|(_, ours, theirs)| ours != theirs) {
-        let kernel = kernel.name.clone();
-        problems.push(Problem::DescriptorConflict { kernel, figure, descriptor, metadata });
+    ];
+    if kernel.wave_size != 0 {
+        figures.push(("wave size", found.wave_size, kernel.wave_size));
+    }
+    // Compilers differ on whether padding at the end counts, and old ones write no size.
+    let blocks = |size: u32| size.div_ceil(KERNARG_ALIGN);
+    if found.kernarg_size != 0 && blocks(found.kernarg_size) != blocks(kernel.kernarg_size) {
+        figures.push(("kernarg size", found.kernarg_size, kernel.kernarg_size));
+    }
+    for (figure, descriptor, metadata) in figures {
+        if descriptor != metadata {
+            let kernel = kernel.name.clone();
+            problems.push(Problem::DescriptorConflict { kernel, figure, descriptor, metadata });
+        }
     }
     if kernel.args.iter().flatten().any(|arg| !arg.is_hidden()) && !found.has_kernarg_pointer() {
         let defect = "does not ask for the kernarg pointer, but the kernel has arguments".into();

@@ -11,8 +11,6 @@ mod kernel;
 mod metadata;
 mod problem;
 
-use serde::Serialize;
-
 use super::target::TargetId;
 pub use descriptor::Descriptor;
 use elf::Elf;
@@ -23,13 +21,12 @@ pub use problem::Problem;
 /// The newest code object version whose layout is known here.
 pub const NEWEST_VERSION: u8 = 6;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct CodeObject {
     /// The target as the runtime understands it: before version 4 a feature is never left open.
     /// It has no wave size, which belongs to each kernel.
     pub target: Option<TargetId>,
     /// `None` where the header names no version that the rest of the file bears out.
-    #[serde(rename = "code_object_version")]
     pub version: Option<u8>,
     /// The header's `EI_ABIVERSION`.
     pub abi_version: u8,
@@ -37,6 +34,7 @@ pub struct CodeObject {
     pub mach: u8,
     pub producer: Option<String>,
     pub kernels: Vec<Kernel>,
+    /// Those that the code refers to.
     pub undefined_symbols: Vec<String>,
     pub problems: Vec<Problem>,
 }

@@ -59,9 +59,3 @@ pub enum Problem {
 fn either(versions: &RangeInclusive<u8>) -> String {
     versions.clone().map(|version| format!("v{version}")).collect::<Vec<_>>().join(" or ")
 }
-
-impl serde::Serialize for Problem {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}

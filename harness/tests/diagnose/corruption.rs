@@ -68,9 +68,8 @@ fn no_corrupted_file_makes_a_parser_panic() {
         let entries = bundles::entries(&file).unwrap_or_default();
         prop_assert!(entries.iter().map(|entry| entry.bytes.len()).sum::<usize>() <= file.len());
         for file in entries.iter().map(|entry| entry.bytes).chain([file.as_slice()]) {
-            let description =
-                serde_json::to_string(&(Bitcode::parse(file), CodeObject::parse(file).ok()));
-            prop_assert!(description.unwrap().len() < 100 * file.len() + 1000);
+            let description = format!("{:?}", (Bitcode::parse(file), CodeObject::parse(file)));
+            prop_assert!(description.len() < 100 * file.len() + 1000);
         }
         Ok(())
     };

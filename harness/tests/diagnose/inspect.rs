@@ -33,6 +33,19 @@ fn replaced(file: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     [&file[..at], new, &file[at + old.len()..]].concat()
 }
 
+/// An object file for the host, with these sections.
+fn host_file(sections: &[(&str, &[u8])]) -> Vec<u8> {
+    let project = Project::new();
+    let mut assembly = String::new();
+    for (index, (name, bytes)) in sections.iter().enumerate() {
+        project.write(&index.to_string(), bytes);
+        assembly += &format!(".section \"{name}\"\n.incbin \"{index}\"\n");
+    }
+    project.write("host.s", assembly);
+    Output::of(Command::new("cc").args(["-c", "host.s"]).current_dir(project.path(""))).expect(0);
+    std::fs::read(project.path("host.o")).unwrap()
+}
+
 #[test]
 fn every_version_is_described_in_one_shape() {
     for version in 2..=6 {
@@ -74,7 +87,6 @@ fn each_defect_is_named() {
     let sound = OBJECTS.version(5);
     assert_problems(&OBJECTS.relocatable, &["not linked"]);
     assert_problems(&OBJECTS.stripped, &["stripped"]);
-    assert_problems(&OBJECTS.needy, &["undefined symbols: helper"]);
     assert_problems(&patched(sound, &[(PROGRAM_HEADER_COUNT, 0)]), &["no program headers"]);
     assert_problems(&patched(sound, &[(MACHINE, 0)]), &["machine in e_flags is 0"]);
     assert_problems(
@@ -91,6 +103,14 @@ fn each_defect_is_named() {
         &replaced(sound, b"amdhsa.kernels\x91", b"amdhsa.kernels\xdd"),
         &["metadata cannot be read"],
     );
+}
+
+#[test]
+fn an_undefined_symbol_is_a_defect_only_if_the_code_refers_to_it() {
+    assert_problems(&OBJECTS.needy, &["undefined symbols: helper"]);
+    assert_problems(&OBJECTS.needy_relocatable, &["not linked", "undefined symbols: helper"]);
+    assert_contains(&String::from_utf8_lossy(&OBJECTS.leftover), "\0unused\0");
+    assert_problems(&OBJECTS.leftover, &[]);
 }
 
 #[test]
@@ -145,12 +165,8 @@ fn bitcode_names_its_producer() {
 #[test]
 fn bundles_are_opened_bare_compressed_and_inside_a_program() {
     let bare = bundle(&[("gfx900", OBJECTS.version(5)), ("gfx906", OBJECTS.version(4))]);
-    let project = Project::new();
-    project.write("bundles", [compressed(&bare), vec![0; 77], bare.clone()].concat());
-    project.write("main.c", r#"__asm__(".section .hip_fatbin,\"a\"\n.incbin \"bundles\"\n.text"); int main(void) { return 0; }"#);
-    Output::of(Command::new("cc").args(["main.c", "-o", "program"]).current_dir(project.path("")))
-        .expect(0);
-    let program = std::fs::read(project.path("program")).unwrap();
+    let both = [compressed(&bare), vec![0; 77], bare.clone()].concat();
+    let program = host_file(&[(".hip_fatbin", &both)]);
 
     for (file, entries) in [(compressed(&bare), 2), (bare, 2), (program, 4)] {
         let file = described(&file);
@@ -162,6 +178,16 @@ fn bundles_are_opened_bare_compressed_and_inside_a_program() {
             "lists it as gfx906, but it is for gfx900",
         );
     }
+}
+
+#[test]
+fn relocatable_device_code_is_found_in_the_sections_of_a_host_object() {
+    let file = described(&host_file(&[
+        ("__CLANG_OFFLOAD_BUNDLE__hip-amdgcn-amd-amdhsa--gfx900", &OBJECTS.bitcode),
+        ("__CLANG_OFFLOAD_BUNDLE__host-x86_64-pc-linux-gnu-", b"\0"),
+    ]));
+    assert_eq!([&file["target"], &file["entries"][0]["kind"]], ["gfx900", "bitcode"]);
+    assert_eq!(file["problems"], json!([]));
 }
 
 #[test]

@@ -34,6 +34,9 @@ $clang scale.cl -emit-llvm -o scale.bc
 echo 'int helper(void); __kernel void k(__global int *x) { *x = helper(); }' > needy.cl
 $clang -fvisibility=default needy.cl -o needy.o
 $1/ld.lld -shared needy.o -o needy.hsaco
+echo '__asm__(".globl unused");' > unused.cl
+$clang unused.cl -o unused.o
+$1/ld.lld -shared relocatable.o unused.o -o leftover.hsaco
 $1/ld.lld -shared -s relocatable.o -o stripped.hsaco
 $1/ld.lld -shared relocatable.o -o "$2"
 "#;
@@ -45,6 +48,9 @@ pub struct Objects {
     pub stripped: Vec<u8>,
     /// It calls `helper`, which nothing defines.
     pub needy: Vec<u8>,
+    pub needy_relocatable: Vec<u8>,
+    /// It has the undefined symbol `unused`, which no code refers to.
+    pub leftover: Vec<u8>,
     pub bitcode: Vec<u8>,
 }
 
@@ -54,10 +60,16 @@ pub static OBJECTS: LazyLock<Objects> = LazyLock::new(|| {
     let by_version = [(12, 2), (12, 3), (15, 4), (19, 5), (22, 6)]
         .map(|(llvm, version)| built(&project, &format!("--llvm {llvm} --code-object {version}")));
     built(&project, "--llvm 19 --kernel parts");
-    let [relocatable, stripped, needy, bitcode] =
-        ["relocatable.o", "stripped.hsaco", "needy.hsaco", "scale.bc"]
-            .map(|name| fs::read(project.path(name)).unwrap());
-    Objects { by_version, relocatable, stripped, needy, bitcode }
+    let read = |name| fs::read(project.path(name)).unwrap();
+    Objects {
+        by_version,
+        relocatable: read("relocatable.o"),
+        stripped: read("stripped.hsaco"),
+        needy: read("needy.hsaco"),
+        needy_relocatable: read("needy.o"),
+        leftover: read("leftover.hsaco"),
+        bitcode: read("scale.bc"),
+    }
 });
 
 impl Objects {
