@@ -36,6 +36,12 @@ static PRODUCER_AND_READER: LazyLock<Regex> = LazyLock::new(|| {
 });
 static INVALID_TARGET: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?-u)target\s*ID[\s:']*(gfx\w+(?::[a-z]+[+-])+)"));
+/// As clang puts it, or as GCC does before it gives the reason in the user's language.
+static MISSING_HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?-u)fatal\s*error:\s*(?:'([\w/.]+)'\s*file\s*not\s*found|([\w/]+\.h\w*):)")
+});
+static ROCM_HEADER: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?-u)^(?:(?:hip|roc|hsa|miopen|rccl)\w*/|hsa\.h)"));
 static PLACE_IN_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| regex(r":[0-9]+:[0-9]+: (fatal )?error:"));
 
@@ -174,6 +180,19 @@ pub fn lld_too_old(evidence: &Evidence) -> Option<Finding> {
     let older = version - 1;
     let fix = format!("Use lld {first_lld} or later, or build with -mcode-object-version={older}.");
     Some(Finding::new("lld-too-old").summary(summary).fix(fix).because([line]))
+}
+
+pub fn missing_header(evidence: &Evidence) -> Option<Finding> {
+    let unwrapped = evidence.log.unwrapped();
+    let (message, [header]) = MISSING_HEADER.captures(&unwrapped)?.extract();
+    // Only the headers of the C++ standard library have neither a folder nor an extension.
+    let is_standard = !header.contains(['/', '.']) && evidence.origin == Origin::Rocm;
+    let id = if ROCM_HEADER.is_match(header) {
+        "hip-headers-missing"
+    } else {
+        is_standard.then_some("cxx-library-missing")?
+    };
+    Some(Finding::new(id).because(evidence.log.line_with(&[message])))
 }
 
 pub fn source_error(evidence: &Evidence) -> Option<Finding> {

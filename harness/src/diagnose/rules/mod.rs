@@ -20,6 +20,7 @@ pub const ALL: &[Rule] = &[
     build::no_library_for_abi,
     build::no_library_for_processor,
     build::lld_too_old,
+    build::missing_header,
     build::source_error,
     build::compiler_crash,
     load::runtime_lacks_gpu,
