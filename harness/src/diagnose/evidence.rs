@@ -6,7 +6,8 @@ use rocmatrix::amdgpu::target::{Processor, TargetId};
 
 use super::log::Log;
 use super::origin::Origin;
-use super::statuses::{self, Code, Sighting};
+use super::sightings::{Sighting, sightings};
+use super::statuses::Code;
 use super::targets;
 use crate::results::{Axis, Cell, Stage, Status};
 use crate::version::{ReleaseName, Version};
@@ -40,7 +41,7 @@ impl<'a> Evidence<'a> {
     pub fn of_log(text: &str) -> Self {
         let log = Log::new(text);
         let origin = Origin::of(&log);
-        let statuses = statuses::sightings(&log, origin);
+        let statuses = sightings(&log, origin);
         let (built_for, agent) = targets::named_in(&log);
         Self {
             stage: stage_shown_by(&log, &statuses),

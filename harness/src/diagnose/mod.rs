@@ -15,6 +15,7 @@ mod neighbours;
 mod numbers;
 mod origin;
 mod rules;
+mod sightings;
 mod statuses;
 mod targets;
 #[cfg(test)]
@@ -31,8 +32,9 @@ use evidence::Evidence;
 use finding::{Certainty, Finding};
 pub use fixes::try_fixes;
 use neighbours::Neighbours;
-pub use statuses::statuses_in;
-use statuses::{Code, Sighting};
+use sightings::Sighting;
+pub use sightings::statuses_in;
+use statuses::Code;
 
 /// The causes of an `error` cell, which are the machine's. Any other would blame the combination.
 const MACHINE_CAUSES: [&str; 3] = ["missing-library", "device-permission", "driver-unavailable"];
