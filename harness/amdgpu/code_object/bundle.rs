@@ -3,17 +3,15 @@
 //! file that was compiled with `-fgpu-rdc`, each entry is a section.
 
 use object::LittleEndian as LE;
-use object::elf::FileHeader64;
-use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+use object::read::elf::SectionHeader;
 
+use super::elf::named_sections;
 use super::{field, range, text};
 use crate::amdgpu::target::TargetId;
 
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 const SECTION: &[u8] = b".hip_fatbin";
-
-type Sections<'a> = SectionTable<'a, FileHeader64<LE>>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry<'a> {
@@ -65,10 +63,8 @@ pub fn entries(file: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
 
 /// A program has one bundle for each source file, with padding between them.
 pub fn bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>, Error> {
-    let header = FileHeader64::<LE>::parse(file);
-    let sections = header.and_then(|header| header.sections(LE, file)).unwrap_or_default();
-    let mut bundles = Vec::from_iter(bundle_of_sections(&sections, file)?);
-    let fat_binary = sections.section_by_name(LE, SECTION);
+    let mut bundles = Vec::from_iter(bundle_of_sections(file)?);
+    let fat_binary = named_sections(file).find(|(name, _)| *name == SECTION);
     let mut rest = fat_binary.and_then(|(_, section)| section.data(LE, file).ok()).unwrap_or(file);
     while rest.starts_with(MAGIC) || rest.starts_with(COMPRESSED_MAGIC) {
         let read = if rest.starts_with(MAGIC) { read_plain } else { read_compressed };
@@ -80,14 +76,10 @@ pub fn bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>, Error> {
     if bundles.is_empty() { Err(Error::NoBundle) } else { Ok(bundles) }
 }
 
-fn bundle_of_sections<'a>(
-    sections: &Sections<'a>,
-    file: &'a [u8],
-) -> Result<Option<Bundle<'a>>, Error> {
+fn bundle_of_sections(file: &[u8]) -> Result<Option<Bundle<'_>>, Error> {
     let mut entries = Vec::new();
     let mut unread = file.len();
-    for section in sections.iter() {
-        let name = sections.section_name(LE, section).unwrap_or_default();
+    for (name, section) in named_sections(file) {
         if let Some(id) = name.strip_prefix(MAGIC).filter(|id| !id.starts_with(b"host-")) {
             let bytes = section.data(LE, file).map_err(|_| Error::Corrupt)?;
             unread = unread.checked_sub(id.len() + bytes.len()).ok_or(Error::Corrupt)?;

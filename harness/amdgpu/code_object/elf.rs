@@ -11,11 +11,14 @@ use object::read::elf::{
 use super::{ParseError, Problem, field, range, text};
 
 type Header = FileHeader64<LE>;
+type Section = SectionHeader64<LE>;
 
 /// The symbol type of a kernel in code object v2.
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 /// Names can overlap in a string table. Past this multiple of the file's size they are not real.
 const MAX_NAME_OVERLAP: usize = 16;
+/// Linkers write a handful. Each kernel is compared with each, which must not take for ever.
+const MAX_LOADED_RANGES: usize = 64;
 const RELOCATION_SIZES: [(SectionType, usize); 2] = [(elf::SHT_REL, 16), (elf::SHT_RELA, 24)];
 /// Where both kinds of relocation hold the index of their symbol.
 const RELOCATION_SYMBOL: usize = 12;
@@ -99,7 +102,7 @@ impl<'a> Elf<'a> {
         let range = |segment: &ProgramHeader64<LE>| {
             segment.p_vaddr(LE)..segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE))
         };
-        self.loadable_segments().map(range).collect()
+        self.loadable_segments().take(MAX_LOADED_RANGES).map(range).collect()
     }
 
     pub fn undefined_symbols(&self) -> Vec<String> {
@@ -108,7 +111,7 @@ impl<'a> Elf<'a> {
 
     /// The tools named in `.comment`.
     pub fn producer(&self) -> Option<String> {
-        let (_, section) = self.sections.section_by_name(LE, b".comment")?;
+        let (_, section) = named_sections(self.bytes).find(|(name, _)| *name == b".comment")?;
         let names = section.data(LE, self.bytes).ok()?.split(|byte| *byte == 0);
         let mut seen = BTreeSet::new();
         let names: Vec<_> =
@@ -203,7 +206,7 @@ impl<'a> Elf<'a> {
         Ok(())
     }
 
-    fn sections_of(&self, kind: SectionType) -> impl Iterator<Item = &SectionHeader64<LE>> {
+    fn sections_of(&self, kind: SectionType) -> impl Iterator<Item = &Section> {
         self.sections.iter().filter(move |section| section.sh_type(LE) == kind)
     }
 
@@ -221,6 +224,17 @@ impl<'a> Elf<'a> {
         };
         parts.map_while(within_size).collect()
     }
+}
+
+/// The sections of a file for any machine, as far as their names can be read.
+pub fn named_sections(file: &[u8]) -> impl Iterator<Item = (&[u8], &Section)> {
+    let table = Header::parse(file).and_then(|it| it.sections(LE, file)).unwrap_or_default();
+    let mut name_bytes = 0;
+    table.iter().map_while(move |section| {
+        let name = table.section_name(LE, section).ok()?;
+        name_bytes += name.len();
+        (name_bytes / MAX_NAME_OVERLAP <= file.len()).then_some((name, section))
+    })
 }
 
 fn read_header(bytes: &[u8]) -> Result<&Header, ParseError> {
@@ -248,4 +262,49 @@ fn or_note<T: Default>(
         problems.push(Problem::Unreadable { part, reason: error.to_string() });
         T::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEADER_SIZE: usize = 64;
+
+    /// A record of `size` bytes, with 16-bit numbers at these offsets.
+    fn record(size: usize, fields: &[(usize, usize)]) -> Vec<u8> {
+        let mut bytes = vec![0; size];
+        for (offset, value) in fields {
+            bytes[*offset..][..2].copy_from_slice(&u16::try_from(*value).unwrap().to_le_bytes());
+        }
+        bytes
+    }
+
+    fn file(header_fields: &[(usize, usize)], content: &[u8]) -> Vec<u8> {
+        let mut header = record(HEADER_SIZE, header_fields);
+        header[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
+        header[18..20].copy_from_slice(&elf::EM_AMDGPU.0.to_le_bytes());
+        [&header, content].concat()
+    }
+
+    #[test]
+    fn one_long_name_is_not_read_for_each_of_many_sections() {
+        let (count, size) = (100, 40_000);
+        let (sh_type, sh_offset, sh_size) = (4, 24, 32);
+        let names = [vec![b'a'; size - 1], vec![0]].concat();
+        let section = record(64, &[(sh_type, 3), (sh_offset, HEADER_SIZE), (sh_size, size)]);
+        let (e_shoff, e_shentsize, e_shnum, e_shstrndx) = (40, 58, 60, 62);
+        let header =
+            [(e_shoff, HEADER_SIZE + size), (e_shentsize, 64), (e_shnum, count), (e_shstrndx, 1)];
+        let file = file(&header, &[names, section.repeat(count)].concat());
+        assert_eq!(named_sections(&file).count(), MAX_NAME_OVERLAP * file.len() / size);
+    }
+
+    #[test]
+    fn kernels_are_not_compared_with_each_of_many_segments() {
+        let (p_type, e_phoff, e_phentsize, e_phnum) = (0, 32, 54, 56);
+        let segments = record(56, &[(p_type, 1)]).repeat(1000);
+        let file = file(&[(e_phoff, HEADER_SIZE), (e_phentsize, 56), (e_phnum, 1000)], &segments);
+        let elf = Elf::read(&file, &mut Vec::new()).unwrap();
+        assert_eq!(elf.loaded_ranges().len(), MAX_LOADED_RANGES);
+    }
 }
