@@ -1,9 +1,9 @@
 //! The instruction interpreter, through real compilers and the real runtime.
 
 mod assembly;
-mod buffers;
 mod launch;
 mod libraries;
+mod memory;
 mod miscompiles;
 pub mod objdump;
 mod random;

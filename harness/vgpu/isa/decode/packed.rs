@@ -34,16 +34,16 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
 
 /// `pk_fmac_f16`, the one packed instruction in VOP2.
 pub fn decode_short(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+    if instruction.is_promoted {
+        return Err(instruction.unsupported_with("the VOP3 encoding"));
+    }
     let half = |high| {
-        let select = |operand| Operand { part: Part::half(high), ..operand };
+        let select = |operand| select_half(operand, high);
         let first = first_source(instruction, instruction.bits(8, 0));
         let [second, target] = [9, 17].map(|low| Operand::vgpr(instruction.bits(low + 7, low)));
         Form::new(vec![select(first), select(second)], select(target))
             .named(instruction, name.trim_start_matches("pk_"))
     };
-    if instruction.is_promoted {
-        return Err(instruction.illegal());
-    }
     Ok(half(false)?.together_with(half(true)?))
 }
 

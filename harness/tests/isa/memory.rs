@@ -1,4 +1,4 @@
-//! Buffer resources as compilers such as Triton make them, and loads straight into LDS.
+//! Ways to memory that C does not take: buffer resources, scalar stores, and loads into LDS.
 
 use super::assembly::run;
 use super::assert_all_pass;
@@ -66,4 +66,19 @@ fn loads_may_go_straight_into_lds() {
             &[(&buffer, "(i + 1) * (i < 10)"), (&then_read(global), "i + 1")],
         )]);
     }
+}
+
+#[test]
+fn the_scalar_unit_may_store_and_update() {
+    let load_second_word =
+        format!("{}; s_buffer_load_dword s20, s[20:23], 4", resource(0, 8, GFX9_RAW));
+    let steps = [
+        ("s_mov_b32 s20, 7; s_store_dword s20, %2, 4; s_atomic_add s20, %2, 4", "7"),
+        ("s_mov_b32 s20, 9; s_mov_b32 s21, 14; s_atomic_cmpswap s[20:21], %2, 4 glc", "14"),
+        (&load_second_word, "9"),
+        (&load_second_word.replace("], 4", "], 8"), "0"),
+    ];
+    let cases =
+        steps.map(|(assembly, s20)| (format!("{assembly}; s_waitcnt 0; v_mov_b32 %0, s20"), s20));
+    assert_all_pass(&[run("gfx90a", &cases.each_ref().map(|(assembly, s20)| (&**assembly, *s20)))]);
 }
