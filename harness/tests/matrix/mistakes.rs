@@ -40,7 +40,11 @@ fn a_mistake_in_a_release_or_a_setting_is_shown_with_its_line() {
         ("[settings]\nimage_packages = ['g++', 'a b']", "is not a package"),
         ("[settings.mirrors]\n'docker.io' = 'a b'", "is not an image"),
     ] {
-        assert_refused(&Project::with_matrix(&format!("{ONE_CELL}{table}\n")), 6, advice);
+        assert_refused(
+            &Project::with_matrix(&format!("{ONE_CELL}kernel = 'saxpy'\n{table}")),
+            7,
+            advice,
+        );
     }
 }
 
