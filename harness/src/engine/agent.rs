@@ -39,7 +39,7 @@ impl Agent {
     pub fn start(mut command: Command, last_resort: Option<Command>) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(INTERRUPT_POLL))?;
-        let stderr = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile().context("cannot create a file in $TMPDIR")?;
         // In a group of its own, the agent survives Ctrl-C long enough to clean up.
         let process = command
             .stdin(Stdio::piped())
@@ -99,19 +99,26 @@ impl Agent {
 
     fn stop(&mut self) {
         self.dismiss();
-        let dismissed = Instant::now();
-        while let Ok(None) = self.process.try_wait() {
-            if dismissed.elapsed() > TIME_TO_STOP {
-                let _ = self.process.kill();
-                let _ = self.process.wait();
-            }
-            thread::sleep(Duration::from_millis(1).max(dismissed.elapsed() / 8));
-        }
-        let ended_well = self.process.wait().is_ok_and(|status| status.success());
+        let ended_well = wait_or_kill(&mut self.process);
         if let Some(mut remove) = self.last_resort.take().filter(|_| !ended_well) {
-            let _ = remove.output();
+            let remover =
+                remove.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+            remover.map(|mut remover| wait_or_kill(&mut remover)).ok();
         }
     }
+}
+
+/// Returns whether the process ended well.
+fn wait_or_kill(process: &mut Child) -> bool {
+    let started = Instant::now();
+    while let Ok(None) = process.try_wait() {
+        if started.elapsed() > TIME_TO_STOP {
+            let _ = process.kill();
+            break;
+        }
+        thread::sleep(Duration::from_millis(1).max(started.elapsed() / 8));
+    }
+    process.wait().is_ok_and(|status| status.success())
 }
 
 impl Drop for Agent {

@@ -3,13 +3,14 @@
 
 use std::fs::File;
 use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::engine::Kind;
 use crate::interrupt;
@@ -35,11 +36,14 @@ pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<S
         .stdin(Stdio::null())
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?)
+        // Podman ends a build's container only if its helpers are signalled too.
+        .process_group(0)
         .spawn()
         .with_context(|| format!("cannot start `{kind}`"))?;
     let is_slow = SLOW_VERBS.contains(&verb);
-    let pid = client.id().to_string();
-    let _will = is_slow.then(|| LastWill::leave(["kill", &pid])).transpose()?;
+    let group = format!("-{}", client.id());
+    let _will =
+        is_slow.then(|| LastWill::leave(["kill", "-s", "TERM", "--", &group])).transpose()?;
     let is_overdue = |waited| waited > PATIENCE && !is_slow;
     let status = wait(&mut client, |waited| interrupt::requested() || is_overdue(waited))?;
     if status.is_none() {
@@ -80,7 +84,7 @@ fn wait(client: &mut Child, gives_up: impl Fn(Duration) -> bool) -> Result<Optio
 }
 
 fn stop(client: &mut Child) -> Result<()> {
-    kill_process(Pid::from_child(client), Signal::TERM)?;
+    kill_process_group(Pid::from_child(client), Signal::TERM)?;
     if wait(client, |waited| waited > GRACE)?.is_none() {
         client.kill()?;
         client.wait()?;
