@@ -1,23 +1,45 @@
-//! Ctrl-C and SIGTERM. The first asks the work to stop; a second ends the process.
+//! Ctrl-C, SIGTERM and a hang-up. The first asks the work to stop; a later one ends the process.
 
-use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+use std::{fs, io, process, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
+use signal_hook::iterator::Signals;
 
 use crate::exit::{Exit, Interrupted};
+
+/// `timeout` and CI runners signal the process and then its group, which is one request.
+const ECHO: Duration = Duration::from_secs(2);
 
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// For commands that have something to save. The others simply die of the signal.
 pub fn catch() -> io::Result<()> {
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, REQUESTED.clone())?;
+    let hang_up = (!is_under_nohup()).then_some(SIGHUP);
+    let caught = Vec::from_iter([SIGINT, SIGTERM].into_iter().chain(hang_up));
+    for &signal in &caught {
         flag::register(signal, REQUESTED.clone())?;
     }
+    let mut signals = Signals::new(caught)?;
+    thread::spawn(move || {
+        let mut first = None;
+        for _ in signals.forever() {
+            if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+                process::exit(Exit::Interrupted as i32);
+            }
+        }
+    });
     Ok(())
+}
+
+fn is_under_nohup() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    ignored.is_none_or(|mask| mask >> (SIGHUP - 1) & 1 == 1)
 }
 
 pub fn requested() -> bool {

@@ -76,9 +76,10 @@ fn hanging() -> (Project, Child, impl Fn() -> bool) {
 
 #[test]
 fn an_interrupted_run_stops_its_children_and_reports_what_it_has() {
-    for signal in [Signal::INT, Signal::TERM] {
+    // `timeout` signals twice, and so does a CI runner.
+    for signals in [&[Signal::INT][..], &[Signal::TERM], &[Signal::INT, Signal::TERM]] {
         let (project, mut run, sleeper_has_ended) = hanging();
-        kill_process(Pid::from_child(&run), signal).unwrap();
+        signals.iter().for_each(|&signal| kill_process(Pid::from_child(&run), signal).unwrap());
         assert_eq!(run.wait().unwrap().code(), Some(130));
         wait_until(sleeper_has_ended);
         assert_eq!(project.results()["run"]["complete"], false);
