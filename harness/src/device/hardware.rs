@@ -30,6 +30,9 @@ impl Hardware {
 
     /// Retiring a GPU does not change this, so that its cells cannot move to the virtual GPU.
     pub fn route(&self, wanted: &TargetId) -> Route {
+        if let Some(reason) = self.survey.why_no_gpu() {
+            return Route::Absent(reason);
+        }
         let fits = |offered| super::fits(&offered, wanted);
         let fitting = self.survey.gpus.iter().filter(|gpu| gpu.target().is_some_and(fits));
         let (mut usable, mut unusable, mut withheld) = (Vec::new(), None, None);

@@ -16,7 +16,7 @@ mod visible;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use rocmatrix::amdgpu::target::TargetId;
 
 pub use self::checkup::{Checkup, EngineState};
@@ -76,7 +76,6 @@ impl Devices {
     ) -> Result<Self> {
         let survey = Survey::take();
         match mode {
-            Mode::Hardware => require_usable_gpu(&survey)?,
             Mode::Auto => warn_of_unusable_gpus(&survey),
             Mode::Emulator if emulators.is_empty() => {
                 return Err(bad_input(
@@ -84,7 +83,7 @@ impl Devices {
                      [emulator]\ngfx942 = [\"rocjitsu\", \"--config\", \"gfx942.json\", \"--\"]",
                 ));
             }
-            Mode::Emulator | Mode::Virtual | Mode::None => {}
+            Mode::Hardware | Mode::Emulator | Mode::Virtual | Mode::None => {}
         }
         let emulators = Emulators::new(emulators, dir)?;
         Ok(Self { mode, store: store.clone(), hardware: Hardware::new(survey), emulators })
@@ -146,16 +145,7 @@ pub fn native_targets() -> Vec<String> {
 
 /// Fails, with the reasons, if this process has no GPU to use.
 pub fn require_gpu() -> Result<()> {
-    require_usable_gpu(&Survey::take())
-}
-
-fn require_usable_gpu(survey: &Survey) -> Result<()> {
-    let problems = survey.problems();
-    ensure!(survey.gpus.iter().any(|gpu| gpu.is_allotted), {
-        let reasons: String = problems.iter().map(|problem| format!("\n  {problem}")).collect();
-        format!("`--device hardware` found no AMD GPU to use{reasons}")
-    });
-    Ok(())
+    Survey::take().why_no_gpu().map_or(Ok(()), |reason| Err(anyhow!(reason)))
 }
 
 fn warn_of_unusable_gpus(survey: &Survey) {

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
+use itertools::Itertools;
 use rocmatrix::amdgpu::target::{Processor, TargetId};
 use rocmatrix::vgpu::topology::{self, GpuNode, KFD_DEVICE, MODULE, TOPOLOGY};
 use rustix::io::Errno;
@@ -96,6 +97,13 @@ impl Survey {
                 )
             }),
         }
+    }
+
+    /// `None` if this process has been given a GPU, whether or not that can be opened.
+    pub fn why_no_gpu(&self) -> Option<String> {
+        let has_none = !self.gpus.iter().any(|gpu| gpu.is_allotted);
+        has_none
+            .then(|| format!("there is no AMD GPU to use: {}", self.problems().iter().join(". ")))
     }
 
     /// Why there is no GPU, or else what is wrong with each.

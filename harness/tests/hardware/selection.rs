@@ -130,6 +130,9 @@ fn with_no_gpu_the_run_exits_3_and_says_why() {
     assert_contains(&rig.rocmatrix(args).expect(3).stderr, "shows this process no GPU");
     fs::remove_dir_all(format!("{}/sys", rig.root)).unwrap();
     assert_contains(&rig.rocmatrix(args).expect(3).stderr, "amdgpu is not loaded");
+    assert_eq!(placements(&rig.project.cells()), ["gfx900 skip"]);
+    rig.rocmatrix("run --device none --target gfx900 --out built").expect(0);
+    assert_contains(&rig.rocmatrix(&format!("{args} --baseline built")).expect(1).stdout, "Lost");
     let native = rig.rocmatrix("run --device hardware --target native").expect(3);
     assert_contains(&native.stderr, "amdgpu is not loaded");
 
