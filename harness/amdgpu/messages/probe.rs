@@ -19,8 +19,6 @@ pub struct Request {
     pub runtime: PathBuf,
     /// The full path of `libamdhip64.so`, for [`Loader::Hip`].
     pub hip_runtime: Option<PathBuf>,
-    /// The processor that the agent must be, such as `gfx90a`. `None` takes the first GPU.
-    pub processor: Option<String>,
     pub object: PathBuf,
     /// The kernel's name. `None` looks up every kernel in the object.
     pub entry: Option<String>,
@@ -35,7 +33,6 @@ pub struct Request {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HealthRequest {
     pub runtime: PathBuf,
-    pub processor: Option<String>,
     pub timeout: Duration,
     pub events: PathBuf,
 }

@@ -1,6 +1,6 @@
 //! Owning wrappers around HIP's modules and memory.
 
-use std::ffi::{CString, c_int};
+use std::ffi::CString;
 use std::{array, ptr};
 
 use super::sys::{self, Extra, Functions, Handle};
@@ -22,8 +22,8 @@ impl Hip {
         }
     }
 
-    pub fn select(&self, ordinal: usize) -> Result<()> {
-        self.0.hipSetDevice(ordinal as c_int)
+    pub fn select_first_gpu(&self) -> Result<()> {
+        self.0.hipSetDevice(0)
     }
 
     /// The image is a code object or an offload bundle.

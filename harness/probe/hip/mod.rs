@@ -21,8 +21,8 @@ pub fn probe(request: &Request) -> Result<()> {
     let hip = Hip::start(job::open_library(path, Library::Hip, "hipInit")?)?;
     // HIP has started the runtime already. This counts one more user, to ask for the agents.
     let runtime = Runtime::start(hsa)?;
-    let gpu = runtime.choose_gpu(request.processor.as_deref())?;
-    hip.select(gpu.ordinal)?;
+    let gpu = runtime.choose_gpu()?;
+    hip.select_first_gpu()?;
 
     journal::phase(Phase::Load);
     let module = hip.load(&file)?;

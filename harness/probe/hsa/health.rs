@@ -14,7 +14,7 @@ const WORDS: u32 = 1 << 18;
 
 pub fn check(request: &HealthRequest) -> Result<()> {
     let runtime = Runtime::start(Runtime::open_library(&request.runtime)?)?;
-    let gpu = runtime.choose_gpu(request.processor.as_deref())?;
+    let gpu = runtime.choose_gpu()?;
     let expected: Vec<u8> = (1..=WORDS).flat_map(u32::to_le_bytes).collect();
 
     journal::phase(Phase::Dispatch);

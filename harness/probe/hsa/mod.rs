@@ -28,7 +28,7 @@ const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 pub fn probe(request: &Request) -> Result<()> {
     let file = job::read(&request.object)?;
     let runtime = Runtime::start(Runtime::open_library(&request.runtime)?)?;
-    let gpu = runtime.choose_gpu(request.processor.as_deref())?;
+    let gpu = runtime.choose_gpu()?;
 
     journal::phase(Phase::Load);
     let bytes = job::unbundle(&file, &gpu.description).map_err(journal::refuse)?;

@@ -9,16 +9,11 @@ use crate::probe::journal::{self, Result};
 use crate::probe::library::{Library, text_in};
 use crate::probe::{access, heap, job};
 
-/// With this variable an agent goes by the name of another processor.
-const OVERRIDE_VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
-
 /// Everything made from it borrows it, and so is released before the shutdown.
 pub struct Runtime(Functions);
 
 pub struct Gpu {
     pub agent: sys::Agent,
-    /// Its position among the GPUs, which is also HIP's number for it.
-    pub ordinal: usize,
     pub description: probe::Agent,
 }
 
@@ -39,22 +34,21 @@ impl Runtime {
         sys::collect(|visit, list| self.hsa_iterate_agents(visit, list))
     }
 
-    /// Records every agent, and returns the first GPU that is this processor.
-    pub fn choose_gpu(&self, processor: Option<&str>) -> Result<Gpu> {
+    /// Records every agent, and returns the first GPU. The harness shows the runtime only one.
+    pub fn choose_gpu(&self) -> Result<Gpu> {
         let agents = self.agents()?;
         let mut described =
             agents.iter().map(|&agent| self.describe(agent)).collect::<Result<Vec<_>>>()?;
-        let renamed = std::env::var_os(OVERRIDE_VARIABLE).is_some();
-        let chosen = choose(&described, processor.filter(|_| !renamed));
+        let chosen = described.iter().position(|agent| agent.is_gpu);
         for (index, agent) in described.iter_mut().enumerate() {
             agent.chosen = chosen == Some(index);
             journal::record(Event::Agent(agent.clone()));
         }
         let Some(index) = chosen else {
-            return Err(access::stop_at_start(Stop::NoGpu(absence(&described, processor))));
+            let absence = Stop::NoGpu("the runtime started but shows no GPU".into());
+            return Err(access::stop_at_start(absence));
         };
-        let ordinal = described[..index].iter().filter(|agent| agent.is_gpu).count();
-        Ok(Gpu { agent: agents[index], ordinal, description: described.swap_remove(index) })
+        Ok(Gpu { agent: agents[index], description: described.swap_remove(index) })
     }
 
     fn describe(&self, agent: sys::Agent) -> Result<probe::Agent> {
@@ -94,45 +88,5 @@ impl Drop for Runtime {
         heap::stop_freeing();
         // SAFETY: whatever used the runtime borrowed it, and so is gone.
         let _ = unsafe { self.hsa_shut_down() };
-    }
-}
-
-fn choose(agents: &[probe::Agent], processor: Option<&str>) -> Option<usize> {
-    agents.iter().position(|agent| agent.is_gpu && processor.is_none_or(|name| agent.name == name))
-}
-
-fn absence(agents: &[probe::Agent], processor: Option<&str>) -> String {
-    let gpus: Vec<&str> =
-        agents.iter().filter(|agent| agent.is_gpu).map(|agent| agent.name.as_str()).collect();
-    match processor {
-        Some(processor) if !gpus.is_empty() => {
-            format!("the runtime started but shows no {processor} GPU, only {}", gpus.join(", "))
-        }
-        _ => "the runtime started but shows no GPU".into(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn agents(names: &[&str]) -> Vec<probe::Agent> {
-        let agent = |name: &&str| probe::Agent {
-            name: name.to_string(),
-            is_gpu: name.starts_with("gfx"),
-            isas: Vec::new(),
-            full_profile: false,
-            chosen: false,
-        };
-        names.iter().map(agent).collect()
-    }
-
-    #[test]
-    fn the_gpu_is_chosen_by_its_processor() {
-        let agents = agents(&["Ryzen", "gfx902", "gfx803"]);
-        assert_eq!(choose(&agents, Some("gfx803")), Some(2));
-        assert_eq!(choose(&agents, None), Some(1));
-        assert_eq!(choose(&agents, Some("gfx90a")), None);
-        assert!(absence(&agents, Some("gfx90a")).ends_with("no gfx90a GPU, only gfx902, gfx803"));
     }
 }

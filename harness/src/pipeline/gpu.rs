@@ -66,8 +66,8 @@ impl<'a> Gpu<'a> {
     /// Runs `probe SUBCOMMAND` in a fresh process, in `dir`, with nothing inherited.
     pub fn probe(
         &self,
-        work: &Work,
         rocm: &Rocm,
+        matrix_env: &Env,
         (subcommand, request): (&str, &impl Serialize),
         dir: &Path,
     ) -> Result<(Visit, Evidence)> {
@@ -81,7 +81,7 @@ impl<'a> Gpu<'a> {
                 env.extend(inherited.into_iter().filter(|(name, _)| name == "PATH"));
             }
             environment::overlay(&mut env, gpu_env);
-            environment::overlay(&mut env, &work.cell.details.env);
+            environment::overlay(&mut env, matrix_env);
             Ok(Step {
                 argv: self.workshop.probe_command(subcommand)?,
                 env,

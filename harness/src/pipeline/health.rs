@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError};
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::messages::probe::HealthRequest;
 
+use super::environment::Env;
 use super::evidence;
 use super::gpu::{EVENTS, Gpu};
 use super::halt::{Flow, Halt, Verdict};
@@ -12,14 +13,24 @@ use super::work::Work;
 use crate::release::Rocm;
 use crate::results::{Crash, Outcome, Stage};
 
+/// A runtime, with the variables under which it is used.
+#[derive(Clone)]
+pub struct Witness {
+    rocm: Arc<Rocm>,
+    env: Env,
+}
+
 /// Ends the cell's turn on the GPU, and retires the GPU if a known-good kernel now fails on it.
 pub fn hand_back(work: &mut Work, gpu: Gpu, rocm: &Arc<Rocm>, flow: &Flow<()>) -> Result<()> {
     let Some(node) = gpu.lease.node else { return Ok(()) };
     let workshop = work.workshop;
-    let proven = || workshop.proven_runtimes.lock().unwrap_or_else(PoisonError::into_inner);
+    let proven = || workshop.witnesses.lock().unwrap_or_else(PoisonError::into_inner);
+    let witness = |env: &Env| Witness { rocm: rocm.clone(), env: env.clone() };
     match flow {
         // A user's program may have passed without touching the GPU.
-        Ok(()) if work.kernel.run.is_none() => drop(proven().insert(node, rocm.clone())),
+        Ok(()) if work.kernel.run.is_none() => {
+            drop(proven().insert(node, witness(&work.cell.details.env)))
+        }
         Err(Halt::Verdict(verdict)) if may_have_harmed_the_gpu(verdict) => {
             let kernel_log = gpu.lease.kernel_log();
             if !kernel_log.is_empty() {
@@ -30,7 +41,9 @@ pub fn hand_back(work: &mut Work, gpu: Gpu, rocm: &Arc<Rocm>, flow: &Flow<()>) -
                 Some(proven) => symptom(work, &gpu, &proven),
                 // This runtime may be unable to use even a sound GPU.
                 None if verdict.stage < Some(Stage::Dispatch) => Ok(None),
-                None => symptom(work, &gpu, rocm).map(|symptom| symptom.filter(is_the_gpus_own)),
+                // The kernel's own variables may be what went wrong.
+                None => symptom(work, &gpu, &witness(&workshop.plan.env))
+                    .map(|symptom| symptom.filter(is_the_gpus_own)),
             };
             if let Some(Verdict { message, .. }) = symptom.context("cannot check the GPU")? {
                 let id = &work.cell.id;
@@ -44,7 +57,10 @@ pub fn hand_back(work: &mut Work, gpu: Gpu, rocm: &Arc<Rocm>, flow: &Flow<()>) -
 
 fn may_have_harmed_the_gpu(verdict: &Verdict) -> bool {
     match verdict.outcome {
-        Outcome::Fail => matches!(verdict.stage, Some(Stage::Dispatch | Stage::Run)),
+        Outcome::Fail => {
+            matches!(verdict.stage, Some(Stage::Dispatch | Stage::Run))
+                || evidence::gpu_fault(&verdict.message).is_some()
+        }
         outcome => outcome.is_failure(),
     }
 }
@@ -56,14 +72,13 @@ fn is_the_gpus_own(symptom: &Verdict) -> bool {
 }
 
 /// Has the runtime run a kernel of its own. A crash on its way out is not the GPU's doing.
-fn symptom(work: &Work, gpu: &Gpu, rocm: &Rocm) -> Result<Option<Verdict>> {
+fn symptom(work: &Work, gpu: &Gpu, Witness { rocm, env }: &Witness) -> Result<Option<Verdict>> {
     let request = HealthRequest {
         runtime: rocm.runtime.clone(),
-        processor: None,
         timeout: work.workshop.options.stage_timeout(),
         events: EVENTS.into(),
     };
     let scratch = work.workshop.scratch()?;
-    let (visit, evidence) = gpu.probe(work, rocm, ("health", &request), scratch.path())?;
+    let (visit, evidence) = gpu.probe(rocm, env, ("health", &request), scratch.path())?;
     Ok(evidence.verdict(&visit.finished).filter(|verdict| verdict.stage != Some(Stage::Shutdown)))
 }

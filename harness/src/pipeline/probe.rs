@@ -69,15 +69,13 @@ fn ask(
         loader,
         runtime: rocm.runtime.clone(),
         hip_runtime: rocm.hip.clone(),
-        // The lease shows the runtime one GPU, and an override in `env` may rename it.
-        processor: None,
         object: object::NAME.into(),
         entry: work.kernel.entry.clone(),
         launch,
         timeout: work.workshop.options.stage_timeout(),
         events: EVENTS.into(),
     };
-    gpu.probe(work, rocm, ("run", &request), scratch.path())
+    gpu.probe(rocm, &work.cell.details.env, ("run", &request), scratch.path())
 }
 
 fn conclude(work: &mut Work, gpu: &Gpu, visit: &Visit, evidence: Evidence) -> Flow<()> {

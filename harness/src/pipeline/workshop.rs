@@ -12,12 +12,13 @@ use tempfile::TempDir;
 
 use super::cache::Cache;
 use super::environment::Env;
+use super::health::Witness;
 use super::options::Options;
 use crate::device::Devices;
 use crate::engine::{Engine, Site};
 use crate::matrix::{Build, Kernel, Plan};
 use crate::memo::Memo;
-use crate::release::{Releases, Rocm};
+use crate::release::Releases;
 use crate::results::Object;
 use crate::store::Store;
 
@@ -41,7 +42,7 @@ pub struct Workshop {
     /// The objects that are in `out`, by digest.
     pub(super) objects: Memo<String, Object>,
     /// The runtime that last passed on each GPU, by node.
-    pub(super) proven_runtimes: Mutex<HashMap<u32, Arc<Rocm>>>,
+    pub(super) witnesses: Mutex<HashMap<u32, Witness>>,
     launches: Memo<String, Option<Launch>>,
     /// The one folder that a step can write to. It goes last, after the containers that mount it.
     scratch: TempDir,
@@ -60,7 +61,7 @@ impl Workshop {
             options: options.clone(),
             cache: Cache::new(store.builds(), path::absolute(out)?, !options.no_cache),
             objects: Memo::new(),
-            proven_runtimes: Mutex::default(),
+            witnesses: Mutex::default(),
             observer: None,
             launches: Memo::new(),
             scratch: store.scratch()?,

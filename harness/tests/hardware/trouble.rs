@@ -101,6 +101,15 @@ fn a_gpu_that_recovers_from_a_fault_is_used_again() {
 }
 
 #[test]
+fn a_kernels_own_variables_do_not_retire_a_sound_gpu() {
+    let rig = Rig::with(&["gfx900"]);
+    let kernel = "[kernel.odd]\nrun = 'false'\nenv = { HSA_OVERRIDE_GFX_VERSION = 'none' }";
+    rig.write_matrix(VIRTUAL_DRIVER, kernel);
+    let cells = rig.run("--kernel saxpy,odd,math --jobs 1", 0);
+    assert_verdict(find(&cells, "gfx900", "math"), "pass shutdown");
+}
+
+#[test]
 fn an_apu_that_recovers_from_a_fault_is_used_again() {
     let rig = Rig::with_apu_beside(&["gfx803"]);
     add_sick_kernel(&rig, "__builtin_trap();", "STAYS_WELL");
