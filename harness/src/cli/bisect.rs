@@ -56,6 +56,9 @@ pub struct Args {
     /// Forget the steps of an interrupted search
     #[arg(long)]
     restart: bool,
+    /// As for `run`, but a search continues without being told to
+    #[arg(long, hide = true, conflicts_with = "restart")]
+    resume: bool,
     /// `text` is Markdown, for pasting into an issue
     #[arg(long, value_enum, default_value_t)]
     format: Format,

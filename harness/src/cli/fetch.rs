@@ -12,14 +12,15 @@ use crate::engine::{self, Engine};
 use crate::exit::Exit;
 use crate::matrix::{self, Plan};
 use crate::release::{self, Need, Releases};
-use crate::results::Axes;
+use crate::results::{Axes, Shard};
 use crate::store::Store;
 use crate::upkeep::images;
-use crate::{device, interrupt, progress};
+use crate::{device, interrupt, progress, shard};
 
 /// Install the releases and build the images that the cells need
 ///
-/// Afterwards `run --offline` works. New pins are added to matrix.lock.
+/// Afterwards `run --offline` works. New pins are added to matrix.lock. The other flags of `run`
+/// are accepted, and have no effect.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rocmatrix fetch --rocm 6.3 --llvm 19
@@ -37,11 +38,17 @@ pub struct Args {
     /// Only write the images' Containerfiles into this folder; fetch and build nothing
     #[arg(long, value_name = "DIR")]
     containerfiles: Option<PathBuf>,
+    /// Fetch only for this part of the cells
+    #[arg(long, value_name = "I/N", value_parser = shard::parse)]
+    shard: Option<Shard>,
 }
 
 pub fn main(args: Args) -> Result<Exit> {
     let store = Store::open()?;
-    let plan = matrix::load(&args.selection, &store, device::native_targets)?;
+    let mut plan = matrix::load(&args.selection, &store, device::native_targets)?;
+    if let Some(shard) = args.shard {
+        plan.cells = shard::select(plan.cells, shard);
+    }
     let needs = plan.needs();
     if let Some(dir) = &args.containerfiles {
         return write_containerfiles(&plan, &needs, dir);

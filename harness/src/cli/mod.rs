@@ -17,7 +17,7 @@ mod report;
 mod repro;
 mod run;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::exit::Exit;
 use crate::progress;
@@ -54,8 +54,25 @@ enum Command {
     Man(manuals::ManArgs),
 }
 
+/// `plan` and `fetch` take every flag of `run`, so that one command line serves all three.
+fn lenient_definition() -> clap::Command {
+    let definition = Cli::command();
+    let run = definition.find_subcommand("run").expect("it is a command").clone();
+    let take_the_rest = |command: clap::Command| {
+        let is_own = |flag: &&Arg| command.get_arguments().any(|own| own.get_id() == flag.get_id());
+        let rest = run.get_arguments().filter(|flag| !is_own(flag));
+        let rest: Vec<_> = rest.map(|flag| flag.clone().hide(true)).collect();
+        command.args(rest)
+    };
+    definition.mut_subcommands(|command| match command.get_name() {
+        "plan" | "fetch" => take_the_rest(command),
+        _ => command,
+    })
+}
+
 pub fn main() -> Exit {
-    let result = match Cli::parse().command {
+    let cli = Cli::from_arg_matches(&lenient_definition().get_matches());
+    let result = match cli.unwrap_or_else(|error| error.exit()).command {
         Command::Run(args) => run::main(args),
         Command::Plan(args) => plan::main(args),
         Command::Fetch(args) => fetch::main(args),

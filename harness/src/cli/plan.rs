@@ -19,6 +19,8 @@ use crate::{device, shard, version};
 const MOST_GITHUB_JOBS: usize = 256;
 
 /// List the cells, and what would be downloaded, without running or downloading
+///
+/// The other flags of `run` are accepted, and have no effect.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rocmatrix plan --llvm 15..22 --target gfx90a

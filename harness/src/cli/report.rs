@@ -69,7 +69,7 @@ pub fn main(args: Args) -> Result<Exit> {
         Format::Junit => report::junit::render(&report.results)?,
         Format::Csv => report::csv::render(&report.results)?,
     };
-    match &args.out {
+    match args.out.as_ref().filter(|out| out.as_os_str() != "-") {
         Some(out) => files::replace(out, text)?,
         None => output::print(text)?,
     }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::{Context, Result};
+use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -25,13 +26,13 @@ pub struct Options {
     #[command(flatten)]
     pub pipeline: pipeline::Options,
     /// How many cells to work on at once [default: the number of CPUs]
-    #[arg(long, short, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub jobs: Option<u16>,
     /// Further attempts at a cell that fails
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub retries: u16,
     /// Names this machine in the results
-    #[arg(long, value_name = "LABEL", default_value = "local")]
+    #[arg(long, value_name = "LABEL", default_value = "local", value_parser = NonEmptyStringValueParser::new())]
     pub runner: String,
 }
 
@@ -92,7 +93,8 @@ impl Session {
     }
 
     pub(super) fn jobs(&self) -> usize {
-        self.options.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        let cpus = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        self.options.jobs.map_or_else(cpus, usize::from)
     }
 
     pub(super) fn start(&self, axes: &Axes) -> Result<Built<'_>> {

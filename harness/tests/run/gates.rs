@@ -69,3 +69,16 @@ fn a_flood_of_output_is_cut() {
     let log = cell["stages"][0]["log"].as_str().unwrap();
     assert!(log.starts_with("first\n") && log.ends_with("last\n") && log.len() < 10_000);
 }
+
+#[test]
+fn plan_and_fetch_take_the_flags_of_run() {
+    let flags = "--device virtual --engine host --jobs 1 --timeout 9 --retries 1 --baseline absent \
+                 --fail-on lost --strict --runner a --resume --executor local --no-cache --locked \
+                 --out elsewhere --rocm 6.1,6.3 --llvm 19 --kernel saxpy --shard 2/2";
+    let project = Project::new();
+    let fetched = project.rocmatrix(&format!("fetch {flags}")).expect(0).stdout;
+    assert!(fetched.contains("ROCm 6.3") && !fetched.contains("ROCm 6.1"), "{fetched}");
+    let plan = project.rocmatrix(&format!("plan {flags} --offline --format json")).expect(0).json();
+    assert_eq!(plan["cells"].as_array().unwrap().len(), 3);
+    assert!(!project.path("elsewhere").exists());
+}
