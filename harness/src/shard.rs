@@ -77,9 +77,8 @@ mod tests {
     use super::*;
 
     fn grid(rocms: u32, llvms: u32) -> Vec<PlannedCell> {
-        let cell = |(rocm, llvm, target): (u32, u32, &str)| PlannedCell {
-            axes: Axes::new(&format!("6.{rocm}"), Some(&llvm.to_string()), target, "saxpy"),
-            excluded: None,
+        let cell = |(rocm, llvm, target): (u32, u32, &str)| {
+            Axes::new(&format!("6.{rocm}"), Some(&llvm.to_string()), target, "saxpy").into()
         };
         iproduct!(0..rocms, 9..9 + llvms, ["gfx900", "gfx90a"]).map(cell).collect()
     }

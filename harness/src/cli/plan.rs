@@ -91,7 +91,7 @@ struct ListedCell<'a> {
 
 impl<'a> Listing<'a> {
     fn of(plan: &'a Plan, forecast: Forecast) -> Self {
-        let listed = |PlannedCell { axes, excluded }: &'a PlannedCell| ListedCell {
+        let listed = |PlannedCell { axes, excluded, .. }: &'a PlannedCell| ListedCell {
             id: axes.id(),
             axes,
             excluded: excluded.as_deref(),
@@ -119,7 +119,7 @@ fn table(cells: &[PlannedCell]) -> Result<String> {
         write!(text, "{:width$}  ", axis.to_string())?;
     }
     text += "id\n";
-    for PlannedCell { axes, excluded } in cells {
+    for PlannedCell { axes, excluded, .. } in cells {
         for &(axis, width) in &columns {
             write!(text, "{:width$}  ", axes.get(axis).unwrap_or("-"))?;
         }

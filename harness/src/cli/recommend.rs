@@ -12,7 +12,8 @@ use crate::matrix::AxisFlags;
 use crate::progress;
 use crate::report::{self, advice};
 use crate::results::recommend::{Constraints, recommend};
-use crate::results::{self, Axis, Cell, Device};
+use crate::results::{self, Axis, Cell, Device, standing};
+use crate::text::printable;
 
 /// Say which versions of ROCm and LLVM to support
 ///
@@ -53,7 +54,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let cells = merged.cells.iter().filter(|cell| args.axes.matches(&cell.axes)).collect_vec();
     let untested = untested(&args.axes, &cells)?;
     if cells.is_empty() {
-        return Err(bad_input("the results have no cell that matches the axis flags"));
+        return Err(bad_input(printable(&nothing_matches(&args.axes, &merged.cells))));
     }
     for (axis, names) in &untested {
         progress::warn(format_args!(
@@ -74,6 +75,17 @@ pub fn main(args: Args) -> Result<Exit> {
         Format::Json => output::print_json(&recommendation)?,
     }
     Ok(Exit::Done)
+}
+
+fn nothing_matches(flags: &AxisFlags, cells: &[Cell]) -> String {
+    if cells.is_empty() {
+        return "the results have no cells".into();
+    }
+    let standings = standing::of(cells);
+    let given = Axis::ALL.into_iter().filter(|axis| matches!(flags.names(*axis), Ok(Some(_))));
+    let held = given
+        .map(|axis| format!("{} {}", axis.flag(), standing::names(&standings, axis).join(",")));
+    format!("no cell matches the axis flags; the results have {}", held.format(" and "))
 }
 
 /// The names that the flags ask for and no cell has. `6.1.2` and `6.1@debian` will do for `6.1`.

@@ -132,10 +132,13 @@ fn list_cells(
     for axes in grid.cells() {
         let is_included = !unlisted.is_empty() && unlisted.remove(&axes);
         let exclusion = exclusions.iter().find(|rule| !is_included && rule.covers(&axes));
-        cells.push(PlannedCell { excluded: exclusion.map(|rule| rule.reason.clone()), axes });
+        cells.push(PlannedCell {
+            excluded: exclusion.map(|rule| rule.reason.clone()),
+            ..axes.into()
+        });
     }
     let extra = included.iter().filter(|axes| unlisted.contains(axes));
-    cells.extend(extra.map(|axes| PlannedCell { axes: axes.clone(), excluded: None }));
+    cells.extend(extra.map(|axes| PlannedCell { included: true, ..axes.clone().into() }));
     cells.iter().try_for_each(|cell| check_id(&cell.axes))?;
     Ok(cells)
 }
@@ -157,7 +160,7 @@ fn read_kernels(
     store: &Store,
 ) -> Result<BTreeMap<String, Kernel>> {
     let mut kernels = BTreeMap::new();
-    for PlannedCell { axes, excluded } in cells {
+    for PlannedCell { axes, excluded, .. } in cells {
         let own = file.kernels.get(axes.kernel.as_str());
         if !kernels.contains_key(&axes.kernel) {
             let kernel = own.map_or_else(|| Kernel::shipped(&axes.kernel, store), Kernel::read)?;

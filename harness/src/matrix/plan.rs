@@ -40,6 +40,14 @@ pub struct PlannedCell {
     pub axes: Axes,
     /// The reason, for a cell that is listed but not run.
     pub excluded: Option<String>,
+    /// Whether only an `[[include]]` put it into the plan.
+    pub included: bool,
+}
+
+impl From<Axes> for PlannedCell {
+    fn from(axes: Axes) -> Self {
+        Self { axes, excluded: None, included: false }
+    }
 }
 
 impl Plan {

@@ -83,11 +83,15 @@ impl AxisFlags {
         })
     }
 
-    /// The names that a flag asks for, with its ranges written out. `None` if it was not given.
+    /// The names that a flag asks for, with `A..B` written out. A range with an open end, or in
+    /// bounds, asks for none. `None` if the flag was not given.
     pub fn names(&self, axis: Axis) -> Result<Option<Vec<String>>> {
         let vocabulary = Vocabulary::default();
+        let is_open =
+            |item: &str| names::is_bound(item) || item.starts_with("..") || item.ends_with("..");
         let values = |item: &str| match vocabulary.values(axis, item) {
             Err(why) if names::is_range(item) => Err(flag_error(axis, &why)),
+            Ok(_) if is_open(item.trim()) => Ok(Vec::new()),
             values => Ok(values.unwrap_or_else(|_| vec![item.trim().into()])),
         };
         let items = self.given().find(|given| given.0 == axis).map(|given| given.1);

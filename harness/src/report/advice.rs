@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use crate::results::Axis;
-use crate::results::recommend::{Advice, Partners, Recommendation};
+use crate::results::recommend::{Advice, Partners, Recommendation, Set};
 use crate::results::variants::Variant;
+use crate::results::{Axis, LEFT_OUT};
 use crate::text::printable;
 use crate::version::ReleaseName;
 
@@ -37,14 +37,29 @@ fn is_next(name: &str, next: &str) -> bool {
 
 /// The answer in a few lines.
 pub fn sentences(all: &Recommendation, advice: &Advice) -> Vec<String> {
-    if advice.largest_sets.is_empty() {
-        return vec!["No pair of ROCm and LLVM is known to work with every kernel.".into()];
+    let sets = sets(advice).join("; ");
+    match (sets.is_empty(), is_left_out(&all.llvm)) {
+        (true, true) => vec!["No ROCm is known to work with every kernel.".into()],
+        (true, false) => {
+            vec!["No pair of ROCm and LLVM is known to work with every kernel.".into()]
+        }
+        (false, true) => vec![format!("Every kernel works with {sets}.")],
+        (false, false) => {
+            [newest(all, advice), vec![format!("The largest sets that work together: {sets}.")]]
+                .concat()
+        }
     }
-    let sets = format!("The largest sets that work together: {}.", sets(advice).join("; "));
-    newest(all, advice).into_iter().chain([sets]).collect()
 }
 
-pub fn newest(all: &Recommendation, advice: &Advice) -> [String; 2] {
+/// Whether these are the LLVMs of a matrix that has no such axis.
+fn is_left_out(llvm: &[String]) -> bool {
+    llvm == [LEFT_OUT]
+}
+
+pub fn newest(all: &Recommendation, advice: &Advice) -> Vec<String> {
+    if is_left_out(&all.llvm) {
+        return Vec::new();
+    }
     let sentence = |found: &Option<String>, this: &str, other: &str, others: &[String]| {
         let others = ranges(others);
         match found {
@@ -52,7 +67,7 @@ pub fn newest(all: &Recommendation, advice: &Advice) -> [String; 2] {
             None => format!("No {this} is known to work with all of {other} {others}."),
         }
     };
-    [
+    vec![
         sentence(&advice.newest_rocm_for_every_llvm, "ROCm", "LLVM", &all.llvm),
         sentence(&advice.newest_llvm_for_every_rocm, "LLVM", "ROCm", &all.rocm),
     ]
@@ -61,11 +76,21 @@ pub fn newest(all: &Recommendation, advice: &Advice) -> [String; 2] {
 /// Such as `ROCm 4.0, 4.1 with LLVM 9 to 11`, largest first.
 pub fn sets(advice: &Advice) -> Vec<String> {
     let sets = advice.largest_sets.iter().take(SETS_IN_BRIEF);
-    sets.map(|set| format!("ROCm {} with LLVM {}", ranges(&set.rocm), ranges(&set.llvm))).collect()
+    let text = |Set { rocm, llvm }: &Set| match is_left_out(llvm) {
+        true => format!("ROCm {}", ranges(rocm)),
+        false => format!("ROCm {} with LLVM {}", ranges(rocm), ranges(llvm)),
+    };
+    sets.map(text).collect()
 }
 
 /// Such as `works with LLVM 15, 19; a hole at 17; fails with 17, 22`.
 pub fn partners(partners: &Partners) -> String {
+    match [&partners.works, &partners.fails, &partners.untested].map(Vec::as_slice) {
+        [llvm, [], []] if is_left_out(llvm) => return "works".into(),
+        [[], llvm, []] if is_left_out(llvm) => return "fails".into(),
+        [[], [], llvm] if is_left_out(llvm) => return "is untested".into(),
+        _ => {}
+    }
     let mut text = match &partners.works[..] {
         [] => "is not known to work with any LLVM".to_owned(),
         works => format!("works with LLVM {}", ranges(works)),

@@ -16,6 +16,8 @@ pub struct Details {
     pub finished: Option<Timestamp>,
     /// Whether a `skip` comes from an `[[exclude]]`, and not from a missing GPU.
     pub excluded: bool,
+    /// Whether an `[[include]]` added the cell to the grid.
+    pub included: bool,
     /// The exact release behind each of `rocm`, `llvm`, `lld` and `device_libs` that was used.
     pub versions: BTreeMap<Axis, Release>,
     /// The variables that the matrix set for the runtime.

@@ -1,7 +1,7 @@
 //! Which versions to support. A pair of releases works only if every kernel passed with it.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -94,10 +94,16 @@ pub fn recommend(cells: &[&Cell], constraints: &Constraints) -> Recommendation {
         names.unique().sorted_by(|a, b| version::compare(a, b)).collect_vec()
     };
     let (rocm, llvm, kernels) = (names(Axis::Rocm), names(Axis::Llvm), names(Axis::Kernel));
+    // A kernel that only `[[include]]`s name counts where it was tried, and is missed nowhere.
+    let is_required = |kernel: &&String| {
+        let mut own = cells.iter().filter(|cell| cell.axes.kernel == **kernel).peekable();
+        own.peek().is_none() || own.any(|cell| !cell.details.included)
+    };
+    let required = kernels.iter().filter(is_required).cloned().collect_vec();
     let mut overall: Option<Table> = None;
     let mut targets = Vec::new();
     for Group { variant, cells, is_spot_check } in variants::of(&all, &names(Axis::Target)) {
-        let table = tabulate(&cells, [&rocm, &llvm, &kernels], constraints.device);
+        let table = tabulate(&cells, [&rocm, &llvm, &required], constraints.device);
         targets.push(TargetAdvice { variant, advice: advise(&table, &rocm, &llvm) });
         if is_spot_check {
             continue;
@@ -111,26 +117,24 @@ pub fn recommend(cells: &[&Cell], constraints: &Constraints) -> Recommendation {
     Recommendation { rocm, llvm, kernels, overall, targets }
 }
 
-fn tabulate(
-    cells: &[&Cell],
-    [rocm, llvm, kernels]: [&[String]; 3],
+fn tabulate<'a>(
+    cells: &[&'a Cell],
+    [rocm, llvm, required]: [&[String]; 3],
     device: Option<Device>,
 ) -> Table {
-    let mut results: HashMap<_, Vec<&Cell>> = HashMap::new();
-    for cell in cells {
-        let key = [Axis::Rocm, Axis::Llvm, Axis::Kernel].map(|axis| cell.axes.name(axis));
-        results.entry(key).or_default().push(cell);
-    }
+    let pair_of = |cell: &&'a Cell| [Axis::Rocm, Axis::Llvm].map(|axis| cell.axes.name(axis));
+    let by_pair = cells.iter().copied().into_group_map_by(pair_of);
     // A kernel that is excluded throughout is not meant for this target.
+    let by_kernel = cells.iter().into_group_map_by(|cell| &cell.axes.kernel);
     let is_meant = |kernel: &&String| {
-        let mut own = cells.iter().filter(|cell| cell.axes.kernel == **kernel).peekable();
-        own.peek().is_none() || own.any(|cell| !cell.details.excluded)
+        by_kernel.get(kernel).is_none_or(|own| own.iter().any(|cell| !cell.details.excluded))
     };
-    let kernels = kernels.iter().filter(is_meant).collect_vec();
     let pair = |rocm: &str, llvm: &str| {
-        let found = kernels.iter().map(|kernel| results.get(&[rocm, llvm, kernel.as_str()]));
-        let states = found.map(|found| found.map_or(State::Untested, |found| judge(found, device)));
-        states.min().unwrap_or(State::Untested)
+        let tried = by_pair.get(&[rocm, llvm]).into_iter().flatten().copied();
+        let tried = tried.into_group_map_by(|cell| &cell.axes.kernel);
+        let kernels = required.iter().chain(tried.keys().copied()).filter(is_meant);
+        let state = |kernel| tried.get(kernel).map_or(State::Untested, |own| judge(own, device));
+        kernels.map(state).min().unwrap_or(State::Untested)
     };
     rocm.iter().map(|rocm| llvm.iter().map(|llvm| pair(rocm, llvm)).collect()).collect()
 }

@@ -16,7 +16,7 @@ pub type Variant = BTreeMap<Axis, String>;
 pub struct Group<'a> {
     pub variant: Variant,
     pub cells: Vec<&'a Cell>,
-    /// Whether it has fewer cells than its target has with every default, as an `[[include]]` does.
+    /// Whether `[[include]]`s made it, or it has fewer cells than its target has with every default.
     pub is_spot_check: bool,
 }
 
@@ -30,6 +30,8 @@ pub fn of<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<Group<'a>> {
         let named = [Axis::Target].iter().chain(&throughout).chain(own);
         named.map(|&axis| (axis, axes.name(axis).to_owned())).collect()
     };
+    let are_included = |members: &[&Standing]| members.iter().all(|one| one.cell.details.included);
+    let has_grid = !are_included(&all.iter().collect_vec());
     let by_target = all.iter().into_group_map_by(|standing| &standing.cell.axes.target);
     let groups_of = |target: &String| {
         let Some(own) = by_target.get(target) else {
@@ -43,7 +45,7 @@ pub fn of<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<Group<'a>> {
         groups
             .map(|(variant, members)| Group {
                 variant,
-                is_spot_check: members.len() < plain_size,
+                is_spot_check: members.len() < plain_size || has_grid && are_included(&members),
                 cells: members.into_iter().flat_map(Standing::results).collect(),
             })
             .collect()

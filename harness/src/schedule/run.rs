@@ -83,7 +83,11 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
 
     let in_plan_order = |planned: &PlannedCell| match &planned.excluded {
         Some(reason) => Some(excluded(session, &planned.axes, reason)),
-        None => finished.remove(&planned.axes.id()),
+        None => {
+            let mut cell = finished.remove(&planned.axes.id())?;
+            cell.details.included = planned.included;
+            Some(cell)
+        }
     };
     let mut cells: Vec<Cell> = request.cells.iter().filter_map(in_plan_order).collect();
     session.explain(&mut cells);

@@ -25,7 +25,7 @@ pub fn arrays(settings: &SlurmSettings, cells: &[Axes]) -> Vec<ArrayPlan> {
     for axes in cells {
         let entry = |name| settings.gpus.get_key_value(name).map(|(key, _)| key);
         let gpu = entry(axes.gpu.as_str()).or_else(|| entry(axes.gpu.split(':').next()?));
-        by_gpu.entry(gpu).or_default().push(PlannedCell { axes: axes.clone(), excluded: None });
+        by_gpu.entry(gpu).or_default().push(axes.clone().into());
     }
     by_gpu.into_iter().map(|(gpu, cells)| array(settings, gpu, cells)).collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{cell, project_of, with};
-use crate::support::assert_contains;
+use crate::support::{Project, assert_contains};
 
 /// Each row is a ROCm release and a letter for each LLVM from 9 on: a `p`ass on the virtual GPU or
 /// on `H`ardware, a `f`ailure, an `e`rror, a `s`kip, p`a`rtial, fla`k`y, or `.` for no cell.
@@ -65,7 +65,11 @@ gfx908, with passes on the virtual GPU
 fn the_axis_flags_constrain_the_answer() {
     assert_eq!(newest_rocm(&rocm4(), "--llvm 9..11"), "4.1");
     assert_eq!(answer(&rocm4(), "--rocm 4.0,4.1")["overall"]["newest_llvm_for_every_rocm"], "11");
-    project_of(&rocm4()).rocmatrix("recommend . --target gfx1100").expect(2);
+    for bound in ["'>=10'", "10..", "'>=10 <20'"] {
+        assert_eq!(newest_rocm(&rocm4(), &format!("--llvm {bound}")), "4.0");
+    }
+    let refusal = project_of(&rocm4()).rocmatrix("recommend . --target gfx1100").expect(2);
+    assert_contains(&refusal.stderr, "the results have --target gfx908");
 }
 
 #[test]
@@ -149,4 +153,24 @@ fn each_lld_on_its_axis_gets_advice_that_covers_every_llvm() {
     let (overall, rest) = text.split_once("gfx900 (lld 10)").unwrap();
     assert_contains(overall, "ROCm 6.0 works with LLVM 9; fails with 10\n");
     assert_contains(rest, "ROCm 6.0 works with LLVM 9, 10\n");
+}
+
+#[test]
+fn an_included_kernel_or_target_is_not_missed_elsewhere() {
+    let project = Project::with_matrix(
+        "[matrix]\nrocm = ['6.1', '6.3']\ntarget = 'gfx900'\nkernel = 'all'\n\
+         [[include]]\nrocm = '6.1'\nkernel = 'extra'\n\
+         [[include]]\nrocm = '6.1'\ntarget = 'gfx90a'\n\
+         [kernel.all]\nrun = 'true'\n[kernel.extra]\nrun = 'false'",
+    );
+    assert_eq!(project.run("").len(), 4);
+    let text = project.rocmatrix("recommend reports/latest").expect(0).stdout;
+    assert_contains(
+        &text,
+        "On every target, with passes on the virtual GPU
+  Every kernel works with ROCm 6.3.
+    ROCm 6.3 works
+    ROCm 6.1 fails
+",
+    );
 }
