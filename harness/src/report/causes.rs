@@ -22,6 +22,8 @@ pub struct Group<'a> {
     scope: String,
     /// One cause can call for several fixes. The commonest come first.
     examples: Vec<Example<'a>>,
+    /// How many cells no example stands for.
+    unlisted: usize,
 }
 
 /// One cell, standing for those that have the same fix.
@@ -30,6 +32,7 @@ struct Example<'a> {
     id: &'a str,
     /// Such as `ROCm 6.0, LLVM 22, gfx900, math and 4 more`.
     name: String,
+    count: usize,
     verdict: String,
     summary: Option<&'a str>,
     message: Option<&'a str>,
@@ -47,12 +50,14 @@ impl Group<'_> {
 
     /// For plain text: each example, and the lines that go beneath it.
     pub fn outline(&self) -> impl Iterator<Item = (String, Vec<String>)> {
-        self.examples.iter().map(|example| {
+        let examples = self.examples.iter().map(|example| {
             let what = example.summary.or(example.message).unwrap_or(&example.verdict);
             let fix = example.fix.map(|fix| format!("Fix: {fix}"));
             let tried = example.tried.iter().map(|tried| format!("Tried: {tried}"));
             (format!("{}: {what}", example.name), fix.into_iter().chain(tried).collect())
-        })
+        });
+        let rest = (self.unlisted > 0).then(|| (format!("and {} more", self.unlisted), Vec::new()));
+        examples.chain(rest)
     }
 }
 
@@ -71,11 +76,10 @@ pub fn groups<'a>(standings: &[Standing<'a>]) -> Vec<Group<'a>> {
     let axes = Axis::ALL.into_iter().filter(|axis| standing::is_stated(standings, *axis));
     let widths = axes.map(|axis| (axis, standing::names(standings, axis).len())).collect_vec();
     let by_id = standings.iter().filter_map(|one| Some((group_id(one.cell)?, one.clone())));
-    let groups = by_id.into_group_map().into_iter().map(|(id, members)| Group {
-        id,
-        count: members.len(),
-        scope: scope(&members, &widths),
-        examples: examples(&members),
+    let groups = by_id.into_group_map().into_iter().map(|(id, members)| {
+        let (count, examples) = (members.len(), examples(&members));
+        let unlisted = count - examples.iter().map(|example| example.count).sum::<usize>();
+        Group { id, count, scope: scope(&members, &widths), examples, unlisted }
     });
     groups.sorted_by_key(|group| (Reverse(group.count), group.id)).collect()
 }
@@ -108,6 +112,7 @@ fn example(cell: &Cell, others: usize) -> Example<'_> {
             0 => cell.axes.to_string(),
             _ => format!("{} and {others} more", cell.axes),
         },
+        count: others + 1,
         verdict: cell.brief().to_string(),
         // An error's own message names the library or the device that has to be seen to.
         summary: cause

@@ -15,7 +15,8 @@ const NOTES_SHOWN: usize = 2;
 
 #[derive(Serialize)]
 pub struct Grids<'a> {
-    pub columns: Vec<&'a str>,
+    /// The headings, such as `LLVM 19`.
+    pub columns: Vec<String>,
     pub grids: Vec<Grid<'a>>,
 }
 
@@ -80,22 +81,26 @@ impl Mark {
 impl<'a> Grids<'a> {
     /// The newest ROCm is at the top.
     pub fn of(standings: &[Standing<'a>]) -> Self {
+        let across = column_axis(standings);
         let mut marks: HashMap<_, Vec<Mark>> = HashMap::new();
         for standing in standings {
-            let place = [Axis::Target, Axis::Rocm, Axis::Llvm].map(|a| standing.cell.axes.name(a));
+            let place = [Axis::Target, Axis::Rocm, across].map(|a| standing.cell.axes.name(a));
             marks.entry(place).or_default().push(Mark::of(standing));
         }
         let (rocm, columns) =
-            (standing::names(standings, Axis::Rocm), standing::names(standings, Axis::Llvm));
+            (standing::names(standings, Axis::Rocm), standing::names(standings, across));
         let grids = standing::names(standings, Axis::Target).into_iter().map(|target| {
             let rows = rocm.iter().rev().map(|&name| {
                 let tiles =
-                    columns.iter().map(|llvm| marks.remove(&[target, name, llvm]).map(roll_up));
+                    columns.iter().map(|column| marks.remove(&[target, name, column]).map(roll_up));
                 Row { name, tiles: tiles.collect() }
             });
             Grid { targets: vec![target], rows: rows.collect() }
         });
-        Self { grids: grids.collect(), columns }
+        Self {
+            grids: grids.collect(),
+            columns: columns.iter().map(|name| across.heading(name)).collect(),
+        }
     }
 
     /// Shows once the grid that several targets share.
@@ -111,13 +116,28 @@ impl<'a> Grids<'a> {
     }
 }
 
+/// LLVM or, where the matrix leaves that out, an axis that tells the cells apart.
+pub fn column_axis(standings: &[Standing]) -> Axis {
+    if standings.is_empty() || standing::is_stated(standings, Axis::Llvm) {
+        return Axis::Llvm;
+    }
+    let optional = [Axis::Gpu, Axis::Lld, Axis::DeviceLibs, Axis::CodeObject, Axis::Loader];
+    optional.into_iter().find(|axis| standing::is_stated(standings, *axis)).unwrap_or(Axis::Kernel)
+}
+
 fn roll_up(mut marks: Vec<Mark>) -> Tile {
     marks.sort_by_key(|mark| mark.rank);
     let Mark { outcome, device, .. } = marks[0];
-    let head = match (marks.iter().filter(|mark| mark.outcome == outcome).count(), marks.len()) {
-        (_, 1) => outcome.to_string(),
-        (alike, all) if alike == all => format!("{all} {outcome}"),
-        (alike, all) => format!("{alike} of {all} {outcome}"),
+    // Beside other failures, "1 of 9 crash" would read as if eight had passed.
+    let kinds = marks.iter().map(|mark| mark.outcome).filter(|it| it.is_failure()).counts();
+    let (word, alike) = match kinds.len() {
+        0 | 1 => (outcome, marks.iter().filter(|mark| mark.outcome == outcome).count()),
+        _ => (Outcome::Fail, kinds.values().sum()),
+    };
+    let head = match marks.len() {
+        1 => word.to_string(),
+        all if all == alike => format!("{all} {word}"),
+        all => format!("{alike} of {all} {word}"),
     };
     let is_minor = |mark: &&Mark| mark.outcome == Outcome::Pass && outcome != Outcome::Pass;
     let notes = marks.iter().filter(|mark| !is_minor(mark) && !mark.note.is_empty());

@@ -74,8 +74,8 @@ fn changes(diff: &Diff) -> Vec<String> {
     lists.pad_using(1, |_| "Nothing.".into()).collect()
 }
 
-fn table(grid: &Grid, llvm: &[&str]) -> String {
-    let headings = llvm.iter().map(|name| format!(" LLVM {} |", text(name))).join("");
+fn table(grid: &Grid, columns: &[String]) -> String {
+    let headings = columns.iter().map(|heading| format!(" {} |", text(heading))).join("");
     let rows = grid.rows.iter().map(|row| {
         let tiles = row.tiles.iter().map(|place| place.as_ref().map_or("untested".into(), tile));
         format!("| **{}** | {} |\n", text(row.name), tiles.format(" | "))
@@ -83,7 +83,7 @@ fn table(grid: &Grid, llvm: &[&str]) -> String {
     format!(
         "### {}\n\n| ROCm |{headings}\n|---|{}\n{}\n",
         text(&grid.targets.join(", ")),
-        "---|".repeat(llvm.len()),
+        "---|".repeat(columns.len()),
         rows.format("")
     )
 }

@@ -68,14 +68,14 @@ fn cause(group: &Group) -> Vec<String> {
 }
 
 /// One paragraph for each band of columns that fits the width.
-fn draw(grid: &Grid, llvm: &[&str]) -> Vec<Vec<String>> {
+fn draw(grid: &Grid, columns: &[String]) -> Vec<Vec<String>> {
     let heading =
         |text: &str| Block { lines: vec![printable(text).into()], style: Style::new().bold() };
     let labels = grid.rows.iter().map(|row| heading(&format!("ROCm {}", row.name)));
     let labels = [heading("")].into_iter().chain(labels).collect_vec();
-    let columns = llvm.iter().enumerate().map(|(index, name)| {
+    let columns = columns.iter().enumerate().map(|(index, name)| {
         let tiles = grid.rows.iter().map(|row| tile(row.tiles[index].as_ref()));
-        [heading(&format!("LLVM {name}"))].into_iter().chain(tiles).collect_vec()
+        [heading(name)].into_iter().chain(tiles).collect_vec()
     });
     let columns = columns.collect_vec();
     let widest = columns.iter().map(|column| width(column)).max().unwrap_or(GUTTER);

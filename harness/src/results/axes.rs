@@ -84,6 +84,14 @@ impl Axis {
             Self::Kernel => "kernel",
         }
     }
+
+    /// Such as `LLVM 19`. A target or a kernel speaks for itself.
+    pub fn heading(self, name: &str) -> String {
+        match self {
+            Self::Target | Self::Kernel => name.to_owned(),
+            _ => format!("{} {name}", self.title()),
+        }
+    }
 }
 
 impl fmt::Display for Axis {
@@ -213,10 +221,7 @@ impl Axes {
 /// Such as `ROCm 6.1, LLVM 19, gfx90a, saxpy`.
 impl fmt::Display for Axes {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let parts = self.stated().map(|(axis, value)| match axis {
-            Axis::Target | Axis::Kernel => value.to_owned(),
-            _ => format!("{} {value}", axis.title()),
-        });
+        let parts = self.stated().map(|(axis, value)| axis.heading(value));
         write!(formatter, "{}", parts.format(", "))
     }
 }

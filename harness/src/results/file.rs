@@ -75,10 +75,11 @@ fn check(results: &Results) -> Result<()> {
         ensure!(is_possible, "there is no such shard as {shard}");
     }
     let names = |axis| results.cells.iter().map(|cell| cell.axes.name(axis)).unique().count();
-    let tiles = [Axis::Rocm, Axis::Llvm, Axis::Target]
-        .map(names)
-        .into_iter()
-        .fold(1, usize::saturating_mul);
+    // Without an LLVM, any other axis may become the columns.
+    let has_llvm = results.cells.iter().any(|cell| cell.axes.llvm.is_some());
+    let others = Axis::ALL.into_iter().filter(|axis| ![Axis::Rocm, Axis::Target].contains(axis));
+    let columns = if has_llvm { names(Axis::Llvm) } else { others.map(names).max().unwrap_or(1) };
+    let tiles = names(Axis::Rocm).saturating_mul(names(Axis::Target)).saturating_mul(columns);
     ensure!(
         tiles <= results.cells.len() + MAX_UNTESTED,
         "its names make {tiles} combinations of ROCm, LLVM and target, and at most {MAX_UNTESTED} may be untested"

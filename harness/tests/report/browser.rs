@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{cell, night, rendered, results, saxpy, with};
+use super::{cell, night, rendered, results, saxpy, with, without_llvm};
 use crate::support::{Output, Project, repository};
 
 fn drive(scenario: &str, runs: &[String]) {
@@ -78,6 +78,12 @@ fn the_page_works_by_keyboard_on_a_phone_in_light_and_dark() {
 #[ignore = "needs Chromium"]
 fn the_grids_are_the_same_without_javascript() {
     drive("without_a_script", &varied());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn so_are_grids_without_llvm() {
+    drive("without_a_script", &[results(json!({}), &without_llvm())]);
 }
 
 #[test]

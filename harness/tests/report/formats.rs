@@ -136,3 +136,18 @@ fn a_tried_fix_is_shown_only_beside_the_cell_that_it_mended() {
 ";
     assert_contains(&rendered(&project_of(&cells), ". --format markdown"), expected);
 }
+
+#[test]
+fn without_llvm_the_columns_are_an_axis_that_varies_and_a_tile_counts_every_failure() {
+    let markdown = rendered(&project_of(&super::without_llvm()), ". --format markdown");
+    assert_contains(&markdown, "| ROCm | GPU gfx900 | GPU gfx90a |\n");
+    assert_contains(&markdown, "| **6.1** | ❌ 2 of 3 fail (load) | ✅ pass (virtual) |");
+    assert!(!markdown.contains("LLVM none"), "{markdown}");
+}
+
+#[test]
+fn a_cause_says_how_many_of_its_cells_are_not_listed() {
+    let failed = |n| with(cell(&format!("6.1 {n} gfx900 math"), "fail"), json!({ "message": n }));
+    let cells = ["15", "16", "17", "18", "19"].map(failed);
+    assert_contains(&rendered(&project_of(&cells), ". --format markdown"), "  - and 2 more\n");
+}

@@ -30,6 +30,19 @@ fn saxpy(verdict: &str) -> Value {
     cell("6.1 22 gfx900 saxpy", verdict)
 }
 
+/// Three prebuilt kernels on two chips. On one, each ends differently.
+fn without_llvm() -> Vec<Value> {
+    let on = |gpu, kernel, verdict| {
+        with(cell(&format!("6.1 - gfx90a {kernel}"), verdict), json!({ "llvm": null, "gpu": gpu }))
+    };
+    vec![
+        on("gfx90a", "a", "pass virtual"),
+        on("gfx900", "a", "pass virtual"),
+        on("gfx900", "b", "crash virtual load"),
+        on("gfx900", "c", "fail virtual load"),
+    ]
+}
+
 const SAXPY_ID: &str = "rocm-6.1_llvm-22_gfx900_saxpy";
 
 fn with(mut object: Value, fields: Value) -> Value {

@@ -11,9 +11,8 @@
  * @typedef {keyof Layout} Role
  */
 
-/** @type {Record<Role, string>} */
-const DEFAULT_LAYOUT = { rows: "rocm", columns: "llvm", tables: "target" };
-const ROLES = /** @type {Role[]} */ (Object.keys(DEFAULT_LAYOUT));
+/** @type {Role[]} */
+const ROLES = ["rows", "columns", "tables"];
 const NO_AXIS = "none";
 
 function address() {
@@ -63,9 +62,10 @@ function cellLink(id, base) {
  */
 function layout() {
   const free = new Set(AXES);
+  const usual = { rows: "rocm", columns: DATA.head.columns, tables: "target" };
   /** @param {Role} role */
   const take = (role) => {
-    const wanted = [address().get(role), DEFAULT_LAYOUT[role], ...Object.values(DEFAULT_LAYOUT)];
+    const wanted = [address().get(role), usual[role], ...Object.values(usual)];
     const found = wanted.flatMap((key) => [...free].filter((axis) => axis.key === key))[0];
     free.delete(found);
     return found;

@@ -32,7 +32,7 @@
  * @property {Result[]} results The one that stands, then those of other runners and devices.
  *
  * @typedef {object} Data
- * @property {{facets: Omit<Facet, "index">[], nights: string[], rerun: string}} head
+ * @property {{facets: Omit<Facet, "index">[], columns: string, nights: string[], rerun: string}} head
  * @property {[string, number[], Ref, Ref, Ref, Result[]][]} cells
  * @property {unknown[]} pool
  */

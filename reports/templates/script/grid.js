@@ -1,6 +1,7 @@
 // The grids for any choice of axes. harness/src/report/grid.rs draws the first view in the same way.
 
 const NOTES_SHOWN = 2;
+const FAILURES = ["fail", "crash", "timeout"];
 
 /** @type {Record<string, [rows: number, columns: number]>} */
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
@@ -83,14 +84,17 @@ function tileLink(cell, axes, base) {
 function tile(cells, href) {
   const marks = cells.toSorted(worstFirst).map((cell) => cell.mark);
   const { outcome, device } = marks[0];
-  const alike = marks.filter((mark) => mark.outcome === outcome).length;
+  const failures = marks.filter((mark) => FAILURES.includes(mark.outcome));
+  const isVaried = failures.some((mark) => mark.outcome !== outcome);
+  const word = isVaried ? "fail" : outcome;
+  const alike = (isVaried ? failures : marks.filter((mark) => mark.outcome === outcome)).length;
   const share = alike === marks.length ? `${alike} ` : `${alike} of ${marks.length} `;
   const major = marks.filter((mark) => mark.outcome !== "pass" || outcome === "pass");
   const notes = [...new Set(major.map((mark) => mark.note).filter(Boolean))];
   if (notes.length > NOTES_SHOWN) notes.push(`+${notes.splice(NOTES_SHOWN).length} more`);
   if (marks.some((mark) => mark.disputed)) notes.push("results differ");
 
-  const head = element("b", {}, [marks.length > 1 ? share + outcome : outcome]);
+  const head = element("b", {}, [marks.length > 1 ? share + word : word]);
   const link = element("a", { href, tabindex: "-1" }, [
     head,
     ...notes.flatMap((note) => [element("br"), note]),

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::facts;
 use super::pool::{Pool, Ref};
-use crate::report::grid::Mark;
+use crate::report::grid::{self, Mark};
 use crate::report::history::minute;
 use crate::report::{Report, causes};
 use crate::results::diff::{Change, Kind};
@@ -84,6 +84,7 @@ pub fn pack(report: &Report, standings: &[Standing]) -> String {
     let start = ["rocmatrix", "run"].into_iter().chain(run.matrix_flags.iter().map(String::as_str));
     let head = json!({
         "facets": facets,
+        "columns": grid::column_axis(standings),
         "nights": report.history.nights.iter().map(|night| &night.name).collect_vec(),
         "rerun": start.chain(RERUN_OUT).map(shown_shell).join(" "),
     });
