@@ -70,9 +70,12 @@ pub fn describe(runs: &[Results]) -> Run {
     let all = all.collect_vec();
     let Some(&newest) = all.last() else { return Run::default() };
     let latest = all.iter().copied().filter(|run| same_night(run, newest)).collect_vec();
-    let missing_shards = missing_shards(&latest);
+    let is_redone = |place: &usize| latest[place + 1..].iter().any(|it| redoes(it, latest[*place]));
+    let standing = (0..latest.len()).filter(|place| !is_redone(place)).map(|place| latest[place]);
+    let standing = standing.collect_vec();
+    let missing_shards = missing_shards(&standing);
     Run {
-        complete: missing_shards.is_empty() && latest.iter().all(|run| run.complete),
+        complete: missing_shards.is_empty() && standing.iter().all(|run| run.complete),
         started: latest.iter().find_map(|run| run.started),
         seconds: latest.iter().filter_map(|run| run.seconds).reduce(f64::max),
         version: newest.version.clone(),
@@ -84,6 +87,16 @@ pub fn describe(runs: &[Results]) -> Run {
         failures_only: all.iter().all(|run| run.failures_only),
         matrix_flags: newest.matrix_flags.clone(),
     }
+}
+
+/// Whether the later run did all that the earlier one set out to do.
+fn redoes(later: &Run, earlier: &Run) -> bool {
+    later.complete
+        && !later.failures_only
+        && later.plan.is_some()
+        && later.plan == earlier.plan
+        && later.hosts.keys().eq(earlier.hosts.keys())
+        && (later.shard.is_none() || later.shard == earlier.shard)
 }
 
 fn same_night(earlier: &Run, later: &Run) -> bool {

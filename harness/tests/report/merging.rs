@@ -104,3 +104,16 @@ fn a_missing_shard_is_named_and_an_earlier_night_does_not_make_up_for_it() {
     project.write("short.json", short.stdout);
     assert_contains(&rendered(&project, "short.json"), "shard 2/3 is missing");
 }
+
+#[test]
+fn a_finished_run_makes_up_for_an_earlier_one_of_its_plan_that_was_cut_short() {
+    let project = Project::new();
+    let write = |name, run| project.write(name, results(run, &[saxpy("pass virtual")]));
+    write("cut", json!({ "plan": "a", "complete": false }));
+    write("whole", json!({ "plan": "a" }));
+    write("other", json!({ "plan": "b" }));
+    for (runs, is_complete) in [("cut whole", true), ("whole cut", false), ("cut other", false)] {
+        let merged = project.rocmatrix(&format!("report --format json {runs}")).expect(0).json();
+        assert_eq!(merged["run"]["complete"], is_complete, "{runs}");
+    }
+}
