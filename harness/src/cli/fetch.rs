@@ -92,7 +92,7 @@ fn tell(what: impl Display, outcome: Result<String>) -> Result<bool> {
 fn kernel_images(plan: &Plan) -> Result<BTreeSet<String>> {
     let running = plan.cells.iter().filter(|cell| cell.excluded.is_none());
     let image =
-        |axes: &Axes| Some(plan.kernels[&axes.kernel].image.as_ref()?.expand(&axes.by_name()));
+        |axes: &Axes| Some(plan.kernels[&axes.kernel].image.as_ref()?.expand(&axes.variables()));
     running.filter_map(|cell| image(&cell.axes)).collect()
 }
 

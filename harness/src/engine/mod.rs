@@ -91,7 +91,11 @@ impl Engine {
 
     /// The way to images.
     pub fn client(&self) -> Result<&Client> {
-        self.client.as_ref().context("this needs a container engine: install Podman or Docker")
+        let remedy = match self.choice {
+            Choice::Host => "choose another --engine than `host`",
+            _ => "install Podman or Docker",
+        };
+        self.client.as_ref().with_context(|| format!("this needs a container engine: {remedy}"))
     }
 
     pub fn run(&self, site: &Site, step: &Step) -> Result<Finished> {

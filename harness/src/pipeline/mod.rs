@@ -21,6 +21,7 @@ mod probe;
 mod program;
 mod step;
 mod toolbox;
+mod unstartable;
 mod user_command;
 mod work;
 mod workshop;

@@ -10,7 +10,8 @@ use xshell::Shell;
 use super::cache::Artifact;
 use super::halt::{Flow, Halt};
 use super::work::Work;
-use crate::results::{Object, Stage};
+use crate::matrix::Build;
+use crate::results::{Axis, Object, Stage};
 
 /// The finished object, in a command line.
 pub const NAME: &str = "kernel.hsaco";
@@ -62,7 +63,13 @@ fn wrong_version(work: &Work, made: Option<u8>) -> Option<String> {
 pub fn keep(work: &mut Work, artifact: Artifact) -> Flow<()> {
     let version = publish(work, &artifact)?;
     work.object = Some(artifact);
-    wrong_version(work, version).map_or(Ok(()), |flaw| Err(Halt::fail(Stage::Compile, flaw)))
+    let Some(mut flaw) = wrong_version(work, version) else { return Ok(()) };
+    if matches!(work.kernel.build, Some(Build::Command(_)))
+        && !work.kernel.follows(Axis::CodeObject)
+    {
+        flaw += "; `compile` does not pass {{ code_object }} on";
+    }
+    Err(Halt::fail(Stage::Compile, flaw))
 }
 
 /// Copies the object to the output folder and records it in the cell. Gives its version.

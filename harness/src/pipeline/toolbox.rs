@@ -42,7 +42,7 @@ impl Work<'_> {
     /// The kernel's `image`, which then supplies the cell's ROCm and LLVM.
     pub fn own_image(&self) -> Result<Option<Arc<InImage>>> {
         let Some(template) = &self.kernel.image else { return Ok(None) };
-        self.workshop.releases.in_image(&template.expand(&self.cell.axes.by_name())?).map(Some)
+        self.workshop.releases.in_image(&template.expand(&self.cell.axes.variables())?).map(Some)
     }
 
     fn llvm_on(&mut self, axis: Axis, get: Getter<Llvm>) -> Result<Arc<Llvm>> {

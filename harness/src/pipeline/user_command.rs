@@ -72,7 +72,7 @@ impl<'a> UserCommand<'a> {
         let mut command = Self {
             template,
             dir: &work.kernel.dir,
-            variables: work.cell.axes.by_name(),
+            variables: work.cell.axes.variables(),
             rocm,
             llvm,
             lld,
@@ -116,7 +116,13 @@ impl<'a> UserCommand<'a> {
             // The image's home, if it has one, belongs to another user.
             env.insert("HOME".into(), workshop.run_folder("home")?.display().to_string());
         }
-        environment::prepend(&mut env, "PATH", &self.tool_dirs(workshop)?);
+        let linker_dir = self.linker_dir(workshop)?;
+        let llvm_dir = self.llvm.iter().map(|llvm| llvm.installed.prefix.join("bin"));
+        environment::prepend(&mut env, "PATH", &Vec::from_iter(llvm_dir));
+        // Clang prefers the lld beside itself to one on `PATH`, but not to one on `COMPILER_PATH`.
+        for search_path in ["PATH", "COMPILER_PATH"] {
+            environment::prepend(&mut env, search_path, linker_dir.as_slice());
+        }
         environment::prepend(&mut env, "LD_LIBRARY_PATH", &self.library_dirs());
         if let Some(rocm) = &self.rocm {
             env.insert("ROCM_PATH".into(), rocm.installed.prefix.display().to_string());
@@ -180,18 +186,14 @@ impl<'a> UserCommand<'a> {
     }
 
     /// The cell's lld gets a folder to itself, since its release may have another `clang` too.
-    fn tool_dirs(&self, workshop: &Workshop) -> Result<Vec<PathBuf>> {
-        let mut dirs = Vec::new();
-        if let Some(lld) = &self.lld {
-            let linker = lld.tool(Tool::Lld)?;
-            let dir = workshop.run_folder(&digest::key(&linker))?;
-            match symlink(linker, dir.join(Tool::Lld.name())) {
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
-                _ => dirs.push(dir),
-            }
+    fn linker_dir(&self, workshop: &Workshop) -> Result<Option<PathBuf>> {
+        let Some(lld) = &self.lld else { return Ok(None) };
+        let linker = lld.tool(Tool::Lld)?;
+        let dir = workshop.run_folder(&digest::key(&linker))?;
+        match symlink(linker, dir.join(Tool::Lld.name())) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
+            _ => Ok(Some(dir)),
         }
-        dirs.extend(self.llvm.iter().map(|llvm| llvm.installed.prefix.join("bin")));
-        Ok(dirs)
     }
 
     fn library_dirs(&self) -> Vec<PathBuf> {

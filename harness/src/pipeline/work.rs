@@ -12,6 +12,7 @@ use rocmatrix::amdgpu::target::TargetId;
 
 use super::cache::Artifact;
 use super::halt::{self, Flow, Halt, Verdict};
+use super::unstartable;
 use super::workshop::Workshop;
 use crate::engine::Site;
 use crate::interrupt;
@@ -32,6 +33,7 @@ pub struct Work<'a> {
     pub cell: Cell,
     pub setup_dir: Option<PathBuf>,
     pub object: Option<Artifact>,
+    is_in_container: bool,
     log: String,
 }
 
@@ -52,6 +54,7 @@ impl<'a> Work<'a> {
             cell,
             setup_dir: None,
             object: None,
+            is_in_container: false,
             log: String::new(),
         })
     }
@@ -64,6 +67,7 @@ impl<'a> Work<'a> {
     /// A cell is said to have run under the engine of its last step.
     pub fn enter(&mut self, site: &Site) {
         self.cell.engine = Some(self.workshop.engine.kind_at(site).to_string());
+        self.is_in_container = site.image.is_some();
     }
 
     /// Records a process, and halts unless it succeeded.
@@ -80,7 +84,14 @@ impl<'a> Work<'a> {
             self.cell.details.crash = Some(Crash { signal, ..Crash::default() });
         }
         match halt::of_process(stage, command, finished) {
-            Some(verdict) => Err(Halt::Verdict(verdict)),
+            Some(mut verdict) => {
+                if let (End::NotStarted(_), Some(program)) = (&finished.end, command.first()) {
+                    let remedy =
+                        unstartable::remedy(program, &self.kernel.dir, self.is_in_container);
+                    verdict.message.extend(remedy.map(|remedy| format!("; {remedy}")));
+                }
+                Err(Halt::Verdict(verdict))
+            }
             None => {
                 self.cell.stage = Some(stage);
                 Ok(())

@@ -120,6 +120,8 @@ pub const DEFAULT_CODE_OBJECT: &str = "default";
 pub const DEFAULT_LOADER: &str = "hsa";
 /// What tables and flags call the value of an axis that the matrix left out.
 pub const LEFT_OUT: &str = "none";
+/// A template's variable for the target without its features.
+pub const PROCESSOR: &str = "processor";
 
 impl Axes {
     /// A cell with every optional axis at its default.
@@ -158,9 +160,10 @@ impl Axes {
     }
 
     /// The variables of a user's template.
-    pub fn by_name(&self) -> BTreeMap<&'static str, String> {
+    pub fn variables(&self) -> BTreeMap<&'static str, String> {
         let named = |axis: Axis| Some((axis.name(), self.get(axis)?.to_owned()));
-        Axis::ALL.into_iter().filter_map(named).collect()
+        let processor = self.target.split(':').next().map(|name| (PROCESSOR, name.to_owned()));
+        Axis::ALL.into_iter().filter_map(named).chain(processor).collect()
     }
 
     /// Changes one axis alone: those that followed it keep their value.

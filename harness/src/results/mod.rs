@@ -12,7 +12,7 @@ pub mod standing;
 pub mod variants;
 mod verdict;
 
-pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};
+pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT, PROCESSOR};
 pub use brief::Brief;
 pub use details::{
     Agent, Attempt, Crash, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup, TriedFix,

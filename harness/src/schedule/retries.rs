@@ -19,7 +19,9 @@ pub fn settle(first: Cell, retries: u16, mut again: impl FnMut() -> Result<Cell>
     let failure = earlier.into_iter().rfind(|cell| cell.outcome.is_failure());
     let mut cell = match (failure, last.outcome) {
         // The failure is what is worth reading about a flaky cell.
-        (Some(failure), Outcome::Pass) => Cell { outcome: Outcome::Flaky, ..failure },
+        (Some(failure), Outcome::Pass) => {
+            Cell { outcome: Outcome::Flaky, device: last.device, ..failure }
+        }
         // A later attempt that proved less does not wipe out a verdict.
         (Some(failure), outcome) if !outcome.is_failure() => failure,
         _ => last,

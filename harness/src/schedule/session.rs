@@ -17,7 +17,7 @@ use crate::diagnose;
 use crate::matrix::Plan;
 use crate::pipeline::{self, Attempt, Built, Workshop};
 use crate::release::{Need, Part};
-use crate::results::{Axes, Cell};
+use crate::results::{Axes, Axis, Cell, Outcome};
 use crate::store::Store;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -68,10 +68,21 @@ impl Session {
         let failed = cells.iter_mut().filter(|cell| cell.outcome.is_failure());
         pool(self.jobs())?.install(|| {
             failed.par_bridge().try_for_each(|cell| {
-                cell.details.tried_fixes = diagnose::try_fixes(cell, |axes| self.run_cell(axes))?;
+                cell.details.tried_fixes =
+                    diagnose::try_fixes(cell, |axes| self.run_variant(&cell.axes, axes))?;
                 Ok(())
             })
         })
+    }
+
+    /// A prebuilt object, or a command that ignores the changed axis, would only be tried again.
+    fn run_variant(&self, original: &Axes, variant: &Axes) -> Result<Cell> {
+        let kernel = &self.workshop.plan.kernels[&original.kernel];
+        let mut changed = Axis::ALL.into_iter().filter(|&it| original.get(it) != variant.get(it));
+        match changed.all(|axis| kernel.follows(axis)) {
+            true => self.run_cell(variant),
+            false => Ok(Cell::new(variant.clone(), Outcome::Skip)),
+        }
     }
 
     /// What these cells will use, in the order in which they will ask for it.

@@ -98,3 +98,55 @@ fn a_name_reaches_a_command_as_one_plain_argument() {
     project.run_one(&format!("--llvm none --kernel '{name}'"));
     assert_eq!(project.read("seen"), format!("{name}|a b"));
 }
+
+#[test]
+fn clangs_driver_links_with_the_cells_lld() {
+    let project = with_kernel(&format!(
+        "compile = ['clang', '--target=amdgcn-amd-amdhsa', '-mcpu={{{{ processor }}}}', \
+         '-nogpulib', '-O2', 'twice.cl', '-o', '{{{{ output }}}}']{LAUNCH}"
+    ));
+    let cells = project.run("--llvm 22 --lld 15,22 --target gfx90a:xnack-");
+    assert_verdict(&cells[0], "fail compile");
+    assert_eq!(cells[0]["cause"]["id"], "lld-too-old");
+    assert_verdict(&cells[1], "pass shutdown");
+}
+
+#[test]
+fn an_axis_that_a_command_ignores_is_named_and_is_not_tried_as_a_fix() {
+    let project = with_compiler(LAUNCH);
+    let cell = project.run_one("--code-object 4");
+    assert_contains(message(&cell), "`compile` does not pass {{ code_object }} on");
+    let cell = project.run_one("--rocm 6.1 --llvm 22 --try-fixes");
+    assert_eq!(
+        cell["tried_fixes"][0]["summary"],
+        "could not be tried with -mcode-object-version=5"
+    );
+}
+
+#[test]
+fn a_cell_whose_build_failed_only_at_first_is_flaky_on_the_device_that_ran_it() {
+    let project = with_compiler(LAUNCH);
+    project.write_program("cc", COMPILER.replace("printf x", "mkdir tried && exit 1\nprintf x"));
+    let cell = project.run_one("--retries 1");
+    assert_eq!([&cell["outcome"], &cell["device"]], ["flaky", "virtual"]);
+}
+
+#[test]
+fn a_program_that_cannot_be_started_comes_with_a_remedy() {
+    for (program, content, remedy) in [
+        ("./absent", "", "it is not in /"),
+        ("absent", "", "this machine has no absent on its PATH"),
+        ("tool", "#!/bin/sh", "write ./tool"),
+        ("./twice.cl", "", "chmod +x ./twice.cl"),
+        ("./tool", "#!/bin/sh\r\ntrue\r\n", "CRLF"),
+        ("./tool", "#!/bin/absent -x\n", "this machine has no /bin/absent"),
+        ("./tool", "true", "#!/bin/sh"),
+    ] {
+        let project = with_kernel(&format!("run = '{program}'"));
+        project
+            .write_program("tool", content)
+            .rocmatrix("run --llvm none --device virtual")
+            .expect(3);
+        assert_contains(message(&project.cells()[0]), remedy);
+    }
+}

@@ -18,7 +18,7 @@ pub use self::source::{Compiler, Language, Source};
 pub use self::template::{CommandTemplate, Template, read_words};
 use super::document::{Document, Node, Table};
 use crate::assets;
-use crate::results::{Axes, Axis};
+use crate::results::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
 
 const MANIFEST: &str = "kernel.toml";
@@ -79,6 +79,15 @@ impl Kernel {
             || self.image.as_ref().is_some_and(|image| image.uses(variable))
     }
 
+    /// Whether another value on this axis would make another code object.
+    pub fn follows(&self, axis: Axis) -> bool {
+        match (&self.build, axis) {
+            (Some(Build::Source(_)), _) | (Some(Build::Command(_)), Axis::Lld) => true,
+            (_, Axis::Target) if self.uses(PROCESSOR) => true,
+            _ => self.uses(axis.name()),
+        }
+    }
+
     /// Whether the cell cannot do without a value on the `llvm` axis.
     pub(super) fn requires_llvm(&self, axes: &Axes) -> bool {
         let needs_clang =
@@ -104,14 +113,14 @@ impl Kernel {
             return Err(table.node.error("a kernel needs `source`, `object`, `compile` or `run`"));
         }
         let object = build.is_some().then_some("object");
-        let axes = Axis::ALL.map(|axis| axis.to_string());
         Ok(Self {
             dir: table.node.document.dir.clone(),
             setup: table.read("setup", |node| read_command(table, node, None))?,
             build,
             inputs: table.read("inputs", |node| node.each(Node::existing_path))?,
             run: table.read("run", |node| read_command(table, node, object))?,
-            image: table.read("image", |node| Template::read(node, node.text()?, &axes))?,
+            image: table
+                .read("image", |node| Template::read(node, node.text()?, &variables_and([])))?,
             on_host: table.read("engine", |node| node.choice(&["host"]))?.is_some(),
             env: table.read("env", Node::variables)?.unwrap_or_default(),
             entry: table.read("entry", Node::string)?,
@@ -152,7 +161,11 @@ fn read_build(table: &Table) -> Result<Option<Build>> {
 fn read_command(table: &Table, node: Node, own: Option<&str>) -> Result<CommandTemplate> {
     let paths = ["rocm_path", "llvm_path", "lld_path", "device_libs_path"];
     let setup_dir = table.get("setup").map(|_| "setup_dir");
-    let others = paths.into_iter().chain(setup_dir).chain(own).map(String::from);
-    let variables: Vec<_> = Axis::ALL.iter().map(Axis::to_string).chain(others).collect();
-    CommandTemplate::read(node, &variables)
+    CommandTemplate::read(node, &variables_and(paths.into_iter().chain(setup_dir).chain(own)))
+}
+
+/// The variables that every template has, and these.
+fn variables_and<'a>(others: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let of_cell = Axis::ALL.map(Axis::name).into_iter().chain([PROCESSOR]);
+    of_cell.chain(others).map(String::from).collect()
 }
