@@ -1,54 +1,28 @@
 //! Builds a source with the cell's LLVM: clang, llvm-link, opt, llc and lld.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::cache::{Artifact, Record};
 use super::flags::{Flags, words};
-use super::halt::{Flow, Halt, Verdict};
+use super::halt::{Flow, Halt};
 use super::hip::{self, Headers};
 use super::step::{self, DEPENDENCY_FILE, Reads, ToolStep};
 use super::work::Work;
-use super::{device_libs, object};
+use super::{device_libs, ir, object};
 use crate::matrix::{Language, Source};
 use crate::release::{Installed, Llvm, Releases, Rocm, Tool};
 use crate::results::Stage;
 
 const BITCODE: &str = "kernel.bc";
+const IR: &str = "kernel.ll";
 const LINKED: &str = "linked.bc";
 const OPTIMIZED: &str = "optimized.bc";
 const RELOCATABLE: &str = "kernel.o";
 
 pub fn build(work: &mut Work, source: &Source) -> Flow<Artifact> {
-    let before = work.cell.clone();
-    match build_as_described(work, source) {
-        Err(Halt::Verdict(verdict))
-            if let Some(library) = library_of_language(source, &verdict) =>
-        {
-            work.cell = before;
-            let libraries = [&source.libraries[..], &[library.into()]].concat();
-            build_as_described(work, &Source { libraries, ..source.clone() })
-        }
-        result => result,
-    }
-}
-
-/// The device library that defines the built-in function which lld missed. Those are part of the
-/// language, so their absence would be our fault and no finding.
-fn library_of_language(source: &Source, verdict: &Verdict) -> Option<&'static str> {
-    let message = &verdict.message;
-    let library = match source.language {
-        // Built-ins are overloaded, so lld shows their parameters: `get_global_id(unsigned int)`.
-        Language::OpenCl if message.ends_with(')') => "opencl",
-        Language::Hip if message.contains("__ockl_") || message.contains("__ocml_") => "hip",
-        _ => return None,
-    };
-    let is_missed = verdict.stage == Some(Stage::Link) && message.contains("undefined");
-    (is_missed && !source.libraries.iter().any(|name| name == library)).then_some(library)
-}
-
-fn build_as_described(work: &mut Work, source: &Source) -> Flow<Artifact> {
     let llvm = work.llvm(Releases::llvm)?;
     let (target, code_object_version) = (work.target.clone(), work.code_object_version());
     let flags = Flags { major: llvm.major, target: &target, code_object_version };
@@ -60,10 +34,20 @@ fn build_as_described(work: &mut Work, source: &Source) -> Flow<Artifact> {
             object::check(work, Stage::Compile, &compiled)?;
             compiled
         }
-        _ => builder.lower(work, &compiled)?,
+        Language::Ir | Language::Bitcode => {
+            let module = String::from_utf8_lossy(&fs::read(&compiled.path)?).into_owned();
+            if let Some(conflict) = ir::conflict(&module, &target.processor, code_object_version) {
+                return Err(Halt::fail(Stage::Compile, conflict));
+            }
+            builder.lower(work, (IR, &compiled))?
+        }
+        Language::OpenCl | Language::Hip => builder.lower(work, (BITCODE, &compiled))?,
     };
     link(work, &relocatable)
 }
+
+/// Bitcode or IR, and its name in a command.
+type Module<'a> = (&'a str, &'a Artifact);
 
 struct Builder<'a> {
     llvm: &'a Llvm,
@@ -72,7 +56,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// Gives bitcode, or for assembly a relocatable object.
+    /// Gives bitcode or IR, or for assembly a relocatable object.
     fn compile(&self, work: &mut Work) -> Flow<Artifact> {
         let (record, cached) = match self.source.language {
             Language::Hip => hip::compile(work, |work, hip| self.try_to_compile(work, Some(hip)))?,
@@ -87,8 +71,8 @@ impl Builder<'_> {
             // Reading the module here makes its faults those of this stage.
             Language::Ir | Language::Bitcode => {
                 let mut command = command(self.llvm, Tool::Opt, self.flags.opt())?;
-                command.extend(source.flags.iter().cloned());
-                (command, BITCODE, Reads::InKey)
+                command.extend(source.flags.iter().cloned().chain(["-S".into()]));
+                (command, IR, Reads::InKey)
             }
             // The assembler does not say which files `.include` brought in.
             Language::Assembly => (self.clang(&["-c"])?, RELOCATABLE, Reads::Unknown),
@@ -138,23 +122,23 @@ impl Builder<'_> {
     }
 
     /// From bitcode to a relocatable object that is what the cell asked for.
-    fn lower(&self, work: &mut Work, bitcode: &Artifact) -> Flow<Artifact> {
+    fn lower(&self, work: &mut Work, module: Module) -> Flow<Artifact> {
         let assumed = self.flags.likely_code_object_version();
-        let mut relocatable = self.lower_for(work, bitcode, assumed)?;
+        let mut relocatable = self.lower_for(work, module, assumed)?;
         let actual = object::check(work, Stage::Codegen, &relocatable)?.unwrap_or(assumed);
 
         // Device libraries of the wrong ABI would read the wrong hidden arguments, silently.
         let same_abi = device_libs::abi_version(actual) == device_libs::abi_version(assumed);
         if !same_abi && !self.source.libraries.is_empty() {
-            relocatable = self.lower_for(work, bitcode, actual)?;
+            relocatable = self.lower_for(work, module, actual)?;
         }
         Ok(relocatable)
     }
 
-    fn lower_for(&self, work: &mut Work, bitcode: &Artifact, version: u8) -> Flow<Artifact> {
+    fn lower_for(&self, work: &mut Work, module: Module, version: u8) -> Flow<Artifact> {
         let (name, bitcode) = match self.source.libraries.is_empty() {
-            true => (BITCODE, bitcode.clone()),
-            false => (LINKED, self.link_libraries(work, bitcode, version)?),
+            true => (module.0, module.1.clone()),
+            false => (LINKED, self.link_libraries(work, module, version)?),
         };
         let (release, level) = (&self.llvm.installed, &self.source.optimize);
 
@@ -171,7 +155,12 @@ impl Builder<'_> {
         llc.reading(OPTIMIZED, &optimized).run(work)
     }
 
-    fn link_libraries(&self, work: &mut Work, bitcode: &Artifact, version: u8) -> Flow<Artifact> {
+    fn link_libraries(
+        &self,
+        work: &mut Work,
+        (name, module): Module,
+        version: u8,
+    ) -> Flow<Artifact> {
         let libs = work.device_libs()?;
         // llvm-link would not say which file is missing.
         let files = device_libs::choose(&self.source.libraries, &work.target, version, |name| {
@@ -181,7 +170,7 @@ impl Builder<'_> {
             let release = &work.cell.axes.device_libs;
             Halt::fail(Stage::Bitcode, format!("ROCm {release} has no device library {name}"))
         })?;
-        let options = words(&format!("{BITCODE} --only-needed --internalize"));
+        let options = words(&format!("{name} --only-needed --internalize"));
         let mut command = command(self.llvm, Tool::LlvmLink, options)?;
         command.extend(files.iter().map(|file| text(file)).chain(["-o".into(), LINKED.into()]));
         let step = ToolStep {
@@ -189,7 +178,7 @@ impl Builder<'_> {
             mounts: vec![libs.dir.clone()],
             ..ToolStep::new(Stage::Bitcode, &self.llvm.installed, command, LINKED)
         };
-        step.reading(BITCODE, bitcode).run(work)
+        step.reading(name, module).run(work)
     }
 }
 

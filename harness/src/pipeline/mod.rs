@@ -14,11 +14,13 @@ mod gpu;
 mod halt;
 mod health;
 mod hip;
+mod ir;
 mod llvm;
 mod object;
 mod options;
 mod probe;
 mod program;
+mod source;
 mod step;
 mod toolbox;
 mod unstartable;
@@ -34,7 +36,7 @@ pub use self::options::Options;
 use self::work::Work;
 pub use self::workshop::{REQUEST, Workshop};
 use crate::device::Route;
-use crate::matrix::{Build, Compiler};
+use crate::matrix::Build;
 use crate::results::{Axes, Cell, Outcome};
 
 /// Whether a failure that is already known may stand in for running a build step.
@@ -66,10 +68,7 @@ fn make_object(work: &mut Work<'_>) -> Flow<()> {
         commands::set_up(work, setup)?;
     }
     let object = match &kernel.build {
-        Some(Build::Source(source)) if source.compiler == Compiler::Comgr => {
-            comgr::build(work, source)?
-        }
-        Some(Build::Source(source)) => llvm::build(work, source)?,
+        Some(Build::Source(source)) => source::build(work, source)?,
         Some(Build::Command(command)) => commands::compile(work, command)?,
         Some(Build::Object(file)) => {
             work.workshop.cache.artifact(file).context("cannot read the code object")?

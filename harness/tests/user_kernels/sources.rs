@@ -31,11 +31,23 @@ fn llvm_ir_bitcode_and_assembly() {
     let cells = project.run("--kernel ll,bc,s");
     assert_eq!(cells.len(), 3);
     cells.iter().for_each(|cell| assert_verdict(cell, "pass shutdown"));
+
+    for (axis, conflict) in
+        [("--target gfx1100", "IR is for gfx90a"), ("--code-object 4", "says 5")]
+    {
+        for cell in project.run(&format!("--kernel ll,bc {axis}")) {
+            assert_verdict(&cell, "fail compile");
+            assert_contains(message(&cell), conflict);
+        }
+    }
 }
 
 #[test]
 fn comgr_compiles_with_no_llvm() {
     let project = with_kernel(&format!("source = 'twice.cl'\ncompiler = 'comgr'{LAUNCH}"));
+    assert_verdict(&project.run_one("--llvm none"), "pass shutdown");
+    project
+        .write("twice.cl", TWICE.replace("__builtin_amdgcn_workitem_id_x()", "get_global_id(0)"));
     assert_verdict(&project.run_one("--llvm none"), "pass shutdown");
 }
 
