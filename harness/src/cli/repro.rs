@@ -64,7 +64,9 @@ pub fn main(args: Args) -> Result<Exit> {
         (Mode::Auto, Device::Emulator) => Mode::Emulator,
         (asked, _) => asked,
     };
-    let pipeline = pipeline::Options { device, no_cache: true, ..args.options };
+    let timeout =
+        args.options.timeout.or_else(|| pipeline::parse_seconds(&flag("--timeout")?).ok());
+    let pipeline = pipeline::Options { device, timeout, no_cache: true, ..args.options };
     let options =
         schedule::Options { pipeline, jobs: None, retries: 0, runner: cell.runner.clone() };
     let file = results::file_in(&args.results);

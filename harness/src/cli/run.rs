@@ -87,6 +87,8 @@ pub fn main(mut args: Args) -> Result<Exit> {
     let is_in_place = args.rerun_failed.as_ref().is_some_and(|it| schedule::is_in(&args.out, it));
     let standing = to_rerun.filter(|_| is_in_place).map(|it| it.cells).unwrap_or_default();
     let all_axes = plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec();
+    let timeout = args.options.pipeline.timeout.map(|it| it.as_secs_f64().to_string());
+    let timeout_flag = timeout.into_iter().flat_map(|seconds| ["--timeout".into(), seconds]);
     let request = Request {
         cells,
         run: Run {
@@ -94,7 +96,7 @@ pub fn main(mut args: Args) -> Result<Exit> {
             shard: args.shard,
             selected: plan.selected.clone(),
             failures_only: args.rerun_failed.is_some() && standing.is_empty(),
-            matrix_flags: plan.matrix_flags.clone(),
+            matrix_flags: plan.matrix_flags.iter().cloned().chain(timeout_flag).collect(),
             ..Run::default()
         },
         standing,

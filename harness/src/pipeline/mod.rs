@@ -32,7 +32,7 @@ use anyhow::{Context, Result};
 
 use self::halt::{Flow, Halt};
 pub use self::object::NAME as OBJECT;
-pub use self::options::Options;
+pub use self::options::{Options, parse_seconds};
 use self::work::Work;
 pub use self::workshop::{REQUEST, Workshop};
 use crate::device::Route;

@@ -41,7 +41,7 @@ impl Options {
     }
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, String> {
+pub fn parse_seconds(text: &str) -> Result<Duration, String> {
     match text.parse::<f64>() {
         Ok(seconds) if seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS => {
             Ok(Duration::from_secs_f64(seconds))

@@ -176,6 +176,8 @@ impl Releases {
                 let argv = [&program.to_string_lossy(), "--version"];
                 let said = self.images.ask(&installed.site, &installed.library_dirs, &argv);
                 let said = said.with_context(|| format!("{label} does not work"))?;
+                // A wrapper script stays the same while the tool behind it changes.
+                installed.identity = digest::key(&(&installed.identity, &said));
                 version_in(&said)
                     .with_context(|| format!("{} tells no version", argv[0]))?
                     .to_owned()

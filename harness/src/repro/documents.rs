@@ -32,6 +32,8 @@ pub struct Documents<'a> {
     pub recorded: &'a Cell,
     /// The kernel's own folder, if the script has to work there.
     pub project: Option<&'a Path>,
+    /// What stands in for it below `source`, on a machine that lacks it.
+    pub project_copy: &'a Path,
 }
 
 impl Documents<'_> {
@@ -96,6 +98,7 @@ impl Documents<'_> {
             "has_users_commands": commands.iter().any(|command| command.inherited.is_some()),
             "prefixes": self.toolchain.prefixes,
             "project": self.project,
+            "project_copy": self.project_copy,
             "engine": in_images.then(|| engine.kind().to_string()),
             "is_rootless": engine.is_rootless(),
         }))

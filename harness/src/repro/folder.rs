@@ -55,7 +55,7 @@ impl Folder {
         Ok(())
     }
 
-    /// The commands use the copies only if nothing can be missing from them.
+    /// The user's commands start among the copies only if nothing can be missing from them.
     pub fn take_sources(&mut self, sources: &Sources, kernel_dir: &Path) -> Result<()> {
         let name = |path| {
             Path::new("source").join(sources.relative(path)).components().collect::<PathBuf>()
@@ -63,15 +63,14 @@ impl Folder {
         for file in &sources.files {
             self.copy(file, name(file))?;
         }
-        if !sources.is_complete {
-            self.places.add(kernel_dir, PROJECT, "");
-            return Ok(());
-        }
         for folder in &sources.folders {
             self.shell.create_dir(self.dir.join(name(folder)))?;
         }
         for path in sources.files.iter().chain(&sources.folders) {
-            self.places.add(path, HERE, name(path));
+            match path == kernel_dir && !sources.is_complete {
+                true => self.places.add(path, PROJECT, ""),
+                false => self.places.add(path, HERE, name(path)),
+            }
         }
         Ok(())
     }

@@ -76,6 +76,9 @@ pub fn write(
     keep_logs(&folder, "repeated", &Recorded { cell, dir: run_dir.path() })?;
 
     let project = (!sources.is_complete).then_some(kernel.dir.as_path());
+    if project.is_some() {
+        progress::warn("the kernel lists no `inputs`, so the folder may lack files that it reads");
+    }
     Documents {
         workshop,
         folder: &folder,
@@ -83,6 +86,7 @@ pub fn write(
         trace: &trace,
         recorded: recorded.cell,
         project,
+        project_copy: &sources.relative(&kernel.dir),
     }
     .write()?;
     Ok(trace.cell)

@@ -43,7 +43,7 @@ pub struct Run {
     pub selected: BTreeMap<Axis, Vec<String>>,
     /// Whether only an earlier run's failures were run, leaving the rest out on purpose.
     pub failures_only: bool,
-    /// The flags that chose the matrix file and the profile, for repeating a cell.
+    /// The flags that chose the matrix file, the profile and the deadline, for repeating a cell.
     pub matrix_flags: Vec<String>,
 }
 

@@ -143,3 +143,15 @@ fn bad_input_overwrites_nothing() {
     assert_eq!(project.read("taken/run.sh"), "mine");
     assert!(!project.path("new").exists());
 }
+
+#[test]
+fn a_reproducer_without_inputs_outlives_its_project_and_keeps_the_runs_deadline() {
+    let (project, elsewhere) =
+        (Project::with_script("rocm", "echo began; sleep 900"), Project::new());
+    let id = project.run_one("--timeout 1")["id"].as_str().unwrap().to_owned();
+    let repro = format!("repro reports/latest {id} --out {}", elsewhere.path("repro").display());
+    assert_contains(&project.rocmatrix(&repro).expect(0).stderr, "lists no `inputs`");
+    drop(project);
+    let repeated = Output::of(&mut Command::new(elsewhere.path("repro/run.sh"))).expect(124);
+    assert_contains(&repeated.stdout, "began");
+}

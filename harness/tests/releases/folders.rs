@@ -22,10 +22,11 @@ path = "rocm"
 path = "llvm-project"
 "#;
 
-/// The entry of the store that has this file, and whose path starts so. ROCm 6.3 and LLVM 19 are there.
+/// The entry of the store that has this file, and whose path starts so. ROCm 6.3 and LLVM 19 and 22
+/// are there.
 pub fn installed(start: &str, file: &str) -> PathBuf {
     let project = Project::new();
-    project.rocmatrix("fetch --rocm 6.3 --llvm 19").expect(0);
+    project.rocmatrix("fetch --rocm 6.3 --llvm 19,22").expect(0);
     let home = std::env::var_os("ROCMATRIX_HOME").map(PathBuf::from);
     let store = home.unwrap_or_else(|| dirs::cache_dir().unwrap().join("rocmatrix"));
     let (area, release) = start.split_once('/').unwrap();
@@ -100,4 +101,20 @@ fn a_folder_that_is_absent_or_empty_is_named() {
     let said = project.rocmatrix("fetch").expect(3).stderr;
     assert_contains(&said, "rocm holds neither libhsa-runtime64.so nor device libraries");
     assert_contains(&said, "llvm-project does not exist");
+}
+
+#[test]
+fn a_wrapper_script_that_now_leads_to_another_llvm_is_noticed() {
+    let project = project();
+    for tool in ["clang", "opt", "llc", "ld.lld"] {
+        let wrapper = format!("llvm-project/build/bin/{tool}");
+        fs::remove_file(project.path(&wrapper)).unwrap();
+        let real = project.path("current/bin").join(tool);
+        project.write_program(&wrapper, format!("#!/bin/sh\nexec {} \"$@\"", real.display()));
+    }
+    for (llvm, version) in [("19", 5), ("22", 6)] {
+        let _ = fs::remove_file(project.path("current"));
+        link(&project, "current", installed(&format!("releases/llvm-{llvm}-"), "bin/llc"));
+        assert_eq!(project.run_one("")["object"]["code_object_version"], version);
+    }
 }

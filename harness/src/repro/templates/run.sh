@@ -19,6 +19,7 @@ cd "$WORK"
 {%- endif %}
 {%- if project %}
 [ -n "${PROJECT-}" ] || PROJECT={{ project | quote }}
+[ -d "$PROJECT" ] || PROJECT=$HERE/source/{{ project_copy | quote }}
 {%- endif %}
 
 # The probe's requests name their files through these links.
