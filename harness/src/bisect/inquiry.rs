@@ -12,7 +12,7 @@ use super::objects;
 use super::search::Verdict;
 use super::trial::{Judge, Trial};
 use crate::matrix::{Build, Plan};
-use crate::results::{Axes, Cell};
+use crate::results::{Axes, Cell, Outcome};
 use crate::store::Store;
 use crate::text::printable;
 use crate::{digest, progress, schedule};
@@ -169,6 +169,9 @@ fn problem_with_ends(good: &Cell, bad: &Cell) -> Option<String> {
             "the good end fails and the bad end works; swap --good and --bad".into()
         }
         _ if bad.outcome.is_failure() => format!("the good end does not work: {}", ending(good)),
-        _ => format!("the bad end does not fail every time: {}", bad.brief()),
+        _ if bad.outcome == Outcome::Flaky => {
+            format!("the bad end does not fail every time: {}", bad.brief())
+        }
+        _ => format!("the bad end does not fail: {}", bad.brief()),
     })
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::output::{self, Format};
 use crate::exit::Exit;
-use crate::report;
-use crate::results::{self, diff};
+use crate::results::{self, Results, diff};
+use crate::{progress, report};
 
 /// List regressions, fixes, changed failures and lost coverage between two results
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let diff = diff::between(&results::read(&args.old)?, &results::read(&args.new)?);
+    let diff = compare(&results::read(&args.old)?, &results::read(&args.new)?);
     let printed = match args.format {
         Format::Text => output::print(report::changes(&diff)),
         Format::Json => output::print_json(&diff),
@@ -37,4 +37,11 @@ pub fn main(args: Args) -> Result<Exit> {
         return Ok(Exit::GateFailed);
     }
     printed.map(|()| Exit::Done)
+}
+
+pub fn compare(old: &Results, new: &Results) -> diff::Diff {
+    if diff::share_no_cell(old, new) {
+        progress::warn("none of these cells is in the earlier results, so none was compared");
+    }
+    diff::between(old, new)
 }

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::output;
 use crate::exit::{BadInput, Exit, Interrupted, bad_input};
 use crate::matrix::{self, Plan, PlannedCell, Selection};
-use crate::results::diff::{self, FailOn};
+use crate::results::diff::FailOn;
 use crate::results::{Outcome, Results, Run, Shard};
 use crate::schedule::gates::Gates;
 use crate::schedule::{self, Request, Session};
@@ -116,7 +116,7 @@ pub fn main(mut args: Args) -> Result<Exit> {
     let session = Session::open(plan, store, &args.options, &args.out)?;
     let (results, cut_short) = schedule::run(&session, request)?;
 
-    let changes = baseline.map(|baseline| diff::between(&baseline, &results));
+    let changes = baseline.map(|baseline| super::diff::compare(&baseline, &results));
     let mut text = report::summary(&results);
     if let (Some(changes), None) = (&changes, &cut_short) {
         text += &format!("\n{}", report::changes(changes));

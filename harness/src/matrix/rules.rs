@@ -140,7 +140,7 @@ impl Expectation {
         }
         Ok(Self {
             scope,
-            outcome: outcome.each(|item| item.choice(&VERDICTS))?,
+            outcome: outcome.each(read_verdict)?,
             stage: table.list("stage", |item| item.choice(&STAGES))?,
             device: table.list("device", |item| item.choice(&DEVICES))?,
             cause: table.list("cause", |item| item.choice(&diagnose::cause_ids()))?,
@@ -161,6 +161,15 @@ impl Expectation {
             .or_else(|| differs("cause", &self.cause, cause.as_ref()))?;
         let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         Some(format!("{} {difference}{reason}", self.place))
+    }
+}
+
+fn read_verdict(node: Node) -> Result<Outcome> {
+    match node.choice(&[Outcome::Skip, Outcome::Error]) {
+        Ok(outcome) => Err(node.error(format!(
+            "`{outcome}` says nothing about compatibility, so it cannot be expected"
+        ))),
+        Err(_) => node.choice(&VERDICTS),
     }
 }
 

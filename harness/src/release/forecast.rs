@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::catalogue::{self, Origin};
@@ -15,6 +16,7 @@ use super::part::{Need, Part};
 use super::recipe::Recipe;
 use crate::store::Store;
 use crate::upkeep::images;
+use crate::version;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Forecast {
@@ -64,7 +66,9 @@ impl Forecast {
         let Config { definitions, settings, .. } = config;
         let mut forecast = Self::default();
         let mut counted = BTreeSet::new();
-        for &Need { part, ref name } in needs {
+        let in_order =
+            |a: &&Need, b: &&Need| a.part.cmp(&b.part).then(version::compare(&a.name, &b.name));
+        for &Need { part, ref name } in needs.iter().sorted_by(in_order) {
             let origin = catalogue::origin(part, name, definitions);
             let comes_with_llvm = part == Part::Lld
                 && needs.contains(&Part::Llvm.of(name))
@@ -76,6 +80,9 @@ impl Forecast {
                 Err(reason) => State::Unavailable { reason: reason.clone() },
                 Ok(Origin::Conda { version, .. }) => {
                     conda_state(conda, &Request::new(part, version), &mut counted)
+                }
+                Ok(Origin::Path(path)) if !path.exists() => {
+                    State::Unavailable { reason: format!("{} does not exist", path.display()) }
                 }
                 Ok(Origin::Path(path)) => State::Local { path: path.clone() },
                 Ok(Origin::Image { reference, .. }) => {

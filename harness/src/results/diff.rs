@@ -1,6 +1,6 @@
 //! What changed between two sets of results, and what differed around each change.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use clap::ValueEnum;
@@ -123,6 +123,12 @@ impl Diff {
             list.push(change);
         }
     }
+}
+
+/// Between such results nothing can regress, whatever happened to them.
+pub fn share_no_cell(old: &Results, new: &Results) -> bool {
+    let ids: HashSet<_> = old.cells.iter().map(|cell| &cell.id).collect();
+    !new.cells.is_empty() && !new.cells.iter().any(|cell| ids.contains(&cell.id))
 }
 
 pub fn between(old: &Results, new: &Results) -> Diff {

@@ -30,6 +30,10 @@ const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 /// Reads a results file, or the one in a run's folder.
 pub fn read(path: &Path) -> Result<Results> {
     let path = file_in(path);
+    if !path.exists() && path.with_file_name(JOURNAL).exists() {
+        let advice = "its run has not ended or was killed, and `run --resume` finishes it";
+        return Err(bad_input(format!("{} does not exist; {advice}", path.display())));
+    }
     let read = || parse(&decode(input::read_file(&path, MAX_MIB)?)?);
     read().map_err(|error| {
         bad_input(printable(&format!("cannot read {}: {error:#}", path.display())))

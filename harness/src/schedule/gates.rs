@@ -23,8 +23,11 @@ impl Gates<'_> {
             failed_gates
                 .push(format!("--strict: {unpassed} of {} cells did not pass", cells.len()));
         }
-        if self.changes.is_some_and(|(diff, kinds)| diff.has_any(kinds)) {
-            failed_gates.push("--baseline: there are changes of a kind in --fail-on".into());
+        if let Some((diff, kinds)) = self.changes {
+            let gated = diff.lists().filter(|(kind, _)| kinds.contains(kind));
+            failed_gates.extend(gated.map(|(kind, changes)| {
+                format!("--baseline: {} ({})", kind.title().to_lowercase(), changes.len())
+            }));
         }
 
         let mut troubles = Vec::new();

@@ -47,11 +47,12 @@ impl Journal {
 
 /// The cells of an earlier run of the same plan, or `None` if there was no such run.
 pub fn resume(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
-    let Some(text) = contents(path)? else { return Ok(None) };
+    // A power cut may leave the file with nothing in it.
+    let Some(text) = contents(path)?.filter(|text| !text.is_empty()) else { return Ok(None) };
     let refuse = |why| bad_input(format!("cannot resume from {}: {why}", path.display()));
     let header = text.lines().next().and_then(|line| serde_json::from_str::<Header>(line).ok());
     match header {
-        None => Err(refuse("it is not a journal")),
+        None => Err(refuse("it is not a journal; leave out --resume")),
         Some(header) if header.format > FORMAT => Err(refuse("a newer rocmatrix wrote it")),
         Some(header) if header.plan != plan => Err(refuse(
             "it belongs to a different plan; give the same matrix and flags, or leave out --resume",

@@ -155,7 +155,7 @@ fn resumed(journal: &Path, fingerprint: &str) -> Result<Vec<Cell>> {
         return Ok(Vec::new());
     };
     cells.retain(|cell| cell.outcome != Outcome::Error);
-    progress::note(format_args!("Resuming; {} cells are already finished", cells.len()));
+    progress::note(format_args!("Resuming; cells already finished: {}", cells.len()));
     Ok(cells)
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::DecimalBytes;
 
 use self::channel::Channel;
@@ -101,8 +101,11 @@ impl Conda {
     }
 
     fn settle(&self, request: &Request, lock: &Lock, gone: &[String]) -> Result<Pins> {
-        let refuse =
-            |why: String| bad_input(format_args!("{why}, and --locked forbids pinning it"));
+        let refuse = |why: String| {
+            bad_input(format_args!(
+                "{why}, and --locked forbids pinning it; run `rocmatrix fetch`, and commit matrix.lock"
+            ))
+        };
         let Some(pins) = lock.0.get(request) else {
             ensure!(!self.options.locked, refuse(format!("matrix.lock lacks {request}")));
             return self.earlier_answer(request, lock).map_or_else(|| self.ask(request, lock), Ok);
@@ -120,7 +123,7 @@ impl Conda {
     fn ask(&self, request: &Request, lock: &Lock) -> Result<Pins> {
         ensure!(
             !self.options.offline,
-            "{request} is not installed, and --offline forbids fetching it"
+            "{request} is not installed, and --offline forbids it; run `rocmatrix fetch` first"
         );
         progress::note(format_args!("Looking up {request} on {}", self.channel.name()));
         let kin = kin(request, lock);
@@ -198,9 +201,10 @@ impl Conda {
     fn fill(&self, request: &Request, pins: &Pins, draft: &Path, prefix: &Path) -> Result<()> {
         self.store.hold(Area::Packages, WHOLE_AREA)?;
         let missing: Vec<_> = self.channel.missing(pins).collect();
-        if let Some(first) = missing.first().filter(|_| self.options.offline) {
-            bail!("{} is not in the store, and --offline forbids fetching it", first.file);
-        }
+        ensure!(
+            missing.is_empty() || !self.options.offline,
+            "--offline forbids downloading it; run `rocmatrix fetch` first"
+        );
         let bytes = missing.iter().map(|pin| pin.size).sum();
         progress::note_without_bars(format_args!("Installing {request} ({})", DecimalBytes(bytes)));
         let bar = progress::bytes_bar("Downloading", bytes).with_message(request.to_string());
