@@ -56,13 +56,18 @@ function cellLink(id, base) {
   return linkTo(base, [["cell", id]]);
 }
 
+/** @returns {Record<Role, string>} */
+function usualLayout() {
+  return { rows: "rocm", columns: DATA.head.columns, tables: "target" };
+}
+
 /**
  * An axis that is unknown or already taken gives way to a free one.
  * @returns {Layout}
  */
 function layout() {
   const free = new Set(AXES);
-  const usual = { rows: "rocm", columns: DATA.head.columns, tables: "target" };
+  const usual = usualLayout();
   /** @param {Role} role */
   const take = (role) => {
     const wanted = [address().get(role), usual[role], ...Object.values(usual)];

@@ -38,7 +38,7 @@ function clearFilters() {
 /** @param {Role} role @returns {Control} */
 function axisPicker(role) {
   const axes = AXES.filter(
-    (axis) => axis.stated || Object.values(DEFAULT_LAYOUT).includes(axis.key),
+    (axis) => axis.stated || Object.values(usualLayout()).includes(axis.key),
   );
   const select = element("select", { name: role }, [
     ...axes.map((axis) => element("option", { value: axis.key }, [capitalised(axis.title)])),
