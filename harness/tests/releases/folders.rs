@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::support::{Project, assert_contains, assert_verdict};
 
+const TOOLS: [&str; 5] = ["clang", "llvm-link", "opt", "llc", "ld.lld"];
 const MATRIX: &str = r#"
 [matrix]
 rocm = ["site"]
@@ -40,7 +41,7 @@ pub fn installed(start: &str, file: &str) -> PathBuf {
 fn project() -> Project {
     let project = Project::with_matrix(MATRIX);
     let llvm = installed("releases/llvm-19-", "bin/llc");
-    for tool in ["clang", "llvm-link", "opt", "llc", "ld.lld"] {
+    for tool in TOOLS {
         link(&project, &format!("llvm-project/build/bin/{tool}"), llvm.join("bin").join(tool));
     }
     link_library(&project, "libhsa-runtime64.so.1");
@@ -106,7 +107,7 @@ fn a_folder_that_is_absent_or_empty_is_named() {
 #[test]
 fn a_wrapper_script_that_now_leads_to_another_llvm_is_noticed() {
     let project = project();
-    for tool in ["clang", "opt", "llc", "ld.lld"] {
+    for tool in TOOLS {
         let wrapper = format!("llvm-project/build/bin/{tool}");
         fs::remove_file(project.path(&wrapper)).unwrap();
         let real = project.path("current/bin").join(tool);
