@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Starts Podman and Docker with private state, and gives them Debian base images made from this
 # machine's apt mirror. No test uses an image registry.
-apt_install podman runc docker.io mmdebstrap uidmap gnupg apt-utils
+apt_install podman runc docker.io mmdebstrap uidmap gnupg apt-utils procps
 
 engines=$CI_STATE/engines
 mkdir -p "$engines"

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::{Child, Stdio};
 
+use itertools::iproduct;
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 
 use super::{ENGINES, build_image, call};
@@ -152,9 +153,9 @@ fn no_container_outlives_a_killed_harness() {
 
 #[test]
 #[ignore = "needs Podman and Docker"]
-fn no_image_build_outlives_a_killed_harness() {
+fn no_image_build_outlives_its_harness() {
     const BASE: &str = "localhost/stuck-apt";
-    for engine in ENGINES {
+    for (engine, signal) in iproduct!(ENGINES, [Signal::TERM, Signal::KILL]) {
         let project = Project::with_matrix(&format!(
             "[matrix]\nrocm = 'own'\ntarget = 'gfx900'\n[kernel.own]\nrun = 'true'\n\
              [rocm.own]\napt = {{ base = '{BASE}', packages = 'any' }}"
@@ -167,7 +168,7 @@ fn no_image_build_outlives_a_killed_harness() {
         let mut fetch = project.command(&format!("fetch --engine {engine}"));
         let mut fetch = fetch.env("ROCMATRIX_HOME", project.path("store")).spawn().unwrap();
         wait_until(|| is_running(&mark));
-        fetch.kill().unwrap();
+        kill_process(Pid::from_child(&fetch), signal).unwrap();
         fetch.wait().unwrap();
         wait_until(|| !is_running(&mark));
     }

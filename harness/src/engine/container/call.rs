@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::engine::Kind;
 use crate::interrupt;
@@ -22,6 +21,15 @@ const PATIENCE: Duration = Duration::from_secs(180);
 /// For the client to stop a build's container.
 const GRACE: Duration = Duration::from_secs(15);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
+
+/// Stops the client whose process group is `$1`. Podman exits on a signal and leaves a build's
+/// container running, but cleans up if the helper that runs the container is signalled instead.
+const STOP: &str = r#"
+    if pkill -g "$1" -f '^buildah-oci-runtime'; then
+        for second in 1 2 3 4 5 6 7 8 9 10; do kill -0 "$1" || exit; sleep 1; done
+    fi
+    kill -s TERM -- "-$1"
+"#;
 
 /// How much of a failed build's output goes into its error.
 const ERROR_LINES: usize = 6;
@@ -36,18 +44,23 @@ pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<S
         .stdin(Stdio::null())
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?)
-        // Podman ends a build's container only if its helpers are signalled too.
+        // Ctrl-C must not reach it; see `STOP`.
         .process_group(0)
         .spawn()
         .with_context(|| format!("cannot start `{kind}`"))?;
     let is_slow = SLOW_VERBS.contains(&verb);
-    let group = format!("-{}", client.id());
-    let _will =
-        is_slow.then(|| LastWill::leave(["kill", "-s", "TERM", "--", &group])).transpose()?;
+    let pid = client.id().to_string();
+    let stop = ["/bin/sh", "-c", STOP, "sh", &pid];
+    let _will = is_slow.then(|| LastWill::leave(stop)).transpose()?;
     let is_overdue = |waited| waited > PATIENCE && !is_slow;
     let status = wait(&mut client, |waited| interrupt::requested() || is_overdue(waited))?;
     if status.is_none() {
-        stop(&mut client)?;
+        let mut stopper = Command::new(stop[0]).args(&stop[1..]).stderr(Stdio::null()).spawn()?;
+        if wait(&mut client, |waited| waited > GRACE)?.is_none() {
+            client.kill()?;
+            client.wait()?;
+        }
+        stopper.wait()?;
     }
     interrupt::check()?;
     let Some(status) = status else {
@@ -81,15 +94,6 @@ fn wait(client: &mut Child, gives_up: impl Fn(Duration) -> bool) -> Result<Optio
         }
         thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(1), LONGEST_POLL));
     }
-}
-
-fn stop(client: &mut Child) -> Result<()> {
-    kill_process_group(Pid::from_child(client), Signal::TERM)?;
-    if wait(client, |waited| waited > GRACE)?.is_none() {
-        client.kill()?;
-        client.wait()?;
-    }
-    Ok(())
 }
 
 fn read(mut file: File) -> Result<String> {
