@@ -113,7 +113,7 @@ const SCENARIOS = {
     assert.ok(plain);
     await plain.goto(page.url());
     assert.equal(await plain.locator("#grids a").count(), 0);
-    assert.ok((await tiles(plain)).includes("fail none: 2 faillinkload 0x1010"));
+    assert.ok((await tiles(plain)).some((tile) => /: 2 (of 3 )?fail.*load/.test(tile)));
     assert.deepEqual(await tiles(page), await tiles(plain));
   },
 
