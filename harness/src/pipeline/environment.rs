@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 pub type Env = BTreeMap<String, String>;
 
-/// Variables that hold a list of paths, which are joined where others are replaced.
-const SEARCH_PATHS: [&str; 3] = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"];
+/// Variables that hold a list, which are joined where others are replaced.
+const LISTS: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES"];
 
 /// For our own steps, which inherit nothing.
 pub fn clean(library_dirs: &[impl AsRef<Path>], scratch: &Path) -> Env {
@@ -28,11 +28,11 @@ pub fn prepend(env: &mut Env, name: &str, paths: &[impl AsRef<Path>]) {
     }
 }
 
-/// Sets each variable. A search path is added to instead, so that the cell's own libraries and
+/// Sets each variable. A list is added to instead, so that the cell's own libraries and
 /// the virtual GPU stay in front.
 pub fn overlay(env: &mut Env, settings: &Env) {
     for (name, value) in settings {
-        match env.get_mut(name).filter(|_| SEARCH_PATHS.contains(&name.as_str())) {
+        match env.get_mut(name).filter(|_| LISTS.contains(&name.as_str())) {
             Some(list) => *list = format!("{list}:{value}"),
             None => drop(env.insert(name.clone(), value.clone())),
         }

@@ -56,6 +56,9 @@ impl<'a> Gpu<'a> {
         let (mut site, notices) = (site.clone(), scratch.join(NOTICES));
         let mut env = self.lease.attach(&self.workshop.engine, &mut site)?;
         env.insert("LOADER_ENABLE_LOGGING".into(), "1".into());
+        // From 2.41 on, glibc will not dlopen a library that asks for an executable stack, as
+        // ROCm 6.0's HIP does.
+        env.insert("GLIBC_TUNABLES".into(), "glibc.rtld.execstack=2".into());
         env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
         let mut step = step(&env)?;
         step.argv.splice(..0, self.lease.prefix.iter().cloned());

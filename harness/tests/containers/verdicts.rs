@@ -85,3 +85,10 @@ fn the_guests_work_on_glibc_2_17() {
     assert!(loader.contains("version 2.17"), "{loader}");
     assert_verdict(&project.run_one("--engine podman"), "pass shutdown");
 }
+
+#[test]
+#[ignore = "needs Podman"]
+fn a_hip_that_wants_an_executable_stack_loads_on_a_new_glibc() {
+    let cell = "--rocm 6.0 --llvm 19 --target gfx90a --kernel saxpy --loader hip";
+    assert_verdict(&Project::new().run_one(&format!("--engine podman {cell}")), "pass shutdown");
+}
