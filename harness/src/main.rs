@@ -17,6 +17,7 @@ mod last_will;
 mod locks;
 mod matrix;
 mod memo;
+mod paths;
 mod pipeline;
 mod progress;
 mod release;

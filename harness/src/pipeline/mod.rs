@@ -16,6 +16,7 @@ mod health;
 mod hip;
 mod ir;
 mod llvm;
+mod mounts;
 mod object;
 mod options;
 mod probe;

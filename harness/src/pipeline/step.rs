@@ -11,11 +11,12 @@ use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::Step;
 
 use super::cache::{Artifact, Ran, Record, Reuse};
-use super::environment;
 use super::halt::{Flow, Halt};
 use super::work::Work;
 use super::workshop::REQUEST;
+use super::{environment, mounts};
 use crate::matrix::Source;
+use crate::paths::without_dots;
 use crate::release::Installed;
 use crate::results::Stage;
 
@@ -76,12 +77,13 @@ impl<'a> ToolStep<'a> {
     /// Makes this the step that reads a kernel's source, and what the source includes.
     pub fn of_source(mut self, work: &Work, source: &Source, reads: Reads) -> Result<Self> {
         let workshop = work.workshop;
-        let inputs = work.kernel.inputs.iter().flatten();
-        for path in inputs.clone().chain([&source.file]) {
+        for path in work.kernel.inputs.iter().flatten().chain([&source.file]) {
             self.depends_on.push(workshop.cache.tree_digest(path)?);
         }
-        let folders = source.includes.iter().chain([&work.kernel.dir]).chain(inputs);
-        self.mounts.extend(folders.cloned().chain(source.file.parent().map(Path::to_owned)));
+        if self.release.site.image.is_some() && !work.kernel.is_shipped {
+            let named = source.includes.iter().chain([&source.file]).cloned();
+            self.mounts.extend(mounts::of_kernel(work.kernel, named));
+        }
         // The shipped kernels' folder is named by its content.
         let is_shipped = work.kernel.is_shipped;
         let is_declared = reads == Reads::Unknown && work.kernel.inputs.is_some();
@@ -134,7 +136,7 @@ impl<'a> ToolStep<'a> {
     fn listed_reads(&self, dir: &Path) -> Option<Vec<PathBuf>> {
         let listed = dependencies(&fs::read_to_string(dir.join(DEPENDENCY_FILE)).ok()?);
         let is_the_users = |path: &PathBuf| match self.release.site.image {
-            Some(_) => self.mounts.iter().any(|mount| path.starts_with(mount)),
+            Some(_) => self.mounts.iter().any(|mount| without_dots(path).starts_with(mount)),
             None => true,
         };
         let reads: Vec<_> = listed.into_iter().filter(is_the_users).collect();

@@ -13,6 +13,7 @@ use rocmatrix::amdgpu::messages::agent::Step;
 
 use super::cache::Cache;
 use super::environment::{self, Env};
+use super::mounts;
 use super::work::Work;
 use super::workshop::Workshop;
 use crate::engine::Site;
@@ -115,6 +116,10 @@ impl<'a> UserCommand<'a> {
         if self.site.image.is_some() {
             // The image's home, if it has one, belongs to another user.
             env.insert("HOME".into(), workshop.run_folder("home")?.display().to_string());
+            let is_proxy =
+                |name: &str| self.site.network && name.to_lowercase().ends_with("_proxy");
+            let inherited = workshop.environment(&Site::default())?;
+            env.extend(inherited.into_iter().filter(|(name, _)| is_proxy(name)));
         }
         let linker_dir = self.linker_dir(workshop)?;
         let llvm_dir = self.llvm.iter().map(|llvm| llvm.installed.prefix.join("bin"));
@@ -166,8 +171,8 @@ impl<'a> UserCommand<'a> {
             Some(image) if releases.is_empty() => image.site.clone(),
             _ => work.workshop.releases.shared_site(&releases)?,
         };
-        let inputs = work.kernel.inputs.iter().flatten().cloned();
-        site.mounts.extend(inputs.chain([self.dir.to_owned()]));
+        let named = mounts::named_by(&self.template.plain_words(), self.dir);
+        site.mounts.extend(mounts::of_kernel(work.kernel, named));
         site.mounts.extend(self.device_libs.iter().map(|libs| libs.dir.clone()));
         Ok(site)
     }

@@ -11,7 +11,7 @@ use rocmatrix::probe::survey::Survey;
 use walkdir::WalkDir;
 use xshell::{Shell, cmd};
 
-use crate::digest;
+use crate::{digest, paths};
 
 /// A Nix package finds its loader and its libraries in other folders of this one.
 const NIX_STORE: &str = "/nix/store";
@@ -48,9 +48,7 @@ pub fn mounts(survey: &Survey) -> BTreeSet<PathBuf> {
         Some(if dir.ends_with("bin") { dir.parent()? } else { dir }.to_owned())
     });
     let widen = |dir: PathBuf| if dir.starts_with(NIX_STORE) { NIX_STORE.into() } else { dir };
-    let all: BTreeSet<_> = homes.chain([survey.prefix.clone()]).map(widen).collect();
-    let is_covered = |dir: &PathBuf| dir.ancestors().skip(1).any(|above| all.contains(above));
-    all.iter().filter(|dir| !is_covered(dir)).cloned().collect()
+    paths::outermost(&homes.chain([survey.prefix.clone()]).map(widen).collect())
 }
 
 /// The file and each step of the chain of links that it starts, in folders by their real names.

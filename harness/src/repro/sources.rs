@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 
 use super::trace::Command;
 use crate::matrix::{Build, Kernel, Source};
+use crate::paths::without_dots;
 
 /// Every branch of an `#if` is followed, which at worst copies a header too many.
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
@@ -54,7 +55,7 @@ impl Sources {
         files.extend(named);
         files.retain(|file| file.is_file() && !file.starts_with(scratch));
 
-        let all = folders.iter().chain(&files).map(|path| normal(path));
+        let all = folders.iter().chain(&files).map(|path| without_dots(path));
         let root = all.reduce(|root, path| common_ancestor(&root, &path)).unwrap_or_default();
         let is_complete = users_commands.is_empty() || kernel.inputs.is_some();
         Ok(Self { root, files, folders, is_complete })
@@ -62,12 +63,12 @@ impl Sources {
 
     /// Where one of the files or folders lies in the copy.
     pub fn relative(&self, path: &Path) -> PathBuf {
-        normal(path).strip_prefix(&self.root).unwrap_or(Path::new("")).to_owned()
+        without_dots(path).strip_prefix(&self.root).unwrap_or(Path::new("")).to_owned()
     }
 }
 
 fn follow_includes(source: &Source, file: PathBuf, found: &mut BTreeSet<PathBuf>) {
-    let is_new = found.iter().all(|other| normal(other) != normal(&file));
+    let is_new = found.iter().all(|other| without_dots(other) != without_dots(&file));
     let Some(text) = is_new.then(|| fs::read(&file).ok()).flatten() else { return };
     found.insert(file.clone());
     for include in INCLUDE.captures_iter(&text) {
@@ -77,17 +78,6 @@ fn follow_includes(source: &Source, file: PathBuf, found: &mut BTreeSet<PathBuf>
             follow_includes(source, header, found);
         }
     }
-}
-
-/// Without `.` and `..`.
-fn normal(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut normal, component| {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            _ => normal.push(component),
-        }
-        normal
-    })
 }
 
 fn common_ancestor(first: &Path, second: &Path) -> PathBuf {

@@ -1,6 +1,7 @@
 //! Verdicts do not depend on the engine, and those from Debian's packages are the real tools'.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::symlink;
 
 use serde_json::Value;
 
@@ -91,4 +92,31 @@ fn the_guests_work_on_glibc_2_17() {
 fn a_hip_that_wants_an_executable_stack_loads_on_a_new_glibc() {
     let cell = "--rocm 6.0 --llvm 19 --target gfx90a --kernel saxpy --loader hip";
     assert_verdict(&Project::new().run_one(&format!("--engine podman {cell}")), "pass shutdown");
+}
+
+#[test]
+#[ignore = "needs Podman and Docker"]
+fn a_container_sees_the_files_that_a_kernel_names_outside_its_folder() {
+    let project = Project::new();
+    project
+        .write(
+            "project/gpu/matrix.toml",
+            "[matrix]\nrocm = '6.3'\nllvm = '19'\ntarget = 'gfx900'\n\
+            [kernel.above]\nrun = ['sh', '../tests/run.sh']\n\
+            [kernel.linked]\nsource = 'link.cl'\n\
+            [kernel.unnamed]\nrun = ['sh', '-c', 'test -e ../data/table']",
+        )
+        .write("project/tests/run.sh", ". ../tests/beside.sh")
+        .write("project/tests/beside.sh", "true")
+        .write("project/data/table", "")
+        .write("outside/k.cl", "__kernel void k() {}");
+    symlink("../../outside/k.cl", project.path("project/gpu/link.cl")).unwrap();
+    let run = |engine| {
+        let cells = project.run(&format!("--matrix project/gpu --engine {engine}"));
+        cells.iter().map(verdict).collect::<Vec<_>>()
+    };
+    assert_eq!(run("podman"), ["pass run", "partial symbol", "fail run"]);
+    // In a repository, all of it is there.
+    project.write("project/.git/HEAD", "");
+    assert_eq!(run("docker"), ["pass run", "partial symbol", "pass run"]);
 }

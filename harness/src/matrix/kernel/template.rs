@@ -95,6 +95,15 @@ impl CommandTemplate {
         ))
     }
 
+    /// Each word as far as its first variable, which for a path is a folder that holds the file.
+    pub fn plain_words(&self) -> Vec<&str> {
+        let plain = self.0.iter().map(|word| match word.text.split_once('{') {
+            Some((start, _)) => start.rsplit_once('/').map_or("", |(folder, _)| folder),
+            None => &word.text,
+        });
+        plain.collect()
+    }
+
     pub fn expand(&self, values: &BTreeMap<&str, String>) -> Result<Vec<String>> {
         self.0.iter().map(|word| word.expand(values)).collect()
     }

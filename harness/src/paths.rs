@@ -1,0 +1,21 @@
+//! Paths as names, whatever is on the disk.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+/// Takes `.` and `..` out, following no link.
+pub fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut plain, component| {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            _ => plain.push(component),
+        }
+        plain
+    })
+}
+
+/// The paths that lie inside none of the others.
+pub fn outermost(paths: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    let is_inside = |path: &PathBuf| path.ancestors().skip(1).any(|above| paths.contains(above));
+    paths.iter().filter(|path| !is_inside(path)).cloned().collect()
+}
