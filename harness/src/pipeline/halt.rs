@@ -46,12 +46,22 @@ const MACHINE_FAULTS: [&str; 6] = [
     "' not found (required by ",
     "No space left on device",
     "Disk quota exceeded",
-    "Read-only file system",
+    READ_ONLY,
 ];
+const READ_ONLY: &str = "Read-only file system";
 
+/// A warning did not stop the process.
 pub fn machine_fault(output: &str) -> Option<&str> {
-    let fault = MACHINE_FAULTS.iter().find(|fault| output.contains(*fault))?;
-    output.lines().find(|line| line.contains(fault))
+    let is_fault = |line: &&str| MACHINE_FAULTS.iter().any(|fault| line.contains(fault));
+    output.lines().filter(is_fault).find(|line| !line.to_lowercase().contains("warning"))
+}
+
+/// A user's test suite prints much that it survives, so only its last words count.
+fn fatal_machine_fault(stage: Stage, output: &str) -> Option<String> {
+    let last_line = output.trim_end().lines().last().unwrap_or_default();
+    let line = machine_fault(if stage == Stage::Run { last_line } else { output })?;
+    let remedy = "; in a container, write to $HOME or /tmp, or set `engine = \"host\"`";
+    Some(format!("{line}{}", if line.contains(READ_ONLY) { remedy } else { "" }))
 }
 
 /// The verdict on a process that should have exited with 0, if it did not.
@@ -64,7 +74,9 @@ pub fn of_process(stage: Stage, command: &[String], finished: &Finished) -> Opti
         End::TimedOut => (Outcome::Timeout, format!("{program} passed its deadline")),
         // The user's program may well signal itself.
         end if stage != Stage::Run && was_killed(end) => (Outcome::Error, killed(program, end)),
-        _ if let Some(line) = machine_fault(&finished.output) => (Outcome::Error, line.to_owned()),
+        _ if let Some(line) = fatal_machine_fault(stage, &finished.output) => {
+            (Outcome::Error, line)
+        }
         End::Exited(code) => {
             (Outcome::Fail, error_line_or(format!("{program} exited with {code}")))
         }

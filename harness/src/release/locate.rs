@@ -46,12 +46,12 @@ impl Releases {
                 self.locate_folder(kind, name, path, self.base_site(part, name, origin)?)?
             }
             Origin::Image { reference, path } => {
-                self.require_engine(kind, name, origin)?;
+                self.require_engine(part, name, origin)?;
                 let image = self.images.pulled(&self.config.settings.mirrored(reference))?;
                 self.locate_in_image(kind, name, image, path.as_deref())?
             }
             Origin::Apt { apt, listing } => {
-                self.require_engine(kind, name, origin)?;
+                self.require_engine(part, name, origin)?;
                 let recipe = Recipe::of(part, name, origin, &self.config.settings)?
                     .context("apt has one")?;
                 let located = self.locate_in_image(
@@ -68,8 +68,9 @@ impl Releases {
         Ok(located)
     }
 
-    fn require_engine(&self, kind: Kind, name: &str, origin: &Origin) -> Result<()> {
+    fn require_engine(&self, part: Part, name: &str, origin: &Origin) -> Result<()> {
         let other_way = match origin {
+            _ if part == Part::Lld => ", or take another with --lld".into(),
             Origin::Apt { listing: Some(listed), .. } => {
                 format!(", or name it {}@conda to look for it on conda-forge", listed.version)
             }
@@ -77,8 +78,9 @@ impl Releases {
         };
         ensure!(
             self.engine.kind() != engine::Kind::Host,
-            "{kind} {name} comes as a container image, and so needs a container engine: \
-             use --engine podman or --engine docker{other_way}"
+            "{} comes as a container image, and so needs a container engine: \
+             use --engine podman or --engine docker{other_way}",
+            part.label(name)
         );
         Ok(())
     }

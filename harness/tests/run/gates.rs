@@ -82,3 +82,13 @@ fn plan_and_fetch_take_the_flags_of_run() {
     assert_eq!(plan["cells"].as_array().unwrap().len(), 3);
     assert!(!project.path("elsewhere").exists());
 }
+
+#[test]
+fn a_fault_of_the_machine_that_a_program_survived_does_not_hide_its_failure() {
+    let (fault, failure) = ("echo .cache: Read-only file system", "echo FAILED test_add");
+    let cell = scripted(&format!("{fault}; {failure}; exit 1")).run_one("");
+    assert_verdict(&cell, "fail run");
+    let project = scripted(&format!("{fault}; exit 1"));
+    project.rocmatrix("run --device virtual").expect(3);
+    assert_contains(project.cells()[0]["message"].as_str().unwrap(), "write to $HOME or /tmp");
+}
