@@ -41,7 +41,7 @@ fn an_ordinary_hip_source_is_compiled_with_the_releases_header_for_hiprtc() {
         let cells = project.run("--rocm 6.1,6.3 --llvm 19,22 --target gfx90a --kernel k");
         let verdicts: Vec<_> = cells.iter().map(verdict).collect();
         assert_eq!(verdicts, ["pass shutdown", "fail compile", "pass shutdown", "fail compile"]);
-        assert_contains(cells[1]["message"].as_str().unwrap(), "__AMDGCN_WAVEFRONT_SIZE");
+        assert_eq!(cells[1]["cause"]["id"], "hip-headers-too-old");
     }
 }
 

@@ -116,6 +116,7 @@ fn an_axis_that_a_command_ignores_is_named_and_is_not_tried_as_a_fix() {
     let project = with_compiler(LAUNCH);
     let cell = project.run_one("--code-object 4");
     assert_contains(message(&cell), "`compile` does not pass {{ code_object }} on");
+    assert_contains(cell["cause"]["fix"].as_str().unwrap(), "={{ code_object }}");
     let cell = project.run_one("--rocm 6.1 --llvm 22 --try-fixes");
     assert_eq!(
         cell["tried_fixes"][0]["summary"],

@@ -38,6 +38,7 @@ fn llvm_ir_bitcode_and_assembly() {
         for cell in project.run(&format!("--kernel ll,bc {axis}")) {
             assert_verdict(&cell, "fail compile");
             assert_contains(message(&cell), conflict);
+            assert_eq!(cell["cause"]["id"], "ir-mismatch");
         }
     }
 }

@@ -91,11 +91,18 @@ pub fn compiler_lacks_code_object(evidence: &Evidence) -> Option<Finding> {
     let asked: u8 = evidence.cell?.axes.code_object.parse().ok()?;
     let written = evidence.object?.version?;
     (evidence.failed_at(BUILDING) && written != asked).then(|| {
-        Finding::new("compiler-lacks-code-object")
-            .summary(format!(
+        let finding = Finding::new("compiler-lacks-code-object")
+            .because([format!("the object's header says v{written}")]);
+        match evidence.log.has("compile does not pass code_object on") {
+            true => finding
+                .summary(format!(
+                    "The cell is for code object v{asked}, but its command wrote v{written}."
+                ))
+                .fix("Give the compiler `-mcode-object-version={{ code_object }}` in `compile`."),
+            false => finding.summary(format!(
                 "The compiler was asked for code object v{asked}, but wrote v{written}."
-            ))
-            .because([format!("the object's header says v{written}")])
+            )),
+        }
     })
 }
 
