@@ -50,11 +50,16 @@ fn take_out(library: &Path, dir: &Path) -> Result<()> {
 }
 
 fn embedded_header<'a>(library: &object::File<'a>) -> Option<&'a [u8]> {
-    let read = |name: &str, size: u64| {
+    let bytes_from = |name: &str| {
         let symbol = library.dynamic_symbols().find(|symbol| symbol.name() == Ok(name))?;
         let section = library.section_by_index(symbol.section_index()?).ok()?;
-        section.data_range(symbol.address(), size).ok()?
+        section.data().ok()?.get(symbol.address().checked_sub(section.address())? as usize..)
     };
-    let size = u32::from_le_bytes(*read("__hipRTC_header_size", 4)?.first_chunk()?);
-    read("__hipRTC_header", size.into())
+    let text = bytes_from("__hipRTC_header")?;
+    let size = match u32::from_le_bytes(*bytes_from("__hipRTC_header_size")?.first_chunk()?) {
+        // conda shortens the paths in the text, and its padding then covers the size.
+        0 => text.iter().rposition(|&byte| byte == b'\n')? + 1,
+        size => size as usize,
+    };
+    text.get(..size)
 }

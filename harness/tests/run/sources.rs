@@ -46,6 +46,13 @@ fn an_ordinary_hip_source_is_compiled_with_the_releases_header_for_hiprtc() {
 }
 
 #[test]
+fn that_header_is_whole_where_conda_has_rewritten_the_paths_in_it() {
+    let project = Project::with_matrix(&format!("[kernel.k]\nsource = 'k.hip'\n{LAUNCH}"));
+    let cell = project.write("k.hip", HIP).run_one("--rocm 6.0 --llvm 17 --target gfx90a");
+    assert_verdict(&cell, "pass shutdown");
+}
+
+#[test]
 fn fetch_pins_what_a_source_may_turn_out_to_want() {
     let project = Project::with_matrix(&format!("[kernel.k]\nsource = 'k.hip'\n{LAUNCH}"));
     project.write("k.hip", HIP).rocmatrix(&format!("fetch {PASSING}")).expect(0);
