@@ -100,6 +100,7 @@ pub fn main(mut args: Args) -> Result<Exit> {
             ..Run::default()
         },
         standing,
+        device: args.options.pipeline.device,
         resume: args.resume,
         try_fixes: args.try_fixes && args.executor == Executor::Local,
         baseline: baseline.as_ref(),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::exit::BadInput;
-use crate::results::{self, Results};
+use crate::results::{self, Outcome, Results};
 use crate::{files, locks, progress, report};
 
 /// Holds the last complete results for as long as `results.json` holds those of an unfinished run.
@@ -58,6 +58,13 @@ impl Output {
         for (name, dir) in self.entries("cells") {
             if name.starts_with("rocm-") && !ids.contains(name.as_str()) {
                 let _ = fs::remove_file(dir.join("log.txt")).and_then(|()| fs::remove_dir(dir));
+            }
+        }
+        // The folders of Slurm jobs that died are kept for as long as a cell may point to them.
+        if results.run.complete && results.cells.iter().all(|cell| cell.outcome != Outcome::Error) {
+            for (_, dir) in self.entries("slurm").filter(|(_, dir)| dir.join("job.sh").exists()) {
+                let _ =
+                    fs::remove_dir_all(dir).and_then(|()| fs::remove_dir(self.dir.join("slurm")));
             }
         }
         let objects = results.cells.iter().filter_map(|cell| cell.details.object.as_ref());

@@ -17,7 +17,7 @@ use super::session::Session;
 use crate::exit::Interrupted;
 use crate::matrix::PlannedCell;
 use crate::results::{self, Axes, Cell, FORMAT, Host, Outcome, Results, Run};
-use crate::{digest, progress, slurm};
+use crate::{device, digest, progress, slurm};
 
 pub struct Request<'a> {
     /// The cells of this run, which may be only part of the plan.
@@ -26,6 +26,8 @@ pub struct Request<'a> {
     pub run: Run,
     /// Earlier results in the output folder, which stand where this run has no new one.
     pub standing: Vec<Cell>,
+    /// As the user asked for it, which a session that only submits cells does not know.
+    pub device: device::Mode,
     pub resume: bool,
     pub try_fixes: bool,
     pub baseline: Option<&'a Results>,
@@ -43,7 +45,7 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
     let (started, clock) = (Timestamp::now(), Instant::now());
     let workshop = &session.workshop;
     let journal_path = workshop.out.join(results::JOURNAL);
-    let fingerprint = fingerprint(session, &request.cells);
+    let fingerprint = fingerprint(session, &request);
 
     // The run that is resumed may still be writing its journal.
     let held = request.resume.then(|| Output::open(&workshop.out)).transpose()?;
@@ -161,13 +163,13 @@ fn resumed(journal: &Path, fingerprint: &str) -> Result<Vec<Cell>> {
 
 /// What must be the same for two halves of a run to make a whole. Journals store it, so it is made
 /// only of what the user wrote, and must come out the same in every later release.
-fn fingerprint(session: &Session, cells: &[PlannedCell]) -> String {
+fn fingerprint(session: &Session, Request { cells, device, .. }: &Request) -> String {
     let plan = &session.workshop.plan;
     let cells: Vec<_> =
         cells.iter().map(|cell| (cell.axes.id(), cell.excluded.is_some())).collect();
     let sources = plan.kernels.values().map(|kernel| session.workshop.input_digests(kernel));
     let sources: Vec<_> = sources.collect();
-    let device = session.options.pipeline.device.to_possible_value();
+    let device = device.to_possible_value();
     let device = device.as_ref().map(PossibleValue::get_name);
     digest::key(&(cells, sources, &plan.definitions_digest, &plan.env, device))
 }

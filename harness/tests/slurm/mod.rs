@@ -78,6 +78,7 @@ fn a_killed_job_costs_only_its_unfinished_cells_and_they_can_be_resumed() {
     Output::of(&mut submit(&project, "--resume")).expect(0);
     assert_eq!(verdicts(&project), "pass shutdown, pass run, pass shutdown, pass run");
     assert_eq!(project.results()["run"]["complete"], true);
+    assert!(!project.path("reports/latest/slurm").exists());
     assert_eq!(project.read("gfx90a.nodes"), "node1\n");
     assert_eq!(project.read("gfx1100.nodes"), "node2\nnode2\n");
 }
@@ -108,6 +109,10 @@ fn ctrl_c_cancels_the_jobs_and_keeps_their_finished_cells() {
     assert_eq!(verdicts(&project), "pass shutdown");
     assert_eq!(project.results()["run"]["complete"], false);
     wait_until(|| slurm("squeue", &["-h", "-t", "all", "-o", "%T", "-j", &job]) == "CANCELLED");
+
+    // What is left can be finished without Slurm.
+    project.write("go", "").run("--target gfx1100 --resume");
+    assert_eq!(verdicts(&project), "pass shutdown, pass run");
 }
 
 #[test]
