@@ -1,10 +1,26 @@
 //! Naming things by their content.
 
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 pub fn sha256(content: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(content))
+}
+
+/// A piece at a time, since a kernel's `inputs` may be of any size.
+pub fn sha256_of_file(path: &Path) -> io::Result<String> {
+    let (mut file, mut hasher) =
+        (BufReader::with_capacity(1 << 16, File::open(path)?), Sha256::new());
+    while let piece @ [_, ..] = file.fill_buf()? {
+        hasher.update(piece);
+        let len = piece.len();
+        file.consume(len);
+    }
+    Ok(hex::encode(hasher.finalize()))
 }
 
 /// A name for a value that is short, safe in a path, and the same in every process.

@@ -17,6 +17,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::halt;
 use crate::memo::Memo;
+use crate::results::Stage;
 use crate::{digest, files};
 
 const RECORD: &str = "record.json";
@@ -181,12 +182,9 @@ impl Record {
 
 impl Artifact {
     fn read(path: &Path) -> Result<Self> {
-        let content = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self {
-            path: path.to_owned(),
-            sha256: digest::sha256(&content),
-            len: content.len() as u64,
-        })
+        let read = || anyhow::Ok((digest::sha256_of_file(path)?, path.metadata()?.len()));
+        let (sha256, len) = read().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), sha256, len })
     }
 
     /// Nothing in the cache is synced, so a power cut may have left the file short.
@@ -199,5 +197,5 @@ impl Artifact {
 fn is_repeatable(finished: &Finished) -> bool {
     let by_itself =
         matches!(finished.end, End::Exited(_) | End::Signalled(SIGABRT | SIGSEGV | SIGILL));
-    by_itself && halt::machine_fault(&finished.output).is_none()
+    by_itself && halt::machine_fault(Stage::Compile, finished).is_none()
 }

@@ -49,19 +49,35 @@ const MACHINE_FAULTS: [&str; 6] = [
     READ_ONLY,
 ];
 const READ_ONLY: &str = "Read-only file system";
+/// Only a `setup` may use the network.
+const NETWORK_FAULTS: [&str; 7] = [
+    "Could not resolve host",
+    "Temporary failure in name resolution",
+    "Name or service not known",
+    "Network is unreachable",
+    "Failed to connect to",
+    "Connection timed out",
+    "Connection reset by peer",
+];
+const SHELL_LACKS_COMMAND: End = End::Exited(127);
 
-/// A warning did not stop the process.
-pub fn machine_fault(output: &str) -> Option<&str> {
-    let is_fault = |line: &&str| MACHINE_FAULTS.iter().any(|fault| line.contains(fault));
-    output.lines().filter(is_fault).find(|line| !line.to_lowercase().contains("warning"))
+/// The line in which a process that failed blames the machine. A warning did not stop it.
+pub fn machine_fault(stage: Stage, finished: &Finished) -> Option<&str> {
+    let last_line = finished.output.trim_end().lines().last().unwrap_or_default();
+    if finished.end == SHELL_LACKS_COMMAND && last_line.contains("not found") {
+        return Some(last_line);
+    }
+    // A user's test suite prints much that it survives, so only its last words count.
+    let lines = if stage == Stage::Run { last_line } else { &finished.output }.lines();
+    let faults =
+        MACHINE_FAULTS.iter().chain(NETWORK_FAULTS.iter().filter(|_| stage == Stage::Setup));
+    let is_fault = |line: &&str| faults.clone().any(|fault| line.contains(fault));
+    lines.filter(is_fault).find(|line| !line.to_lowercase().contains("warning"))
 }
 
-/// A user's test suite prints much that it survives, so only its last words count.
-fn fatal_machine_fault(stage: Stage, output: &str) -> Option<String> {
-    let last_line = output.trim_end().lines().last().unwrap_or_default();
-    let line = machine_fault(if stage == Stage::Run { last_line } else { output })?;
+fn with_remedy(fault: &str) -> String {
     let remedy = "; in a container, write to $HOME or /tmp, or set `engine = \"host\"`";
-    Some(format!("{line}{}", if line.contains(READ_ONLY) { remedy } else { "" }))
+    format!("{fault}{}", if fault.contains(READ_ONLY) { remedy } else { "" })
 }
 
 /// The verdict on a process that should have exited with 0, if it did not.
@@ -74,9 +90,7 @@ pub fn of_process(stage: Stage, command: &[String], finished: &Finished) -> Opti
         End::TimedOut => (Outcome::Timeout, format!("{program} passed its deadline")),
         // The user's program may well signal itself.
         end if stage != Stage::Run && was_killed(end) => (Outcome::Error, killed(program, end)),
-        _ if let Some(line) = fatal_machine_fault(stage, &finished.output) => {
-            (Outcome::Error, line)
-        }
+        _ if let Some(line) = machine_fault(stage, finished) => (Outcome::Error, with_remedy(line)),
         End::Exited(code) => {
             (Outcome::Fail, error_line_or(format!("{program} exited with {code}")))
         }

@@ -151,3 +151,22 @@ fn a_program_that_cannot_be_started_comes_with_a_remedy() {
         assert_contains(message(&project.cells()[0]), remedy);
     }
 }
+
+#[test]
+fn a_failed_download_or_a_missing_command_is_an_error_and_no_finding() {
+    for keys in [
+        "setup = ['sh', '-c', 'echo fatal: Could not resolve host: a.example; exit 128']\nrun = 'true'",
+        "compile = ['sh', '-c', 'absent-compiler']",
+    ] {
+        let project = with_kernel(keys);
+        project.rocmatrix("run --llvm none --device virtual").expect(3);
+        assert_eq!(project.cells()[0]["outcome"], "error", "{keys}");
+    }
+}
+
+#[test]
+fn a_huge_object_is_refused() {
+    let project = with_kernel("object = 'huge'");
+    std::fs::File::create(project.path("huge")).unwrap().set_len(20 << 30).unwrap();
+    assert_contains(&project.rocmatrix("run").expect(2).stderr, "limit of 1 GiB");
+}

@@ -23,6 +23,8 @@ use crate::store::Store;
 
 const MANIFEST: &str = "kernel.toml";
 
+/// Of a source or an object.
+const MOST_GIB: u64 = 1;
 #[rustfmt::skip]
 pub const KEYS: [&str; 19] = [
     "source", "object", "compile", "setup", "run", "inputs", "image", "engine", "env",
@@ -148,6 +150,9 @@ fn read_build(table: &Table) -> Result<Option<Build>> {
             "there is no such file; a file that `setup` makes goes into {{ setup_dir }}, where a \
              `compile` command can take it",
         )),
+        path if path.metadata().is_ok_and(|file| file.len() > MOST_GIB << 30) => {
+            Err(node.error(format!("this file is larger than the limit of {MOST_GIB} GiB")))
+        }
         _ => node.existing_path(),
     };
     Ok(Some(match node.key {
