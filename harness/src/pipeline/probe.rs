@@ -1,8 +1,10 @@
 //! Has the probe load and dispatch the cell's object, and records what it saw.
 
+use std::fs;
 use std::os::unix::fs::symlink;
 
 use anyhow::{Context, Result, anyhow};
+use rocmatrix::amdgpu::code_object::{CodeObject, Kernel};
 use rocmatrix::amdgpu::launch::{Argument, Launch};
 use rocmatrix::amdgpu::messages::agent::End;
 use rocmatrix::amdgpu::messages::probe::{Loader, Request};
@@ -35,8 +37,30 @@ pub fn run(work: &mut Work) -> Flow<()> {
         add_what_rocr_says(work, &gpu, &rocm)?;
     }
     health::hand_back(work, gpu, &rocm, &flow)?;
+    if let Err(Halt::Verdict(verdict)) = &flow
+        && loader != Loader::Hip
+        && is_a_call_to_the_host(work, verdict)
+    {
+        (work.cell.hsa_status, work.cell.details.crash) = (None, None);
+        let why = "the kernel calls the host, as printf and malloc do, and only `loader = \"hip\"` answers";
+        return Err(Halt::verdict(Outcome::Partial, Some(Stage::Symbol), why));
+    }
     flow?;
     unproven.map_or(Ok(()), |(stage, why)| Err(Halt::verdict(Outcome::Partial, Some(stage), why)))
+}
+
+/// Whether the kernel faulted on a buffer that only HIP supplies, and that the probe leaves null.
+fn is_a_call_to_the_host(work: &Work, verdict: &Verdict) -> bool {
+    let wants_a_buffer = |kernel: &Kernel| {
+        let has = |kind| kernel.args.iter().flatten().any(|arg| arg.kind == kind);
+        // Unoptimised code lists every hidden argument, used or not.
+        let lists_all = has("hidden_multigrid_sync_arg");
+        has("hidden_printf_buffer")
+            || !lists_all && (has("hidden_hostcall_buffer") || has("hidden_heap_v1"))
+    };
+    let object = || CodeObject::parse(&fs::read(&work.object.as_ref()?.path).ok()?).ok();
+    verdict.message.contains("on address (nil)")
+        && object().is_some_and(|object| object.kernels.iter().any(wants_a_buffer))
 }
 
 /// A pass means that an output was compared.
@@ -63,7 +87,7 @@ fn ask(
     // A container sees the store, but not the folder of a user's prebuilt object.
     match object.starts_with(work.workshop.store.root()) {
         true => symlink(object, scratch.path().join(object::NAME))?,
-        false => drop(std::fs::copy(object, scratch.path().join(object::NAME))?),
+        false => drop(fs::copy(object, scratch.path().join(object::NAME))?),
     }
     let request = Request {
         loader,

@@ -58,3 +58,13 @@ fn fetch_pins_what_a_source_may_turn_out_to_want() {
     project.write("k.hip", HIP).rocmatrix(&format!("fetch {PASSING}")).expect(0);
     assert_verdict(&project.run_one(&format!("{PASSING} --offline --locked")), "pass shutdown");
 }
+
+#[test]
+fn printf_is_partial_without_hip_to_answer_it_and_a_null_pointer_is_still_a_fault() {
+    let project = Project::with_matrix(&format!("[kernel.k]\nsource = 'k.hip'\n{LAUNCH}"));
+    project.write("k.hip", HIP.replace("atomicAdd", "printf(\"%u\", i); atomicAdd"));
+    let cells = project.run(&format!("{PASSING} --loader hsa,hip"));
+    assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["partial symbol", "pass shutdown"]);
+    project.write("k.hip", HIP.replace("&x[i]", "(unsigned *)(unsigned long)x[0]"));
+    assert_verdict(&project.run_one(PASSING), "fail dispatch");
+}
