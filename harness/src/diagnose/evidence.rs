@@ -81,6 +81,12 @@ impl<'a> Evidence<'a> {
         self.stage.is_some_and(|stage| stages.contains(&stage))
     }
 
+    /// Whether the cell was given its object, so that no compiler of the cell's is to blame.
+    pub fn is_prebuilt(&self) -> bool {
+        let stages = self.cell.map(|cell| cell.details.stages.as_slice());
+        stages.and_then(<[_]>::first).is_some_and(|first| first.stage >= Stage::Init)
+    }
+
     pub fn links_device_libraries(&self) -> bool {
         self.cell
             .is_some_and(|cell| cell.details.stages.iter().any(|it| it.stage == Stage::Bitcode))

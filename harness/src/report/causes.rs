@@ -37,6 +37,8 @@ struct Example<'a> {
     summary: Option<&'a str>,
     message: Option<&'a str>,
     fix: Option<&'a str>,
+    /// The further causes, each with its fix, or else where to look for suspects.
+    also: Vec<String>,
     /// What `--try-fixes` found to pass.
     tried: Vec<&'a str>,
 }
@@ -53,8 +55,12 @@ impl Group<'_> {
         let examples = self.examples.iter().map(|example| {
             let what = example.summary.or(example.message).unwrap_or(&example.verdict);
             let fix = example.fix.map(|fix| format!("Fix: {fix}"));
+            let also = example.also.iter().map(|also| format!("Also: {also}"));
             let tried = example.tried.iter().map(|tried| format!("Tried: {tried}"));
-            (format!("{}: {what}", example.name), fix.into_iter().chain(tried).collect())
+            (
+                format!("{}: {what}", example.name),
+                fix.into_iter().chain(also).chain(tried).collect(),
+            )
         });
         let rest = (self.unlisted > 0).then(|| (format!("and {} more", self.unlisted), Vec::new()));
         examples.chain(rest)
@@ -106,7 +112,13 @@ fn examples<'a>(members: &[Standing<'a>]) -> Vec<Example<'a>> {
 fn example(cell: &Cell, others: usize) -> Example<'_> {
     let cause = cell.cause.as_ref();
     let passed = cell.details.tried_fixes.iter().filter(|fix| fix.outcome == Outcome::Pass);
+    let further = cell.details.other_causes.iter();
+    let also = further.map(|it| format!("{}: {} {}", it.id, it.summary, it.fix));
+    let status = cell.hsa_status.as_ref().filter(|_| cause.is_none());
+    let suspects =
+        status.map(|it| format!("`rocmatrix explain {:#x}` lists the suspects.", it.code));
     Example {
+        also: also.chain(suspects).collect(),
         id: &cell.id,
         name: match others {
             0 => cell.axes.to_string(),

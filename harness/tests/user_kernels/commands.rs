@@ -170,3 +170,22 @@ fn a_huge_object_is_refused() {
     std::fs::File::create(project.path("huge")).unwrap().set_len(20 << 30).unwrap();
     assert_contains(&project.rocmatrix("run").expect(2).stderr, "limit of 1 GiB");
 }
+
+#[test]
+fn the_summary_names_every_cause_and_blames_no_compiler_for_a_prebuilt_object() {
+    const MACHINE: usize = 48;
+    const ABI_VERSION: usize = 8;
+    let summary_with_zero_at = |offset: usize| {
+        let good = crate::support::repository("examples/prebuilt/twice.hsaco");
+        let mut object = std::fs::read(good).unwrap();
+        object[offset] = 0;
+        let project = with_kernel("object = 'broken'");
+        project
+            .write("broken", object)
+            .rocmatrix("run --device virtual --gpu gfx900")
+            .expect(0)
+            .stdout
+    };
+    assert_contains(&summary_with_zero_at(MACHINE), "malformed-code-object: 1 cell");
+    assert_contains(&summary_with_zero_at(ABI_VERSION), "Also: target-mismatch");
+}

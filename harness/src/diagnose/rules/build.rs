@@ -67,7 +67,7 @@ pub fn compiler_lacks_target(evidence: &Evidence) -> Option<Finding> {
 /// llc only warns of a processor that it does not know, and writes an object for none.
 pub fn object_for_no_processor(evidence: &Evidence) -> Option<Finding> {
     let problem = evidence.object?.problems.iter().find(|it| **it == Problem::NoProcessor)?;
-    (evidence.failed_at(BUILDING) || was_refused(evidence))
+    (evidence.failed_at(BUILDING) || was_refused(evidence) && !evidence.is_prebuilt())
         .then(|| Finding::new("compiler-lacks-target").because([format!("the object: {problem}")]))
 }
 

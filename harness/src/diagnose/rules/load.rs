@@ -119,7 +119,8 @@ fn way_to_build(evidence: &Evidence, version: u8) -> String {
 }
 
 /// What mends a defect that is enough by itself to stop an object from loading.
-fn mending(problem: &Problem, through_hip: bool) -> Option<&'static str> {
+fn mending(problem: &Problem, evidence: &Evidence) -> Option<&'static str> {
+    let through_hip = evidence.cell?.hip_status.is_some();
     Some(match problem {
         Problem::Truncated { .. } | Problem::Unreadable { .. } => "build or copy the file again",
         Problem::NotLinked => "link it with `ld.lld -shared`",
@@ -131,6 +132,7 @@ fn mending(problem: &Problem, through_hip: bool) -> Option<&'static str> {
         Problem::NoVersionNote => "set EI_ABIVERSION to the code object version minus 2",
         Problem::NoIsaNote => "build code object v3 or later for this processor",
         Problem::UnknownProcessor { .. } => "put the processor's number in e_flags",
+        Problem::NoProcessor if evidence.is_prebuilt() => "put the processor's number in e_flags",
         Problem::NoMetadata | Problem::BadMetadata { .. } if through_hip => {
             "give it a valid metadata note"
         }
@@ -139,7 +141,6 @@ fn mending(problem: &Problem, through_hip: bool) -> Option<&'static str> {
 }
 
 pub fn malformed_code_object(evidence: &Evidence) -> Option<Finding> {
-    let cell = evidence.cell?;
     let finding = Finding::new("malformed-code-object");
     if let Some(reason) = &evidence.unreadable_object {
         return Some(finding.because([format!("the object: {reason}")]));
@@ -148,7 +149,7 @@ pub fn malformed_code_object(evidence: &Evidence) -> Option<Finding> {
     let (defects, mendings): (Vec<_>, Vec<_>) = object
         .problems
         .iter()
-        .filter_map(|problem| Some((problem, mending(problem, cell.hip_status.is_some())?)))
+        .filter_map(|problem| Some((problem, mending(problem, evidence)?)))
         .unzip();
     (!defects.is_empty()).then(|| {
         finding
