@@ -1,18 +1,20 @@
 //! Reading and writing `results.json`, also as people and other tools write it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
+use super::details::Details;
 use super::format::{Cell, FORMAT, Results, Run};
 use crate::exit::bad_input;
-use crate::input;
 use crate::text::{self, printable};
+use crate::{input, progress};
 
 pub const FILE_NAME: &str = "results.json";
 /// Beside the results of a run. `schedule` writes it, and `slurm` follows those of its jobs.
@@ -103,11 +105,17 @@ fn parse_leniently(text: &str) -> Result<Results> {
         None => Run { complete: true, ..Run::default() },
     };
     let Value::Array(cells) = file["cells"].take() else { bail!("it has no list of \"cells\"") };
-    let cells = cells
-        .into_iter()
-        .zip(1..)
-        .map(|(cell, number)| parse_cell(cell).with_context(|| format!("in cell number {number}")));
-    Ok(Results { format: FORMAT, run, cells: cells.try_collect()? })
+    let mut foreign = BTreeSet::new();
+    let cells = cells.into_iter().zip(1..).map(|(cell, number)| {
+        parse_cell(cell, &mut foreign).with_context(|| format!("in cell number {number}"))
+    });
+    let cells = cells.try_collect()?;
+    for field in foreign {
+        progress::warn(format_args!(
+            "\"{field}\" is passed over where it is not as rocmatrix writes it"
+        ));
+    }
+    Ok(Results { format: FORMAT, run, cells })
 }
 
 fn check_format(format: &Value) -> Result<()> {
@@ -143,10 +151,14 @@ fn tidy(value: &mut Value) {
     }
 }
 
-fn parse_cell(cell: Value) -> Result<Cell> {
+/// The fields that had to be passed over are added to `foreign`.
+fn parse_cell(cell: Value, foreign: &mut BTreeSet<String>) -> Result<Cell> {
     let Value::Object(mut fields) = cell else { bail!("it is not an object") };
     complete_axes(&mut fields)?;
     for status in ["hsa_status", "hip_status"] {
+        if let Some(code) = fields.get_mut(status).filter(|status| !status.is_object()) {
+            *code = json!({ "code": code.take() });
+        }
         if let Some(code) = fields.get_mut(status).and_then(|status| status.get_mut("code"))
             && let Some(number) = code.as_str().and_then(number_in)
         {
@@ -157,6 +169,12 @@ fn parse_cell(cell: Value) -> Result<Cell> {
         let id = Axes::deserialize(&fields)?.id();
         fields.insert("id".into(), id.into());
     }
+    // Another tool may use the name of one of our details for something of its own.
+    let is_readable =
+        |key: &str, value: &Value| Details::deserialize(json!({ key: value })).is_ok();
+    let (fields, unreadable): (Map<_, _>, Map<_, _>) =
+        fields.into_iter().partition(|(key, value)| is_readable(key, value));
+    foreign.extend(unreadable.into_iter().map(|(key, _)| key));
     Ok(Cell::deserialize(fields)?)
 }
 

@@ -126,3 +126,12 @@ fn results_without_cells_render_in_every_format() {
         assert_contains(&rendered(&project, &format!(". --format {format}")), mark);
     }
 }
+
+#[test]
+fn a_detail_in_another_tools_shape_is_passed_over_with_a_warning() {
+    let own = json!({ "attempts": 2, "versions": { "mine": "1" }, "hip_status": 209 });
+    let project = project_of(&[with(saxpy("fail virtual load"), own)]);
+    let output = project.rocmatrix("report . --format json").expect(0);
+    assert_contains(&output.stderr, "\"attempts\" is passed over");
+    assert_eq!(output.json()["cells"][0]["hip_status"]["code"], 209);
+}
