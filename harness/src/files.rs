@@ -13,10 +13,10 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
             return Ok(fs::write(path, &content)?);
         }
-        let mut file = tempfile::Builder::new()
+        let file = tempfile::Builder::new()
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(make_parent(path)?)?;
-        file.write_all(content.as_ref())?;
+        file.as_file().write_all(content.as_ref())?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         Ok(())

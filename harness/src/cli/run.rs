@@ -115,24 +115,41 @@ pub fn main(mut args: Args) -> Result<Exit> {
 
     interrupt::catch()?;
     let session = Session::open(plan, store, &args.options, &args.out)?;
-    let (results, cut_short) = schedule::run(&session, request)?;
+    let (results, trouble) = schedule::run(&session, request)?;
+    Ok(conclude(&args, &results, baseline.as_ref(), trouble))
+}
 
-    let changes = baseline.map(|baseline| super::diff::compare(&baseline, &results));
-    let mut text = report::summary(&results);
-    if let (Some(changes), None) = (&changes, &cut_short) {
-        text += &format!("\n{}", report::changes(changes));
+/// Prints the summary, and judges a run in which every cell has ended.
+fn conclude(
+    args: &Args,
+    results: &Results,
+    baseline: Option<&Results>,
+    trouble: Option<anyhow::Error>,
+) -> Exit {
+    let baseline = baseline.filter(|_| results.run.complete);
+    let changes = baseline.map(|baseline| super::diff::compare(baseline, results));
+    let mut text = report::summary(results);
+    text.extend(changes.iter().map(|changes| format!("\n{}", report::changes(changes))));
+    if trouble.as_ref().is_none_or(|error| error.is::<Interrupted>()) {
+        text += &format!("\nReport: {}\n", args.out.join(schedule::PAGE).display());
     }
-    text += &format!("\nReport: {}\n", args.out.join("index.html").display());
     // A reader that has left must not change the exit code.
     let _ = output::print(text);
-    if let Some(error) = cut_short {
-        progress::note("The run is incomplete; add --resume to continue it");
-        return if error.is::<Interrupted>() { Ok(Exit::Interrupted) } else { Err(error) };
+
+    let mut exit = Exit::Done;
+    if results.run.complete {
+        let changes = changes.as_ref().map(|diff| (diff, args.fail_on.fail_on.as_slice()));
+        let reasons;
+        (exit, reasons) = Gates { strict: args.strict, changes }.judge(results);
+        reasons.iter().for_each(|reason| progress::note(format_args!("error: {reason}")));
     }
-    let changes = changes.as_ref().map(|diff| (diff, args.fail_on.fail_on.as_slice()));
-    let (exit, reasons) = Gates { strict: args.strict, changes }.judge(&results);
-    reasons.iter().for_each(|reason| progress::note(format_args!("error: {reason}")));
-    Ok(exit)
+    let Some(error) = trouble else { return exit };
+    progress::note("The run is incomplete; add --resume to continue it");
+    if error.is::<Interrupted>() {
+        return Exit::Interrupted;
+    }
+    progress::note(format_args!("error: {error:#}"));
+    if exit == Exit::GateFailed { exit } else { Exit::HarnessFailed }
 }
 
 /// Under `--device hardware`, a `native` that finds no GPU is the machine's fault, and no bad input.

@@ -33,6 +33,10 @@ impl Journal {
         for cell in cells {
             text.extend(line(cell)?);
         }
+        if cells.is_empty() {
+            // On a full disk the last run's journal would stay, and be resumed as this run's.
+            let _ = fs::remove_file(path);
+        }
         files::replace(path, text)?;
         let file = File::options().append(true).open(path);
         let file = file.with_context(|| format!("cannot open {}", path.display()))?;

@@ -8,6 +8,6 @@ mod retries;
 mod run;
 mod session;
 
-pub use self::output::{is_in, read_earlier};
+pub use self::output::{PAGE, is_in, read_earlier};
 pub use self::run::{Executor, Request, run};
 pub use self::session::{Options, Session};

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use anyhow::{Context, Result};
 
@@ -10,6 +11,7 @@ use crate::exit::BadInput;
 use crate::results::{self, Outcome, Results};
 use crate::{files, locks, progress, report};
 
+pub const PAGE: &str = "index.html";
 /// Holds the last complete results for as long as `results.json` holds those of an unfinished run.
 const PREVIOUS: &str = "previous.json";
 
@@ -34,11 +36,9 @@ impl Output {
         Ok(Self { dir: dir.to_owned(), _lock: lock })
     }
 
-    pub fn page(&self) -> PathBuf {
-        self.dir.join("index.html")
-    }
-
     pub fn write(&self, results: &Results, baseline: Option<&Results>) -> Result<()> {
+        // The results go last. They may be the baseline, which must outlive any failure here.
+        files::replace(&self.dir.join(PAGE), report::html(slice::from_ref(results), baseline)?)?;
         let (file, previous) = (self.dir.join(results::FILE_NAME), self.dir.join(PREVIOUS));
         if !results.run.complete && results::read(&file).is_ok_and(|last| last.run.complete) {
             files::replace(&previous, fs::read(&file)?)?;
@@ -47,7 +47,6 @@ impl Output {
         if results.run.complete {
             let _ = fs::remove_file(previous);
         }
-        files::replace(&self.page(), report::html(std::slice::from_ref(results), baseline)?)?;
         self.remove_leftovers(results);
         Ok(())
     }

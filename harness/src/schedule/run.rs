@@ -40,7 +40,8 @@ pub enum Executor {
     Slurm(Vec<OsString>),
 }
 
-/// The results are written even if the run was cut short, and the second value then says why.
+/// There are results even if the run was cut short or they could not be written. The second value
+/// then says why.
 pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyhow::Error>)> {
     let (started, clock) = (Timestamp::now(), Instant::now());
     let workshop = &session.workshop;
@@ -108,12 +109,13 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         ..request.run
     };
     let results = Results { format: FORMAT, run, cells: updated(request.standing, cells) };
-    match (output.write(&results, request.baseline), cut_short) {
-        (Ok(()), cut_short) => Ok((results, cut_short)),
+    let trouble = match (output.write(&results, request.baseline), cut_short) {
+        (Ok(()), cut_short) => cut_short,
         // A full disk stops the run and the report alike, and the first says it best.
-        (Err(_), Some(cause)) if !cause.is::<Interrupted>() => Err(cause),
-        (Err(error), _) => Err(error),
-    }
+        (Err(_), Some(cause)) if !cause.is::<Interrupted>() => Some(cause),
+        (Err(error), _) => Some(error),
+    };
+    Ok((results, trouble))
 }
 
 /// Puts each new cell in the place of its namesake, or at the end.

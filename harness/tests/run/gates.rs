@@ -1,5 +1,7 @@
 //! Exit codes, and what a refused run leaves alone.
 
+use std::fs;
+
 use super::PASSING;
 use crate::support::{Project, assert_contains, assert_verdict};
 
@@ -91,4 +93,19 @@ fn a_fault_of_the_machine_that_a_program_survived_does_not_hide_its_failure() {
     let project = scripted(&format!("{fault}; exit 1"));
     project.rocmatrix("run --device virtual").expect(3);
     assert_contains(project.cells()[0]["message"].as_str().unwrap(), "write to $HOME or /tmp");
+}
+
+#[test]
+fn a_report_that_cannot_be_written_costs_neither_the_gate_nor_the_baseline() {
+    let project = scripted("test ! -e broken");
+    project.run("");
+    let page = project.write("broken", "").path("reports/latest/index.html");
+    fs::remove_file(&page).and_then(|()| fs::create_dir(&page)).unwrap();
+    let again = format!("run --device virtual --baseline {RESULTS}");
+    assert_contains(&project.rocmatrix(&again).expect(1).stderr, "cannot write");
+    fs::remove_dir(page).unwrap();
+    assert_contains(
+        &project.rocmatrix(&format!("{again} --resume")).expect(1).stdout,
+        "Regressions",
+    );
 }
