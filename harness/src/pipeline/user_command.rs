@@ -116,10 +116,12 @@ impl<'a> UserCommand<'a> {
         if self.site.image.is_some() {
             // The image's home, if it has one, belongs to another user.
             env.insert("HOME".into(), workshop.run_folder("home")?.display().to_string());
+            // The image may have no name for the user's number either.
+            let is_name = |name: &str| ["USER", "LOGNAME"].contains(&name);
             let is_proxy =
                 |name: &str| self.site.network && name.to_lowercase().ends_with("_proxy");
             let inherited = workshop.environment(&Site::default())?;
-            env.extend(inherited.into_iter().filter(|(name, _)| is_proxy(name)));
+            env.extend(inherited.into_iter().filter(|(name, _)| is_name(name) || is_proxy(name)));
         }
         let linker_dir = self.linker_dir(workshop)?;
         let llvm_dir = self.llvm.iter().map(|llvm| llvm.installed.prefix.join("bin"));

@@ -2,16 +2,16 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use itertools::iproduct;
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 
 use super::{ENGINES, build_image, call};
-use crate::support::{Project, assert_contains, assert_verdict, wait_until};
+use crate::support::{Output, Project, assert_contains, assert_verdict, wait_until};
 
 #[test]
-#[ignore = "needs Podman and Docker"]
+#[ignore = "needs Podman, Docker and root"]
 fn a_cell_has_no_network_no_privilege_and_read_only_inputs() {
     let project = Project::with_script(
         "rocm_path",
@@ -19,11 +19,14 @@ fn a_cell_has_no_network_no_privilege_and_read_only_inputs() {
         echo "interfaces: $(tail -n +3 /proc/net/dev | cut -d: -f1 | xargs)."
         touch script.sh "$1/lib" 2>&1
         grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status
-        echo "user: $(id -u)."
+        echo "user: $(id -u) $(id -G | tr ' ' '\n' | grep 34567) $USER."
         "#,
     );
     for engine in ENGINES {
-        let cell = project.run_one(&format!("--engine {engine}"));
+        let mut run = Command::new("setpriv");
+        run.args(["--groups=34567", env!("CARGO_BIN_EXE_rocmatrix"), "run", "--engine", engine]);
+        Output::of(run.current_dir(project.path("")).env("USER", "tester")).expect(0);
+        let cell = project.cells().remove(0);
         let log =
             project.read(&format!("reports/latest/cells/{}/log.txt", cell["id"].as_str().unwrap()));
         assert_contains(&log, "interfaces: lo.");
@@ -33,7 +36,7 @@ fn a_cell_has_no_network_no_privilege_and_read_only_inputs() {
             &log,
             "CapEff:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1",
         );
-        assert_contains(&log, &format!("user: {}.", geteuid().as_raw()));
+        assert_contains(&log, &format!("user: {} 34567 tester.", geteuid().as_raw()));
     }
 }
 
@@ -64,10 +67,10 @@ fn what_a_container_writes_belongs_to_the_user() {
     call(&format!("chown -R {USER} '{}'", project.path("").display()));
     let socket = std::env::var("DOCKER_HOST").unwrap();
     let group = fs::metadata(socket.trim_start_matches("unix://")).unwrap().gid();
-    let mut run = std::process::Command::new(project.path("rocmatrix"));
+    let mut run = Command::new(project.path("rocmatrix"));
     run.args(["run", "--engine", "docker", "--device", "none"]).current_dir(project.path(""));
     run.env("HOME", project.path("")).env("ROCMATRIX_HOME", project.path("store"));
-    crate::support::Output::of(run.uid(USER).gid(group)).expect(0);
+    Output::of(run.uid(USER).gid(group)).expect(0);
 
     let files = walkdir::WalkDir::new(project.path("")).into_iter().flatten();
     let files: Vec<_> = files.map(|file| file.path().to_owned()).collect();

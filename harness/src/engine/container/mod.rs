@@ -7,7 +7,7 @@ use std::process::{self, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{getegid, geteuid};
+use rustix::process::{getegid, geteuid, getgroups};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
@@ -103,6 +103,9 @@ impl Client {
         } else {
             format!("{}:{}", geteuid().as_raw(), getegid().as_raw())
         };
+        // A team's files are often open to one of them alone.
+        let groups = if self.rootless { Vec::new() } else { getgroups()? };
+        let groups = groups.iter().map(|group| format!("--group-add={}", group.as_raw()));
         let gpu = site.gpu.as_ref().map(|gpu| self.gpu_args(gpu)).unwrap_or_default();
         let (program, extra, id) = (self.kind.to_string(), &self.settings.run_args, &image.id);
 
@@ -112,7 +115,7 @@ impl Client {
             shell,
             "{program} run --rm --interactive --log-driver=none --name={name} --label={LABEL}
              --network={network} --user={user} --cap-drop=ALL --security-opt=no-new-privileges
-             --security-opt=label=disable {mounts...} {gpu...} {extra...}
+             --security-opt=label=disable {groups...} {mounts...} {gpu...} {extra...}
              --entrypoint={probe} {id} agent"
         );
         let remove = cmd!(shell, "{program} rm --force {name}");
