@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::output;
 use crate::device::{self, Mode};
+use crate::engine::{self, Choice, Client, Kind};
 use crate::exit::{Exit, bad_input};
 use crate::matrix::{self, AxisFlags, Selection};
 use crate::repro::{self, Recorded};
@@ -66,7 +67,8 @@ pub fn main(args: Args) -> Result<Exit> {
     };
     let timeout =
         args.options.timeout.or_else(|| pipeline::parse_seconds(&flag("--timeout")?).ok());
-    let pipeline = pipeline::Options { device, timeout, no_cache: true, ..args.options };
+    let engine = engine::Flag { engine: engine_for(cell, args.options.engine.engine) };
+    let pipeline = pipeline::Options { device, engine, timeout, no_cache: true, ..args.options };
     let options =
         schedule::Options { pipeline, jobs: None, retries: 0, runner: cell.runner.clone() };
     let file = results::file_in(&args.results);
@@ -77,6 +79,16 @@ pub fn main(args: Args) -> Result<Exit> {
     let script = args.out.join("run.sh");
     output::print(format_args!("{} repeats: {}\n", script.display(), repeated.brief()))?;
     Ok(Exit::Done)
+}
+
+/// Unless the user says otherwise, the one that the cell ran under: only that may have its images.
+fn engine_for(cell: &Cell, asked: Choice) -> Choice {
+    let works = |kind| Client::connect(kind, engine::Settings::default()).is_ok();
+    match (asked, cell.engine.as_deref()) {
+        (Choice::Auto, Some("host")) => Choice::Host,
+        (Choice::Auto, Some("docker")) if works(Kind::Docker) => Choice::Docker,
+        _ => asked,
+    }
 }
 
 fn find_cell<'a>(results: &'a Results, id: &str) -> Result<&'a Cell> {

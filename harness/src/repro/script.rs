@@ -16,7 +16,7 @@ use crate::text::escape;
 
 const LINE_WIDTH: usize = 96;
 /// They served the harness, and change nothing.
-const LEFT_OUT: [&str; 2] = [NOTICES_VARIABLE, "TMPDIR"];
+const LEFT_OUT: [&str; 3] = [NOTICES_VARIABLE, "TMPDIR", "HOSTNAME"];
 
 #[derive(Serialize)]
 pub struct Line {

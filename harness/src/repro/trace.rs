@@ -68,16 +68,18 @@ pub fn trace(session: &mut Session, axes: &Axes) -> Result<Trace> {
     }));
     let cell = session.run_cell(axes)?;
 
+    // The cell's records give the order. Steps that are not among them were tries that it gave up.
+    let seen: Vec<_> = seen.try_iter().collect();
     let mut commands: Vec<Command> = Vec::new();
-    for (site, step, request, is_ours) in seen.try_iter() {
-        // What follows the run on the GPU is a second opinion, or a check of the GPU's health.
+    for record in &cell.details.stages {
+        // What follows the run on the GPU is a second opinion.
         if commands.last().is_some_and(Command::uses_gpu) {
             break;
         }
-        let Some(record) = cell.details.stages.iter().find(|record| record.command == step.argv)
-        else {
-            continue;
-        };
+        // comgr's command is the same in each try, and so is the probe's in each opinion.
+        let mut alike = seen.iter().filter(|(_, step, ..)| step.argv == record.command);
+        let found = if record.stage < Stage::Init { alike.next_back() } else { alike.next() };
+        let Some((site, step, request, is_ours)) = found.cloned() else { continue };
         let inherited =
             (!is_ours).then(|| session.workshop.engine.environment(&site)).transpose()?;
         commands.push(Command { stage: record.stage, site, step, request, inherited });

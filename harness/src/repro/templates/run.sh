@@ -101,7 +101,9 @@ build
 cp "$HERE/{{ object }}" .
 {%- endif %}
 {%- for line in on_gpu %}
-
+{% if line.stage == "run" %}
+echo "== run" >&2
+{%- endif %}
 {{ line.text }}
 {%- endfor %}
 {%- if refusal %}
