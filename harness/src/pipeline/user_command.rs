@@ -83,6 +83,7 @@ impl<'a> UserCommand<'a> {
         command.site = command.find_site(work)?;
         command.name_paths(work);
         work.enter(&command.site);
+        work.cell.details.image = command.site.image.as_ref().map(|image| image.id.clone());
         Ok(command)
     }
 

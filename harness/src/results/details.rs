@@ -20,6 +20,8 @@ pub struct Details {
     pub included: bool,
     /// The exact release behind each of `rocm`, `llvm`, `lld` and `device_libs` that was used.
     pub versions: BTreeMap<Axis, Release>,
+    /// The id of the image in which the kernel's own commands last ran.
+    pub image: Option<String>,
     /// The variables that the matrix set for the runtime.
     pub env: BTreeMap<String, String>,
     pub stages: Vec<StageRecord>,

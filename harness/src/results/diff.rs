@@ -241,6 +241,7 @@ fn circumstances((cell, run): (&Cell, &Run)) -> Vec<(String, String)> {
     }
     let env = cell.details.env.iter().map(|(name, value)| format!("{name}={value}")).join(" ");
     add("environment", Some(if env.is_empty() { "none" } else { &env }));
+    add("image of the commands", cell.details.image.as_deref());
     add("engine", cell.engine.as_deref());
     add("runner", Some(&cell.runner));
     add("rocmatrix", run.version.as_deref());

@@ -27,6 +27,7 @@ fn a_cell_has_no_network_no_privilege_and_read_only_inputs() {
         run.args(["--groups=34567", env!("CARGO_BIN_EXE_rocmatrix"), "run", "--engine", engine]);
         Output::of(run.current_dir(project.path("")).env("USER", "tester")).expect(0);
         let cell = project.cells().remove(0);
+        assert_contains(cell["image"].as_str().unwrap(), "sha256:");
         let log =
             project.read(&format!("reports/latest/cells/{}/log.txt", cell["id"].as_str().unwrap()));
         assert_contains(&log, "interfaces: lo.");

@@ -79,6 +79,7 @@ pub fn device(cell: &Cell, host: Option<&Host>) -> Section {
     section.add("Device", [cell.device.phrase()]);
     section.add("Runner", [&cell.runner]);
     section.add("Engine", &cell.engine);
+    section.add("Image", &cell.details.image);
     section
         .add("Environment", cell.details.env.iter().map(|(name, value)| format!("{name}={value}")));
     let runtime = cell.details.runtime.as_ref();
