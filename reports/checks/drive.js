@@ -57,6 +57,9 @@ const SCENARIOS = {
     assert.deepEqual(await texts(page, "#grids td[class]"), ["fail\nload 0x1010"]);
     await page.goBack();
     await page.getByText("2 of 13 cells").waitFor();
+    await page.evaluate(() => (location.hash = "status=0x1010"));
+    await page.getByText("1 of 13 cells").waitFor();
+    await page.goBack();
     await page.getByRole("button", { name: "Clear filters" }).click();
     await pivoted();
 

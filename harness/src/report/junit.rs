@@ -6,11 +6,15 @@ use anyhow::Result;
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
+use crate::results::standing::{self, Standing};
 use crate::results::{Attempt, Cell, Outcome, Results};
 
 pub fn render(results: &Results) -> Result<String> {
-    let results_by_id = results.cells.iter().counts_by(|cell| &cell.id);
-    let by_target = results.cells.iter().into_group_map_by(|cell| &cell.axes.target);
+    // A build failure that a later verdict has outdated must not keep a test view red.
+    let standings = standing::of(&results.cells);
+    let cells = || standings.iter().flat_map(Standing::results);
+    let results_by_id = cells().counts_by(|cell| &cell.id);
+    let by_target = cells().into_group_map_by(|cell| &cell.axes.target);
     let mut report = quick_junit::Report::new("rocmatrix");
     for (target, cells) in by_target.into_iter().sorted_by_key(|(target, _)| *target) {
         let mut suite = TestSuite::new(target);

@@ -172,6 +172,6 @@ fn a_source_whose_libraries_were_added_for_it_is_built_as_in_the_last_try() {
             "--rocm 6.3 --llvm 19 --target gfx900",
             "pass shutdown",
         );
-        Output::of(&mut Command::new(copy.path(FOLDER).join("run.sh"))).expect(0);
+        run_script(&copy, &[]).expect(0);
     }
 }

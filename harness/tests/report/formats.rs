@@ -151,3 +151,19 @@ fn a_cause_says_how_many_of_its_cells_are_not_listed() {
     let cells = ["15", "16", "17", "18", "19"].map(failed);
     assert_contains(&rendered(&project_of(&cells), ". --format markdown"), "  - and 2 more\n");
 }
+
+#[test]
+fn junit_drops_a_build_failure_that_a_later_pass_has_outdated() {
+    let project = project_of(&[saxpy("fail none link"), saxpy("pass virtual")]);
+    let junit = rendered(&project, ". --format junit");
+    assert_contains(&junit, r#"tests="1""#);
+    assert!(!junit.contains("<failure"), "{junit}");
+}
+
+#[test]
+fn the_command_that_runs_a_cell_again_keeps_the_axis_flags_of_its_run() {
+    let project = Project::new();
+    let run = json!({ "selected": { "loader": ["hsa"] } });
+    project.write("results.json", results(run, &[saxpy("pass virtual")]));
+    assert_contains(&rendered(&project, "."), "--loader hsa");
+}

@@ -91,7 +91,11 @@ function matching(cells, prefix = "") {
   const now = address();
   return FACETS.reduce((left, facet) => {
     const names = now.getAll(prefix + facet.key);
-    return names.length ? left.filter((cell) => names.includes(nameOn(cell, facet))) : left;
+    // A status goes by its code, its name, or both.
+    const fits = facet.names.map((name) =>
+      [name, ...(facet.key === "status" ? name.split(" ") : [])].some((it) => names.includes(it)),
+    );
+    return names.length ? left.filter((cell) => fits[cell.places[facet.index]]) : left;
   }, cells);
 }
 

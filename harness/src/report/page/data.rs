@@ -55,7 +55,7 @@ pub fn pack(report: &Report, standings: &[Standing]) -> String {
     let changes =
         lists.flat_map(|(kind, list)| list.iter().map(move |c| (c.id.as_str(), (kind, c))));
     let changes: Changes = changes.into_group_map();
-    let facets = facets(standings, &changes);
+    let facets = facets(standings, &changes, run);
     let room =
         PAGE_BYTES.saturating_sub(report.results.cells.len() * RESULT_BYTES).max(MIN_POOL_BYTES);
 
@@ -92,12 +92,13 @@ pub fn pack(report: &Report, standings: &[Standing]) -> String {
     format!(r#"{{"head":{head},"cells":{cells},"pool":{}}}"#, pool.into_json())
 }
 
-fn facets(standings: &[Standing], changes: &Changes) -> Vec<Facet> {
+fn facets(standings: &[Standing], changes: &Changes, run: &Run) -> Vec<Facet> {
     let of_axis = |axis: Axis| {
         let stated = standing::is_stated(standings, axis);
         let facet = facet(standings, axis.title(), |cell| Some(cell.axes.name(axis).into()));
         let facet = Facet { key: axis.to_string(), axis: true, stated, ..facet };
-        facet.with_flag(&axis.flag(), |_| stated)
+        // Without the run's own flag, the matrix's values would come back.
+        facet.with_flag(&axis.flag(), |_| stated || run.selected.contains_key(&axis))
     };
     let first_change = |cell: &Cell| Some(changes.get(cell.id.as_str())?.first()?.0.title().into());
     let rest = [
