@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use rocmatrix::vgpu::topology::KFD_DEVICE;
 
-use super::hardware::Hardware;
 use super::kernel_log::KernelLog;
-use super::survey::Gpu;
+use super::survey::{Gpu, Survey};
 use crate::engine::GpuAccess;
 
 /// Where the process that uses a GPU runs.
@@ -22,7 +21,7 @@ pub enum Place {
 }
 
 pub struct Claim<'a> {
-    pub hardware: &'a Hardware,
+    survey: &'a Survey,
     pub gpu: &'a Gpu,
     pub kernel_log: KernelLog,
     lock: File,
@@ -30,8 +29,8 @@ pub struct Claim<'a> {
 
 impl<'a> Claim<'a> {
     /// `lock` is held already.
-    pub fn new(hardware: &'a Hardware, gpu: &'a Gpu, lock: File) -> Self {
-        Self { hardware, gpu, kernel_log: KernelLog::follow(&hardware.survey.root), lock }
+    pub fn new(survey: &'a Survey, gpu: &'a Gpu, lock: File) -> Self {
+        Self { survey, gpu, kernel_log: KernelLog::follow(&survey.root), lock }
     }
 
     /// The GPU's number for `ROCR_VISIBLE_DEVICES`. Unlike a UUID, an index exists for every GPU
@@ -40,7 +39,7 @@ impl<'a> Claim<'a> {
         let counted = self.counted_in(place);
         for other in &counted {
             if let Some(error) = other.open_error {
-                let problem = self.hardware.survey.cannot_open(&other.node.render_device(), error);
+                let problem = self.survey.cannot_open(&other.node.render_device(), error);
                 bail!("the runtime cannot use {} without opening {other}: {problem}", self.gpu);
             }
         }
@@ -53,7 +52,7 @@ impl<'a> Claim<'a> {
         let devices = [PathBuf::from(KFD_DEVICE)].into_iter().chain(render_nodes);
         let (mut nodes, mut groups) = (Vec::new(), BTreeSet::new());
         for device in devices {
-            let outside = self.hardware.survey.root.join(&device);
+            let outside = self.survey.root.join(&device);
             let found =
                 outside.metadata().with_context(|| format!("{} is gone", outside.display()));
             groups.insert(found?.gid());
@@ -71,7 +70,7 @@ impl<'a> Claim<'a> {
             // With no device cgroup to hide the other GPUs, the runtime needs their nodes too.
             Place::RootlessContainer => gpu.open_error.is_none(),
         };
-        self.hardware.survey.gpus.iter().filter(is_there).collect()
+        self.survey.gpus.iter().filter(is_there).collect()
     }
 }
 

@@ -82,7 +82,7 @@ impl Hardware {
         else {
             bail!(wanted().filter_map(|gpu| self.retirement(gpu)).join("; "));
         };
-        Ok(Claim::new(self, gpu, lock))
+        Ok(Claim::new(&self.survey, gpu, lock))
     }
 
     pub fn wait_out_reset(&self) -> Result<()> {

@@ -10,6 +10,7 @@ use rocmatrix::amdgpu::target::TargetId;
 
 use super::claim::{Claim, Place};
 use super::emulator::Launcher;
+use super::hardware::Hardware;
 use super::visible;
 use crate::engine::{Engine, Kind, Site};
 use crate::results::Device;
@@ -26,14 +27,14 @@ pub struct Lease<'a> {
     wanted: TargetId,
     env: BTreeMap<String, String>,
     mounts: BTreeSet<PathBuf>,
-    claim: Option<Claim<'a>>,
+    claim: Option<(&'a Hardware, Claim<'a>)>,
 }
 
 impl<'a> Lease<'a> {
-    pub(super) fn hardware(wanted: &TargetId, claim: Claim<'a>) -> Self {
+    pub(super) fn hardware(wanted: &TargetId, hardware: &'a Hardware, claim: Claim<'a>) -> Self {
         let node = &claim.gpu.node;
         let lease = Self::new(Device::Hardware, wanted, &node.processor().unwrap_or_default());
-        Self { node: Some(node.node), claim: Some(claim), ..lease }
+        Self { node: Some(node.node), claim: Some((hardware, claim)), ..lease }
     }
 
     pub(super) fn emulator(wanted: &TargetId, launcher: Launcher) -> Self {
@@ -67,8 +68,8 @@ impl<'a> Lease<'a> {
     pub fn attach(&self, engine: &Engine, site: &mut Site) -> Result<BTreeMap<String, String>> {
         let mut env = self.env.clone();
         site.mounts.extend(self.mounts.iter().cloned());
-        let Some(claim) = &self.claim else { return Ok(env) };
-        claim.hardware.wait_out_reset()?;
+        let Some((hardware, claim)) = &self.claim else { return Ok(env) };
+        hardware.wait_out_reset()?;
         let place = match engine.kind_at(site) {
             Kind::Host => Place::Host,
             _ if engine.is_rootless() => Place::RootlessContainer,
@@ -103,13 +104,13 @@ impl<'a> Lease<'a> {
 
     /// The amdgpu lines that the kernel has logged since the lease began.
     pub fn kernel_log(&self) -> Vec<String> {
-        self.claim.as_ref().map(|claim| claim.kernel_log.new_lines()).unwrap_or_default()
+        self.claim.as_ref().map(|(_, claim)| claim.kernel_log.new_lines()).unwrap_or_default()
     }
 
     /// Takes the GPU out of this run. Cells that no other GPU can take become errors.
     pub fn retire(&self, reason: &str) {
-        if let Some(claim) = &self.claim {
-            claim.hardware.retire(claim.gpu, reason);
+        if let Some((hardware, claim)) = &self.claim {
+            hardware.retire(claim.gpu, reason);
         }
     }
 }

@@ -114,7 +114,9 @@ impl Devices {
     /// Waits for a GPU that no cell of any run is using.
     pub fn lease(&self, gpu: &TargetId) -> Result<Lease<'_>> {
         match self.route(gpu) {
-            Route::Hardware(nodes) => Ok(Lease::hardware(gpu, self.hardware.claim(&nodes)?)),
+            Route::Hardware(nodes) => {
+                Ok(Lease::hardware(gpu, &self.hardware, self.hardware.claim(&nodes)?))
+            }
             Route::Shared if self.mode == Mode::Emulator => {
                 Ok(Lease::emulator(gpu, self.emulators.launcher(gpu)?))
             }

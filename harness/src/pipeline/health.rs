@@ -10,15 +10,9 @@ use super::evidence;
 use super::gpu::{EVENTS, Gpu};
 use super::halt::{Flow, Halt, Verdict};
 use super::work::Work;
+use super::workshop::Witness;
 use crate::release::Rocm;
 use crate::results::{Crash, Outcome, Stage};
-
-/// A runtime, with the variables under which it is used.
-#[derive(Clone)]
-pub struct Witness {
-    rocm: Arc<Rocm>,
-    env: Env,
-}
 
 /// Ends the cell's turn on the GPU, and retires the GPU if a known-good kernel now fails on it.
 pub fn hand_back(work: &mut Work, gpu: Gpu, rocm: &Arc<Rocm>, flow: &Flow<()>) -> Result<()> {

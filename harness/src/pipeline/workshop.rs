@@ -12,13 +12,12 @@ use tempfile::TempDir;
 
 use super::cache::Cache;
 use super::environment::Env;
-use super::health::Witness;
 use super::options::Options;
 use crate::device::Devices;
 use crate::engine::{Engine, Site};
 use crate::matrix::{Build, Kernel, Plan};
 use crate::memo::Memo;
-use crate::release::Releases;
+use crate::release::{Releases, Rocm};
 use crate::results::Object;
 use crate::store::Store;
 
@@ -27,6 +26,13 @@ pub const REQUEST: &str = "request.json";
 
 /// Is shown each step just before it runs.
 pub type Observer = Box<dyn Fn(&Site, &Step) + Send + Sync>;
+
+/// A runtime, with the variables under which it is used.
+#[derive(Clone)]
+pub struct Witness {
+    pub rocm: Arc<Rocm>,
+    pub env: Env,
+}
 
 pub struct Workshop {
     pub plan: Plan,

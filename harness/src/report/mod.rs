@@ -7,6 +7,7 @@ mod grid;
 mod history;
 pub mod junit;
 pub mod markdown;
+mod merged;
 mod overview;
 pub mod page;
 pub mod redact;
@@ -14,7 +15,8 @@ mod terminal;
 
 use anyhow::Result;
 
-pub use overview::{Report, gap};
+pub use merged::Report;
+pub use overview::gap;
 pub use terminal::{changes, summary};
 
 use crate::results::Results;

@@ -11,7 +11,8 @@ use tera::{Context, Tera};
 
 use super::grid::Grids;
 use super::history::minute;
-use super::overview::{Report, counted, evidence, notices, totals};
+use super::merged::Report;
+use super::overview::{counted, evidence, notices, totals};
 use super::{advice, causes};
 use crate::assets;
 use crate::results::diff::{Change, Diff};

@@ -1,7 +1,7 @@
 //! Exchanges between lanes that use the crossbar of LDS, and none of its memory.
 
 use super::cross_lane::gather;
-use super::lds::Fields;
+use super::lds_fields::Fields;
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx10, Gfx11};
 use crate::vgpu::isa::machine::Step;

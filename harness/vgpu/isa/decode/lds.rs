@@ -1,27 +1,20 @@
 //! The data share instructions.
 
 use super::crossbar;
+use super::lds_fields::Fields;
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx12};
 use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::spaces::Location;
 use crate::vgpu::isa::machine::transfer::{Transfer, Width};
-use crate::vgpu::isa::machine::wave::{M0, Vgpr, Wave};
+use crate::vgpu::isa::machine::wave::{M0, Wave};
 use crate::vgpu::isa::machine::{Step, no_effect};
 use crate::vgpu::isa::operation::atomic::Atomic;
 
 /// The ways to say "two addresses", each with the elements that one unit of offset stands for.
 const PAIRS: [(&str, u32); 4] =
     [("2st64_", 64), ("_2addr_stride64_", 64), ("2_", 1), ("_2addr_", 1)];
-
-#[derive(Clone, Copy)]
-pub struct Fields {
-    pub address: Vgpr,
-    pub offset: u32,
-    pub data: [Vgpr; 2],
-    pub target: Vgpr,
-}
 
 pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
     let generation = instruction.chip.generation;
@@ -48,12 +41,6 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         }),
     };
     step.ok_or_else(|| instruction.unsupported())
-}
-
-impl Fields {
-    pub fn address_of(self, wave: &Wave, lane: usize, offset: u32) -> u32 {
-        wave.vgpr(self.address)[lane].wrapping_add(offset)
-    }
 }
 
 /// On gfx8, `m0` limits how much of LDS can be reached.

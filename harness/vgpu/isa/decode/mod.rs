@@ -8,6 +8,7 @@ mod flat;
 mod form;
 mod hardware_register;
 mod lds;
+mod lds_fields;
 mod operand;
 mod packed;
 mod resource;
