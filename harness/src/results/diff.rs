@@ -152,7 +152,7 @@ pub fn between(old: &Results, new: &Results) -> Diff {
     }
     for Standing { cell, .. } in &earlier {
         let is_gone = unmatched.contains_key(&cell.id) && cell.outcome.is_verdict();
-        if is_gone && !was_left_out(&new.run, &cell.axes) {
+        if is_gone && !new.run.may_leave_out(&cell.axes) {
             diff.add(Kind::Lost, change_from(cell, Some(cell)));
         }
     }
@@ -210,12 +210,6 @@ fn is_lost(before: &Cell, now: &Cell) -> bool {
         Outcome::Partial if before.outcome == Outcome::Pass => true,
         _ => left_hardware && !is_broken_build,
     }
-}
-
-fn was_left_out(run: &Run, axes: &Axes) -> bool {
-    let is_deselected =
-        run.selected.iter().any(|(axis, names)| !names.iter().any(|name| axes.name(*axis) == name));
-    is_deselected || run.shard.is_some() || run.failures_only
 }
 
 /// What only one side recorded is no difference: a cell that stops earlier has used less.

@@ -2,7 +2,7 @@
 //! or removed, and a new one needs a default.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::{fmt, slice};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -40,11 +40,34 @@ pub struct Run {
     /// The shards that a merge was not given.
     pub missing_shards: Vec<Shard>,
     /// The axes that flags replaced. A cell with another value was left out on purpose.
-    pub selected: BTreeMap<Axis, Vec<String>>,
+    pub selected: Selected,
+    /// In a merge of runs with different axis flags, the `selected` of each. A cell that is in none
+    /// of them was left out on purpose.
+    pub selected_by_each: Vec<Selected>,
     /// Whether only an earlier run's failures were run, leaving the rest out on purpose.
     pub failures_only: bool,
     /// The flags that chose the matrix file, the profile and the deadline, for repeating a cell.
     pub matrix_flags: Vec<String>,
+}
+
+pub type Selected = BTreeMap<Axis, Vec<String>>;
+
+impl Run {
+    /// What the axis flags chose, for this run or for each run of a merge.
+    pub fn selections(&self) -> &[Selected] {
+        match self.selected_by_each.as_slice() {
+            [] => slice::from_ref(&self.selected),
+            each => each,
+        }
+    }
+
+    /// Whether a cell may be missing without anything having gone wrong.
+    pub fn may_leave_out(&self, axes: &Axes) -> bool {
+        let has_cell = |selected: &Selected| {
+            selected.iter().all(|(axis, names)| names.iter().any(|name| axes.name(*axis) == name))
+        };
+        self.shard.is_some() || self.failures_only || !self.selections().iter().any(has_cell)
+    }
 }
 
 /// One of `count` parts of a plan. `index` starts at 1.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 
 use super::axes::Axis;
-use super::format::{Cell, FORMAT, Results, Run, Shard};
+use super::format::{Cell, FORMAT, Results, Run, Selected, Shard};
 use super::verdict::{Device, Outcome};
 use crate::version;
 
@@ -74,6 +74,7 @@ pub fn describe(runs: &[Results]) -> Run {
     let standing = (0..latest.len()).filter(|place| !is_redone(place)).map(|place| latest[place]);
     let standing = standing.collect_vec();
     let missing_shards = missing_shards(&standing);
+    let selections = distinct_selections(&all);
     Run {
         complete: missing_shards.is_empty() && standing.iter().all(|run| run.complete),
         started: latest.iter().find_map(|run| run.started),
@@ -83,7 +84,8 @@ pub fn describe(runs: &[Results]) -> Run {
         plan: newest.plan.clone().filter(|_| all.iter().all(|run| run.plan == newest.plan)),
         shard: None,
         missing_shards,
-        selected: selected_by_all(&all),
+        selected: covering(&selections),
+        selected_by_each: if selections.len() > 1 { selections } else { Vec::new() },
         failures_only: all.iter().all(|run| run.failures_only),
         matrix_flags: newest.matrix_flags.clone(),
     }
@@ -121,10 +123,17 @@ fn missing_shards(runs: &[&Run]) -> Vec<Shard> {
     shards.collect()
 }
 
-/// A cell was left out of a merge on purpose only if every run left it out.
-fn selected_by_all(runs: &[&Run]) -> BTreeMap<Axis, Vec<String>> {
+/// A rerun of failures promises no cell, so it widens no other run's selection.
+fn distinct_selections(runs: &[&Run]) -> Vec<Selected> {
+    let has_whole_runs = runs.iter().any(|run| !run.failures_only);
+    let counted = runs.iter().filter(|run| !(has_whole_runs && run.failures_only));
+    counted.flat_map(|run| run.selections()).unique().cloned().collect()
+}
+
+/// The smallest selection that holds them all.
+fn covering(selections: &[Selected]) -> Selected {
     let union = |axis| {
-        let lists: Option<Vec<_>> = runs.iter().map(|run| run.selected.get(&axis)).collect();
+        let lists: Option<Vec<_>> = selections.iter().map(|selected| selected.get(&axis)).collect();
         Some((axis, lists?.into_iter().flatten().unique().cloned().collect()))
     };
     Axis::ALL.into_iter().filter_map(union).collect()

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{SAXPY_ID, cell, results, saxpy, with};
+use super::{SAXPY_ID, cell, rendered, results, saxpy, with};
 use crate::support::{Project, assert_contains};
 
 fn project(old: &[Value], new_run: Value, new: &[Value]) -> Project {
@@ -62,6 +62,25 @@ fn a_cell_is_lost_unless_it_was_left_out_on_purpose() {
     assert_eq!(kinds(&old, json!({ "shard": { "index": 1, "count": 2 } }), &[]), "");
     assert_eq!(kinds(&old, json!({ "failures_only": true }), &[]), "");
     assert_eq!(kinds(&old, json!({}), &[with(saxpy("skip"), json!({ "excluded": true }))]), "");
+}
+
+#[test]
+fn a_merge_loses_only_what_one_of_its_runs_set_out_to_do() {
+    let after_merging = |runs: [Value; 2]| {
+        let project = Project::new();
+        let [a, b] = runs.map(|run| results(run, &[]));
+        project.write("a", a).write("b", b);
+        project.write("once", rendered(&project, "a b --format json"));
+        let twice: Value = rendered(&project, "once --format json").parse().unwrap();
+        kinds(&[saxpy("pass virtual")], twice["run"].clone(), &[])
+    };
+    let only = |selected| json!({ "selected": selected });
+    let llvm_19 = || only(json!({ "llvm": ["19"] }));
+    assert_eq!(after_merging([llvm_19(), only(json!({ "rocm": ["6.3"] }))]), "");
+    assert_eq!(after_merging([llvm_19(), only(json!({ "rocm": ["6.3"], "llvm": ["22"] }))]), "");
+    assert_eq!(after_merging([llvm_19(), json!({ "failures_only": true })]), "");
+    assert_eq!(after_merging([llvm_19(), only(json!({ "rocm": ["6.1"] }))]), "lost");
+    assert_eq!(after_merging([llvm_19(), json!({})]), "lost");
 }
 
 #[test]
