@@ -5,6 +5,7 @@
 //! closes, which is also what happens when the harness is killed.
 
 mod capture;
+mod family;
 mod system;
 
 use std::io::{self, BufRead};
@@ -50,7 +51,7 @@ fn listen(running: Running) -> Receiver<String> {
         }
         // Holding the lock until the exit keeps another step from starting.
         let group = running.lock().unwrap_or_else(PoisonError::into_inner);
-        group.inspect(|group| system::kill_group(*group));
+        group.inspect(|leader| family::kill(*leader));
         process::exit(0);
     });
     receiver
@@ -87,7 +88,7 @@ fn spawn(step: &Step) -> io::Result<(Child, Capture)> {
     Ok((child, Capture::start(reader)))
 }
 
-/// Waits for the child or its deadline, then ends whatever is left of its group.
+/// Waits for the child or its deadline, then ends whatever is left of it.
 fn supervise(step: &Step, mut child: Child) -> End {
     let group = child.id();
     let (sender, exit) = mpsc::channel();
@@ -105,9 +106,11 @@ fn supervise(step: &Step, mut child: Child) -> End {
             None => break End::TimedOut,
         }
     };
-    system::kill_group(group);
     if end == End::TimedOut {
+        family::kill(group);
         let _ = exit.recv_timeout(TIME_TO_DIE);
+    } else {
+        system::kill_group(group);
     }
     end
 }
@@ -154,18 +157,32 @@ mod tests {
         assert_eq!(finished.output, "a\nb\nunset\n");
     }
 
-    #[test]
-    fn a_grandchild_ends_with_the_step() {
-        let pid = shell("sleep 600 & echo $!", AMPLE).output;
+    fn ends(pid: &str) -> bool {
         let is_alive = || {
             let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
             stat.is_ok_and(|stat| !stat.contains(") Z "))
         };
-        let ended = (0..3000).any(|_| {
+        assert!(pid.trim().parse::<u32>().is_ok(), "{pid:?} is no process");
+        (0..3000).any(|_| {
             thread::sleep(Duration::from_millis(10));
             !is_alive()
-        });
-        assert!(ended);
+        })
+    }
+
+    #[test]
+    fn a_grandchild_ends_with_the_step() {
+        assert!(ends(&shell("sleep 600 & echo $!", AMPLE).output));
+    }
+
+    #[test]
+    fn a_timeout_reaches_children_in_other_groups_and_sessions() {
+        for wrapper in ["timeout 600", "setsid", "timeout 600 setsid --wait"] {
+            let script = format!("{wrapper} sh -c 'echo $$; exec sleep 600'; true");
+            // On a busy machine the deadline may come before the child has started.
+            let mut tries = (7..16).map(|power| shell(&script, Duration::from_millis(1 << power)));
+            let finished = tries.find(|finished| !finished.output.is_empty()).unwrap();
+            assert!(ends(&finished.output), "{wrapper}");
+        }
     }
 
     #[test]

@@ -1,6 +1,11 @@
-//! The three system calls that the agent needs and the standard library lacks.
+//! The system calls that the agent needs and the standard library lacks.
 
 use std::ptr;
+
+pub fn kill(pid: u32) {
+    // SAFETY: takes no pointer. A process that is already gone gives ESRCH, which is harmless.
+    unsafe { libc::kill(pid.cast_signed(), libc::SIGKILL) };
+}
 
 pub fn kill_group(leader: u32) {
     // SAFETY: takes no pointer. A group that is already gone gives ESRCH, which is harmless.
