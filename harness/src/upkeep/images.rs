@@ -43,7 +43,11 @@ impl Engines {
     pub fn remove(&self, entry: &Path) -> Result<()> {
         let tag = tag_of(entry);
         for (kind, client) in self.builders(entry) {
-            let client = client.with_context(|| format!("{kind} built it, and does not answer"))?;
+            let client = client.with_context(|| {
+                format!(
+                    "{kind} built it, and does not answer. If {kind} is gone, delete this folder"
+                )
+            })?;
             if client.find_image(&tag).is_some() {
                 client.call(["rmi", "--", &tag])?;
             }
