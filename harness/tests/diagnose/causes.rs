@@ -57,6 +57,25 @@ fn device_libraries_that_predate_the_processor() {
 }
 
 #[test]
+fn built_ins_that_the_compiler_names_differently_from_the_libraries() {
+    let project = Project::with_matrix(
+        "[matrix]\nrocm = '6.3'\nllvm = ['19', '22']\ntarget = 'gfx900'\nkernel = ['a', 'b', 'c']
+        [kernel]\na.source = 'copy.cl'\nb = { source = 'copy.cl', flags = '-cl-std=CL1.2' }
+        c.source = 'needy.cl'",
+    );
+    project
+        .write("copy.cl", "kernel void k(global float *x) { vstore4(vload4(1, x), 0, x); }")
+        .write(
+            "needy.cl",
+            "void f(int *); kernel void k(global int *x) { f(x + get_global_id(0)); }",
+        );
+    let cells = project.run("");
+    let causes: Vec<_> = cells.iter().map(|it| it["cause"]["id"].as_str().unwrap_or("-")).collect();
+    assert_eq!(causes, ["-", "-", "undefined-symbol", "builtin-renamed", "-", "undefined-symbol"]);
+    assert_causes(&cells[3], &["builtin-renamed"]);
+}
+
+#[test]
 fn a_runtime_that_predates_the_gpu() {
     check("--rocm 6.0 --target gfx1151", "runtime-lacks-gpu", "Use ROCm 6.1 or later", &[]);
 }

@@ -28,6 +28,7 @@ const LLVM_CRASH: &[&str] = &[
 ];
 /// What LLVM 21 and later write by default, and the first that old device libraries lack.
 const CODE_OBJECT_V6: u8 = 6;
+const FIRST_LLVM_WITH_PLAIN_GENERIC_POINTERS: u32 = 21;
 
 /// The gaps are for quotation marks, in whatever form they survived.
 static PRODUCER_AND_READER: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,6 +43,11 @@ static MISSING_HEADER: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ROCM_HEADER: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?-u)^(?:(?:hip|roc|hsa|miopen|rccl)\w*/|hsa\.h)"));
+/// A pointer into any other address space is printed as, say, `float AS1*`.
+static BUILTIN_WITH_GENERIC_POINTER: LazyLock<Regex> = LazyLock::new(|| {
+    let builtin = r"v(?:load|store)\w+|atomic_\w+|fract|frexp|lgamma_r|modf|remquo|sincos";
+    regex(&format!(r"(?-u)undefined \w* ?symbol: (?:{builtin})\([ -~]*[a-z\]]\*"))
+});
 static PLACE_IN_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| regex(r":[0-9]+:[0-9]+: (fatal )?error:"));
 
@@ -159,6 +165,23 @@ pub fn no_library_for_abi(evidence: &Evidence) -> Option<Finding> {
         finding
             .summary("No oclc_abi_version library was linked, most often because the device libraries predate the code object version.")
             .fix("Link the oclc_abi_version library for the code object version. For v6, which LLVM 21 and later write by default, that takes ROCm 6.3; before it, build with -mcode-object-version=5.")
+    })
+}
+
+/// Clang now mangles a generic pointer as `P`, where the libraries have `PU3AS0`.
+pub fn builtin_renamed(evidence: &Evidence) -> Option<Finding> {
+    let llvm = evidence.version(Axis::Llvm)?.major();
+    let mut arguments = evidence.cell?.details.stages.iter().flat_map(|stage| &stage.command);
+    let applies = llvm >= FIRST_LLVM_WITH_PLAIN_GENERIC_POINTERS
+        && evidence.failed_at(&[Stage::Link])
+        && arguments.any(|it| it.ends_with("/opencl.bc") || it.ends_with("/opencl.amdgcn.bc"));
+    let lines = evidence.log.text().lines().filter(|it| BUILTIN_WITH_GENERIC_POINTER.is_match(it));
+    let lines: Vec<_> = lines.map(String::from).collect();
+    let libraries = evidence.release(Axis::DeviceLibs);
+    (applies && !lines.is_empty()).then(|| {
+        Finding::new("builtin-renamed")
+            .summary(format!("LLVM {llvm} calls OpenCL built-ins that take a generic pointer by other symbol names than the device libraries of {libraries} define."))
+            .because(lines)
     })
 }
 

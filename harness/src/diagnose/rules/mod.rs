@@ -18,6 +18,7 @@ pub const ALL: &[Rule] = &[
     build::compiler_lacks_code_object,
     build::bitcode_from_another_llvm,
     build::no_library_for_abi,
+    build::builtin_renamed,
     build::no_library_for_processor,
     build::lld_too_old,
     build::missing_header,
