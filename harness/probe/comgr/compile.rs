@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use super::api::{self, Comgr, DataKind, DataSet};
 use super::recipe::{Recipe, recipe};
+use crate::amdgpu::code_object::CodeObject;
 use crate::amdgpu::messages::probe::CompileRequest;
 use crate::probe::EXIT_FAILED;
 
@@ -15,15 +16,25 @@ pub fn compile(request: &CompileRequest) -> Result<ExitCode, Box<dyn Error>> {
         .map_err(|error| format!("cannot read {}: {error}", request.source.display()))?;
     let name = request.source.file_name().unwrap_or_default().to_string_lossy();
     let comgr = Comgr::open(&request.comgr)?;
-    let recipe = recipe(comgr.version, &request.target.parse()?, request);
-    match follow(&comgr, &recipe, &name, &source) {
+    let target = request.target.parse()?;
+    let first = recipe(comgr.version, &target, request);
+    let mut built = follow(&comgr, &first, &name, &source);
+    // Libraries of the wrong ABI would read the wrong hidden arguments, silently.
+    if first.guesses_abi
+        && let Ok(Some(object)) = &built
+    {
+        let code_object_version = CodeObject::parse(object).ok().and_then(|it| it.version);
+        let exact = CompileRequest { code_object_version, ..request.clone() };
+        built = follow(&comgr, &recipe(comgr.version, &target, &exact), &name, &source);
+    }
+    match built {
         Ok(Some(object)) => {
             fs::write(&request.output, object)?;
             return Ok(ExitCode::SUCCESS);
         }
         Ok(None) => println!("error: comgr reported success, but produced no code object"),
         Err(refusal @ api::Error::Status { .. }) => {
-            println!("error: {refusal} (target {})", recipe.isa);
+            println!("error: {refusal} (target {})", first.isa);
         }
         Err(unavailable) => return Err(unavailable.into()),
     }

@@ -20,6 +20,8 @@ pub struct Recipe {
     pub input: DataKind,
     /// Each works on the output of the one before.
     pub steps: Vec<Step>,
+    /// Whether comgr picks the libraries' ABI by a default that need not be its compiler's.
+    pub guesses_abi: bool,
 }
 
 pub struct Step {
@@ -37,8 +39,9 @@ pub fn recipe(version: Version, target: &TargetId, request: &CompileRequest) -> 
         |stage, action, options: &[String]| Step { stage, action, options: options.to_vec() };
 
     let is_ir = matches!(request.language, Language::Ir | Language::Bitcode);
-    // Version 1 can only add the libraries as a step of its own, and version 3 only by compiling.
-    let adds_libraries = request.link_device_libs && version.0 < if is_ir { 3 } else { 2 };
+    // Version 3 adds the libraries only while compiling. Version 2 can too, but not in every build:
+    // conda's 6.1 then refuses an option of its own, and Debian's 5.2 leaves them out for HIP.
+    let adds_libraries = request.link_device_libs && version.0 < 3;
     let compiles_with_libraries = request.link_device_libs && !adds_libraries;
     let compiles = compiles_with_libraries || !is_ir;
 
@@ -69,7 +72,9 @@ pub fn recipe(version: Version, target: &TargetId, request: &CompileRequest) -> 
         _ => numbering::Language::OpenCl2,
     };
     let input = if compiles { DataKind::Source } else { DataKind::Bitcode };
-    Recipe { isa: isa_name(version, target), language, input, steps }
+    let guesses_abi =
+        adds_libraries && version >= ABI_LIBRARIES && request.code_object_version.is_none();
+    Recipe { isa: isa_name(version, target), language, input, steps, guesses_abi }
 }
 
 fn isa_name(version: Version, target: &TargetId) -> String {
@@ -141,7 +146,7 @@ mod tests {
     fn each_version_gets_actions_that_it_has() {
         for (version, language, language_number, actions) in [
             ((1, 1), Language::OpenCl, 2, &[0x1, 0x2, 0x3, 0x4, 0x6, 0x9][..]),
-            ((2, 8), Language::Hip, 4, &[0xf, 0x6, 0x9]),
+            ((2, 8), Language::Hip, 4, &[0x2, 0x3, 0x4, 0x6, 0x9]),
             ((2, 8), Language::Bitcode, 2, &[0x3, 0x4, 0x6, 0x9]),
             ((3, 0), Language::Hip, 3, &[0xc, 0x4, 0x7]),
             ((3, 0), Language::Ir, 4, &[0xc, 0x4, 0x7]),
