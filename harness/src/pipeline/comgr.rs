@@ -6,10 +6,11 @@ use rocmatrix::amdgpu::messages::probe::CompileRequest;
 
 use super::cache::Artifact;
 use super::halt::{Flow, Halt};
+use super::hip::Headers;
 use super::object;
 use super::step::{self, Reads, ToolStep};
 use super::work::Work;
-use crate::matrix::Source;
+use crate::matrix::{Language, Source};
 use crate::release::Releases;
 use crate::results::Stage;
 
@@ -19,12 +20,14 @@ const CANNOT_LOAD: End = End::Exited(3);
 pub fn build(work: &mut Work, source: &Source) -> Flow<Artifact> {
     let rocm = work.rocm(Releases::comgr)?;
     let comgr = rocm.comgr.clone().ok_or_else(|| anyhow!("this ROCm has no comgr"))?;
+    let hip = (source.language == Language::Hip).then(|| Headers::of_hiprtc(work)).transpose()?;
+    let hip_flags = hip.iter().flat_map(|hip| hip.flags("-nogpuinc")).collect();
     let request = CompileRequest {
         comgr,
         source: source.file.clone(),
         language: source.language,
-        includes: source.includes.clone(),
-        flags: [vec![format!("-O{}", source.optimize)], source.flags.clone()].concat(),
+        includes: hip.iter().filter_map(Headers::folder).chain(source.includes.clone()).collect(),
+        flags: [vec![format!("-O{}", source.optimize)], hip_flags, source.flags.clone()].concat(),
         target: work.target.to_string(),
         code_object_version: work.code_object_version(),
         link_device_libs: !source.libraries.is_empty(),

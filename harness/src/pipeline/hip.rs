@@ -26,21 +26,35 @@ pub enum Headers {
 }
 
 impl Headers {
-    pub fn flags(&self, llvm_major: u32) -> Vec<String> {
-        let no_search = if llvm_major >= 11 { "-nogpuinc" } else { "-nocudainc" }.to_owned();
+    /// What hipRTC would give to comgr.
+    pub fn of_hiprtc(work: &mut Work) -> Result<Self> {
+        let rocm = work.rocm(Releases::hip)?;
+        Ok(work.workshop.releases.builtin_hip_headers(&rocm)?.map_or(Self::None, Self::BuiltIn))
+    }
+
+    /// To be searched before the kernel's own folders.
+    pub fn folder(&self) -> Option<PathBuf> {
+        match self {
+            Self::None => None,
+            Self::Installed(rocm) => Some(rocm.installed.prefix.join("include")),
+            Self::BuiltIn(dir) => Some(dir.clone()),
+        }
+    }
+
+    /// `no_search` is this clang's flag against looking for HIP's headers.
+    pub fn flags(&self, no_search: &str) -> Vec<String> {
         match self {
             Self::None => {
                 let attributes = ATTRIBUTES.map(|it| format!("-D__{it}__=__attribute__(({it}))"));
-                [no_search].into_iter().chain(attributes).collect()
+                [no_search.to_owned()].into_iter().chain(attributes).collect()
             }
             Self::Installed(rocm) => {
-                let prefix = rocm.installed.prefix.display();
-                vec![format!("--rocm-path={prefix}"), format!("-I{prefix}/include")]
+                vec![format!("--rocm-path={}", rocm.installed.prefix.display())]
             }
-            Self::BuiltIn(dir) => {
-                let as_hiprtc = ["-D__HIPCC_RTC__", "-std=c++17", "-include", BUILTIN_HIP_HEADER];
-                let search = [no_search, format!("-I{}", dir.display())];
-                search.into_iter().chain(as_hiprtc.map(String::from)).collect()
+            Self::BuiltIn(_) => {
+                [no_search, "-D__HIPCC_RTC__", "-std=c++17", "-include", BUILTIN_HIP_HEADER]
+                    .map(String::from)
+                    .into()
             }
         }
     }
@@ -59,11 +73,10 @@ pub fn compile(
     if !lacks_header(&tried.0) && !lacks_built_in(&tried.0) {
         return Ok(tried);
     }
-    let rocm = work.rocm(Releases::hip)?;
-    match work.workshop.releases.builtin_hip_headers(&rocm)? {
-        Some(dir) => tried = try_with(work, Headers::BuiltIn(dir))?,
-        None if !lacks_header(&tried.0) => return Ok(tried),
-        None => {}
+    match Headers::of_hiprtc(work)? {
+        Headers::None if !lacks_header(&tried.0) => return Ok(tried),
+        Headers::None => {}
+        built_in => tried = try_with(work, built_in)?,
     }
     // An error in the source may only show what the header lacks, such as the host's API.
     let is_in_doubt = |line: &String| !line.contains(BUILTIN_HIP_HEADER);

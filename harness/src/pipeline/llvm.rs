@@ -93,7 +93,14 @@ impl Builder<'_> {
     fn front_end(&self, hip: Option<&Headers>) -> Result<Vec<String>> {
         let mut options =
             vec![format!("-O{}", self.source.optimize), "-emit-llvm".into(), "-c".into()];
-        options.extend(hip.into_iter().flat_map(|hip| hip.flags(self.llvm.major)));
+        if let Some(hip) = hip {
+            options.extend(hip.flags(if self.llvm.major >= 11 {
+                "-nogpuinc"
+            } else {
+                "-nocudainc"
+            }));
+            options.extend(hip.folder().map(|dir| format!("-I{}", dir.display())));
+        }
         // Some drivers drop -MF for device code, so the compiler proper is asked.
         let list_reads = ["-dependency-file", DEPENDENCY_FILE, "-MT", "kernel", "-sys-header-deps"];
         options.extend(list_reads.into_iter().flat_map(|flag| ["-Xclang".into(), flag.into()]));

@@ -8,7 +8,7 @@ use rocmatrix::probe::survey;
 use super::Releases;
 use super::installed::DeviceLibs;
 use super::locate::Located;
-use crate::engine::{self, Site};
+use crate::engine;
 use crate::store::Area;
 
 const COPY_BITCODE: &str = r#"cp -L "$1"/*.bc "$2""#;
@@ -38,8 +38,7 @@ impl Releases {
     /// Copies the files or, where the release has none, asks comgr for those that it embeds.
     fn take_out(&self, located: &Located, draft: &Path) -> Result<()> {
         let Located { label, installed, survey } = located;
-        let mut site = if installed.on_host { Site::default() } else { installed.site.clone() };
-        site.writable.insert(draft.to_owned());
+        let site = installed.site_for_copying_to(draft);
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let (probe, draft_text) = (text(&self.store.probe()?), text(draft));
         let taken = match (&survey.device_libs, &survey.comgr) {

@@ -1,6 +1,6 @@
-//! The header that hipRTC compiles with, for releases that come without HIP's own.
+//! The header that hipRTC compiles with.
 //!
-//! It is the device half of those headers in one file, embedded in a library of the release.
+//! It is the device half of HIP's headers in one file, embedded in a library of the release.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,12 +10,14 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use xshell::Shell;
 
 use super::Releases;
-use super::installed::Rocm;
+use super::installed::{Installed, Rocm};
 use crate::store::Area;
 
 /// HIP's build gives it this name, which some releases keep in their line markers.
 pub const FILE_NAME: &str = "hipRTC_header.h";
 const LIBRARY: &str = "libhiprtc-builtins.so";
+const COPY_FIRST_MATCH: &str =
+    r#"for it in "$1"*; do [ ! -e "$it" ] || exec cp -L "$it" "$2"; done"#;
 /// The headers whose content it has. Each becomes an empty file, so that it can be included.
 const COVERED: [&str; 8] = [
     "hip_runtime.h",
@@ -29,22 +31,46 @@ const COVERED: [&str; 8] = [
 ];
 
 impl Releases {
-    /// A folder to search for headers. `None` if the release has no such library on this machine.
+    /// A folder to search for headers. `None` if the release has no such library.
     pub fn builtin_hip_headers(&self, rocm: &Rocm) -> Result<Option<PathBuf>> {
-        let hip = rocm.hip.as_ref().filter(|_| rocm.installed.is_on_host());
-        let Some(library) = hip.map(|hip| hip.with_file_name(LIBRARY)).filter(|it| it.exists())
-        else {
+        let Some(library) = rocm.hip.as_ref().map(|hip| hip.with_file_name(LIBRARY)) else {
             return Ok(None);
         };
         let name = format!("hip-headers-{}", rocm.installed.identity);
-        let dir = self.store.entry(Area::DeviceLibs, &name, |draft| take_out(&library, draft));
-        dir.map(Some).with_context(|| format!("cannot take a header out of {}", library.display()))
+        let dir = self.store.entry(Area::DeviceLibs, &name, |draft| {
+            match self.read_library(&rocm.installed, &library, draft)? {
+                Some(bytes) => take_out(&bytes, draft),
+                None => Ok(()),
+            }
+        });
+        let dir =
+            dir.with_context(|| format!("cannot take a header out of {}", library.display()))?;
+        Ok(dir.join(FILE_NAME).exists().then_some(dir))
+    }
+
+    /// It may be in an image, and may have only a numbered name.
+    fn read_library(
+        &self,
+        release: &Installed,
+        library: &Path,
+        draft: &Path,
+    ) -> Result<Option<Vec<u8>>> {
+        let copy = draft.join(LIBRARY);
+        let (from, to) = (library.to_string_lossy(), copy.to_string_lossy());
+        let argv = ["sh", "-c", COPY_FIRST_MATCH, "sh", &from, &to];
+        self.images.ask(&release.site_for_copying_to(draft), &[], &argv)?;
+        if !copy.exists() {
+            return Ok(None);
+        }
+        let bytes = fs::read(&copy)?;
+        fs::remove_file(copy)?;
+        Ok(Some(bytes))
     }
 }
 
-fn take_out(library: &Path, dir: &Path) -> Result<()> {
-    let (bytes, shell) = (fs::read(library)?, Shell::new()?);
-    let header = embedded_header(&object::File::parse(&*bytes)?).context("it holds none")?;
+fn take_out(library: &[u8], dir: &Path) -> Result<()> {
+    let shell = Shell::new()?;
+    let header = embedded_header(&object::File::parse(library)?).context("it holds none")?;
     shell.write_file(dir.join(FILE_NAME), header)?;
     COVERED.iter().try_for_each(|name| Ok(shell.write_file(dir.join("hip").join(name), "")?))
 }

@@ -29,6 +29,13 @@ impl Installed {
     pub fn is_on_host(&self) -> bool {
         self.on_host
     }
+
+    /// Where a command of ours can read its files and write into `dir`.
+    pub fn site_for_copying_to(&self, dir: &Path) -> Site {
+        let mut site = if self.on_host { Site::default() } else { self.site.clone() };
+        site.writable.insert(dir.to_owned());
+        site
+    }
 }
 
 #[derive(Debug, Clone)]

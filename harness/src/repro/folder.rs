@@ -110,10 +110,11 @@ impl Folder {
     pub fn take_hip_headers(&mut self, commands: &[Command]) -> Result<()> {
         const NAME: &str = "hip-headers";
         let words = commands.iter().flat_map(|command| &command.step.argv);
-        let mut searched = words.filter_map(|word| word.strip_prefix("-I")).map(Path::new);
+        let of_clang = words.filter_map(|word| word.strip_prefix("-I")).map(PathBuf::from);
+        let mut searched = of_clang.chain(commands.iter().flat_map(Command::requested_paths));
         if let Some(dir) = searched.find(|dir| dir.join(BUILTIN_HIP_HEADER).is_file()) {
-            self.copy_tree(dir, NAME)?;
-            self.places.add(dir, HERE, NAME);
+            self.copy_tree(&dir, NAME)?;
+            self.places.add(&dir, HERE, NAME);
         }
         Ok(())
     }

@@ -160,9 +160,12 @@ fn a_reproducer_without_inputs_outlives_its_project_and_keeps_the_runs_deadline(
 fn a_source_whose_libraries_were_added_for_it_is_built_as_in_the_last_try() {
     let opencl = "__kernel void k(__global uint *x) { x[get_global_id(0)] = 1; }";
     let hip = "extern \"C\" __global__ void k(unsigned *x) { x[threadIdx.x] = 1; }";
-    for (file, source, compiler) in
-        [("k.cl", opencl, "llvm"), ("k.cl", opencl, "comgr"), ("k.hip", hip, "llvm")]
-    {
+    for (file, source, compiler) in [
+        ("k.cl", opencl, "llvm"),
+        ("k.cl", opencl, "comgr"),
+        ("k.hip", hip, "llvm"),
+        ("k.hip", hip, "comgr"),
+    ] {
         let project = Project::with_matrix(&format!(
             "[kernel.k]\nsource = '{file}'\ncompiler = '{compiler}'\ngrid = 2\nworkgroup = 2\n\
              args = [{{ buffer = 'u32', expect = [1, 1] }}]"

@@ -69,6 +69,29 @@ fn debians_releases_run_from_our_containerfiles_beside_condas() {
 
 #[test]
 #[ignore = "needs Podman"]
+fn hips_headers_and_the_one_for_hiprtc_are_found_in_an_image() {
+    let kernels = [("a", "full", "llvm"), ("b", "bare", "llvm"), ("c", "full", "comgr")];
+    let tables = kernels.map(|(name, source, compiler)| {
+        format!(
+            "[kernel.{name}]\nsource = '{source}.hip'\ncompiler = '{compiler}'\ngrid = 4\n\
+             workgroup = 2\nargs = [{{ buffer = 'u32', expect = [0, 2, 4, 6] }}]\n"
+        )
+    });
+    let bare = "extern \"C\" __global__ void k(unsigned *x) {
+        unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+        x[i] = sqrtf(4 + x[i]) * i;
+    }";
+    let project = Project::with_matrix(&tables.concat());
+    project
+        .write("bare.hip", bare)
+        .write("full.hip", format!("#include <hip/hip_runtime.h>\n{bare}"));
+    let axes = "--rocm 6.1@debian --llvm 17 --target gfx90a --kernel a,b,c";
+    let cells = project.run(&format!("--engine podman {axes}"));
+    assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass shutdown"; 3]);
+}
+
+#[test]
+#[ignore = "needs Podman"]
 fn the_guests_work_on_glibc_2_17() {
     let project = Project::with_matrix(
         r#"

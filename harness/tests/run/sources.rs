@@ -46,6 +46,18 @@ fn an_ordinary_hip_source_is_compiled_with_the_releases_header_for_hiprtc() {
 }
 
 #[test]
+fn comgr_compiles_hip_as_hiprtc_would() {
+    let project = Project::with_matrix(&format!(
+        "[kernel.k]\nsource = 'k.hip'\ncompiler = 'comgr'\n{LAUNCH}"
+    ));
+    for start in ["#include <hip/hip_runtime.h>\n", ""] {
+        project.write("k.hip", format!("{start}{HIP}"));
+        let cells = project.run("--rocm 6.0,6.1,6.3 --llvm none --target gfx90a --kernel k");
+        assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass shutdown"; 3]);
+    }
+}
+
+#[test]
 fn that_header_is_whole_where_conda_has_rewritten_the_paths_in_it() {
     let project = Project::with_matrix(&format!("[kernel.k]\nsource = 'k.hip'\n{LAUNCH}"));
     let cell = project.write("k.hip", HIP).run_one("--rocm 6.0 --llvm 17 --target gfx90a");
