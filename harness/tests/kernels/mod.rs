@@ -45,7 +45,8 @@ fn llvm_12_leaves_no_stack_for_recursion() {
     let cell =
         Project::new().run_one("--rocm 6.3 --llvm 12 --target gfx906 --kernel dynamic-stack");
     assert_verdict(&cell, "fail dispatch 0x29");
-    assert_contains(&cell["stages"].to_string(), "beyond the scratch that was asked for");
+    assert_contains(&cell["cause"].to_string(), "beyond the scratch that was asked for");
+    assert_contains(&cell["cause"]["fix"].to_string(), "use LLVM 14 or later");
 }
 
 #[test]

@@ -81,6 +81,15 @@ pub fn gfx_override(evidence: &Evidence) -> Option<Finding> {
     (!chip.starts_with(posing_as)).then(|| Finding::new("gfx-override").because([posing]))
 }
 
+/// Only the virtual GPU says where an address lay.
+pub fn scratch_overrun(evidence: &Evidence) -> Option<Finding> {
+    let line = evidence.log.line_with(&["beyond the scratch that was asked for"])?;
+    let finding = Finding::new("memory-fault")
+        .summary("The kernel went past the end of its scratch memory, which holds its stack and private arrays.")
+        .fix("If it recurses, use LLVM 14 or later, since older ones leave room for one frame, or recurse less deeply. Otherwise check the indexes into its private arrays.");
+    Some(finding.because([line]))
+}
+
 pub fn hang(evidence: &Evidence) -> Option<Finding> {
     let cell = evidence.cell.filter(|cell| cell.outcome == Outcome::Timeout)?;
     (cell.stage == Some(Stage::Dispatch))

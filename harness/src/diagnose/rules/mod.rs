@@ -40,6 +40,7 @@ pub const ALL: &[Rule] = &[
     execute::libraries_predate_abi,
     execute::bad_descriptor,
     execute::gfx_override,
+    execute::scratch_overrun,
     execute::hang,
     execute::wrong_result,
     execute::shutdown_crash,
