@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::cache::{Artifact, Record};
 use super::flags::{Flags, words};
@@ -21,6 +21,8 @@ const IR: &str = "kernel.ll";
 const LINKED: &str = "linked.bc";
 const OPTIMIZED: &str = "optimized.bc";
 const RELOCATABLE: &str = "kernel.o";
+/// An older driver ignores `-emit-llvm`, and links device libraries whatever it is told.
+const FIRST_TO_EMIT_HIP_BITCODE: u32 = 10;
 
 pub fn build(work: &mut Work, source: &Source) -> Flow<Artifact> {
     let llvm = work.llvm(Releases::llvm)?;
@@ -94,6 +96,11 @@ impl Builder<'_> {
         let mut options =
             vec![format!("-O{}", self.source.optimize), "-emit-llvm".into(), "-c".into()];
         if let Some(hip) = hip {
+            ensure!(
+                self.llvm.major >= FIRST_TO_EMIT_HIP_BITCODE,
+                "clang {} cannot stop at bitcode for HIP, as `source` needs; use `compile`, or exclude it",
+                self.llvm.major
+            );
             options.extend(hip.flags(if self.llvm.major >= 11 {
                 "-nogpuinc"
             } else {

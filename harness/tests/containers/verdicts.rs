@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use serde_json::Value;
 
 use super::{ENGINES, call};
-use crate::support::{Project, assert_verdict, verdict};
+use crate::support::{Project, assert_contains, assert_verdict, verdict};
 
 fn verdicts(cells: &[Value]) -> BTreeMap<String, String> {
     cells.iter().map(|cell| (cell["id"].to_string(), verdict(cell))).collect()
@@ -59,6 +59,10 @@ fn debians_releases_run_from_our_containerfiles_beside_condas() {
     assert_eq!(exact("rocm"), ["5.2.3@debian", "6.1.2@debian"]);
     assert_eq!(exact("device_libs"), ["5.2.3@debian", "6.0@debian"]);
     assert_eq!(exact("llvm"), ["11.0.1@debian", "17.0.6@conda", "22.1.2@conda", "9.0.1@debian"]);
+
+    // Our pipeline's limit is no verdict on clang 9.
+    let hip = "run --engine podman --device none --rocm 5.2 --llvm 9 --target gfx900 --kernel hip";
+    assert_contains(&project.rocmatrix(hip).expect(3).stdout, "cannot stop at bitcode");
 
     // Debian patches its runtime to accept this, which is why the packager is recorded.
     let axes = "--rocm 6.1@debian,6.1@conda --llvm 17 --target gfx900 --gpu gfx906 --kernel saxpy";
