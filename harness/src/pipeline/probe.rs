@@ -99,7 +99,12 @@ fn ask(
         timeout: work.workshop.options.stage_timeout(),
         events: EVENTS.into(),
     };
-    gpu.probe(rocm, &work.cell.details.env, ("run", &request), scratch.path())
+    let mut env = work.cell.details.env.clone();
+    if loader == Loader::Hip {
+        // Only its log says why HIP refuses an object that ROCr takes.
+        env.entry("AMD_LOG_LEVEL".into()).or_insert_with(|| "1".into());
+    }
+    gpu.probe(rocm, &env, ("run", &request), scratch.path())
 }
 
 fn conclude(work: &mut Work, gpu: &Gpu, visit: &Visit, evidence: Evidence) -> Flow<()> {

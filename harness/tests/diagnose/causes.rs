@@ -93,6 +93,13 @@ fn a_compiler_that_predates_the_gpu_or_the_code_object_version() {
 }
 
 #[test]
+fn hip_is_asked_for_its_reasons() {
+    let cell = cell("--rocm 6.1 --llvm 22 --loader hip");
+    assert_contains(&cell["stages"].to_string(), "COMGR failed to get code object ISA name");
+    assert_causes(&cell, &["code-object-too-new"]);
+}
+
+#[test]
 fn a_generic_target_that_the_runtime_does_not_load() {
     let flags = "--target gfx11-generic --gpu gfx1100 --code-object 6";
     check(
