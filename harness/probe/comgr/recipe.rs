@@ -12,6 +12,8 @@ pub type Version = (usize, usize);
 const TARGET_IDS: Version = (2, 0);
 /// From here on, `AddDeviceLibraries` is told the code object version.
 const ABI_LIBRARIES: Version = (2, 5);
+/// comgr asks clang to link the libraries after optimizing, which for IR it then never does.
+const LINK_BEFORE_OPTIMIZING: [&str; 2] = ["-Xclang", "-mno-link-builtin-bitcode-postopt"];
 
 pub struct Recipe {
     pub isa: String,
@@ -53,7 +55,9 @@ pub fn recipe(version: Version, target: &TargetId, request: &CompileRequest) -> 
             steps.push(step("compile", Action::AddPrecompiledHeaders, &[]));
         }
         if compiles_with_libraries {
-            steps.push(step("compile", Action::CompileWithDeviceLibraries, &front_end));
+            let early = LINK_BEFORE_OPTIMIZING.map(String::from).into_iter().filter(|_| is_ir);
+            let options: Vec<_> = early.chain(front_end).collect();
+            steps.push(step("compile", Action::CompileWithDeviceLibraries, &options));
         } else if compiles {
             steps.push(step("compile", Action::Compile, &front_end));
         }
@@ -157,6 +161,15 @@ mod tests {
             assert_eq!(numbers.collect::<Vec<_>>(), actions, "{version:?} {language:?}");
             assert_eq!(recipe.language.number(version.0), language_number);
         }
+    }
+
+    #[test]
+    fn version_3_is_told_to_link_the_libraries_into_ir() {
+        let is_told = |language| {
+            let compile = &recipe_for((3, 0), language).steps[0];
+            compile.options.iter().any(|it| it == "-mno-link-builtin-bitcode-postopt")
+        };
+        assert!(is_told(Language::Ir) && is_told(Language::Bitcode) && !is_told(Language::Hip));
     }
 
     #[test]
