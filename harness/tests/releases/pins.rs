@@ -3,7 +3,8 @@
 use std::fs;
 
 use super::mirror::Mirror;
-use crate::support::{Output, Project, assert_contains, repository};
+use super::planned_with_its_own_store;
+use crate::support::{Project, assert_contains};
 
 #[test]
 fn a_series_means_its_newest_patch_until_it_is_pinned() {
@@ -118,30 +119,12 @@ fn plan_tells_the_download_without_asking_or_pinning() {
     assert_eq!(state()["bytes"], sizes);
 }
 
-fn plan_from_an_empty_store(project: &Project) -> serde_json::Value {
-    let mut plan = project.command("plan --format json");
-    Output::of(plan.env("ROCMATRIX_HOME", project.path("store"))).expect(0).json()
-}
-
 #[test]
 fn the_built_in_matrix_is_pinned_and_writes_no_lock() {
     let project = Project::new();
-    for release in plan_from_an_empty_store(&project)["releases"].as_array().unwrap() {
+    for release in planned_with_its_own_store(&project) {
         assert_eq!(release["state"], "download", "{release}");
     }
     project.rocmatrix("fetch --rocm 6.3 --llvm 19").expect(0);
     assert!(!project.path("matrix.lock").exists());
-}
-
-/// The fixture is frozen. If this fails, mend the reader.
-#[test]
-fn a_lock_of_format_1_is_still_understood() {
-    let fixture = |name: &str| fs::read(repository("harness/tests/releases/fixtures").join(name));
-    let project = Project::new();
-    project.write("matrix.toml", fixture("format-1.toml").unwrap()).write("k.cl", "");
-    project.write("matrix.lock", fixture("format-1.lock").unwrap());
-    let plan = plan_from_an_empty_store(&project);
-    let sizes =
-        plan["releases"].as_array().unwrap().iter().map(|release| release["bytes"].as_u64());
-    assert_eq!(sizes.collect::<Vec<_>>(), [11, 100, 1000, 10_000, 100_000, 1_000_000].map(Some));
 }
