@@ -9,10 +9,12 @@ use anyhow::{Context, Result};
 
 use crate::exit::BadInput;
 use crate::results::{self, Outcome, Results};
-use crate::{files, locks, progress, report};
+use crate::{files, locks, progress, report, slurm};
 
 pub const PAGE: &str = "index.html";
 /// Holds the last complete results for as long as `results.json` holds those of an unfinished run.
+const LAST_COMPLETE: &str = "last-complete-results.json";
+/// Earlier releases kept them here. Users name their own baselines so too, so it is only read.
 const PREVIOUS: &str = "previous.json";
 
 pub struct Output {
@@ -39,13 +41,13 @@ impl Output {
     pub fn write(&self, results: &Results, baseline: Option<&Results>) -> Result<()> {
         // The results go last. They may be the baseline, which must outlive any failure here.
         files::replace(&self.dir.join(PAGE), report::html(slice::from_ref(results), baseline)?)?;
-        let (file, previous) = (self.dir.join(results::FILE_NAME), self.dir.join(PREVIOUS));
+        let (file, kept) = (self.dir.join(results::FILE_NAME), self.dir.join(LAST_COMPLETE));
         if !results.run.complete && results::read(&file).is_ok_and(|last| last.run.complete) {
-            files::replace(&previous, fs::read(&file)?)?;
+            files::replace(&kept, fs::read(&file)?)?;
         }
         files::replace(&file, results::to_json(results))?;
         if results.run.complete {
-            let _ = fs::remove_file(previous);
+            let _ = fs::remove_file(kept);
         }
         self.remove_leftovers(results);
         Ok(())
@@ -61,10 +63,7 @@ impl Output {
         }
         // The folders of Slurm jobs that died are kept for as long as a cell may point to them.
         if results.run.complete && results.cells.iter().all(|cell| cell.outcome != Outcome::Error) {
-            for (_, dir) in self.entries("slurm").filter(|(_, dir)| dir.join("job.sh").exists()) {
-                let _ =
-                    fs::remove_dir_all(dir).and_then(|()| fs::remove_dir(self.dir.join("slurm")));
-            }
+            slurm::remove_job_folders(&self.dir);
         }
         let objects = results.cells.iter().filter_map(|cell| cell.details.object.as_ref());
         let digests: HashSet<&str> = objects.map(|object| object.sha256.as_str()).collect();
@@ -91,12 +90,15 @@ pub fn is_in(out: &Path, results: &Path) -> bool {
 /// Reads the results that a run starts from. A run that was cut short has replaced those in `out`
 /// with its own first half, which would hide its regressions from its second.
 pub fn read_earlier(out: &Path, path: &Path) -> Result<Results> {
-    let (results, previous) = (results::read(path)?, out.join(PREVIOUS));
-    if results.run.complete || !is_in(out, path) || !previous.exists() {
-        return Ok(results);
+    let results = results::read(path)?;
+    let kept = [LAST_COMPLETE, PREVIOUS].map(|name| out.join(name));
+    match kept.iter().find(|file| file.exists()) {
+        Some(kept) if !results.run.complete && is_in(out, path) => {
+            progress::note(format_args!("The last run did not finish; reading {}", kept.display()));
+            results::read(kept)
+        }
+        _ => Ok(results),
     }
-    progress::note(format_args!("The last run did not finish; reading {}", previous.display()));
-    results::read(&previous)
 }
 
 fn is_digest(name: &str) -> bool {

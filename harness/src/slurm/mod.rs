@@ -25,6 +25,10 @@ use crate::results::{Axes, Cell, Host};
 use crate::{files, interrupt, progress};
 
 const SCRIPT: &str = include_str!("job.sh");
+const SCRIPT_NAME: &str = "job.sh";
+/// Below `--out`, with a folder for each run.
+const FOLDER: &str = "slurm";
+const RUN_PREFIX: &str = "run-";
 
 /// Refuses, before anything is written, what Slurm would refuse.
 pub fn check(plan: &Plan, cells: &[Axes]) -> Result<()> {
@@ -55,11 +59,11 @@ pub fn run(
     mut collect: impl FnMut(Cell) -> Result<()>,
 ) -> Result<BTreeMap<String, Host>> {
     // The jobs of a run that was killed may still be writing, so each run has a new folder.
-    let parent = path::absolute(out)?.join("slurm");
+    let parent = path::absolute(out)?.join(FOLDER);
     let dir = fs::create_dir_all(&parent)
-        .and_then(|()| tempfile::TempDir::with_prefix_in("run-", &parent));
+        .and_then(|()| tempfile::TempDir::with_prefix_in(RUN_PREFIX, &parent));
     let dir = dir.with_context(|| format!("cannot create {}", parent.display()))?.keep();
-    files::replace(&dir.join("job.sh"), SCRIPT)?;
+    files::replace(&dir.join(SCRIPT_NAME), SCRIPT)?;
 
     // Fixes are tried after the last cell, and so never reach a job's journal.
     let live = !flags.iter().any(|flag| flag == "--try-fixes");
@@ -81,6 +85,19 @@ pub fn run(
     Ok(watch.hosts)
 }
 
+/// Removes what the jobs of earlier runs left. The user may have a `slurm` folder there too.
+pub fn remove_job_folders(out: &Path) {
+    let parent = out.join(FOLDER);
+    for entry in fs::read_dir(&parent).into_iter().flatten().flatten() {
+        let script = fs::read_to_string(entry.path().join(SCRIPT_NAME));
+        if entry.file_name().to_string_lossy().starts_with(RUN_PREFIX)
+            && script.is_ok_and(|script| script == SCRIPT)
+        {
+            let _ = fs::remove_dir_all(entry.path()).and_then(|()| fs::remove_dir(&parent));
+        }
+    }
+}
+
 fn submit(plan: &ArrayPlan, dir: &Path, number: usize, flags: &[OsString]) -> Result<Array> {
     let array_dir = dir.join(format!("array-{number}"));
     let prepare = |(index, cells): (usize, &Vec<Axes>)| {
@@ -88,7 +105,7 @@ fn submit(plan: &ArrayPlan, dir: &Path, number: usize, flags: &[OsString]) -> Re
     };
     let jobs: BTreeMap<_, _> = (1..).zip(&plan.jobs).map(prepare).collect::<Result<_>>()?;
     let program = env::current_exe().context("cannot find this program's own file")?;
-    let mut script = [dir.join("job.sh"), array_dir, program].map(OsString::from).to_vec();
+    let mut script = [dir.join(SCRIPT_NAME), array_dir, program].map(OsString::from).to_vec();
     script.push("run".into());
     script.extend_from_slice(flags);
     let id = client::submit(&plan.options, &script).context("cannot submit to Slurm")?;

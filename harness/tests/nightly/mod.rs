@@ -10,6 +10,7 @@ use crate::support::{Project, assert_contains, verdict, wait_until};
 
 const TWELVE_CELLS: &str = "--rocm 6.1,6.3 --llvm 17,19,22 --target gfx900";
 const JOURNAL: &str = "reports/latest/journal.jsonl";
+const LAST_COMPLETE: &str = "reports/latest/last-complete-results.json";
 
 fn verdicts(cells: &[Value]) -> Vec<String> {
     let mut verdicts: Vec<_> =
@@ -112,8 +113,25 @@ fn an_interruption_does_not_cost_the_baseline_in_the_same_folder() {
         let changes = project.rocmatrix(&again).expect(1).stdout;
         assert_contains(&changes, "Regressions (1)");
         assert_contains(&changes, "Fixes (1)");
-        assert!(!project.path("reports/latest/previous.json").exists());
+        assert!(!project.path(LAST_COMPLETE).exists());
     }
+}
+
+#[test]
+fn the_baseline_that_an_earlier_release_set_aside_is_found() {
+    let project = interrupted_tonight("");
+    fs::rename(project.path(LAST_COMPLETE), project.path("reports/latest/previous.json")).unwrap();
+    let again = project.rocmatrix("run --device virtual --baseline reports/latest --resume");
+    assert_contains(&again.expect(1).stdout, "Regressions (1)");
+}
+
+#[test]
+fn the_users_own_files_in_the_output_folder_stay() {
+    let project = Project::with_script("rocm", "true");
+    let own = ["previous.json", "slurm/run-mi210/job.sh", "cells/rocm-6/a", "objects/a.hsaco"];
+    own.iter().for_each(|file| _ = project.write(file, "mine"));
+    project.rocmatrix("run --device virtual --out .").expect(0);
+    assert_eq!(own.map(|file| project.read(file)), ["mine"; 4]);
 }
 
 #[test]
