@@ -33,7 +33,7 @@ pub fn main(args: Args) -> Result<Exit> {
         Format::Json => output::print_json(&diff),
     };
     // A reader that leaves early, such as `head`, must not open the gate.
-    if diff.has_any(&args.gate.fail_on) {
+    if diff.has_any(args.gate.kinds()) {
         return Ok(Exit::GateFailed);
     }
     printed.map(|()| Exit::Done)
@@ -42,6 +42,9 @@ pub fn main(args: Args) -> Result<Exit> {
 pub fn compare(old: &Results, new: &Results) -> diff::Diff {
     if diff::share_no_cell(old, new) {
         progress::warn("none of these cells is in the earlier results, so none was compared");
+    }
+    for (side, results) in [("before", old), ("now", new)] {
+        report::gap(&results.run).inspect(|gap| progress::warn(format_args!("{side}: {gap}")));
     }
     diff::between(old, new)
 }

@@ -10,12 +10,12 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::output;
-use crate::exit::{BadInput, Exit, Interrupted, bad_input};
+use crate::exit::{BadInput, Exit, Interrupted};
 use crate::matrix::{self, Plan, PlannedCell, Selection};
 use crate::results::diff::FailOn;
-use crate::results::{Outcome, Results, Run, Shard};
+use crate::results::{Results, Run, Shard};
 use crate::schedule::gates::Gates;
-use crate::schedule::{self, Request, Session};
+use crate::schedule::{self, Request, Session, rerun};
 use crate::store::Store;
 use crate::{device, digest, interrupt, progress, report, shard};
 
@@ -78,14 +78,22 @@ pub fn main(mut args: Args) -> Result<Exit> {
     let earlier = |path: &PathBuf| schedule::read_earlier(&args.out, path);
     let baseline = args.baseline.as_ref().map(earlier).transpose()?;
     let to_rerun = args.rerun_failed.as_ref().map(earlier).transpose()?;
-    let cells = chosen_cells(&args, &plan, to_rerun.as_ref())?;
-    if cells.is_empty() && args.rerun_failed.is_some() {
-        progress::note("No cell of this plan failed there, so nothing was run or written");
-        return Ok(Exit::Done);
+    if args.fail_on.is_given() && baseline.is_none() {
+        progress::warn("--fail-on has no effect without --baseline");
     }
+    let mut cells = own_cells(&args, &plan)?;
     // Running failures again into their own folder must not wipe out the passes beside them.
     let is_in_place = args.rerun_failed.as_ref().is_some_and(|it| schedule::is_in(&args.out, it));
-    let standing = to_rerun.filter(|_| is_in_place).map(|it| it.cells).unwrap_or_default();
+    if let Some(earlier) = &to_rerun {
+        rerun::narrow(&mut cells, &plan, earlier, is_in_place)?;
+    }
+    let standing = to_rerun.filter(|_| is_in_place);
+    if cells.is_empty() && args.rerun_failed.is_some() {
+        progress::note("No cell of this plan failed there, so nothing was run or written");
+        let judge = |standing| conclude(&args, &standing, baseline.as_ref(), None);
+        return Ok(standing.map_or(Exit::Done, judge));
+    }
+    let standing = standing.map(|it| it.cells).unwrap_or_default();
     let all_axes = plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec();
     let timeout = args.options.pipeline.timeout.map(|it| it.as_secs_f64().to_string());
     let timeout_flag = timeout.into_iter().flat_map(|seconds| ["--timeout".into(), seconds]);
@@ -138,7 +146,7 @@ fn conclude(
 
     let mut exit = Exit::Done;
     if results.run.complete {
-        let changes = changes.as_ref().map(|diff| (diff, args.fail_on.fail_on.as_slice()));
+        let changes = changes.as_ref().map(|diff| (diff, args.fail_on.kinds()));
         let reasons;
         (exit, reasons) = Gates { strict: args.strict, changes }.judge(results);
         reasons.iter().for_each(|reason| progress::note(format_args!("error: {reason}")));
@@ -164,25 +172,9 @@ fn load_plan(args: &Args, store: &Store) -> Result<Plan> {
     plan
 }
 
-fn chosen_cells(args: &Args, plan: &Plan, to_rerun: Option<&Results>) -> Result<Vec<PlannedCell>> {
+/// The part of the plan that falls to this shard or Slurm job.
+fn own_cells(args: &Args, plan: &Plan) -> Result<Vec<PlannedCell>> {
     let mut cells = plan.cells.clone();
-    if let Some(earlier) = to_rerun {
-        let went_wrong = |outcome: Outcome| {
-            outcome.is_failure() || matches!(outcome, Outcome::Flaky | Outcome::Error)
-        };
-        let failed: HashSet<_> = earlier
-            .cells
-            .iter()
-            .filter(|cell| went_wrong(cell.outcome))
-            .map(|cell| &cell.axes)
-            .collect();
-        cells.retain(|cell| failed.contains(&cell.axes));
-        if cells.is_empty() && !failed.is_empty() {
-            return Err(bad_input(
-                "none of the earlier failures is in this plan; give the matrix and flags of that run",
-            ));
-        }
-    }
     if let Some(path) = &args.cells {
         let ids = fs::read_to_string(path).context(BadInput::unreadable(path))?;
         let ids: HashSet<&str> = ids.lines().collect();

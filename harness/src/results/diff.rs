@@ -48,9 +48,19 @@ impl Kind {
 #[derive(Debug, Clone, clap::Args)]
 pub struct FailOn {
     /// The kinds of change that make the exit code 1: any of regressions, lost, flaky, changed and
-    /// fixes, or none
-    #[arg(long, value_name = "LIST", default_value = "regressions,lost", value_parser = parse_kinds)]
-    pub fail_on: Kinds,
+    /// fixes, or none [default: regressions,lost]
+    #[arg(long, value_name = "LIST", value_parser = parse_kinds)]
+    fail_on: Option<Kinds>,
+}
+
+impl FailOn {
+    pub fn is_given(&self) -> bool {
+        self.fail_on.is_some()
+    }
+
+    pub fn kinds(&self) -> &[Kind] {
+        self.fail_on.as_deref().unwrap_or(&[Kind::Regressions, Kind::Lost])
+    }
 }
 
 /// Under another name than `Vec`, clap takes the list as one value, which lets `none` be empty.

@@ -1,7 +1,7 @@
 //! `results.json`. Every release must open what an earlier one wrote, so a field is never renamed
 //! or removed, and a new one needs a default.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, slice};
 
 use jiff::Timestamp;
@@ -39,6 +39,9 @@ pub struct Run {
     pub shard: Option<Shard>,
     /// The shards that a merge was not given.
     pub missing_shards: Vec<Shard>,
+    /// The ids of the cells that an interrupted run was to run, and did not.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unfinished: BTreeSet<String>,
     /// The axes that flags replaced. A cell with another value was left out on purpose.
     pub selected: Selected,
     /// In a merge of runs with different axis flags, the `selected` of each. A cell that is in none
@@ -66,7 +69,9 @@ impl Run {
         let has_cell = |selected: &Selected| {
             selected.iter().all(|(axis, names)| names.iter().any(|name| axes.name(*axis) == name))
         };
-        self.shard.is_some() || self.failures_only || !self.selections().iter().any(has_cell)
+        let is_part = self.shard.is_some() || self.failures_only;
+        !self.unfinished.contains(&axes.id())
+            && (is_part || !self.selections().iter().any(has_cell))
     }
 }
 

@@ -84,6 +84,7 @@ pub fn describe(runs: &[Results]) -> Run {
         plan: newest.plan.clone().filter(|_| all.iter().all(|run| run.plan == newest.plan)),
         shard: None,
         missing_shards,
+        unfinished: unfinished(&standing, runs),
         selected: covering(&selections),
         selected_by_each: if selections.len() > 1 { selections } else { Vec::new() },
         failures_only: all.iter().all(|run| run.failures_only),
@@ -99,6 +100,15 @@ fn redoes(later: &Run, earlier: &Run) -> bool {
         && later.plan == earlier.plan
         && later.hosts.keys().eq(earlier.hosts.keys())
         && (later.shard.is_none() || later.shard == earlier.shard)
+}
+
+/// What the interrupted runs left undone, and no run has a result for.
+fn unfinished(standing: &[&Run], runs: &[Results]) -> BTreeSet<String> {
+    let mut ids: BTreeSet<_> = standing.iter().flat_map(|run| &run.unfinished).cloned().collect();
+    for cell in runs.iter().flat_map(|results| &results.cells) {
+        ids.remove(&cell.id);
+    }
+    ids
 }
 
 fn same_night(earlier: &Run, later: &Run) -> bool {

@@ -4,6 +4,7 @@ mod execute;
 pub mod gates;
 mod journal;
 mod output;
+pub mod rerun;
 mod retries;
 mod run;
 mod session;

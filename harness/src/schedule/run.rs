@@ -84,6 +84,7 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
     };
     drop(bar);
 
+    let unfinished = pending.iter().map(Axes::id).filter(|id| !finished.contains_key(id)).collect();
     let in_plan_order = |planned: &PlannedCell| match &planned.excluded {
         Some(reason) => Some(excluded(session, &planned.axes, reason)),
         None => {
@@ -102,6 +103,7 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
     }
     let run = Run {
         complete: cut_short.is_none() && cells.len() == request.cells.len(),
+        unfinished,
         started: Some(started),
         seconds: Some(clock.elapsed().as_millis() as f64 / 1e3),
         version: Some(env!("CARGO_PKG_VERSION").into()),

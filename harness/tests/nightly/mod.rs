@@ -183,6 +183,67 @@ fn the_failures_of_an_earlier_run_can_be_run_alone() {
     assert_eq!(verdicts(&alone), verdicts(&failures));
 }
 
+/// Kernels `a` to `d`, each a script of that name that passes.
+fn four_scripts() -> Project {
+    let names = ["a", "b", "c", "d"];
+    let kernels = names.map(|name| format!("[kernel.{name}]\nrun = ['sh', '{name}']\n"));
+    let matrix = format!("[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\n{}", kernels.concat());
+    let project = Project::with_matrix(&matrix);
+    names.iter().for_each(|name| _ = project.write(name, "true"));
+    project
+}
+
+fn interrupt_in_b(project: &Project, flags: &str) {
+    let mut run = start(project.write("b", "touch started; sleep 900"), flags);
+    wait_until(|| project.path("started").exists());
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+    project.write("b", "true");
+}
+
+#[test]
+fn a_shard_reruns_all_of_its_own_failures() {
+    let project = four_scripts();
+    project.write("c", "false").write("d", "false").run("--shard 2/2");
+    project.write("c", "true").write("d", "true");
+    let cells = project.run("--shard 2/2 --rerun-failed reports/latest");
+    assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass run"; 2]);
+}
+
+#[test]
+fn a_rerun_in_place_also_runs_what_was_never_reached() {
+    let project = four_scripts();
+    interrupt_in_b(project.write("a", "false"), "");
+    let cells = project.write("a", "true").run("--rerun-failed reports/latest");
+    assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass run"; 4]);
+}
+
+#[test]
+fn a_rerun_in_place_with_nothing_to_run_still_judges_the_results() {
+    let project = four_scripts();
+    project.rocmatrix("run --device none").expect(0);
+    let again = project.rocmatrix("run --device none --rerun-failed reports/latest --strict");
+    assert_contains(&again.expect(1).stderr, "4 of 4 cells did not pass");
+}
+
+#[test]
+fn an_interrupted_shard_has_lost_its_own_cells_and_no_others() {
+    let project = four_scripts();
+    project.rocmatrix("run --device virtual --out whole").expect(0);
+    interrupt_in_b(&project, "--shard 1/2");
+    let diff = project.rocmatrix("diff whole reports/latest --format json").expect(1);
+    assert_contains(&diff.stderr, "now: The results are incomplete");
+    let lost = diff.json()["lost"].as_array().unwrap().clone();
+    assert_eq!(lost.iter().map(|cell| &cell["kernel"]).collect::<Vec<_>>(), ["b"]);
+}
+
+#[test]
+fn kinds_of_change_without_a_baseline_get_a_warning() {
+    let stderr = |flags| four_scripts().rocmatrix(flags).expect(0).stderr;
+    assert_contains(&stderr("run --device none --fail-on flaky"), "without --baseline");
+    assert!(!stderr("run --device none").contains("--baseline"));
+}
+
 #[test]
 fn a_journal_of_format_1_can_still_be_resumed() {
     let project = Project::with_matrix(include_str!("format-1/matrix.toml"));
