@@ -140,7 +140,23 @@ fn list_cells(
     let extra = included.iter().filter(|axes| unlisted.contains(axes));
     cells.extend(extra.map(|axes| PlannedCell { included: true, ..axes.clone().into() }));
     cells.iter().try_for_each(|cell| check_id(&cell.axes))?;
+    check_ids_differ(&cells)?;
     Ok(cells)
+}
+
+/// An id leaves out an lld that is the cell's LLVM, and so one that is `none`.
+fn check_ids_differ(cells: &[PlannedCell]) -> Result<()> {
+    let axes = cells.iter().map(|cell| &cell.axes);
+    let (without_lld, others): (Vec<_>, Vec<_>) = axes.partition(|axes| axes.lld.is_none());
+    let with_llvm = without_lld.into_iter().filter(|axes| axes.llvm.is_some());
+    let ids: HashSet<_> = with_llvm.map(Axes::id).collect();
+    match others.into_iter().find(|axes| !ids.is_empty() && ids.contains(&axes.id())) {
+        Some(axes) => Err(bad_input(format!(
+            "two cells would have the id {}; `lld` cannot be both `none` and the cell's LLVM",
+            axes.id()
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn check_id(axes: &Axes) -> Result<()> {

@@ -10,6 +10,7 @@ use super::grid::Grid;
 use super::names::{self, Vocabulary};
 use crate::exit::bad_input;
 use crate::results::{Axes, Axis};
+use crate::version;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Selection {
@@ -95,7 +96,7 @@ impl AxisFlags {
             values => Ok(values.unwrap_or_else(|_| vec![item.trim().into()])),
         };
         let items = self.given().find(|given| given.0 == axis).map(|given| given.1);
-        items.map(|items| items.into_iter().map(values).flatten_ok().collect()).transpose()
+        items.map(|items| items.iter().map(|item| values(item)).flatten_ok().collect()).transpose()
     }
 
     pub(super) fn grid(&self, vocabulary: &Vocabulary) -> Result<Grid> {
@@ -108,7 +109,7 @@ impl AxisFlags {
         Ok(Grid::from_items(axes))
     }
 
-    fn given(&self) -> impl Iterator<Item = (Axis, Vec<&str>)> {
+    fn given(&self) -> impl Iterator<Item = (Axis, Vec<String>)> {
         let Self { rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel } = self;
         let flags = [rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel];
         let given = Axis::ALL.into_iter().zip(flags).filter(|(_, lists)| !lists.is_empty());
@@ -121,10 +122,22 @@ fn flag_error(axis: Axis, why: &str) -> anyhow::Error {
 }
 
 /// The comma in `>=15,<19` joins two bounds, and one at the end is only left over.
-fn split(list: &str) -> Vec<&str> {
-    let list = list.trim_end_matches([',', ' ']);
-    match list.split_once(',') {
-        Some((lower, upper)) if lower.starts_with('>') && names::is_bound(upper) => vec![list],
-        _ => list.split(',').collect(),
+fn split(list: &str) -> Vec<String> {
+    let items = list.trim_end_matches([',', ' ']).split(',').map(String::from);
+    let join = |first: String, second: String| match are_one_range(&first, &second) {
+        true => Ok(format!("{first},{second}")),
+        false => Err((first, second)),
+    };
+    items.coalesce(join).collect()
+}
+
+/// `<19,>=15` is one too, but `<15,>=19` is two.
+fn are_one_range(first: &str, second: &str) -> bool {
+    let number = |bound: &str| bound.trim_start_matches([' ', '<', '>', '=']).to_owned();
+    match [first, second].map(|item| item.trim_start().chars().next()) {
+        _ if first.contains(',') => false,
+        [Some('>'), Some('<')] => true,
+        [Some('<'), Some('>')] => version::compare(&number(second), &number(first)).is_lt(),
+        _ => false,
     }
 }

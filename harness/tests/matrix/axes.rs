@@ -151,3 +151,25 @@ fn a_frozen_matrix_of_format_1_still_opens() {
         assert_eq!(cells.iter().map(line).join(""), expected);
     }
 }
+
+#[test]
+fn two_bounds_in_a_flag_are_one_range_wherever_they_stand() {
+    for (list, expected) in [
+        (">=17,<19", &["17", "18"][..]),
+        ("<19,>=17", &["17", "18"]),
+        ("22,>=17,<19,12", &["22", "17", "18", "12"]),
+        ("<10,>=17,<19", &["9", "17", "18"]),
+        (">=15,<16,>=19.1,<20", &["15", "19"]),
+        ("18.1..19.1", &["18", "19"]),
+    ] {
+        assert_eq!(values(&cells(&Project::new(), &format!("--llvm '{list}'")), "llvm"), expected);
+    }
+}
+
+#[test]
+fn no_two_cells_have_one_id() {
+    let project = Project::with_script("rocm", "true");
+    assert_eq!(cells(&project, "--llvm 19 --lld 22,none").len(), 2);
+    let refused = project.rocmatrix("plan --llvm 19 --lld 19,none").expect(2);
+    assert_contains(&refused.stderr, "two cells would have the id");
+}

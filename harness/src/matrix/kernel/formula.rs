@@ -36,6 +36,9 @@ impl FromStr for Formula {
         if text.contains('^') || text.contains("**") {
             return Err("write pow(a, b) for a power, and `a xor b` for an exclusive or".into());
         }
+        if has_chained_comparison(text) {
+            return Err("comparisons do not chain; write `(a < b) & (b < c)`".into());
+        }
         let text = calls_as_operators(text)?;
         let expression = FlatEx::parse(&text).map_err(|error| error.msg().to_owned())?;
         match expression.var_names().iter().find(|name| *name != INDEX) {
@@ -49,6 +52,24 @@ impl Formula {
     pub fn at(&self, index: usize) -> Number {
         self.0.eval_relaxed(&[Whole(index as i128)]).unwrap_or(Undefined)
     }
+}
+
+/// Python would read `0 < i < 3` as two comparisons of `i`, and exmex as `(0 < i) < 3`.
+fn has_chained_comparison(text: &str) -> bool {
+    let text = text.replace("<<", "").replace(">>", "").replace("<=", "<").replace(">=", "<");
+    let text = text.replace("==", "<").replace("if", ",").replace("else", ",");
+    let (mut has_compared, mut outside) = (false, Vec::new());
+    for character in text.chars() {
+        match character {
+            '<' | '>' | '!' if has_compared => return true,
+            '<' | '>' | '!' => has_compared = true,
+            '(' => outside.push(std::mem::take(&mut has_compared)),
+            ')' => has_compared = outside.pop().unwrap_or_default(),
+            ',' => has_compared = false,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Turns `min(a, b)` into `((a) min (b))`, which exmex gets wrong where calls are nested.
@@ -253,6 +274,8 @@ mod tests {
             ("1 if i < 8 else 2 if i < 4 else 3", Whole(1)),
             ("1 if i < 4 else 2 if i < 6 else 3", Whole(3)),
             ("0 if i == 7 else 1 // (i - 7)", Whole(0)),
+            ("(2 <= i) & (i << 1 < 4)", Whole(0)),
+            ("max(i > 1, i != 7) == 1", Whole(1)),
             ("-pow(i, 2) + 1", Whole(-48)),
             ("2 * max(1, min(i + 1, 5 + 1))", Whole(12)),
             ("min(max(i, 9) + 1, max(20, i)) * 2", Whole(20)),
@@ -269,6 +292,9 @@ mod tests {
     fn what_could_be_misread_is_refused() {
         for text in ["i ^ 2", "i ** 2", "j + 1", "", "(i", "i +", "2 i", "min(i)", "min(1, 2, i)"] {
             assert!(text.parse::<Formula>().is_err(), "{text}");
+        }
+        for text in ["2 <= i < 4", "i > 2 & i < 5", "0 != (i) == 1"] {
+            assert!(text.parse::<Formula>().unwrap_err().contains("do not chain"), "{text}");
         }
     }
 
