@@ -24,6 +24,11 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// For a file that the user names, and may have linked to where it is published or shared.
+pub fn replace_through_link(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace(path.canonicalize().as_deref().unwrap_or(path), content)
+}
+
 /// Makes a folder once: `fill` works on a temporary one, which is then renamed. If the folder
 /// exists, or another process gets there first, that one stands.
 pub fn create_dir_once(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::matrix::AxisFlags;
 use crate::progress;
 use crate::report::{self, advice};
 use crate::results::recommend::{Constraints, recommend};
-use crate::results::{self, Axis, Cell, Device, standing};
+use crate::results::{self, Axis, Cell, Device, spread, standing};
 use crate::text::printable;
 
 /// Say which versions of ROCm and LLVM to support
@@ -51,7 +51,9 @@ pub fn main(args: Args) -> Result<Exit> {
     if let Some(gap) = report::gap(&merged.run) {
         progress::warn(gap);
     }
-    let cells = merged.cells.iter().filter(|cell| args.axes.matches(&cell.axes)).collect_vec();
+    let (cells, others): (Vec<_>, _) =
+        merged.cells.iter().partition(|cell| args.axes.matches(&cell.axes));
+    spread::check_advice(cells.iter().copied())?;
     let untested = untested(&args.axes, &cells)?;
     if cells.is_empty() {
         return Err(bad_input(printable(&nothing_matches(&args.axes, &merged.cells))));
@@ -69,7 +71,7 @@ pub fn main(args: Args) -> Result<Exit> {
         Evidence::Virtual => Some(Device::Virtual),
         Evidence::Emulator => Some(Device::Emulator),
     };
-    let recommendation = recommend(&cells, &Constraints { device, untested });
+    let recommendation = recommend(&cells, &Constraints { device, untested, others });
     match args.format {
         Format::Text => output::print(advice::text(&recommendation))?,
         Format::Json => output::print_json(&recommendation)?,

@@ -8,7 +8,10 @@ use rayon::prelude::*;
 use super::output;
 use crate::exit::{Exit, bad_input};
 use crate::report::{self, Report};
-use crate::{files, progress, results};
+use crate::results::{self, spread};
+use crate::{files, progress};
+
+const STDOUT: [&str; 3] = ["-", "/dev/stdout", "/dev/fd/1"];
 
 /// Merge the results of shards, runners and nights, and render them
 #[derive(clap::Args)]
@@ -56,7 +59,11 @@ pub fn main(args: Args) -> Result<Exit> {
         }
         Ok(results)
     };
-    let runs = args.results.par_iter().map(read).collect::<Result<_>>()?;
+    let runs: Vec<_> = args.results.par_iter().map(read).collect::<Result<_>>()?;
+    if matches!(format, Format::Html | Format::Markdown) {
+        let cells = runs.iter().flat_map(|run| &run.cells);
+        spread::check_grids(cells.clone()).and(spread::check_advice(cells))?;
+    }
     let baseline = args.baseline.as_ref().map(read).transpose()?;
     let report = Report::new(runs, baseline.as_ref());
     if let Some(gap) = report::gap(&report.results.run) {
@@ -69,8 +76,8 @@ pub fn main(args: Args) -> Result<Exit> {
         Format::Junit => report::junit::render(&report.results)?,
         Format::Csv => report::csv::render(&report.results)?,
     };
-    match args.out.as_ref().filter(|out| out.as_os_str() != "-") {
-        Some(out) => files::replace(out, text)?,
+    match args.out.as_ref().filter(|out| !STDOUT.iter().any(|name| *out == Path::new(name))) {
+        Some(out) => files::replace_through_link(out, text)?,
         None => output::print(text)?,
     }
     Ok(Exit::Done)

@@ -198,6 +198,11 @@ impl Axes {
         })
     }
 
+    /// What is stated besides the ROCm and the LLVM, which are a table's rows and columns.
+    pub fn without_releases(&self) -> Vec<(Axis, &str)> {
+        self.stated().filter(|(axis, _)| ![Axis::Rocm, Axis::Llvm].contains(axis)).collect()
+    }
+
     pub fn states(&self, axis: Axis) -> bool {
         self.stated().any(|(stated, _)| stated == axis)
     }

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
 use super::details::Details;
 use super::format::{Cell, FORMAT, Results, Run};
+use super::spread;
 use crate::exit::bad_input;
 use crate::text::{self, printable};
 use crate::{input, progress};
@@ -23,8 +24,6 @@ pub const JOURNAL: &str = "journal.jsonl";
 const MAX_MIB: u64 = 2048;
 /// No shard is ever empty, so this is far beyond any plan.
 const MAX_SHARDS: usize = 1_000_000;
-/// Tables have a place for every combination of names, so scattered cells could make them vast.
-const MAX_UNTESTED: usize = 1_000_000;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 /// CI systems hand out artifacts as zip files.
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -80,17 +79,7 @@ fn check(results: &Results) -> Result<()> {
         let is_possible = (1..=shard.count).contains(&shard.index) && shard.count <= MAX_SHARDS;
         ensure!(is_possible, "there is no such shard as {shard}");
     }
-    let names = |axis| results.cells.iter().map(|cell| cell.axes.name(axis)).unique().count();
-    // Without an LLVM, any other axis may become the columns.
-    let has_llvm = results.cells.iter().any(|cell| cell.axes.llvm.is_some());
-    let others = Axis::ALL.into_iter().filter(|axis| ![Axis::Rocm, Axis::Target].contains(axis));
-    let columns = if has_llvm { names(Axis::Llvm) } else { others.map(names).max().unwrap_or(1) };
-    let tiles = names(Axis::Rocm).saturating_mul(names(Axis::Target)).saturating_mul(columns);
-    ensure!(
-        tiles <= results.cells.len() + MAX_UNTESTED,
-        "its names make {tiles} combinations of ROCm, LLVM and target, and at most {MAX_UNTESTED} may be untested"
-    );
-    Ok(())
+    spread::check_grids(results.cells.iter())
 }
 
 fn parse_leniently(text: &str) -> Result<Results> {

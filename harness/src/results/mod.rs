@@ -8,6 +8,7 @@ mod file;
 mod format;
 pub mod merge;
 pub mod recommend;
+pub mod spread;
 pub mod standing;
 pub mod variants;
 mod verdict;

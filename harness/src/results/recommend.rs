@@ -1,7 +1,7 @@
 //! Which versions to support. A pair of releases works only if every kernel passed with it.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -18,11 +18,13 @@ const SETS_SHOWN: usize = 5;
 const SETS_SEARCHED: usize = 4096;
 
 #[derive(Debug, Default)]
-pub struct Constraints {
+pub struct Constraints<'a> {
     /// The only device whose passes count.
     pub device: Option<Device>,
     /// Names that were asked for, and that the results lack.
     pub untested: BTreeMap<Axis, Vec<String>>,
+    /// The cells that were not asked for. They still show which kernels a target is meant to run.
+    pub others: Vec<&'a Cell>,
 }
 
 #[derive(Debug, Serialize)]
@@ -100,10 +102,18 @@ pub fn recommend(cells: &[&Cell], constraints: &Constraints) -> Recommendation {
         own.peek().is_none() || own.any(|cell| !cell.details.included)
     };
     let required = kernels.iter().filter(is_required).cloned().collect_vec();
+    let mut groups = variants::of(&all, &names(Axis::Target));
+    groups.extend(variants::untested(&names(Axis::Target), &constraints.untested));
+    let others = constraints.others.iter().filter(|cell| !cell.details.excluded);
+    let run_elsewhere: HashSet<_> = others.map(|cell| cell.axes.without_releases()).collect();
+    let is_meant = |cell: &Cell| {
+        !cell.details.excluded || run_elsewhere.contains(&cell.axes.without_releases())
+    };
+
     let mut overall: Option<Table> = None;
     let mut targets = Vec::new();
-    for Group { variant, cells, is_spot_check } in variants::of(&all, &names(Axis::Target)) {
-        let table = tabulate(&cells, [&rocm, &llvm, &required], constraints.device);
+    for Group { variant, cells, is_spot_check } in groups {
+        let table = tabulate(&cells, [&rocm, &llvm, &required], constraints.device, is_meant);
         targets.push(TargetAdvice { variant, advice: advise(&table, &rocm, &llvm) });
         if is_spot_check {
             continue;
@@ -121,18 +131,19 @@ fn tabulate<'a>(
     cells: &[&'a Cell],
     [rocm, llvm, required]: [&[String]; 3],
     device: Option<Device>,
+    is_meant: impl Fn(&Cell) -> bool,
 ) -> Table {
     let pair_of = |cell: &&'a Cell| [Axis::Rocm, Axis::Llvm].map(|axis| cell.axes.name(axis));
     let by_pair = cells.iter().copied().into_group_map_by(pair_of);
     // A kernel that is excluded throughout is not meant for this target.
     let by_kernel = cells.iter().into_group_map_by(|cell| &cell.axes.kernel);
-    let is_meant = |kernel: &&String| {
-        by_kernel.get(kernel).is_none_or(|own| own.iter().any(|cell| !cell.details.excluded))
+    let counts = |kernel: &&String| {
+        by_kernel.get(kernel).is_none_or(|own| own.iter().any(|cell| is_meant(cell)))
     };
     let pair = |rocm: &str, llvm: &str| {
         let tried = by_pair.get(&[rocm, llvm]).into_iter().flatten().copied();
         let tried = tried.into_group_map_by(|cell| &cell.axes.kernel);
-        let kernels = required.iter().chain(tried.keys().copied()).filter(is_meant);
+        let kernels = required.iter().chain(tried.keys().copied()).filter(counts);
         let state = |kernel| tried.get(kernel).map_or(State::Untested, |own| judge(own, device));
         kernels.map(state).min().unwrap_or(State::Untested)
     };

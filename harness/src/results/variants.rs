@@ -53,6 +53,18 @@ pub fn of<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<Group<'a>> {
     targets.iter().flat_map(groups_of).collect()
 }
 
+/// An empty group for each target, with each name on an optional axis that no cell has.
+pub fn untested<'a>(targets: &[String], names: &BTreeMap<Axis, Vec<String>>) -> Vec<Group<'a>> {
+    let optional = names.iter().filter(|(axis, _)| OPTIONAL.contains(axis));
+    let named = optional.flat_map(|(axis, names)| names.iter().map(|name| (*axis, name.clone())));
+    let group = |(named, target): (_, &String)| Group {
+        variant: [(Axis::Target, target.clone()), named].into(),
+        cells: Vec::new(),
+        is_spot_check: false,
+    };
+    named.cartesian_product(targets).map(group).collect()
+}
+
 /// Whether some cell has an lld or device libraries that no cell asked for by name. Such cells
 /// merely took those of their own release, and belong together.
 fn follows_a_release(all: &[Standing], axis: Axis) -> bool {

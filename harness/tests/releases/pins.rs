@@ -128,3 +128,12 @@ fn the_built_in_matrix_is_pinned_and_writes_no_lock() {
     project.rocmatrix("fetch --rocm 6.3 --llvm 19").expect(0);
     assert!(!project.path("matrix.lock").exists());
 }
+
+#[test]
+fn a_lock_that_is_a_link_stays_one() {
+    let mirror = Mirror::with_runtimes(&["6.3.3"]);
+    mirror.project.write("shared.lock", "format = 1");
+    std::os::unix::fs::symlink("shared.lock", mirror.project.path("matrix.lock")).unwrap();
+    mirror.rocmatrix("fetch").expect(0);
+    assert_contains(&mirror.project.read("shared.lock"), "rocr-runtime-6.3.3");
+}

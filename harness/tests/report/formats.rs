@@ -167,3 +167,33 @@ fn the_command_that_runs_a_cell_again_keeps_the_axis_flags_of_its_run() {
     project.write("results.json", results(run, &[saxpy("pass virtual")]));
     assert_contains(&rendered(&project, "."), "--loader hsa");
 }
+
+#[test]
+fn a_report_is_written_through_a_link_and_added_to_a_redirected_stdout() {
+    let project = project_of(&[saxpy("pass virtual")]);
+    let table = rendered(&project, ". --format csv");
+    project.write("www/table.csv", "stale").write("summary", "earlier\n");
+    std::os::unix::fs::symlink("www/table.csv", project.path("link.csv")).unwrap();
+    rendered(&project, ". --out link.csv");
+    assert_eq!(project.read("www/table.csv"), table);
+
+    let summary = std::fs::File::options().append(true).open(project.path("summary")).unwrap();
+    let mut report = project.command("report . --format csv --out /dev/fd/1");
+    assert!(report.stdout(summary).status().unwrap().success());
+    assert_eq!(project.read("summary"), format!("earlier\n{table}"));
+}
+
+#[test]
+fn scattered_cells_are_refused_in_a_merge_and_as_variants_too() {
+    let project = Project::new();
+    let write = |name: &str, cell: fn(usize) -> Value| {
+        project.write(name, results(json!({}), &(0..200).map(cell).collect::<Vec<_>>()));
+    };
+    write("releases", |n| cell(&format!("{n} {n} gfx900 saxpy"), "pass"));
+    write("targets", |n| cell(&format!("6.1 19 gfx{n} saxpy"), "pass"));
+    write("gpus", |n| with(saxpy("pass"), json!({ "gpu": format!("gfx{n}") })));
+    for args in ["report releases targets", "recommend releases targets", "recommend releases gpus"]
+    {
+        assert_contains(&project.rocmatrix(args).expect(2).stderr, "may be untested");
+    }
+}

@@ -80,7 +80,7 @@ fn a_bad_file_is_refused_with_its_name_and_the_reason() {
     let scattered: Vec<_> =
         (0..200).map(|n| cell(&format!("{n} {n} gfx{n} saxpy"), "pass")).collect();
     let refusals = [
-        (results(json!({}), &scattered), "its names make 8000000 combinations"),
+        (results(json!({}), &scattered), "the cells' names make 8000000 combinations"),
         (String::new(), "it is empty"),
         (one(json!({}))[..60].into(), "it is cut short"),
         ("[matrix]".into(), "it is not JSON"),

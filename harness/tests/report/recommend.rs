@@ -174,3 +174,21 @@ fn an_included_kernel_or_target_is_not_missed_elsewhere() {
 ",
     );
 }
+
+#[test]
+fn a_flag_does_not_turn_an_excluded_kernel_into_a_pass() {
+    let mut cells = grid("gfx900", "saxpy", &[("6.3", "pp")]);
+    cells.extend(grid("gfx900", "math", &[("6.3", "p")]));
+    cells.push(with(cell("6.3 10 gfx900 math", "skip"), json!({ "excluded": true })));
+    for flags in ["", "--llvm 10"] {
+        assert_eq!(answer(&cells, flags)["overall"]["llvm_by_rocm"][0]["untested"], json!(["10"]));
+    }
+}
+
+#[test]
+fn a_name_that_is_missing_on_an_optional_axis_is_untested() {
+    let cells = grid("gfx900", "saxpy", &[("6.3", "p")]);
+    let works = |flags| answer(&cells, flags)["overall"]["llvm_by_rocm"][0]["works"].clone();
+    assert_eq!(works("--loader hsa"), json!(["9"]));
+    assert_eq!(works("--loader hsa,hip"), json!([]));
+}

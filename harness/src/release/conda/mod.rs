@@ -161,7 +161,7 @@ impl Conda {
         // A part that this run does not use must not stay behind on an older patch release.
         lock.0.retain(|request, pins| !mixes_versions(pins, &kin(request, &changes), request));
         lock.0.extend(changes.0);
-        if let Err(error) = files::replace(file, lock.render()?) {
+        if let Err(error) = files::replace_through_link(file, lock.render()?) {
             progress::warn(format_args!("{error:#}; the next run may get other builds"));
         }
         Ok(())
