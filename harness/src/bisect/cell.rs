@@ -61,7 +61,9 @@ pub fn only_cell(
     store: &Store,
     searched: Option<Axis>,
 ) -> Result<(Plan, Axes)> {
-    let plan = matrix::load(selection, store, device::native_targets)?;
+    let mut plan = matrix::load(selection, store, device::native_targets)?;
+    // An `[[include]]` adds a cell beside the grid, which the flags did not ask for.
+    plan.cells.retain(|cell| !cell.included);
     if let [cell] = plan.cells.as_slice() {
         let axes = cell.axes.clone();
         return Ok((plan, axes));

@@ -45,9 +45,7 @@ impl Redirect<'_> {
         let mut files: Vec<&mut PathBuf> = kernel.inputs.iter_mut().flatten().collect();
         let mut commands: Vec<_> = kernel.setup.iter_mut().chain(&mut kernel.run).collect();
         match &mut kernel.build {
-            Some(Build::Source(source)) => {
-                files.extend(source.includes.iter_mut().chain([&mut source.file]))
-            }
+            Some(Build::Source(source)) => source.relocate(|path| self.file(path)),
             Some(Build::Object(file)) => files.push(file),
             Some(Build::Command(command)) => commands.push(command),
             None => {}
@@ -74,11 +72,13 @@ impl Redirect<'_> {
         let path = dir.join(word);
         let names_file = word.contains('/') || (!is_program && path.is_file());
         let is_path = names_file && !word.starts_with("{{");
+        let fixed = dir.join(fixed_part(word));
+        let is_in_commit = self.moved(&fixed).is_some_and(|moved| (self.has)(&moved));
         let chosen = match self.moved(&path) {
             // A program never falls back on the checkout, where a build of another commit may lie.
-            Some(moved) if is_path && (is_program || (self.has)(&moved)) => moved,
+            Some(moved) if is_path && (is_program || is_in_commit) => moved,
             // The command's folder moves, so a path that stays behind is spelled out.
-            _ if is_path && path.exists() && self.moved(dir).is_some() => path,
+            _ if is_path && fixed.exists() && self.moved(dir).is_some() => path,
             // Such as `-I/checkout/include`, or a script for `sh -c`.
             _ => {
                 return word.replace(
@@ -102,6 +102,12 @@ impl Redirect<'_> {
             path.strip_prefix(self.checkout).ok().filter(|_| !path.starts_with(self.work_tree))?;
         Some(self.work_tree.join(inside))
     }
+}
+
+/// The folder of a path such as `tests/{{ target }}.sh`, and any other word as it is.
+fn fixed_part(word: &str) -> &str {
+    let before = word.split_once("{{").map(|(before, _)| before).filter(|it| !it.contains(' '));
+    before.and_then(|before| before.rsplit_once('/')).map_or(word, |(folder, _)| folder)
 }
 
 /// Follows `..` and links as far as the checkout, and no further: the rest of the path may not
@@ -129,7 +135,8 @@ mod tests {
         let shell = xshell::Shell::new().unwrap();
         let temp = shell.create_temp_dir().unwrap();
         let root = temp.path().canonicalize().unwrap();
-        for file in ["repo/cc", "repo/new.cl", "repo/lib.py", "tree/lib.py", "ci/k.cl"] {
+        for file in ["repo/cc", "repo/new.cl", "repo/lib.py", "tree/lib.py", "tree/t/a", "ci/k.cl"]
+        {
             shell.write_file(root.join(file), "").unwrap();
         }
         let redirect = Redirect {
@@ -146,6 +153,10 @@ mod tests {
             ("repo", "{{ output }}", false, "{{ output }}"),
             ("repo", "{{ llvm_path }}/bin/clang", true, "{{ llvm_path }}/bin/clang"),
             ("ci", "../repo/build/cc", true, "ROOT/tree/build/cc"),
+            ("ci", "../repo/t/{{ target }}.sh", false, "ROOT/tree/t/{{ target }}.sh"),
+            ("repo", "../ci/{{ kernel }}.cl", false, "ROOT/repo/../ci/{{ kernel }}.cl"),
+            ("repo", "-I{{ llvm_path }}/include", false, "-I{{ llvm_path }}/include"),
+            ("repo", "t/a {{ target }}", false, "t/a {{ target }}"),
             ("ci", "k.cl", false, "k.cl"),
             ("ci", "-IROOT/repo/include", false, "-IROOT/tree/include"),
             ("ci", "ROOT/repository/cc", true, "ROOT/repository/cc"),

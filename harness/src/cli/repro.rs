@@ -52,7 +52,7 @@ pub fn main(args: Args) -> Result<Exit> {
         results.run.matrix_flags.iter().skip_while(|word| *word != name).nth(1).cloned()
     };
     let selection = Selection {
-        matrix: args.matrix.or_else(|| flag("--matrix").map(Into::into)),
+        matrix: args.matrix.or_else(|| flag("--matrix").map(|path| matrix::expand_home(&path))),
         profile: args.profile.or_else(|| flag("--profile")),
         axes: AxisFlags::of_cell(&cell.axes),
     };

@@ -16,6 +16,7 @@ mod settings;
 mod sources;
 mod suggest;
 
+pub use document::expand_home;
 pub use kernel::{Build, CommandTemplate, Compiler, Kernel, Language, Source};
 pub use load::{FILE_NAME, load};
 pub use plan::{Plan, PlannedCell};

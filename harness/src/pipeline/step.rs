@@ -81,7 +81,7 @@ impl<'a> ToolStep<'a> {
             self.depends_on.push(workshop.cache.tree_digest(path)?);
         }
         if self.release.site.image.is_some() && !work.kernel.is_shipped {
-            let named = source.includes.iter().chain([&source.file]).cloned();
+            let named = source.header_paths().chain([&source.file]).cloned();
             self.mounts.extend(mounts::of_kernel(work.kernel, named));
         }
         // The shipped kernels' folder is named by its content.

@@ -14,7 +14,9 @@ use crate::pipeline::REQUEST;
 use crate::results::Stage;
 use crate::text::escape;
 
-const LINE_WIDTH: usize = 96;
+const LINE_WIDTH: usize = 92;
+/// Deep enough for the inside of a function. Indenting afterwards would change a word of two lines.
+const NEXT_LINE: &str = " \\\n        ";
 /// They served the harness, and change nothing.
 const LEFT_OUT: [&str; 3] = [NOTICES_VARIABLE, "TMPDIR", "HOSTNAME"];
 
@@ -54,7 +56,7 @@ pub fn line(command: &Command, folder: &Folder, has_deadline: bool) -> Result<Li
     }
     start.push(if command.inherited.is_some() { "env" } else { "env -i" }.into());
     start.extend(assignments(command, places));
-    Ok(Line { stage: command.stage, text: wrap(&start) + " \\\n    " + &wrap(&words) })
+    Ok(Line { stage: command.stage, text: wrap(&start) + NEXT_LINE + &wrap(&words) })
 }
 
 /// What the harness set, and nothing that was inherited: that may be a secret.
@@ -84,5 +86,5 @@ fn wrap(words: &[String]) -> String {
             _ => lines.push(word.clone()),
         }
     }
-    lines.join(" \\\n    ")
+    lines.join(NEXT_LINE)
 }

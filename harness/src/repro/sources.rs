@@ -34,10 +34,12 @@ impl Sources {
     pub fn of(kernel: &Kernel, commands: &[Command], scratch: &Path) -> Result<Self> {
         let (mut files, mut folders) = (BTreeSet::new(), BTreeSet::from([kernel.dir.clone()]));
         if let Some(Build::Source(source)) = &kernel.build {
-            folders.extend(
-                source.includes.iter().cloned().chain(source.file.parent().map(Into::into)),
-            );
-            follow_includes(source, source.file.clone(), &mut files);
+            let (searched, included): (Vec<_>, Vec<_>) =
+                source.header_paths().cloned().partition(|path| path.is_dir());
+            folders.extend(searched.into_iter().chain(source.file.parent().map(Into::into)));
+            for file in included.into_iter().chain([source.file.clone()]) {
+                follow_includes(source, file, &mut files);
+            }
         }
         for input in kernel.inputs.iter().flatten() {
             let walk = WalkDir::new(input).follow_links(true).into_iter();
@@ -73,7 +75,7 @@ fn follow_includes(source: &Source, file: PathBuf, found: &mut BTreeSet<PathBuf>
     found.insert(file.clone());
     for include in INCLUDE.captures_iter(&text) {
         let name = String::from_utf8_lossy(&include[1]);
-        let search = file.parent().into_iter().chain(source.includes.iter().map(PathBuf::as_path));
+        let search = file.parent().into_iter().chain(source.header_paths().map(PathBuf::as_path));
         if let Some(header) = search.map(|dir| dir.join(&*name)).find(|path| path.is_file()) {
             follow_includes(source, header, found);
         }

@@ -167,3 +167,14 @@ fn what_cannot_be_bisected_says_why() {
         assert_contains(&output.expect(exit_code).stderr, message);
     }
 }
+
+#[test]
+fn a_header_that_a_flag_names_is_the_commits() {
+    let factor = |number| ("inc/factor.h", format!("#define FACTOR {}", 2 + number / 2));
+    let history = History::new(4, factor);
+    let source = "source = 'twice.cl'\nflags = '-I repo/inc'\n#";
+    history.project.write("matrix.toml", MATRIX.replace("compile = ", source));
+    history.project.write("twice.cl", format!("#include <factor.h>\n{KERNEL}"));
+    let finding = bisect(&history.project, "--repo repo --good HEAD~3 --bad HEAD --build true", 0);
+    assert_boundary(&finding, &history.commits[1], &history.commits[2], &[]);
+}

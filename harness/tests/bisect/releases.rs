@@ -139,3 +139,11 @@ fn a_question_that_is_not_about_one_cell_is_bad_input() {
         );
     }
 }
+
+#[test]
+fn an_include_at_one_end_is_no_second_cell() {
+    let project = Project::with_script("rocm", "test $1 = 6.0");
+    let include = "\n[[include]]\nrocm = '6.1'\ngpu = 'gfx906'";
+    project.write("matrix.toml", project.read("matrix.toml") + include);
+    assert_boundary(&bisect(&project, "--axis rocm --good 6.0 --bad 6.1", 0), "6.0", "6.1", &[]);
+}

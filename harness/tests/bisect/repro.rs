@@ -3,6 +3,8 @@
 use std::fs;
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::support::{Output, Project, assert_contains, assert_verdict};
 
 const FOLDER: &str = "it's a $copy";
@@ -177,4 +179,38 @@ fn a_source_whose_libraries_were_added_for_it_is_built_as_in_the_last_try() {
         );
         run_script(&copy, &[]).expect(0);
     }
+}
+
+#[test]
+fn headers_that_flags_name_are_copied() {
+    let project =
+        Project::with_matrix(&format!("{OWN}source = 'k.cl'\nflags = '-Iinc -include first.h'"));
+    project.write("k.cl", "#include <k.h>\n__kernel void k(NONE) {}");
+    project.write("first.h", "#define NOTHING void").write("inc/k.h", "#define NONE NOTHING");
+    let repro = reproduce(&project, "", "partial symbol");
+    drop(project);
+    run_script(&repro, &[]).expect(0);
+}
+
+#[test]
+fn a_word_of_several_lines_is_kept_as_it_is() {
+    let project = Project::with_matrix(&format!(
+        r#"{OWN}compile = ["sh", "-c", "echo 'a\nb'; exit 9", "{{{{ output }}}}"]"#
+    ));
+    let repro = reproduce(&project, "", "fail compile");
+    let mut script = Command::new(format!("{FOLDER}/run.sh"));
+    script.current_dir(repro.path("")).env("TMPDIR", repro.path("")).env("CDPATH", ".");
+    assert_eq!(Output::of(&mut script).expect(9).stdout, "a\nb\n");
+}
+
+#[test]
+fn a_redacted_report_still_leads_to_its_matrix() {
+    let project = Project::with_script("rocm", "true");
+    let run = json!({ "matrix_flags": ["--matrix", "~/matrix.toml"] });
+    let cell = json!({ "rocm": "6.3", "target": "gfx900", "kernel": "script", "outcome": "pass" });
+    project.write("report.json", json!({ "format": 1, "run": run, "cells": [cell] }).to_string());
+    let store = project.rocmatrix("cache --format json").expect(0).json()["path"].clone();
+    let mut repro = project.command("repro report.json rocm-6.3_gfx900_script --out repro");
+    repro.env("HOME", project.path("")).env("ROCMATRIX_HOME", store.as_str().unwrap());
+    Output::of(&mut repro).expect(0);
 }

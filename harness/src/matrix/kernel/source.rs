@@ -17,6 +17,8 @@ pub struct Source {
     /// Folders to search for headers.
     pub includes: Vec<PathBuf>,
     pub flags: Vec<String>,
+    /// The project's folders and headers that `flags` name, spelled as they are there.
+    pub flag_paths: Vec<PathBuf>,
     /// Device libraries to link, such as `ocml`.
     pub libraries: Vec<String>,
     /// What follows `-O`.
@@ -33,6 +35,27 @@ pub enum Compiler {
 }
 
 impl Source {
+    /// Where the project's headers are: the folders to search, and the files that a flag includes.
+    pub fn header_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.includes.iter().chain(&self.flag_paths)
+    }
+
+    /// Puts each file and folder that it names in the place that `moved` gives.
+    pub fn relocate(&mut self, moved: impl Fn(&Path) -> PathBuf) {
+        for path in self.includes.iter_mut().chain([&mut self.file]) {
+            *path = moved(path);
+        }
+        for path in &mut self.flag_paths {
+            let old = path.display().to_string();
+            *path = moved(path);
+            for flag in &mut self.flags {
+                if let Some(option) = flag.strip_suffix(&old).filter(|it| !it.contains('/')) {
+                    *flag = format!("{option}{}", path.display());
+                }
+            }
+        }
+    }
+
     pub(super) fn read(table: &Table, node: Node, file: PathBuf) -> Result<Self> {
         let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let language = match extension.as_str() {
@@ -52,11 +75,14 @@ impl Source {
             Some("comgr") => Compiler::Comgr,
             _ => Compiler::Llvm,
         };
+        let mut flags = table.read("flags", read_flags)?.unwrap_or_default();
+        let flag_paths = anchor_paths(&node.document.dir, &mut flags);
         Ok(Self {
             file,
             language,
             includes: table.list("includes", read_include)?,
-            flags: table.read("flags", read_flags)?.unwrap_or_default(),
+            flags,
+            flag_paths,
             libraries: table.list("libraries", read_library)?,
             optimize: table.read("optimize", read_level)?.unwrap_or(DEFAULT_OPTIMIZATION).into(),
             compiler,
@@ -75,20 +101,21 @@ fn read_include(node: Node) -> Result<PathBuf> {
 
 /// A list, or one string as in `CFLAGS`.
 fn read_flags(node: Node) -> Result<Vec<String>> {
-    let flags = match node.value().as_str() {
+    match node.value().as_str() {
         Some(_) => shlex::split(node.text()?).ok_or_else(|| node.error("a quote is not closed")),
         None => node.each(Node::string),
-    };
-    Ok(with_paths_from(&node.document.dir, flags?))
+    }
 }
 
 /// The compiler runs in another folder, but paths are relative to the file that names them.
-fn with_paths_from(dir: &Path, mut flags: Vec<String>) -> Vec<String> {
+/// Returns the paths that were relative.
+fn anchor_paths(dir: &Path, flags: &mut [String]) -> Vec<PathBuf> {
     const TAKE_A_PATH: [&str; 5] = ["-I", "-isystem", "-iquote", "-include", "-imacros"];
     // What is not there may be a header on the search path.
-    let found = |path: &str| Some(dir.join(path)).filter(|path| path.exists());
-    let mut is_operand = false;
-    for flag in &mut flags {
+    let found =
+        |path: &str| Some(dir.join(path)).filter(|it| !path.starts_with('/') && it.exists());
+    let (mut is_operand, mut anchored) = (false, Vec::new());
+    for flag in flags {
         let option = TAKE_A_PATH.into_iter().find(|option| flag.starts_with(option));
         let option = if is_operand { Some("") } else { option };
         is_operand = option == Some(flag.as_str());
@@ -96,9 +123,10 @@ fn with_paths_from(dir: &Path, mut flags: Vec<String>) -> Vec<String> {
             && let Some(path) = found(&flag[option.len()..])
         {
             *flag = format!("{option}{}", path.display());
+            anchored.push(path);
         }
     }
-    flags
+    anchored
 }
 
 fn read_library(node: Node) -> Result<String> {

@@ -6,7 +6,7 @@
 # usage: run.sh{% if can_skip_build %} [--prebuilt]{% endif %}{% if is_virtual %} [--hardware]{% endif %}
 set -eu
 
-HERE=$(cd "$(dirname "$0")" && pwd)
+HERE=$(CDPATH='' cd "$(dirname "$0")" && pwd)
 WORK=$(mktemp -d)
 echo "Working in $WORK" >&2
 cd "$WORK"
@@ -89,7 +89,7 @@ echo "== setup" >&2
 build() {
 {%- for line in build %}
     echo "== {{ line.stage }}" >&2
-    {{ line.text | indent(width=4) }}
+    {{ line.text }}
 {%- endfor %}
 }
 {%- endif %}
