@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::mirror::Mirror;
 use super::server::Fault;
-use crate::support::{Output, assert_contains};
+use crate::support::{Output, assert_contains, wait_until};
 
 const RUNTIME: &str = "channel/linux-64/rocr-runtime-6.3.3-0.tar.bz2";
 
@@ -88,6 +88,17 @@ fn runs_that_share_a_store_download_once_and_keep_each_others_pins() {
     let downloads = mirror.server.take_downloads();
     assert_eq!(downloads.iter().filter(|file| file.ends_with(".tar.bz2")).count(), 3);
     mirror.rocmatrix("fetch --rocm 6.1,6.3 --locked --offline").expect(0);
+}
+
+#[test]
+fn a_package_that_another_job_is_downloading_is_waited_for() {
+    let mirror = Mirror::with_runtimes(&["6.1.0", "6.3.3"]);
+    let mut first = stalled_fetch(&mirror, "--rocm 6.1");
+    let log = fs::File::create(mirror.project.path("log")).unwrap();
+    let mut second = mirror.command("fetch --rocm 6.3").stderr(log).spawn().unwrap();
+    wait_until(|| mirror.project.read("log").contains("another job"));
+    first.kill().and_then(|()| first.wait()).unwrap();
+    assert!(second.wait().unwrap().success());
 }
 
 #[test]

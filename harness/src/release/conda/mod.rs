@@ -34,6 +34,8 @@ pub struct Conda {
     lock_file: Option<PathBuf>,
     lock: Lock,
     settled: Mutex<BTreeMap<Request, Result<Pins, String>>>,
+    /// Spares this process's threads a notice that they are waiting for another job.
+    installing: Mutex<()>,
 }
 
 impl Conda {
@@ -51,6 +53,7 @@ impl Conda {
             solver: Solver::new(&channel, &store.area(Area::Index)),
             lock: if options.update { Lock::default() } else { lock },
             settled: Mutex::default(),
+            installing: Mutex::default(),
             store: store.clone(),
             channel,
             options,
@@ -200,6 +203,9 @@ impl Conda {
 
     fn fill(&self, request: &Request, pins: &Pins, draft: &Path, prefix: &Path) -> Result<()> {
         self.store.hold(Area::Packages, WHOLE_AREA)?;
+        // rattler does not lock a download, and a second one would replace a package in use.
+        let _installing = self.installing.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.store.take_turn(Area::Packages.folder())?;
         let missing: Vec<_> = self.channel.missing(pins).collect();
         ensure!(
             missing.is_empty() || !self.options.offline,
