@@ -12,11 +12,13 @@ const KFD: &str = "/dev/kfd";
 const TOPOLOGY_NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 
 /// Records the runtime's verdict, unless something other than the cell's GPU may be behind it.
-pub fn stop_at_start(verdict: Stop) -> Stopped {
+/// `hsa_refuses` says whether `hsa_init` fails, and is asked only where that matters.
+pub fn stop_at_start(verdict: Stop, hsa_refuses: impl FnOnce() -> bool) -> Stopped {
     let gpus = gpus();
     let nodes: Vec<_> = gpus.iter().map(|gpu| gpu.render_node.clone()).collect();
     let has_started = matches!(verdict, Stop::NoGpu(_));
-    let doubt = obstacle(&nodes, has_started, open).or_else(|| other_models(&gpus, &verdict));
+    let doubt = obstacle(&nodes, has_started, open)
+        .or_else(|| other_models(&gpus, &verdict).filter(|_| hsa_refuses()));
     journal::stop(doubt.map_or(verdict, Stop::Unable))
 }
 
@@ -30,7 +32,7 @@ struct Gpu {
 /// too old, even if `ROCR_VISIBLE_DEVICES` leaves that one out.
 fn other_models(gpus: &[Gpu], verdict: &Stop) -> Option<String> {
     let is_mixed = gpus.windows(2).any(|pair| pair[0].model != pair[1].model);
-    (is_mixed && matches!(verdict, Stop::Hsa { .. })).then(|| {
+    is_mixed.then(|| {
         format!(
             "{verdict}, which any of this machine's different GPUs may have caused; \
              a container of Docker, or of Podman as root, would hide the others"

@@ -7,6 +7,7 @@ use super::sys::{self, Extra, Functions, Handle};
 use crate::amdgpu::kernarg::Segment;
 use crate::amdgpu::launch::Launch;
 use crate::probe::access;
+use crate::probe::hsa::runtime::Runtime;
 use crate::probe::journal::Result;
 use crate::probe::library::Library;
 
@@ -14,11 +15,15 @@ use crate::probe::library::Library;
 pub struct Hip(Functions);
 
 impl Hip {
-    pub fn start(library: Library) -> Result<Self> {
+    /// Hands `hsa` back. If HIP finds no device, that runtime is asked whether the fault is its own.
+    pub fn start(library: Library, hsa: Library) -> Result<(Self, Library)> {
         let functions = Functions(library);
         match functions.hipInit(0)? {
-            0 => Ok(Self(functions)),
-            status => Err(access::stop_at_start(functions.stop_for("hipInit", status))),
+            0 => Ok((Self(functions), hsa)),
+            status => {
+                let stop = functions.stop_for("hipInit", status);
+                Err(access::stop_at_start(stop, || Runtime::refuses_to_start(hsa)))
+            }
         }
     }
 

@@ -18,7 +18,7 @@ pub fn probe(request: &Request) -> Result<()> {
     let path = path.ok_or_else(|| journal::unable("the release has no libamdhip64.so".into()))?;
     // Opened first, so that HIP's need of it is met by this file and by no other on the machine.
     let hsa = Runtime::open_library(&request.runtime)?;
-    let hip = Hip::start(job::open_library(path, Library::Hip, "hipInit")?)?;
+    let (hip, hsa) = Hip::start(job::open_library(path, Library::Hip, "hipInit")?, hsa)?;
     // HIP has started the runtime already. This counts one more user, to ask for the agents.
     let runtime = Runtime::start(hsa)?;
     let gpu = runtime.choose_gpu()?;

@@ -26,8 +26,15 @@ impl Runtime {
         let functions = Functions(library);
         match functions.hsa_init()? {
             sys::SUCCESS => Ok(Self(functions)),
-            status => Err(access::stop_at_start(Stop::Hsa { call: "hsa_init".into(), status })),
+            status => {
+                Err(access::stop_at_start(Stop::Hsa { call: "hsa_init".into(), status }, || true))
+            }
         }
+    }
+
+    /// For a process that is about to end, and so never shuts it down.
+    pub fn refuses_to_start(library: Library) -> bool {
+        Functions(library).hsa_init().is_ok_and(|status| status != sys::SUCCESS)
     }
 
     pub fn agents(&self) -> Result<Vec<sys::Agent>> {
@@ -46,7 +53,7 @@ impl Runtime {
         }
         let Some(index) = chosen else {
             let absence = Stop::NoGpu("the runtime started but shows no GPU".into());
-            return Err(access::stop_at_start(absence));
+            return Err(access::stop_at_start(absence, || false));
         };
         Ok(Gpu { agent: agents[index], description: described.swap_remove(index) })
     }

@@ -59,16 +59,18 @@ fn a_gpu_without_permission_is_not_blamed_on_its_neighbour() {
 
 #[test]
 fn a_refusal_to_start_is_a_verdict_only_where_all_gpus_are_alike() {
-    let run = |gpus: &[&str], code| {
+    let run = |gpus: &[&str], flags, code| {
         let rig = Rig::with(gpus);
         // The runtime refuses to start over a malformed version.
         rig.override_version("none");
-        rig.run("--target gfx900", code).remove(0)
+        rig.run(&format!("--target gfx900 {flags}"), code).remove(0)
     };
-    assert_verdict(&run(&["gfx900", "gfx900"], 0), "fail init 0x1008");
-    let cell = run(&["gfx900", "gfx1036"], 3);
-    assert_eq!(cell["outcome"], "error");
-    assert_contains(message(&cell), "(0x1008), which any of this machine's different GPUs");
+    for (flags, verdict) in [("", "fail init 0x1008"), ("--loader hip", "fail init")] {
+        assert_verdict(&run(&["gfx900", "gfx900"], flags, 0), verdict);
+        let cell = run(&["gfx900", "gfx1036"], flags, 3);
+        assert_eq!(cell["outcome"], "error");
+        assert_contains(message(&cell), "), which any of this machine's different GPUs");
+    }
 }
 
 #[test]
