@@ -23,9 +23,9 @@ pub struct Hardware {
 }
 
 impl Hardware {
-    pub fn new(survey: Survey) -> Self {
+    pub fn new(survey: Survey, reset: ResetWatch) -> Self {
         let retired = survey.gpus.iter().map(|gpu| (gpu.node.node, OnceLock::new())).collect();
-        Self { survey, retired, reset: ResetWatch::new() }
+        Self { survey, retired, reset }
     }
 
     /// Retiring a GPU does not change this, so that its cells cannot move to the virtual GPU.
@@ -123,7 +123,7 @@ mod tests {
             Machine { apu: Some(card("gfx902")), cards: vec![card("gfx900"); 2], xnack: false };
         let root = tempfile::tempdir().unwrap();
         machine.files().write(root.path()).unwrap();
-        let hardware = Hardware::new(Survey::of(root.path().into(), None));
+        let hardware = Hardware::new(Survey::of(root.path().into(), None), ResetWatch::new());
         (root, hardware)
     }
 

@@ -24,6 +24,7 @@ use self::emulator::Emulators;
 pub use self::environment::falsifies;
 use self::hardware::Hardware;
 pub use self::lease::Lease;
+use self::reset::ResetWatch;
 use self::survey::Survey;
 use self::virtual_gpu::VirtualGpu;
 use crate::exit::bad_input;
@@ -74,7 +75,13 @@ impl Devices {
         emulators: &BTreeMap<String, Vec<String>>,
         dir: &Path,
     ) -> Result<Self> {
-        let survey = Survey::take();
+        let mut survey = Survey::take();
+        let reset = ResetWatch::new();
+        if matches!(mode, Mode::Auto | Mode::Hardware) && survey.kfd_error.is_some() {
+            // What is found now holds for the whole run.
+            reset.wait(|| survey.try_kfd())?;
+            survey = Survey::take();
+        }
         match mode {
             Mode::Auto => warn_of_unusable_gpus(&survey),
             Mode::Emulator if emulators.is_empty() => {
@@ -86,7 +93,7 @@ impl Devices {
             Mode::Hardware | Mode::Emulator | Mode::Virtual | Mode::None => {}
         }
         let emulators = Emulators::new(emulators, dir)?;
-        Ok(Self { mode, store: store.clone(), hardware: Hardware::new(survey), emulators })
+        Ok(Self { mode, store: store.clone(), hardware: Hardware::new(survey, reset), emulators })
     }
 
     pub fn host(&self) -> results::Host {

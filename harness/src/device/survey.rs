@@ -22,7 +22,7 @@ pub struct Survey {
     pub root: PathBuf,
     pub gpus: Vec<Gpu>,
     has_driver: bool,
-    kfd_error: Option<Errno>,
+    pub(super) kfd_error: Option<Errno>,
     visible_devices: Option<String>,
 }
 

@@ -65,8 +65,11 @@ impl Rig {
     }
 
     pub fn override_version(&self, version: &str) {
-        let env = format!("env = {{ HSA_OVERRIDE_GFX_VERSION = '{version}',");
-        self.edit("matrix.toml", "env = {", &env);
+        self.set_env("HSA_OVERRIDE_GFX_VERSION", version);
+    }
+
+    pub fn set_env(&self, name: &str, value: &str) {
+        self.edit("matrix.toml", "env = {", &format!("env = {{ {name} = '{value}',"));
     }
 
     /// `file` is relative to the folder of the topology's nodes.

@@ -1,15 +1,22 @@
 /* Preloaded above the virtual driver, for troubles that only real hardware has.
  *
  * With WEDGES_GPU set, the process leaves its GPU deaf to the doorbells of all later ones.
- * With ABORTS_AT_SHUTDOWN set, it dies when hsa_shut_down takes leave of the driver. */
+ * With ABORTS_AT_SHUTDOWN set, it dies when hsa_shut_down takes leave of the driver.
+ * With MEMORY_IS_TAKEN set, it gets no video memory.
+ * With ABORTS_WITH set, it says that and aborts, as the runtime does on a driver's event.
+ * With IS_IN_RESET set, its first two tries to open /dev/kfd fail. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { CREATE_QUEUE = 0x4b02, RUNTIME_ENABLE = 0x4b25, UNWATCHED_DOORBELLS = 4096 };
+enum { CREATE_QUEUE = 0x4b02, ALLOCATE = 0x4b16, RUNTIME_ENABLE = 0x4b25 };
+enum { UNWATCHED_DOORBELLS = 4096, VIDEO_MEMORY = 1 };
+struct allocate { uint64_t address, size, handle, offset; uint32_t gpu, flags; };
 struct create_queue { uint64_t ring, write_pointer, read_pointer, doorbell_offset; };
 struct runtime_enable { uint64_t debug_state; uint32_t is_enabled; };
 
@@ -31,12 +38,27 @@ __attribute__((constructor)) static void start(void) {
     }
 }
 
+int open64(const char *path, int flags, int mode) {
+    static int tries;
+    if (getenv("IS_IN_RESET") && !strcmp(path, ROOT "/dev/kfd") && tries++ < 2)
+        return errno = EINVAL, -1;
+    int (*next)(const char *, int, int) = dlsym(RTLD_NEXT, "open64");
+    return next(path, flags, mode);
+}
+
 int ioctl(int fd, unsigned long code, void *args) {
     int (*driver)(int, unsigned long, void *) = dlsym(RTLD_NEXT, "ioctl");
     uint16_t request = code;
     if (request == RUNTIME_ENABLE && getenv("ABORTS_AT_SHUTDOWN")
         && !((struct runtime_enable *)args)->is_enabled) {
         append(ROOT "/dev/kmsg", "3,2,2,-;kfd: failed to resume IOMMU\n SUBSYSTEM=kfd;\n");
+        abort();
+    }
+    if (request == ALLOCATE && getenv("MEMORY_IS_TAKEN")
+        && ((struct allocate *)args)->flags & VIDEO_MEMORY)
+        return errno = ENOMEM, -1;
+    if (request == CREATE_QUEUE && getenv("ABORTS_WITH")) {
+        fprintf(stderr, "%s\n", getenv("ABORTS_WITH"));
         abort();
     }
     int result = driver(fd, code, args);

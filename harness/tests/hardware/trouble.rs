@@ -7,13 +7,18 @@ use serde_json::{Value, json};
 use super::rig::{Rig, VIRTUAL_DRIVER, gpu_agents, message, placements};
 use crate::support::{Output, assert_contains, assert_verdict, repository};
 
-/// Adds the kernel `sick`, which has this body and runs with this variable set for `sick_gpu.c`.
-fn add_sick_kernel(rig: &Rig, body: &str, variable: &str) {
+/// Builds `sick_gpu.c`, puts it beneath every cell, and returns its path.
+fn make_sickly(rig: &Rig, kernels: &str) -> String {
     let library = rig.project.path("sick_gpu.so").display().to_string();
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-o", &library, &format!("-DROOT={:?}", rig.root)]);
     Output::of(cc.arg(repository("harness/tests/hardware/sick_gpu.c")).arg("-ldl")).expect(0);
+    rig.write_matrix(&format!("{library}:{VIRTUAL_DRIVER}"), kernels);
+    library
+}
 
+/// Adds the kernel `sick`, which has this body and runs with this variable set for `sick_gpu.c`.
+fn add_sick_kernel(rig: &Rig, body: &str, variable: &str) {
     let source = format!("__kernel void sick(volatile __global int *out) {{ {body} }}");
     rig.project.write("sick.cl", source);
     let kernel = format!(
@@ -27,7 +32,7 @@ fn add_sick_kernel(rig: &Rig, body: &str, variable: &str) {
         env = {{ {variable} = "1" }}
         "#
     );
-    rig.write_matrix(&format!("{library}:{VIRTUAL_DRIVER}"), &kernel);
+    make_sickly(rig, &kernel);
 }
 
 fn find<'a>(cells: &'a [Value], gpu: &str, kernel: &str) -> &'a Value {
@@ -146,4 +151,13 @@ fn an_abort_in_hsa_shut_down_is_kept_with_its_evidence() {
     assert_eq!(gpu_agents(cell)[0]["name"], "gfx803");
     assert_eq!(rig.project.results()["run"]["hosts"]["local"]["gpus"][0]["is_apu"], true);
     assert_verdict(find(&cells, "gfx803", "saxpy"), "pass shutdown");
+}
+
+#[test]
+fn a_run_that_starts_during_a_reset_waits_for_it() {
+    let rig = Rig::with(&["gfx900"]);
+    let library = make_sickly(&rig, "");
+    let mut run = rig.command("run --device hardware --target gfx900");
+    Output::of(run.env("LD_PRELOAD", library).env("IS_IN_RESET", "1")).expect(0);
+    assert_eq!(placements(&rig.project.cells()), ["gfx900 pass shutdown on node 1"]);
 }
