@@ -96,6 +96,19 @@ impl Devices {
         Ok(Self { mode, store: store.clone(), hardware: Hardware::new(survey, reset), emulators })
     }
 
+    /// `names` are the variables that the matrix sets.
+    pub fn warn_of_chosen_gpus<'a>(&self, mut names: impl Iterator<Item = &'a String>) {
+        let has_choice =
+            matches!(self.mode, Mode::Auto | Mode::Hardware) && self.hardware.survey.gpus.len() > 1;
+        if has_choice && names.any(|name| name == visible::VARIABLE) {
+            progress::warn(format_args!(
+                "with {} in the matrix's `env`, cells may run on another GPU than the one that is \
+                 locked, checked and recorded for them; export it instead",
+                visible::VARIABLE
+            ));
+        }
+    }
+
     pub fn host(&self) -> results::Host {
         self.hardware.survey.record()
     }

@@ -59,9 +59,12 @@ impl Workshop {
         let engine = Arc::new(Engine::open(options.engine.engine, &store, plan.engine.clone())?);
         let releases =
             Releases::open(&store, engine.clone(), &plan.releases, options.releases.clone())?;
+        let devices = Devices::open(options.device, &store, &plan.emulators, &plan.dir)?;
+        let kernels_env = plan.kernels.values().flat_map(|kernel| kernel.env.keys());
+        devices.warn_of_chosen_gpus(plan.env.keys().chain(kernels_env));
         Ok(Self {
             releases,
-            devices: Devices::open(options.device, &store, &plan.emulators, &plan.dir)?,
+            devices,
             engine,
             out: out.to_owned(),
             options: options.clone(),

@@ -167,3 +167,13 @@ fn a_container_gets_the_nodes_of_its_gpu_and_of_the_apu() {
         assert_contains(&cell["stages"].to_string(), seen);
     }
 }
+
+#[test]
+fn choosing_among_gpus_in_the_matrix_gets_a_warning() {
+    for (gpus, is_warned) in [(&["gfx900"][..], false), (&["gfx900"; 2], true)] {
+        let rig = Rig::with(gpus);
+        rig.set_env("ROCR_VISIBLE_DEVICES", "0");
+        let stderr = rig.rocmatrix("run --device hardware").expect(0).stderr;
+        assert_eq!(stderr.contains("export it instead"), is_warned, "{stderr}");
+    }
+}
