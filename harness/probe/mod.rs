@@ -24,7 +24,7 @@ use serde::de::DeserializeOwned;
 use self::journal::Audience;
 use crate::amdgpu::messages::probe::{HealthRequest, Loader, Request};
 
-const USAGE: &str = "usage: probe agent | probe run|replay|health|comgr REQUEST.json \
+const USAGE: &str = "usage: probe agent | probe run|replay|start|health|comgr REQUEST.json \
                      | probe device-libs LIBCOMGR OUT_DIR | probe survey [PREFIX]";
 
 const EXIT_FAILED: u8 = 1;
@@ -46,10 +46,8 @@ fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
         (Some("agent"), []) => agent::serve()?,
         (Some("run"), [file]) => return probe(&read_request(file)?, Audience::Harness),
         (Some("replay"), [file]) => return probe(&read_request(file)?, Audience::Person),
-        (Some("health"), [file]) => {
-            let request: HealthRequest = read_request(file)?;
-            journal::keep(&request.events, Audience::Harness, || hsa::health::check(&request))?;
-        }
+        (Some("start"), [file]) => examine(&read_request(file)?, hsa::health::only_start)?,
+        (Some("health"), [file]) => examine(&read_request(file)?, hsa::health::check)?,
         (Some("comgr"), [file]) => return comgr::compile::compile(&read_request(file)?),
         (Some("device-libs"), [comgr, out_dir]) => comgr::device_libs::extract(comgr, out_dir)?,
         (Some("survey"), prefix @ ([] | [_])) => survey::print(prefix.first().copied())?,
@@ -64,6 +62,13 @@ fn probe(request: &Request, audience: Audience) -> Result<ExitCode, Box<dyn Erro
         Loader::Hip => hip::probe(request),
     };
     Ok(journal::keep(&request.events, audience, work)?.into())
+}
+
+fn examine(
+    request: &HealthRequest,
+    how: fn(&HealthRequest) -> journal::Result<()>,
+) -> std::io::Result<()> {
+    journal::keep(&request.events, Audience::Harness, || how(request)).map(drop)
 }
 
 fn read_request<T: DeserializeOwned>(file: &Path) -> Result<T, String> {

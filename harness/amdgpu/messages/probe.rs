@@ -30,6 +30,7 @@ pub struct Request {
 }
 
 /// `probe health REQUEST.json` runs a kernel that is known to be good, with the same [`Event`]s.
+/// `probe start REQUEST.json` stops once it has seen the agents.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HealthRequest {
     pub runtime: PathBuf,
@@ -113,6 +114,8 @@ pub enum Library {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Agent {
     pub name: String,
+    /// As this runtime counts them, which leaves out the nodes that it cannot see.
+    pub node: u32,
     pub is_gpu: bool,
     /// Full ISA names, such as `amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-`.
     pub isas: Vec<String>,

@@ -12,6 +12,10 @@ use crate::probe::journal::{self, Result};
 /// The runtime leaves a copy of less than a mebibyte to a DMA engine, which runs no kernel.
 const WORDS: u32 = 1 << 18;
 
+pub fn only_start(request: &HealthRequest) -> Result<()> {
+    Runtime::start(Runtime::open_library(&request.runtime)?)?.choose_gpu().map(drop)
+}
+
 pub fn check(request: &HealthRequest) -> Result<()> {
     let runtime = Runtime::start(Runtime::open_library(&request.runtime)?)?;
     let gpu = runtime.choose_gpu()?;

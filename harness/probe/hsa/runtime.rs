@@ -62,6 +62,7 @@ impl Runtime {
         let device = self.get(agent, sys::AGENT_DEVICE)?;
         let mut described = probe::Agent {
             name: text_in(self.get(agent, sys::AGENT_NAME)?.as_flattened()),
+            node: 0,
             is_gpu: device == sys::DEVICE_GPU,
             isas: Vec::new(),
             full_profile: false,
@@ -69,6 +70,7 @@ impl Runtime {
         };
         // Other devices, such as an NPU, need not answer any further.
         if matches!(device, sys::DEVICE_CPU | sys::DEVICE_GPU) {
+            described.node = self.get(agent, sys::AGENT_NODE)?;
             described.full_profile = self.get(agent, sys::AGENT_PROFILE)? == sys::PROFILE_FULL;
         }
         if described.is_gpu {

@@ -228,6 +228,7 @@ attributes!(Agent, Functions::hsa_agent_get_info;
     AGENT_NAME: [[u8; 32]; 2] = 0,
     AGENT_PROFILE: u32 = 4,
     AGENT_QUEUE_MIN_SIZE: u32 = 13,
+    AGENT_NODE: u32 = 16,
     AGENT_DEVICE: u32 = 17,
 );
 attributes!(Isa, Functions::hsa_isa_get_info_alt; ISA_NAME_LENGTH: u32 = 0);

@@ -15,8 +15,11 @@ const GPU_FAULTS: [&str; 4] = [
     "Memory access fault by GPU",
     "inactivated due to async error",
     "aborting with error : HSA_STATUS_",
-    "HW Exception by GPU",
+    HW_EXCEPTION,
 ];
+/// The driver tells every process of a reset, and the runtime aborts whichever GPU it was.
+const HW_EXCEPTION: &str = "HW Exception by GPU";
+const ECC_ERRORS: [&str; 2] = ["reason :ECC", "RAM ECC failure"];
 
 #[derive(Debug, Default)]
 pub struct Evidence {
@@ -133,6 +136,17 @@ impl Evidence {
 pub fn gpu_fault(output: &str) -> Option<String> {
     let line = output.lines().find(|line| GPU_FAULTS.iter().any(|fault| line.contains(fault)))?;
     Some(line.trim().to_owned())
+}
+
+/// Why a fault that the runtime reported is none of the cell's making, if it is not.
+pub fn excuse(fault: &str, agents: &[Agent]) -> Option<&'static str> {
+    if ECC_ERRORS.iter().any(|error| fault.contains(error)) {
+        return Some("a GPU's memory is faulty");
+    }
+    let (_, after) = fault.split_once(HW_EXCEPTION)?;
+    let node: u32 = after.strip_prefix(" node-")?.split(' ').next()?.parse().ok()?;
+    let own = agents.iter().find(|agent| agent.chosen)?;
+    (node != own.node).then_some("another GPU was reset")
 }
 
 fn explain(stop: &Stop, output: &str) -> (Outcome, String) {

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::{Finished, Step};
-use rocmatrix::amdgpu::messages::probe::Event;
+use rocmatrix::amdgpu::messages::probe::{Event, HealthRequest};
 use rocmatrix::amdgpu::messages::received;
 use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
 use serde::Serialize;
 
 use super::environment::{self, Env};
 use super::evidence::Evidence;
-use super::halt::Halt;
+use super::halt::{Halt, Verdict};
 use super::work::Work;
 use super::workshop::{REQUEST, Workshop};
 use crate::device::Lease;
@@ -69,13 +69,12 @@ impl<'a> Gpu<'a> {
     /// Runs `probe SUBCOMMAND` in a fresh process, in `dir`, with nothing inherited.
     pub fn probe(
         &self,
-        rocm: &Rocm,
+        (rocm, site): (&Rocm, &Site),
         matrix_env: &Env,
         (subcommand, request): (&str, &impl Serialize),
         dir: &Path,
     ) -> Result<(Visit, Evidence)> {
         fs::write(dir.join(REQUEST), serde_json::to_vec(request)?)?;
-        let site = &rocm.installed.site;
         let visit = self.visit(site, dir, |gpu_env| {
             let mut env = environment::clean(&rocm.installed.library_dirs, dir);
             if !self.lease.prefix.is_empty() {
@@ -95,6 +94,25 @@ impl<'a> Gpu<'a> {
         })?;
         let events: Vec<Event> = messages(&dir.join(EVENTS));
         Ok((visit, Evidence::from(events)))
+    }
+
+    /// Runs `probe start` or `probe health`, which need no code object.
+    pub fn examine(
+        &self,
+        subcommand: &str,
+        (rocm, site): (&Rocm, &Site),
+        matrix_env: &Env,
+    ) -> Result<(Evidence, Option<Verdict>)> {
+        let request = HealthRequest {
+            runtime: rocm.runtime.clone(),
+            timeout: self.workshop.options.stage_timeout(),
+            events: EVENTS.into(),
+        };
+        let scratch = self.workshop.scratch()?;
+        let (visit, evidence) =
+            self.probe((rocm, site), matrix_env, (subcommand, &request), scratch.path())?;
+        let verdict = evidence.verdict(&visit.finished);
+        Ok((evidence, verdict))
     }
 
     /// Whatever was asked for, a run on the virtual GPU is never labelled as anything else.

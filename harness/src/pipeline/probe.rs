@@ -32,11 +32,11 @@ pub fn run(work: &mut Work) -> Flow<()> {
 
     let gpu = Gpu::take(work)?;
     let (visit, evidence) = ask(work, &gpu, &rocm, loader, launch)?;
-    let flow = conclude(work, &gpu, &visit, evidence);
+    let flow = conclude(work, &gpu, &visit, &evidence);
     if work.cell.hip_status.is_some() && refused_the_object(&flow) {
         add_what_rocr_says(work, &gpu, &rocm)?;
     }
-    health::hand_back(work, gpu, &rocm, &flow)?;
+    let flow = health::hand_back(work, gpu, &rocm, &evidence.agents, flow);
     if let Err(Halt::Verdict(verdict)) = &flow
         && loader != Loader::Hip
         && is_a_call_to_the_host(work, verdict)
@@ -104,10 +104,10 @@ fn ask(
         // Only its log says why HIP refuses an object that ROCr takes.
         env.entry("AMD_LOG_LEVEL".into()).or_insert_with(|| "1".into());
     }
-    gpu.probe(rocm, &env, ("run", &request), scratch.path())
+    gpu.probe((rocm, &rocm.installed.site), &env, ("run", &request), scratch.path())
 }
 
-fn conclude(work: &mut Work, gpu: &Gpu, visit: &Visit, evidence: Evidence) -> Flow<()> {
+fn conclude(work: &mut Work, gpu: &Gpu, visit: &Visit, evidence: &Evidence) -> Flow<()> {
     let verdict = evidence.verdict(&visit.finished);
     let built = work.cell.stage;
     let cell = &mut work.cell;
@@ -131,9 +131,9 @@ fn conclude(work: &mut Work, gpu: &Gpu, visit: &Visit, evidence: Evidence) -> Fl
     if verdict.as_ref().is_none_or(|verdict| verdict.outcome != Outcome::Error) {
         cell.device = gpu.device(visit);
     }
-    record_stages(work, visit, &evidence, verdict.as_ref());
+    record_stages(work, visit, evidence, verdict.as_ref());
 
-    check_device(work, gpu, visit, &evidence)?;
+    check_device(work, gpu, visit, evidence)?;
     let Some(verdict) = verdict else {
         work.cell.stage = Some(Stage::Shutdown);
         return Ok(());

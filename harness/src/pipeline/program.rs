@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use rocmatrix::amdgpu::messages::agent::Finished;
+use rocmatrix::amdgpu::messages::probe::Agent;
 
 use super::gpu::{self, Gpu};
 use super::halt::{Flow, Halt};
@@ -11,7 +12,9 @@ use super::user_command::{Purpose, UserCommand};
 use super::work::Work;
 use super::{evidence, health, object};
 use crate::diagnose;
+use crate::engine::Site;
 use crate::matrix::CommandTemplate;
+use crate::release::Rocm;
 use crate::results::{Outcome, Stage};
 
 pub fn run<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()> {
@@ -26,6 +29,7 @@ pub fn run<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()> {
     }
 
     let gpu = Gpu::take(work)?;
+    let (agents, obstacle) = look_ahead(work, &gpu, (&rocm, &command.site))?;
     let timeout = work.workshop.options.stage_timeout();
     let visit = gpu.visit(&command.site, scratch.path(), |env| command.step(work, env, timeout))?;
     let last_good = work.cell.stage;
@@ -38,11 +42,30 @@ pub fn run<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()> {
             work.cell.details.crash = None;
             return Err(ours);
         }
+        if let Some(obstacle) = obstacle {
+            return Err(Halt::verdict(Outcome::Error, last_good, obstacle));
+        }
         (work.cell.hsa_status, work.cell.hip_status) = diagnose::statuses_in(&finished.output);
         if let Some(fault) = evidence::gpu_fault(&finished.output) {
             (verdict.outcome, verdict.message) = (Outcome::Fail, fault);
         }
     }
-    health::hand_back(work, gpu, &rocm, &flow)?;
-    flow
+    health::hand_back(work, gpu, &rocm, &agents, flow)
+}
+
+/// A program does not say which real GPU it got, or whether the machine kept its runtime from
+/// starting, so the probe finds out first. Gives the agents, and any such obstacle.
+fn look_ahead(
+    work: &Work,
+    gpu: &Gpu,
+    runtime: (&Rocm, &Site),
+) -> Result<(Vec<Agent>, Option<String>)> {
+    if gpu.lease.node.is_none() {
+        return Ok(Default::default());
+    }
+    let env = &work.cell.details.env;
+    let (evidence, verdict) = gpu.examine("start", runtime, env)?;
+    gpu.lease.check_agent(&evidence.agents, env)?;
+    let obstacle = verdict.filter(|it| it.outcome == Outcome::Error && it.stage.is_some());
+    Ok((evidence.agents, obstacle.map(|verdict| verdict.message)))
 }

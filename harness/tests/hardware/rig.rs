@@ -69,7 +69,7 @@ impl Rig {
     }
 
     pub fn set_env(&self, name: &str, value: &str) {
-        self.edit("matrix.toml", "env = {", &format!("env = {{ {name} = '{value}',"));
+        self.edit("matrix.toml", "LD_PRELOAD =", &format!("{name} = '{value}', LD_PRELOAD ="));
     }
 
     /// `file` is relative to the folder of the topology's nodes.

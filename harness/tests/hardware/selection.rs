@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use rocmatrix::vgpu::machine::{Card, Machine};
 use serde_json::json;
 
-use super::rig::{Rig, card, gpu_agents, message, placements};
+use super::rig::{Rig, VIRTUAL_DRIVER, card, gpu_agents, message, placements};
 use crate::support::{Output, assert_contains};
 
 #[test]
@@ -61,9 +61,13 @@ fn sram_ecc_tells_two_gpus_of_one_chip_apart() {
 
 #[test]
 fn a_mode_that_the_gpu_refuses_is_an_error_and_no_verdict() {
-    let cells = Rig::with(&["gfx900"]).run("--target gfx900:xnack+", 3);
-    assert_eq!(cells[0]["outcome"], "error");
-    assert_contains(message(&cells[0]), "should be gfx900:xnack+");
+    let rig = Rig::with(&["gfx900"]);
+    rig.write_matrix(VIRTUAL_DRIVER, "[kernel.program]\nrun = 'true'");
+    let cells = rig.run("--target gfx900:xnack+ --kernel saxpy,program", 3);
+    for cell in [&cells[0], &cells[1]] {
+        assert_eq!(cell["outcome"], "error");
+        assert_contains(message(cell), "should be gfx900:xnack+");
+    }
 }
 
 #[test]

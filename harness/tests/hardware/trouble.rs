@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use super::rig::{Rig, VIRTUAL_DRIVER, gpu_agents, message, placements};
 use crate::support::{Output, assert_contains, assert_verdict, repository};
 
+const FAILING_PROGRAM: &str = "[kernel.program]\nrun = 'false'";
+
 /// Builds `sick_gpu.c`, puts it beneath every cell, and returns its path.
 fn make_sickly(rig: &Rig, kernels: &str) -> String {
     let library = rig.project.path("sick_gpu.so").display().to_string();
@@ -66,11 +68,14 @@ fn a_gpu_without_permission_is_not_blamed_on_its_neighbour() {
 fn a_refusal_to_start_is_a_verdict_only_where_all_gpus_are_alike() {
     let run = |gpus: &[&str], flags, code| {
         let rig = Rig::with(gpus);
+        rig.write_matrix(VIRTUAL_DRIVER, FAILING_PROGRAM);
         // The runtime refuses to start over a malformed version.
         rig.override_version("none");
         rig.run(&format!("--target gfx900 {flags}"), code).remove(0)
     };
-    for (flags, verdict) in [("", "fail init 0x1008"), ("--loader hip", "fail init")] {
+    for (flags, verdict) in
+        [("", "fail init 0x1008"), ("--loader hip", "fail init"), ("--kernel program", "fail run")]
+    {
         assert_verdict(&run(&["gfx900", "gfx900"], flags, 0), verdict);
         let cell = run(&["gfx900", "gfx1036"], flags, 3);
         assert_eq!(cell["outcome"], "error");
@@ -160,4 +165,67 @@ fn a_run_that_starts_during_a_reset_waits_for_it() {
     let mut run = rig.command("run --device hardware --target gfx900");
     Output::of(run.env("LD_PRELOAD", library).env("IS_IN_RESET", "1")).expect(0);
     assert_eq!(placements(&rig.project.cells()), ["gfx900 pass shutdown on node 1"]);
+}
+
+#[test]
+fn a_gpu_that_was_hung_before_the_run_gives_no_verdict() {
+    let rig = Rig::with(&["gfx900"]);
+    make_sickly(&rig, "");
+    rig.project.write("root/wedged-0", "");
+    rig.rocmatrix("run --device none --kernel saxpy,math");
+    let cells = rig.run("--kernel saxpy,math --jobs 1 --timeout 3", 3);
+    assert_contains(message(find(&cells, "gfx900", "saxpy")), "the GPU was hung already");
+    assert_contains(message(find(&cells, "gfx900", "math")), "was retired");
+}
+
+#[test]
+fn a_runtime_that_cannot_start_beside_another_model_retires_no_gpu() {
+    let rig = Rig::with(&["gfx900", "gfx1036"]);
+    let mends = "env = { HSA_OVERRIDE_GFX_VERSION = '9.0.0' }";
+    let kernels = format!("{FAILING_PROGRAM}\n{mends}\n[kernel.next]\nrun = 'true'\n{mends}");
+    rig.write_matrix(VIRTUAL_DRIVER, &kernels);
+    // Only the check runs without the kernels' own variables.
+    rig.override_version("none");
+    let cells = rig.run("--target gfx900 --kernel program,next --jobs 1", 0);
+    assert_eq!(placements(&cells), ["gfx900 fail run", "gfx900 pass run"]);
+}
+
+#[test]
+fn a_gpu_whose_memory_is_taken_gives_errors_and_is_not_retired() {
+    let rig = Rig::with(&["gfx900"]);
+    make_sickly(&rig, "");
+    rig.set_env("MEMORY_IS_TAKEN", "1");
+    let cells = rig.run("--loader hsa,hip --jobs 1", 3);
+    assert_eq!(placements(&cells), ["gfx900 error load on node 1"; 2]);
+    cells.iter().for_each(|cell| assert_contains(message(cell), "the GPU has no memory"));
+}
+
+#[test]
+fn a_cell_that_alone_gets_no_memory_fails() {
+    let rig = Rig::with(&["gfx900"]);
+    add_sick_kernel(&rig, "*out = 1;", "MEMORY_IS_TAKEN");
+    assert_verdict(&rig.run("--kernel sick", 0)[0], "fail load 0x1008");
+}
+
+#[test]
+fn faulty_memory_and_the_reset_of_another_gpu_are_not_the_cells_doing() {
+    let reset = |node, reason| {
+        format!("HW Exception by GPU node-{node} (Agent handle: 0x55) reason :{reason}")
+    };
+    let fault = "Memory access fault by GPU node-2 on address (nil). Reason: SRAM ECC failure.";
+    let rig = Rig::with(&["gfx900", "gfx906"]);
+    let program = "[kernel.program]\nrun = ['sh', '-c', 'echo $ABORTS_WITH; kill -ABRT $$']";
+    for (words, code, start) in [
+        (reset(2, "GPU Hang"), 0, "HW Exception"),
+        (reset(1, "GPU Hang"), 3, "another GPU was reset"),
+        (reset(2, "ECC"), 3, "a GPU's memory is faulty"),
+        (fault.into(), 3, "a GPU's memory is faulty"),
+    ] {
+        make_sickly(&rig, program);
+        rig.set_env("ABORTS_WITH", &words);
+        for kernel in ["saxpy", "program"] {
+            let cell = &rig.run(&format!("--target gfx906 --kernel {kernel}"), code)[0];
+            assert!(message(cell).starts_with(start), "{cell:#}");
+        }
+    }
 }
