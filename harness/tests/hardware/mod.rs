@@ -6,4 +6,5 @@ mod emulator;
 mod rig;
 mod selection;
 mod sharing;
+mod starting;
 mod trouble;

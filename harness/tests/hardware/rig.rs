@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::support::{Output, Project, assert_contains, verdict};
 
 pub const VIRTUAL_DRIVER: &str = concat!(env!("OUT_DIR"), "/libvgpu.so");
+pub const FAILING_PROGRAM: &str = "[kernel.program]\nrun = 'false'";
 
 pub struct Rig {
     pub project: Project,
@@ -137,4 +138,8 @@ pub fn message(cell: &Value) -> &str {
 pub fn gpu_agents(cell: &Value) -> Vec<&Value> {
     let agents = cell["runtime"]["agents"].as_array().unwrap();
     agents.iter().filter(|agent| agent["is_gpu"] == true).collect()
+}
+
+pub fn find<'a>(cells: &'a [Value], gpu: &str, kernel: &str) -> &'a Value {
+    cells.iter().find(|cell| cell["gpu"] == gpu && cell["kernel"] == kernel).unwrap()
 }

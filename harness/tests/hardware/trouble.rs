@@ -1,13 +1,11 @@
-//! GPUs that cannot be opened, that hang, and runtimes that abort.
+//! GPUs that hang, fill up or are reset, and runtimes that abort.
 
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::rig::{Rig, VIRTUAL_DRIVER, gpu_agents, message, placements};
+use super::rig::{FAILING_PROGRAM, Rig, VIRTUAL_DRIVER, find, gpu_agents, message, placements};
 use crate::support::{Output, assert_contains, assert_verdict, repository};
-
-const FAILING_PROGRAM: &str = "[kernel.program]\nrun = 'false'";
 
 /// Builds `sick_gpu.c`, puts it beneath every cell, and returns its path.
 fn make_sickly(rig: &Rig, kernels: &str) -> String {
@@ -35,52 +33,6 @@ fn add_sick_kernel(rig: &Rig, body: &str, variable: &str) {
         "#
     );
     make_sickly(rig, &kernel);
-}
-
-fn find<'a>(cells: &'a [Value], gpu: &str, kernel: &str) -> &'a Value {
-    cells.iter().find(|cell| cell["gpu"] == gpu && cell["kernel"] == kernel).unwrap()
-}
-
-#[test]
-fn a_gpu_without_permission_is_an_error_with_a_remedy() {
-    for device in ["/dev/kfd", "/dev/dri/renderD129"] {
-        let rig = Rig::with(&["gfx900"]);
-        rig.deny(device);
-        let cell = &rig.run("", 3)[0];
-        assert_eq!([&cell["outcome"], &cell["hsa_status"]], [&json!("error"), &Value::Null]);
-        assert_contains(message(cell), &format!("{device}: Permission denied"));
-        assert_contains(message(cell), "usermod -aG");
-        assert_eq!(cell["cause"]["id"], "device-permission");
-    }
-}
-
-#[test]
-fn a_gpu_without_permission_is_not_blamed_on_its_neighbour() {
-    let rig = Rig::with(&["gfx900", "gfx906"]);
-    rig.deny("/dev/dri/renderD129");
-    let cells = rig.run("", 3);
-    let neighbour = find(&cells, "gfx906", "saxpy");
-    assert_eq!(neighbour["outcome"], "error");
-    assert_contains(message(neighbour), "without opening gfx900 at node 1");
-}
-
-#[test]
-fn a_refusal_to_start_is_a_verdict_only_where_all_gpus_are_alike() {
-    let run = |gpus: &[&str], flags, code| {
-        let rig = Rig::with(gpus);
-        rig.write_matrix(VIRTUAL_DRIVER, FAILING_PROGRAM);
-        // The runtime refuses to start over a malformed version.
-        rig.override_version("none");
-        rig.run(&format!("--target gfx900 {flags}"), code).remove(0)
-    };
-    for (flags, verdict) in
-        [("", "fail init 0x1008"), ("--loader hip", "fail init"), ("--kernel program", "fail run")]
-    {
-        assert_verdict(&run(&["gfx900", "gfx900"], flags, 0), verdict);
-        let cell = run(&["gfx900", "gfx1036"], flags, 3);
-        assert_eq!(cell["outcome"], "error");
-        assert_contains(message(&cell), "), which any of this machine's different GPUs");
-    }
 }
 
 #[test]
