@@ -18,6 +18,8 @@ const CODE_OBJECTS: RangeInclusive<u32> = 2..=6;
 const PACKAGERS: [&str; 4] = ["conda", "debian", "ubuntu", "amd"];
 /// A range may reach past the catalogue, but a major above this is a slip.
 const HIGHEST_LLVM: u32 = 99;
+/// From this major on, the first release is N.1.0.
+const FIRST_LLVM_WITHOUT_POINT_0: u32 = 18;
 
 /// The names that are neither numbers nor chips.
 #[derive(Default)]
@@ -45,7 +47,8 @@ impl Vocabulary {
             Pattern::Range { range, packager } => (range, packager),
         };
         let candidates = candidates(axis, &range);
-        let inside = |name: &&String| name.parse().is_ok_and(|number| range.contains(&number));
+        let inside =
+            |name: &&String| name.parse().is_ok_and(|number| is_within(&range, axis, &number));
         let values = candidates.iter().filter(inside).map(|name| with_packager(name, &packager));
         match values.filter(|name| is_offered(axis, name)).collect_vec() {
             values if values.is_empty() => Err(format!(
@@ -110,7 +113,9 @@ impl Pattern {
                 && (packager.is_none() || *packager == value.packager)
         };
         match (self, axis) {
-            (Self::Range { range, packager }, _) => numbered(packager, &|it| range.contains(it)),
+            (Self::Range { range, packager }, _) => {
+                numbered(packager, &|it| is_within(range, axis, it))
+            }
             (Self::Name(name), _) if name == value => true,
             (Self::Name(_), Axis::Kernel | Axis::Loader) => false,
             (Self::Name(name), Axis::Target | Axis::Gpu) => {
@@ -216,6 +221,14 @@ fn is_offered(axis: Axis, name: &str) -> bool {
 
 fn kind(axis: Axis) -> Kind {
     if matches!(axis, Axis::Llvm | Axis::Lld) { Kind::Llvm } else { Kind::Rocm }
+}
+
+/// A name counts as its first release, since its pins may be any of them.
+fn is_within(range: &Range, axis: Axis, name: &Version) -> bool {
+    let starts_at_point_1 = matches!(axis, Axis::Llvm | Axis::Lld)
+        && matches!(name.parts(), [major] if *major >= FIRST_LLVM_WITHOUT_POINT_0);
+    range.contains(name)
+        || starts_at_point_1 && format!("{name}.1").parse().is_ok_and(|it| range.contains(&it))
 }
 
 /// What a range picks from. LLVM's majors have no gaps, so a closed range needs no catalogue.

@@ -161,6 +161,8 @@ fn two_bounds_in_a_flag_are_one_range_wherever_they_stand() {
         ("<10,>=17,<19", &["9", "17", "18"]),
         (">=15,<16,>=19.1,<20", &["15", "19"]),
         ("18.1..19.1", &["18", "19"]),
+        ("17.0..19.0", &["17", "18", "19"]),
+        (">=16,<17.1", &["16", "17"]),
     ] {
         assert_eq!(values(&cells(&Project::new(), &format!("--llvm '{list}'")), "llvm"), expected);
     }
