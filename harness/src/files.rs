@@ -26,7 +26,13 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 
 /// For a file that the user names, and may have linked to where it is published or shared.
 pub fn replace_through_link(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    replace(path.canonicalize().as_deref().unwrap_or(path), content)
+    match path.canonicalize() {
+        // Its file is yet to be written, or has no name, so there is nothing to replace.
+        Err(_) if path.is_symlink() => {
+            fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
+        }
+        file => replace(file.as_deref().unwrap_or(path), content),
+    }
 }
 
 /// Makes a folder once: `fill` works on a temporary one, which is then renamed. If the folder

@@ -172,10 +172,12 @@ fn the_command_that_runs_a_cell_again_keeps_the_axis_flags_of_its_run() {
 fn a_report_is_written_through_a_link_and_added_to_a_redirected_stdout() {
     let project = project_of(&[saxpy("pass virtual")]);
     let table = rendered(&project, ". --format csv");
-    project.write("www/table.csv", "stale").write("summary", "earlier\n");
-    std::os::unix::fs::symlink("www/table.csv", project.path("link.csv")).unwrap();
-    rendered(&project, ". --out link.csv");
-    assert_eq!(project.read("www/table.csv"), table);
+    project.write("www/stale.csv", "stale").write("summary", "earlier\n");
+    for name in ["stale.csv", "new.csv"] {
+        std::os::unix::fs::symlink(format!("www/{name}"), project.path(name)).unwrap();
+        rendered(&project, &format!(". --out {name}"));
+        assert_eq!(project.read(&format!("www/{name}")), table);
+    }
 
     let summary = std::fs::File::options().append(true).open(project.path("summary")).unwrap();
     let mut report = project.command("report . --format csv --out /dev/fd/1");
