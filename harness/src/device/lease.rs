@@ -107,6 +107,12 @@ impl<'a> Lease<'a> {
         self.claim.as_ref().map(|(_, claim)| claim.kernel_log.new_lines()).unwrap_or_default()
     }
 
+    pub fn is_full(&self) -> bool {
+        let is_full =
+            |(hardware, claim): &(&Hardware, Claim)| claim.gpu.is_full(&hardware.survey.root);
+        self.claim.as_ref().is_some_and(is_full)
+    }
+
     /// Takes the GPU out of this run. Cells that no other GPU can take become errors.
     pub fn retire(&self, reason: &str) {
         if let Some((hardware, claim)) = &self.claim {

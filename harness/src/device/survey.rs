@@ -178,11 +178,21 @@ impl Gpu {
         Some(TargetId { sramecc, ..TargetId::new(&processor) })
     }
 
+    /// Whether the driver reports over nine tenths of the video memory as used.
+    pub fn is_full(&self, root: &Path) -> bool {
+        let bytes = |file| read_line(&self.sysfs_device(root).join(file))?.parse::<u64>().ok();
+        let memory = bytes("mem_info_vram_used").zip(bytes("mem_info_vram_total"));
+        memory.is_some_and(|(used, total)| used > total / 10 * 9)
+    }
+
+    fn sysfs_device(&self, root: &Path) -> PathBuf {
+        root.join(format!("sys/class/drm/renderD{}/device", self.node.get("drm_render_minor")))
+    }
+
     fn record(&self, root: &Path) -> results::Gpu {
         let in_topology = FIRMWARE_PROPERTIES
             .map(|(name, property)| (name.to_owned(), self.node.get(property).to_string()));
-        let minor = self.node.get("drm_render_minor");
-        let device = root.join(format!("sys/class/drm/renderD{minor}/device"));
+        let device = self.sysfs_device(root);
         let bios = read_line(&device.join("vbios_version")).map(|it| ("vbios".to_owned(), it));
         let engines = fs::read_dir(device.join("fw_version")).into_iter().flatten().flatten();
         let engines = engines.filter_map(|entry| {

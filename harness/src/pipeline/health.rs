@@ -58,7 +58,7 @@ pub fn hand_back(
         // This runtime may be unable to use even a sound GPU.
         None if !has_asked_the_gpu(&verdict, &work.cell) => Ok(Health::Sound),
         // The kernel's own variables may be what went wrong.
-        None => check(&gpu, &witness(&workshop.plan.env)).map(Health::unless_only_refused),
+        None => check(&gpu, &witness(&workshop.plan.env)).map(|it| it.unless_only_refused(&gpu)),
     };
     interrupt::check()?;
     let id = &work.cell.id;
@@ -130,9 +130,11 @@ fn check_once(gpu: &Gpu, Witness { rocm, env }: &Witness) -> Result<Health> {
 }
 
 impl Health {
-    /// From a runtime that has never worked on this GPU, only a hang or a fault is believed.
-    fn unless_only_refused(self) -> Self {
+    /// From a runtime that has never worked on this GPU, only a hang or a fault is believed,
+    /// and a lack of memory that the driver confirms.
+    fn unless_only_refused(self, gpu: &Gpu) -> Self {
         match &self {
+            Self::Starved if !gpu.lease.is_full() => Self::Sound,
             Self::Sick(it) if it.outcome != Outcome::Timeout && !is_gpu_fault(it) => Self::Sound,
             _ => self,
         }

@@ -147,6 +147,12 @@ fn a_gpu_whose_memory_is_taken_gives_errors_and_is_not_retired() {
     let rig = Rig::with(&["gfx900"]);
     make_sickly(&rig, "");
     rig.set_env("MEMORY_IS_TAKEN", "1");
+    let sysfs = |name| format!("root/sys/class/drm/renderD129/device/mem_info_vram_{name}");
+    rig.project.write(&sysfs("total"), "8000\n").write(&sysfs("used"), "20\n");
+    // With the memory free, it is this runtime that cannot get at it.
+    assert_verdict(&rig.run("", 0)[0], "fail load 0x1008");
+
+    rig.project.write(&sysfs("used"), "7990\n");
     let cells = rig.run("--loader hsa,hip --jobs 1", 3);
     assert_eq!(placements(&cells), ["gfx900 error load on node 1"; 2]);
     cells.iter().for_each(|cell| assert_contains(message(cell), "the GPU has no memory"));
