@@ -15,7 +15,7 @@ use crate::matrix::{self, Plan, PlannedCell, Selection};
 use crate::results::diff::FailOn;
 use crate::results::{Results, Run, Shard};
 use crate::schedule::gates::Gates;
-use crate::schedule::{self, Request, Session, rerun};
+use crate::schedule::{self, Request, Rerun, Session};
 use crate::store::Store;
 use crate::{device, digest, interrupt, progress, report, shard};
 
@@ -75,25 +75,21 @@ enum Executor {
 pub fn main(mut args: Args) -> Result<Exit> {
     let store = Store::open()?;
     let plan = load_plan(&args, &store)?;
-    let earlier = |path: &PathBuf| schedule::read_earlier(&args.out, path);
-    let baseline = args.baseline.as_ref().map(earlier).transpose()?;
-    let to_rerun = args.rerun_failed.as_ref().map(earlier).transpose()?;
+    let baseline = args.baseline.as_ref().map(|path| schedule::read_baseline(&args.out, path));
+    let baseline = baseline.transpose()?;
+    let rerun = args.rerun_failed.as_ref().map(|path| Rerun::open(path, &args.out, args.resume));
+    let rerun = rerun.transpose()?;
     if args.fail_on.is_given() && baseline.is_none() {
         progress::warn("--fail-on has no effect without --baseline");
     }
-    let mut cells = own_cells(&args, &plan)?;
-    // Running failures again into their own folder must not wipe out the passes beside them.
-    let is_in_place = args.rerun_failed.as_ref().is_some_and(|it| schedule::is_in(&args.out, it));
-    if let Some(earlier) = &to_rerun {
-        rerun::narrow(&mut cells, &plan, earlier, is_in_place)?;
-    }
-    let standing = to_rerun.filter(|_| is_in_place);
+    let cells = chosen_cells(&args, &plan, rerun.as_ref())?;
+    let standing = rerun.filter(|rerun| rerun.is_in_place).map(|rerun| rerun.earlier);
     if cells.is_empty() && args.rerun_failed.is_some() {
         progress::note("No cell of this plan failed there, so nothing was run or written");
         let judge = |standing| conclude(&args, &standing, baseline.as_ref(), None);
         return Ok(standing.map_or(Exit::Done, judge));
     }
-    let standing = standing.map(|it| it.cells).unwrap_or_default();
+    let standing_run = standing.as_ref().map(|results| &results.run);
     let all_axes = plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec();
     let timeout = args.options.pipeline.timeout.map(|it| it.as_secs_f64().to_string());
     let timeout_flag = timeout.into_iter().flat_map(|seconds| ["--timeout".into(), seconds]);
@@ -101,13 +97,14 @@ pub fn main(mut args: Args) -> Result<Exit> {
         cells,
         run: Run {
             plan: Some(digest::key(&all_axes)),
-            shard: args.shard,
+            shard: args.shard.or(standing_run.and_then(|run| run.shard)),
             selected: plan.selected.clone(),
-            failures_only: args.rerun_failed.is_some() && standing.is_empty(),
+            failures_only: args.rerun_failed.is_some()
+                && standing_run.is_none_or(|run| run.failures_only),
             matrix_flags: plan.matrix_flags.iter().cloned().chain(timeout_flag).collect(),
             ..Run::default()
         },
-        standing,
+        standing: standing.map(|results| results.cells).unwrap_or_default(),
         device: args.options.pipeline.device,
         resume: args.resume,
         try_fixes: args.try_fixes && args.executor == Executor::Local,
@@ -172,15 +169,19 @@ fn load_plan(args: &Args, store: &Store) -> Result<Plan> {
     plan
 }
 
-/// The part of the plan that falls to this shard or Slurm job.
-fn own_cells(args: &Args, plan: &Plan) -> Result<Vec<PlannedCell>> {
+fn chosen_cells(args: &Args, plan: &Plan, rerun: Option<&Rerun>) -> Result<Vec<PlannedCell>> {
     let mut cells = plan.cells.clone();
+    if let Some(rerun) = rerun {
+        rerun.narrow(&mut cells)?;
+    }
     if let Some(path) = &args.cells {
         let ids = fs::read_to_string(path).context(BadInput::unreadable(path))?;
         let ids: HashSet<&str> = ids.lines().collect();
         cells.retain(|cell| ids.contains(cell.axes.id().as_str()));
     }
-    Ok(match args.shard {
+    // The failures in a shard's own results are not to be split again.
+    let earlier_shard = rerun.and_then(|rerun| rerun.earlier.run.shard);
+    Ok(match args.shard.filter(|shard| Some(*shard) != earlier_shard) {
         Some(shard) => shard::select(cells, shard),
         None => cells,
     })

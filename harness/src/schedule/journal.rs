@@ -3,6 +3,7 @@
 //! Lines are written at once but not synced. That survives the death of the process, and after a
 //! power cut costs only the cells whose lines are missing.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -63,6 +64,10 @@ pub fn resume(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
         )),
         Some(_) => Ok(Some(cells(&text))),
     }
+}
+
+pub fn cell_ids(path: &Path) -> Result<HashSet<String>> {
+    Ok(cells(&contents(path)?.unwrap_or_default()).into_iter().map(|cell| cell.id).collect())
 }
 
 fn contents(path: &Path) -> Result<Option<String>> {

@@ -4,11 +4,12 @@ mod execute;
 pub mod gates;
 mod journal;
 mod output;
-pub mod rerun;
+mod rerun;
 mod retries;
 mod run;
 mod session;
 
-pub use self::output::{PAGE, is_in, read_earlier};
+pub use self::output::{PAGE, read_baseline};
+pub use self::rerun::Rerun;
 pub use self::run::{Executor, Request, run};
 pub use self::session::{Options, Session};

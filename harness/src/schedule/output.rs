@@ -87,9 +87,9 @@ pub fn is_in(out: &Path, results: &Path) -> bool {
     file(results) == file(out)
 }
 
-/// Reads the results that a run starts from. A run that was cut short has replaced those in `out`
-/// with its own first half, which would hide its regressions from its second.
-pub fn read_earlier(out: &Path, path: &Path) -> Result<Results> {
+/// A run that was cut short has replaced the results in `out` with its own first half, which would
+/// hide its regressions from its second.
+pub fn read_baseline(out: &Path, path: &Path) -> Result<Results> {
     let results = results::read(path)?;
     let kept = [LAST_COMPLETE, PREVIOUS].map(|name| out.join(name));
     match kept.iter().find(|file| file.exists()) {

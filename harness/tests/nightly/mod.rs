@@ -5,6 +5,7 @@ mod reruns;
 mod resuming;
 mod shards;
 
+use std::fs;
 use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -33,6 +34,7 @@ fn interrupt_in(script: &str, project: &Project, flags: &str) {
     wait_until(|| project.path("started").exists());
     kill_process(Pid::from_child(&run), Signal::INT).unwrap();
     assert_eq!(run.wait().unwrap().code(), Some(130));
+    fs::remove_file(project.path("started")).unwrap();
     project.write(script, "true");
 }
 

@@ -2,8 +2,14 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use super::{TWELVE_CELLS, four_scripts, interrupt_in, interrupted_tonight, verdicts};
 use crate::support::{Project, assert_contains, verdict};
+
+fn kernels(cells: &[Value]) -> String {
+    cells.iter().map(|cell| cell["kernel"].as_str().unwrap()).collect()
+}
 
 #[test]
 fn the_failures_of_an_earlier_run_can_be_run_alone() {
@@ -52,4 +58,47 @@ fn a_rerun_in_place_with_nothing_to_run_still_judges_the_results() {
     project.rocmatrix("run --device none").expect(0);
     let again = project.rocmatrix("run --device none --rerun-failed reports/latest --strict");
     assert_contains(&again.expect(1).stderr, "4 of 4 cells did not pass");
+}
+
+#[test]
+fn shards_split_the_failures_of_a_whole_run() {
+    let project = four_scripts();
+    project.write("a", "false").write("b", "false");
+    project.rocmatrix("run --device virtual --out whole").expect(0);
+    let rerun = |index| kernels(&project.run(&format!("--rerun-failed whole --shard {index}/2")));
+    assert_eq!([rerun(1), rerun(2)], ["a", "b"]);
+}
+
+#[test]
+fn a_rerun_in_place_does_not_bring_back_the_night_before() {
+    let project = four_scripts();
+    project.run("");
+    interrupt_in("b", project.write("a", "false"), "");
+    let again = project.rocmatrix("run --device virtual --rerun-failed reports/latest --strict");
+    assert_contains(&again.expect(1).stderr, "1 of 4 cells did not pass");
+    assert_eq!(project.results()["run"]["complete"], true);
+}
+
+#[test]
+fn a_rerun_in_place_stays_within_what_the_interrupted_run_was_to_do() {
+    for (flags, field) in [("--shard 1/2", "shard"), ("--rerun-failed whole", "failures_only")] {
+        let project = four_scripts();
+        project.write("a", "false").write("b", "false");
+        project.rocmatrix("run --device virtual --out whole").expect(0);
+        interrupt_in("b", &project, flags);
+        let before = project.results()["run"][field].clone();
+        assert_eq!(kernels(&project.run("--rerun-failed reports/latest")), "ab");
+        assert_eq!(project.results()["run"][field], before);
+    }
+}
+
+#[test]
+fn a_rerun_of_an_interrupted_run_can_itself_be_resumed() {
+    let project = four_scripts();
+    interrupt_in("b", project.write("a", "false"), "");
+    interrupt_in("c", project.write("a", "true"), "--rerun-failed reports/latest");
+    // These two would now fail, if they were run again.
+    project.write("a", "false").write("b", "false");
+    let cells = project.run("--rerun-failed reports/latest --resume");
+    assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass run"; 4]);
 }
