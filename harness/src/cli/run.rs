@@ -89,7 +89,6 @@ pub fn main(mut args: Args) -> Result<Exit> {
         let judge = |standing| conclude(&args, &standing, baseline.as_ref(), None);
         return Ok(standing.map_or(Exit::Done, judge));
     }
-    let standing_run = standing.as_ref().map(|results| &results.run);
     let all_axes = plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec();
     let timeout = args.options.pipeline.timeout.map(|it| it.as_secs_f64().to_string());
     let timeout_flag = timeout.into_iter().flat_map(|seconds| ["--timeout".into(), seconds]);
@@ -97,14 +96,13 @@ pub fn main(mut args: Args) -> Result<Exit> {
         cells,
         run: Run {
             plan: Some(digest::key(&all_axes)),
-            shard: args.shard.or(standing_run.and_then(|run| run.shard)),
+            shard: args.shard,
             selected: plan.selected.clone(),
-            failures_only: args.rerun_failed.is_some()
-                && standing_run.is_none_or(|run| run.failures_only),
+            failures_only: args.rerun_failed.is_some(),
             matrix_flags: plan.matrix_flags.iter().cloned().chain(timeout_flag).collect(),
             ..Run::default()
         },
-        standing: standing.map(|results| results.cells).unwrap_or_default(),
+        standing,
         device: args.options.pipeline.device,
         resume: args.resume,
         try_fixes: args.try_fixes && args.executor == Executor::Local,
@@ -131,7 +129,9 @@ fn conclude(
     baseline: Option<&Results>,
     trouble: Option<anyhow::Error>,
 ) -> Exit {
-    let baseline = baseline.filter(|_| results.run.complete);
+    // A rerun of part of an interrupted run ends well, and leaves the results incomplete.
+    let has_ended = results.run.complete || trouble.is_none();
+    let baseline = baseline.filter(|_| has_ended);
     let changes = baseline.map(|baseline| super::diff::compare(baseline, results));
     let mut text = report::summary(results);
     text.extend(changes.iter().map(|changes| format!("\n{}", report::changes(changes))));
@@ -142,7 +142,7 @@ fn conclude(
     let _ = output::print(text);
 
     let mut exit = Exit::Done;
-    if results.run.complete {
+    if has_ended {
         let changes = changes.as_ref().map(|diff| (diff, args.fail_on.kinds()));
         let reasons;
         (exit, reasons) = Gates { strict: args.strict, changes }.judge(results);
@@ -179,9 +179,7 @@ fn chosen_cells(args: &Args, plan: &Plan, rerun: Option<&Rerun>) -> Result<Vec<P
         let ids: HashSet<&str> = ids.lines().collect();
         cells.retain(|cell| ids.contains(cell.axes.id().as_str()));
     }
-    // The failures in a shard's own results are not to be split again.
-    let earlier_shard = rerun.and_then(|rerun| rerun.earlier.run.shard);
-    Ok(match args.shard.filter(|shard| Some(*shard) != earlier_shard) {
+    Ok(match args.shard.filter(|&shard| !rerun.is_some_and(|rerun| rerun.is_within(shard))) {
         Some(shard) => shard::select(cells, shard),
         None => cells,
     })

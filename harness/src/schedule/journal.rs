@@ -3,7 +3,6 @@
 //! Lines are written at once but not synced. That survives the death of the process, and after a
 //! power cut costs only the cells whose lines are missing.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -20,6 +19,15 @@ struct Header {
     /// That of `results.json`, whose cells the lines are.
     format: u32,
     plan: String,
+    /// The ids of the cells, if they are the failures of the results in the same folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rerun: Option<Vec<String>>,
+}
+
+/// What the last run in a folder left there.
+pub struct Left {
+    pub rerun: Option<Vec<String>>,
+    pub cells: Vec<Cell>,
 }
 
 pub struct Journal {
@@ -29,8 +37,13 @@ pub struct Journal {
 
 impl Journal {
     /// Replaces the journal with one that holds these cells, which also drops a torn last line.
-    pub fn start(path: &Path, plan: &str, cells: &[Cell]) -> Result<Self> {
-        let mut text = line(&Header { format: FORMAT, plan: plan.to_owned() })?;
+    pub fn start(
+        path: &Path,
+        plan: &str,
+        rerun: Option<Vec<String>>,
+        cells: &[Cell],
+    ) -> Result<Self> {
+        let mut text = line(&Header { format: FORMAT, plan: plan.to_owned(), rerun })?;
         for cell in cells {
             text.extend(line(cell)?);
         }
@@ -55,8 +68,7 @@ pub fn resume(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
     // A power cut may leave the file with nothing in it.
     let Some(text) = contents(path)?.filter(|text| !text.is_empty()) else { return Ok(None) };
     let refuse = |why| bad_input(format!("cannot resume from {}: {why}", path.display()));
-    let header = text.lines().next().and_then(|line| serde_json::from_str::<Header>(line).ok());
-    match header {
+    match header(&text) {
         None => Err(refuse("it is not a journal; leave out --resume")),
         Some(header) if header.format > FORMAT => Err(refuse("a newer rocmatrix wrote it")),
         Some(header) if header.plan != plan => Err(refuse(
@@ -66,8 +78,9 @@ pub fn resume(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
     }
 }
 
-pub fn cell_ids(path: &Path) -> Result<HashSet<String>> {
-    Ok(cells(&contents(path)?.unwrap_or_default()).into_iter().map(|cell| cell.id).collect())
+pub fn look_at(path: &Path) -> Result<Option<Left>> {
+    let text = contents(path)?.unwrap_or_default();
+    Ok(header(&text).map(|header| Left { rerun: header.rerun, cells: cells(&text) }))
 }
 
 fn contents(path: &Path) -> Result<Option<String>> {
@@ -76,6 +89,10 @@ fn contents(path: &Path) -> Result<Option<String>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
+}
+
+fn header(text: &str) -> Option<Header> {
+    serde_json::from_str(text.lines().next()?).ok()
 }
 
 fn cells(text: &str) -> Vec<Cell> {

@@ -1,56 +1,116 @@
 //! Which cells `--rerun-failed` runs, and which earlier results stand.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::journal;
-use super::output::is_in;
+use super::output::{is_in, read_baseline};
 use crate::exit::bad_input;
 use crate::matrix::PlannedCell;
-use crate::results::{self, Cell, Outcome, Results};
+use crate::results::{self, Cell, Outcome, Results, Run, Shard};
 
 pub struct Rerun {
     pub earlier: Results,
     /// Running failures again into their own folder must not wipe out the passes beside them.
     pub is_in_place: bool,
-    /// The ids of the cells that the rerun which is being resumed has already updated.
-    updated: HashSet<String>,
+    /// The ids that the rerun being resumed set out with. It may have changed `earlier` since.
+    resumed: Option<HashSet<String>>,
 }
 
 impl Rerun {
     pub fn open(path: &Path, out: &Path, resume: bool) -> Result<Self> {
-        let (earlier, is_in_place) = (results::read(path)?, is_in(out, path));
-        let updated = match resume && is_in_place && !earlier.run.complete {
-            true => journal::cell_ids(&out.join(results::JOURNAL))?,
-            false => HashSet::new(),
+        let is_in_place = is_in(out, path);
+        let mut rerun = Self { earlier: results::read(path)?, is_in_place, resumed: None };
+        let journal = out.join(results::JOURNAL);
+        let Some(left) = is_in_place.then(|| journal::look_at(&journal)).transpose()?.flatten()
+        else {
+            return Ok(rerun);
         };
-        Ok(Self { earlier, is_in_place, updated })
+        if let Some(ids) = left.rerun {
+            rerun.resumed = resume.then(|| HashSet::from_iter(ids));
+            return Ok(rerun);
+        }
+        // Earlier releases stored no ids, and took the failures of the last complete results.
+        let last_complete = resume.then(|| read_baseline(out, path)).transpose()?;
+        match last_complete.filter(|last| last.cells.iter().any(|cell| went_wrong(&cell))) {
+            Some(last_complete) => rerun.earlier = last_complete,
+            None => ensure!(
+                !are_newer(&left.cells, &rerun.earlier.cells),
+                bad_input(format_args!(
+                    "the last run here was killed, and its results are only in {}; repeat that \
+                     run with --resume, or remove the file",
+                    journal.display()
+                ))
+            ),
+        }
+        Ok(rerun)
     }
 
-    /// Keeps the cells that went wrong. Results that are updated in place end up as complete, so
-    /// then it also keeps those that an interrupted run never reached.
+    /// Keeps the cells that went wrong and, in place, those that an interrupted run never reached.
     pub fn narrow(&self, cells: &mut Vec<PlannedCell>) -> Result<()> {
+        if let Some(ids) = &self.resumed {
+            cells.retain(|cell| ids.contains(&cell.axes.id()));
+            ensure!(!cells.is_empty(), from_another_plan());
+            return Ok(());
+        }
         let Results { run, cells: earlier, .. } = &self.earlier;
         let failed: HashSet<_> = earlier.iter().filter(went_wrong).map(|it| &it.axes).collect();
-        if !failed.is_empty() && !cells.iter().any(|cell| failed.contains(&cell.axes)) {
-            return Err(bad_input(
-                "none of the earlier failures is in this plan; give the matrix and flags of that run",
-            ));
-        }
+        let has_failure = cells.iter().any(|cell| failed.contains(&cell.axes));
+        ensure!(has_failure || failed.is_empty(), from_another_plan());
         let reached: HashSet<_> = earlier.iter().map(|cell| &cell.axes).collect();
         let fills_gaps = self.is_in_place && !run.complete;
         cells.retain(|PlannedCell { axes, .. }| {
             failed.contains(axes)
                 || fills_gaps && !reached.contains(axes) && !run.may_leave_out(axes)
-                // The journal is only accepted for the cells that it was begun with.
-                || self.updated.contains(&axes.id())
         });
         Ok(())
     }
+
+    /// Whether the cells are this shard's part already, and so must not be split again.
+    pub fn is_within(&self, shard: Shard) -> bool {
+        self.resumed.is_some() || self.earlier.run.shard == Some(shard)
+    }
+}
+
+/// Puts each new cell in the place of its namesake, or at the end. The results still cover what
+/// they covered before, whatever flags the rerun had.
+pub fn updated(standing: Results, new: Results) -> Results {
+    let Results { run: earlier, mut cells, .. } = standing;
+    let places: HashMap<_, _> = cells.iter().map(|cell| cell.id.clone()).zip(0..).collect();
+    let mut unfinished = earlier.unfinished;
+    for cell in new.cells {
+        unfinished.remove(&cell.id);
+        match places.get(&cell.id) {
+            Some(&place) => cells[place] = cell,
+            None => cells.push(cell),
+        }
+    }
+    unfinished.retain(|id| !places.contains_key(id));
+    unfinished.extend(new.run.unfinished);
+    let run = Run {
+        complete: new.run.complete && unfinished.is_empty(),
+        unfinished,
+        plan: earlier.plan,
+        shard: earlier.shard,
+        selected: earlier.selected,
+        selected_by_each: earlier.selected_by_each,
+        failures_only: earlier.failures_only,
+        ..new.run
+    };
+    Results { format: new.format, run, cells }
 }
 
 fn went_wrong(cell: &&Cell) -> bool {
     cell.outcome.is_failure() || matches!(cell.outcome, Outcome::Flaky | Outcome::Error)
+}
+
+fn are_newer(cells: &[Cell], others: &[Cell]) -> bool {
+    let newest = |cells: &[Cell]| cells.iter().filter_map(|cell| cell.details.finished).max();
+    newest(cells).zip(newest(others)).is_some_and(|(own, other)| own > other)
+}
+
+fn from_another_plan() -> anyhow::Error {
+    bad_input("none of the earlier failures is in this plan; give the matrix and flags of that run")
 }

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use super::execute::run_cells;
 use super::journal::{self, Journal};
 use super::output::Output;
+use super::rerun;
 use super::session::Session;
 use crate::exit::Interrupted;
 use crate::matrix::PlannedCell;
@@ -25,7 +26,7 @@ pub struct Request<'a> {
     /// What is already known of the run, such as its shard.
     pub run: Run,
     /// Earlier results in the output folder, which stand where this run has no new one.
-    pub standing: Vec<Cell>,
+    pub standing: Option<Results>,
     /// As the user asked for it, which a session that only submits cells does not know.
     pub device: device::Mode,
     pub resume: bool,
@@ -66,7 +67,9 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         Executor::Slurm(_) => slurm::check(&workshop.plan, &pending)?,
     }
     let output = held.map_or_else(|| Output::open(&workshop.out), Ok)?;
-    let mut journal = Journal::start(&journal_path, &fingerprint, &earlier)?;
+    let ids = || request.cells.iter().map(|cell| cell.axes.id()).collect();
+    let rerun = request.standing.is_some().then(ids);
+    let mut journal = Journal::start(&journal_path, &fingerprint, rerun, &earlier)?;
 
     let bar = progress::count_bar("Cells", pending.len());
     let collect = |cell: Cell| {
@@ -110,7 +113,10 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         hosts: if hosts.is_empty() { this_host(session) } else { hosts },
         ..request.run
     };
-    let results = Results { format: FORMAT, run, cells: updated(request.standing, cells) };
+    let mut results = Results { format: FORMAT, run, cells };
+    if let Some(standing) = request.standing {
+        results = rerun::updated(standing, results);
+    }
     let trouble = match (output.write(&results, request.baseline), cut_short) {
         (Ok(()), cut_short) => cut_short,
         // A full disk stops the run and the report alike, and the first says it best.
@@ -118,18 +124,6 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         (Err(error), _) => Some(error),
     };
     Ok((results, trouble))
-}
-
-/// Puts each new cell in the place of its namesake, or at the end.
-fn updated(mut cells: Vec<Cell>, new: Vec<Cell>) -> Vec<Cell> {
-    let places: HashMap<_, _> = cells.iter().map(|cell| cell.id.clone()).zip(0..).collect();
-    for cell in new {
-        match places.get(&cell.id) {
-            Some(&place) => cells[place] = cell,
-            None => cells.push(cell),
-        }
-    }
-    cells
 }
 
 fn execute(

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::support::{Project, verdict, wait_until};
 
+const JOURNAL: &str = "reports/latest/journal.jsonl";
 const TWELVE_CELLS: &str = "--rocm 6.1,6.3 --llvm 17,19,22 --target gfx900";
 
 fn verdicts(cells: &[Value]) -> Vec<String> {
@@ -27,15 +28,20 @@ fn start(project: &Project, flags: &str) -> Child {
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
-/// Interrupts a run while the script hangs, and leaves that script passing.
 fn interrupt_in(script: &str, project: &Project, flags: &str) {
+    assert_eq!(signal_in(Signal::INT, script, project, flags), Some(130));
+}
+
+/// Signals a run while the script hangs, and leaves that script passing. Gives the exit code.
+fn signal_in(signal: Signal, script: &str, project: &Project, flags: &str) -> Option<i32> {
     project.write(script, "touch started; sleep 900");
     let mut run = start(project, &format!("{flags} --timeout 900"));
     wait_until(|| project.path("started").exists());
-    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
-    assert_eq!(run.wait().unwrap().code(), Some(130));
+    kill_process(Pid::from_child(&run), signal).unwrap();
+    let code = run.wait().unwrap().code();
     fs::remove_file(project.path("started")).unwrap();
     project.write(script, "true");
+    code
 }
 
 /// Last night `first` passed and `second` failed. Tonight `first` fails, and `second` hangs until

@@ -2,9 +2,12 @@
 
 use std::fs;
 
-use serde_json::Value;
+use rustix::process::Signal;
+use serde_json::{Value, json};
 
-use super::{TWELVE_CELLS, four_scripts, interrupt_in, interrupted_tonight, verdicts};
+use super::{
+    JOURNAL, TWELVE_CELLS, four_scripts, interrupt_in, interrupted_tonight, signal_in, verdicts,
+};
 use crate::support::{Project, assert_contains, verdict};
 
 fn kernels(cells: &[Value]) -> String {
@@ -101,4 +104,56 @@ fn a_rerun_of_an_interrupted_run_can_itself_be_resumed() {
     project.write("a", "false").write("b", "false");
     let cells = project.run("--rerun-failed reports/latest --resume");
     assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass run"; 4]);
+}
+
+#[test]
+fn a_rerun_is_resumed_with_the_cells_that_it_set_out_with() {
+    let exclusion = "[[exclude]]\nkernel = 'c'\nreason = 'known'";
+    for (first, flags, rule) in
+        [("", "--shard 1/2", ""), ("--kernel a,b", "", ""), ("", "", exclusion)]
+    {
+        let project = four_scripts();
+        ["a", "b", "c", "d"].iter().for_each(|script| _ = project.write(script, "false"));
+        project.run(first);
+        project.write("matrix.toml", project.read("matrix.toml") + rule);
+        let rerun = format!("--rerun-failed reports/latest {flags}");
+        interrupt_in("b", project.write("a", "true"), &rerun);
+        let cells = project.write("a", "false").run(&format!("{rerun} --resume"));
+        assert_eq!(cells[..2].iter().map(verdict).collect::<Vec<_>>(), ["pass run"; 2]);
+        assert_eq!(project.results()["run"]["shard"], Value::Null);
+    }
+}
+
+#[test]
+fn the_rerun_of_a_release_that_stored_no_ids_can_be_resumed() {
+    let project = four_scripts();
+    project.write("a", "false").write("b", "false").run("");
+    interrupt_in("b", project.write("a", "true"), "--rerun-failed reports/latest");
+    let journal = project.read(JOURNAL);
+    let (header, cells) = journal.split_once('\n').unwrap();
+    let header: Value = serde_json::from_str(header).unwrap();
+    project.write(JOURNAL, format!("{}\n{cells}", json!({"format": 1, "plan": header["plan"]})));
+    let cells = project.write("a", "false").run("--rerun-failed reports/latest --resume");
+    assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass run"; 4]);
+}
+
+#[test]
+fn a_narrower_rerun_is_judged_and_leaves_the_rest_unfinished() {
+    let project = four_scripts();
+    interrupt_in("b", project.write("a", "false"), "");
+    let rerun = "run --device virtual --rerun-failed reports/latest --kernel a --strict";
+    project.rocmatrix(rerun).expect(1);
+    assert_eq!(project.results()["run"]["complete"], false);
+    assert_eq!(kernels(&project.run("--rerun-failed reports/latest")), "abcd");
+    assert_eq!(project.results()["run"]["complete"], true);
+}
+
+#[test]
+fn a_rerun_in_place_leaves_the_journal_of_a_killed_run_alone() {
+    let project = four_scripts();
+    project.write("d", "false").run("");
+    signal_in(Signal::KILL, "c", project.write("a", "false").write("d", "true"), "");
+    let refused = project.rocmatrix("run --device virtual --rerun-failed reports/latest");
+    assert_contains(&refused.expect(2).stderr, "the last run here was killed");
+    assert_eq!(verdict(&project.write("a", "true").run("--resume")[0]), "fail run");
 }

@@ -6,10 +6,8 @@ use std::process::Child;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use super::{TWELVE_CELLS, start, verdicts};
+use super::{JOURNAL, TWELVE_CELLS, start, verdicts};
 use crate::support::{Project, assert_contains, verdict, wait_until};
-
-const JOURNAL: &str = "reports/latest/journal.jsonl";
 
 fn journal_lines(project: &Project) -> usize {
     fs::read_to_string(project.path(JOURNAL)).map_or(0, |text| text.lines().count())
