@@ -37,12 +37,15 @@ fn a_refusal_to_start_is_a_verdict_only_where_all_gpus_are_alike() {
         rig.override_version("none");
         rig.run(&format!("--target gfx900 {flags}"), code).remove(0)
     };
-    for (flags, verdict) in
-        [("", "fail init 0x1008"), ("--loader hip", "fail init"), ("--kernel program", "fail run")]
-    {
+    for (flags, verdict, status) in [
+        ("", "fail init 0x1008", "(0x1008)"),
+        ("--loader hip", "fail init", "(100)"),
+        ("--kernel program", "fail run", "(0x1008)"),
+    ] {
         assert_verdict(&run(&["gfx900", "gfx900"], flags, 0), verdict);
         let cell = run(&["gfx900", "gfx1036"], flags, 3);
         assert_eq!(cell["outcome"], "error");
-        assert_contains(message(&cell), "), which any of this machine's different GPUs");
+        let doubt = format!("{status}, which any of this machine's different GPUs");
+        assert_contains(message(&cell), &doubt);
     }
 }
