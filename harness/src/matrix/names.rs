@@ -225,7 +225,7 @@ fn kind(axis: Axis) -> Kind {
 
 /// A name counts as its first release, since its pins may be any of them.
 fn is_within(range: &Range, axis: Axis, name: &Version) -> bool {
-    let starts_at_point_1 = matches!(axis, Axis::Llvm | Axis::Lld)
+    let starts_at_point_1 = kind(axis) == Kind::Llvm
         && matches!(name.parts(), [major] if *major >= FIRST_LLVM_WITHOUT_POINT_0);
     range.contains(name)
         || starts_at_point_1 && format!("{name}.1").parse().is_ok_and(|it| range.contains(&it))

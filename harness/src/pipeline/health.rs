@@ -104,6 +104,10 @@ fn is_gpu_fault(verdict: &Verdict) -> bool {
     evidence::gpu_fault(&verdict.message).is_some()
 }
 
+fn is_hang_or_fault(verdict: &Verdict) -> bool {
+    verdict.outcome == Outcome::Timeout || is_gpu_fault(verdict)
+}
+
 /// At `init`, the same status stands for any refusal.
 fn lacks_memory(verdict: &Verdict, hsa: Option<&Status>, hip: Option<&Status>) -> bool {
     let is = |status: Option<&Status>, code| status.is_some_and(|status| status.code == code);
@@ -135,14 +139,14 @@ impl Health {
     fn unless_only_refused(self, gpu: &Gpu) -> Self {
         match &self {
             Self::Starved if !gpu.lease.is_full() => Self::Sound,
-            Self::Sick(it) if it.outcome != Outcome::Timeout && !is_gpu_fault(it) => Self::Sound,
+            Self::Sick(it) if !is_hang_or_fault(it) => Self::Sound,
             _ => self,
         }
     }
 
     fn excuse(&self, verdict: &Verdict) -> Option<&'static str> {
         match self {
-            Self::Starved if verdict.outcome != Outcome::Timeout && !is_gpu_fault(verdict) => {
+            Self::Starved if !is_hang_or_fault(verdict) => {
                 Some("the GPU has no memory even for a known-good kernel")
             }
             // None of the cell's code has run yet.

@@ -34,7 +34,7 @@ impl Rerun {
         }
         // Earlier releases stored no ids, and took the failures of the last complete results.
         let last_complete = resume.then(|| read_baseline(out, path)).transpose()?;
-        match last_complete.filter(|last| last.cells.iter().any(|cell| went_wrong(&cell))) {
+        match last_complete.filter(|last| last.cells.iter().any(went_wrong)) {
             Some(last_complete) => rerun.earlier = last_complete,
             None => ensure!(
                 !are_newer(&left.cells, &rerun.earlier.cells),
@@ -56,7 +56,8 @@ impl Rerun {
             return Ok(());
         }
         let Results { run, cells: earlier, .. } = &self.earlier;
-        let failed: HashSet<_> = earlier.iter().filter(went_wrong).map(|it| &it.axes).collect();
+        let failed: HashSet<_> =
+            earlier.iter().filter(|it| went_wrong(it)).map(|it| &it.axes).collect();
         let has_failure = cells.iter().any(|cell| failed.contains(&cell.axes));
         ensure!(has_failure || failed.is_empty(), from_another_plan());
         let reached: HashSet<_> = earlier.iter().map(|cell| &cell.axes).collect();
@@ -79,15 +80,16 @@ impl Rerun {
 pub fn updated(standing: Results, new: Results) -> Results {
     let Results { run: earlier, mut cells, .. } = standing;
     let places: HashMap<_, _> = cells.iter().map(|cell| cell.id.clone()).zip(0..).collect();
-    let mut unfinished = earlier.unfinished;
     for cell in new.cells {
-        unfinished.remove(&cell.id);
         match places.get(&cell.id) {
             Some(&place) => cells[place] = cell,
             None => cells.push(cell),
         }
     }
-    unfinished.retain(|id| !places.contains_key(id));
+    let mut unfinished = earlier.unfinished;
+    for cell in &cells {
+        unfinished.remove(&cell.id);
+    }
     unfinished.extend(new.run.unfinished);
     let run = Run {
         complete: new.run.complete && unfinished.is_empty(),
@@ -102,7 +104,7 @@ pub fn updated(standing: Results, new: Results) -> Results {
     Results { format: new.format, run, cells }
 }
 
-fn went_wrong(cell: &&Cell) -> bool {
+fn went_wrong(cell: &Cell) -> bool {
     cell.outcome.is_failure() || matches!(cell.outcome, Outcome::Flaky | Outcome::Error)
 }
 
