@@ -27,6 +27,17 @@ impl Project {
         project
     }
 
+    /// A copy of the files in a folder of the repository, which a test must not change.
+    pub fn copy_of(folder: &str) -> Self {
+        let project = Self::new();
+        for entry in repository(folder).read_dir().unwrap().map(Result::unwrap) {
+            if entry.path().is_file() {
+                fs::copy(entry.path(), project.dir.path().join(entry.file_name())).unwrap();
+            }
+        }
+        project
+    }
+
     /// One cell whose kernel is only a shell script, in which `$1` is the template's `variable`.
     pub fn with_script(variable: &str, script: &str) -> Self {
         let project = Self::with_matrix(&format!(

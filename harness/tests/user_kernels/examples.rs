@@ -1,20 +1,11 @@
 //! The guide's examples, and what `init` writes.
 
-use std::fs;
-
 use itertools::Itertools;
 
-use crate::support::{Project, repository, verdict};
+use crate::support::{Project, verdict};
 
-/// Runs a copy, which must not change its lock file or anything else in the repository.
 fn verdicts(example: &str) -> Vec<String> {
-    let project = Project::new();
-    for entry in repository("examples").join(example).read_dir().unwrap().map(Result::unwrap) {
-        if entry.path().is_file() {
-            fs::copy(entry.path(), project.path("").join(entry.file_name())).unwrap();
-        }
-    }
-    project.run("").iter().map(verdict).collect()
+    Project::copy_of(&format!("examples/{example}")).run("").iter().map(verdict).collect()
 }
 
 #[test]

@@ -1,0 +1,4 @@
+__kernel void prints(__global int *out) {
+  printf("%d\n", *out);
+  *out = 1;
+}
