@@ -2,35 +2,23 @@
 //!
 //! `docs/architecture.md` is the map of these modules.
 
-mod assets;
+mod axis;
 mod bisect;
 mod cli;
 mod device;
 mod diagnose;
-mod digest;
 mod engine;
-mod exit;
-mod files;
-mod input;
-mod interrupt;
-mod last_will;
-mod locks;
 mod matrix;
-mod memo;
-mod paths;
 mod pipeline;
-mod progress;
+mod prune;
 mod release;
 mod report;
 mod repro;
 mod results;
 mod schedule;
-mod shard;
 mod slurm;
 mod store;
-mod text;
-mod upkeep;
-mod version;
+mod util;
 
 fn main() -> std::process::ExitCode {
     cli::main().into()

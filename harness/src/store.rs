@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use crate::{assets, digest, files, locks};
+use crate::util::{assets, digest, files, locks};
 
 const HOME_VARIABLE: &str = "ROCMATRIX_HOME";
 const LOCKS: &str = "locks";
@@ -190,7 +190,7 @@ impl Store {
     ) -> Result<PathBuf> {
         let dir = self.hold(area, name)?;
         if !dir.is_dir() {
-            let _turn = self.take_turn(name)?;
+            let _lock = self.lock(name)?;
             if !dir.is_dir() {
                 let draft = self.scratch()?;
                 fill(draft.path())?;
@@ -213,7 +213,7 @@ impl Store {
     }
 
     /// Waits until no other thread or process is making `name`. The turn ends with the file.
-    pub fn take_turn(&self, name: &str) -> Result<File> {
+    pub fn lock(&self, name: &str) -> Result<File> {
         let lock = locks::open(&self.locks().join(format!("making-{name}")))?;
         locks::wait_for(|| lock.try_lock(), &format!("another job to finish making {name}"))?;
         Ok(lock)

@@ -4,10 +4,10 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::device;
-use crate::exit::bad_input;
 use crate::matrix::{self, Plan, Selection};
 use crate::results::{Axes, Axis};
 use crate::store::Store;
+use crate::util::exit::bad_input;
 
 /// A cell with one axis open.
 pub struct OpenCell {

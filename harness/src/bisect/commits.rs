@@ -13,13 +13,14 @@ use super::inquiry::{self, Inquiry, Question, Subject};
 use super::redirect::Redirect;
 use super::search::Verdict;
 use super::trial::Trial;
-use crate::engine::{Choice, Engine, Site};
-use crate::exit::bad_input;
+use crate::diagnose;
+use crate::engine::{Choice, ContainerSpec, Engine};
 use crate::matrix::{Plan, Selection};
 use crate::release::Source;
 use crate::results::{Axes, Axis};
 use crate::schedule::Session;
-use crate::{diagnose, files};
+use crate::util::exit::bad_input;
+use crate::util::files;
 
 /// The build's name on the axis where it stands in.
 const STAND_IN: &str = "bisected";
@@ -172,7 +173,7 @@ impl Commits<'_> {
     /// nothing it starts outlives us.
     fn build(&self, log: &Path) -> Result<Option<String>> {
         let engine = Engine::open(Choice::Host, &self.question.store, self.plan.engine.clone())?;
-        let mut env = engine.environment(&Site::default())?;
+        let mut env = engine.environment(&ContainerSpec::default())?;
         env.retain(|name, _| !git::LOCATION_VARIABLES.contains(&name.as_str()));
         let step = Step {
             argv: ["sh", "-c", &self.project.build].map(String::from).into(),
@@ -181,7 +182,7 @@ impl Commits<'_> {
             timeout: BUILD_TIMEOUT,
             heartbeat: None,
         };
-        let finished = engine.run(&Site::default(), &step)?;
+        let finished = engine.run(&ContainerSpec::default(), &step)?;
         files::replace(log, &finished.output)?;
         let how = match finished.end {
             End::Exited(0) => return Ok(None),

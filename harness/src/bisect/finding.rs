@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::objects::Difference;
 use super::search::Verdict;
 use crate::results::{Axes, Brief, Cause, Cell};
-use crate::text::escape;
+use crate::util::text::escape;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {

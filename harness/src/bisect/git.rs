@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use xshell::{Shell, cmd};
 
-use crate::exit::bad_input;
-use crate::interrupt;
+use crate::util::exit::bad_input;
+use crate::util::interrupt;
 
 /// Git sets these for its hooks, and they would lead every command back to the user's checkout.
 pub const LOCATION_VARIABLES: [&str; 6] = [

@@ -13,9 +13,10 @@ use super::search::Verdict;
 use super::trial::{Judge, Trial};
 use crate::matrix::{Build, Plan};
 use crate::results::{Axes, Cell, Outcome};
+use crate::schedule;
 use crate::store::Store;
-use crate::text::printable;
-use crate::{digest, progress, schedule};
+use crate::util::text::printable;
+use crate::util::{digest, progress};
 
 /// What the user asked, whatever is searched.
 pub struct Question {

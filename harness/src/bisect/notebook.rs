@@ -10,14 +10,14 @@ use serde::Serialize;
 use super::trial::Trial;
 use crate::results::Outcome;
 use crate::store::{Area, Store};
-use crate::{digest, files, interrupt, progress};
+use crate::util::{digest, files, interrupt, progress};
 
 const TRIALS: &str = "trials.json";
 
 pub struct Notebook {
     dir: PathBuf,
     trials: BTreeMap<String, Trial>,
-    _turn: File,
+    _lock: File,
 }
 
 impl Notebook {
@@ -26,7 +26,7 @@ impl Notebook {
     pub fn open(store: &Store, question: &impl Serialize, resume: bool) -> Result<Self> {
         let name = format!("bisect-{}", digest::key(question));
         let dir = store.hold(Area::Builds, &name)?;
-        let turn = store.take_turn(&name)?;
+        let turn = store.lock(&name)?;
         let earlier = fs::read(dir.join(TRIALS)).ok().filter(|_| resume);
         let earlier = earlier.and_then(|json| serde_json::from_slice(&json).ok());
         let mut trials: BTreeMap<String, Trial> = earlier.unwrap_or_default();
@@ -40,7 +40,7 @@ impl Notebook {
         } else {
             progress::note("Continuing an interrupted bisection; --restart would begin again");
         }
-        Ok(Self { dir, trials, _turn: turn })
+        Ok(Self { dir, trials, _lock: turn })
     }
 
     pub fn dir(&self) -> &Path {

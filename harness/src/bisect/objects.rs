@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{Arg, CodeObject, Kernel};
 use serde::Serialize;
 
-use crate::digest;
+use crate::util::digest;
 
 /// Values by the name of the property.
 pub type Facts = BTreeMap<String, String>;

@@ -11,13 +11,13 @@ use super::finding::{Blame, Finding, Span};
 use super::inquiry::{self, Inquiry, Question, Subject};
 use super::search::{self, Boundary, Verdict};
 use super::trial::Trial;
-use crate::device;
-use crate::exit::bad_input;
+use crate::axis::version::{self};
+use crate::axis::{ReleaseKind, ReleaseName};
 use crate::matrix::{self, Selection};
-use crate::release::{self, Kind};
 use crate::results::Axis;
 use crate::schedule::Session;
-use crate::version::{self, ReleaseName};
+use crate::util::exit::bad_input;
+use crate::{device, release};
 
 const OLDEST_CODE_OBJECT: u8 = 2;
 
@@ -80,8 +80,8 @@ pub fn over_axis(
 
 fn known(axis: Axis) -> Vec<String> {
     match axis {
-        Axis::Rocm | Axis::DeviceLibs => release::known(Kind::Rocm),
-        Axis::Llvm | Axis::Lld => release::known(Kind::Llvm),
+        Axis::Rocm | Axis::DeviceLibs => release::known(ReleaseKind::Rocm),
+        Axis::Llvm | Axis::Lld => release::known(ReleaseKind::Llvm),
         _ => (OLDEST_CODE_OBJECT..=NEWEST_VERSION).map(|version| version.to_string()).collect(),
     }
 }
@@ -141,7 +141,7 @@ impl Releases {
                 release::Part::DeviceLibs.of(bad),
             ),
         };
-        if !self.session.workshop.plan.needs_of(&self.cell.at(bad)).contains(&need) {
+        if !self.session.context.plan.needs_of(&self.cell.at(bad)).contains(&need) {
             let [(part, leader), (_, unused)] = parts;
             let summary = format!("{leader}, since the kernel does not use {unused}");
             return Ok(Some(Blame { parts: vec![part], summary }));

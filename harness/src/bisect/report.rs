@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::finding::{Finding, Role, Span, Step};
 use super::objects::Difference;
 use super::search::Verdict;
-use crate::text::escape::markdown as text;
-use crate::text::printable;
+use crate::util::text::escape::markdown as text;
+use crate::util::text::printable;
 
 const SHORT_COMMIT: usize = 12;
 

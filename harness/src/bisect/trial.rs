@@ -22,7 +22,7 @@ impl Trial {
     pub fn run(session: &Session, axes: &Axes) -> Result<Self> {
         let cell = session.run_cell(axes)?;
         let file =
-            cell.details.object.as_ref().map(|object| session.workshop.out.join(&object.file));
+            cell.details.object.as_ref().map(|object| session.context.out.join(&object.file));
         let object = file.and_then(|file| fs::read(file).ok()).map(|bytes| objects::facts(&bytes));
         Ok(Self { cell, object })
     }

@@ -8,11 +8,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::output::{self, Format};
 use crate::bisect::{self, Method, Project, Question};
-use crate::exit::{Exit, bad_input};
 use crate::matrix::Selection;
 use crate::results::Axis;
+use crate::schedule;
 use crate::store::Store;
-use crate::{interrupt, progress, schedule};
+use crate::util::exit::{Exit, bad_input};
+use crate::util::{interrupt, progress};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -8,11 +8,11 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
 
 use super::output::{self, Format};
-use crate::exit::Exit;
+use crate::prune::images::Engines;
+use crate::prune::usage::{self, Entry};
+use crate::prune::{self, Limits, Pruned};
 use crate::store::{Area, Store};
-use crate::upkeep::images::Engines;
-use crate::upkeep::prune::{self, Limits, Pruned};
-use crate::upkeep::usage::{self, Entry};
+use crate::util::exit::Exit;
 
 /// Show and prune the store of releases, images and builds
 ///

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::output::{self, Format};
-use crate::exit::Exit;
+use crate::report;
 use crate::results::{self, Results, diff};
-use crate::{progress, report};
+use crate::util::exit::Exit;
+use crate::util::progress;
 
 /// List regressions, fixes, changed failures and lost coverage between two results
 #[derive(clap::Args)]

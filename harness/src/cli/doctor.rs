@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::output::{self, Format};
 use crate::device::{Checkup, EngineState};
-use crate::exit::Exit;
 use crate::results::Gpu;
+use crate::util::exit::Exit;
 
 /// Say what this machine can run, with a remedy for each problem
 #[derive(clap::Args)]

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 
 use super::output::{self, Format};
 use crate::diagnose::{self, Explanation, KnownStatus, LikelyCause};
-use crate::exit::{BadInput, Exit, bad_input};
-use crate::input;
-use crate::text::decode_lossy;
+use crate::util::exit::{BadInput, Exit, bad_input};
+use crate::util::input;
+use crate::util::text::decode_lossy;
 
 const MAX_MIB: u64 = 64;
 

@@ -8,14 +8,15 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::output;
+use crate::device;
 use crate::engine::{self, Engine};
-use crate::exit::Exit;
-use crate::matrix::{self, Plan};
+use crate::matrix::{self, Plan, shard};
+use crate::prune::images;
 use crate::release::{self, Need, Releases};
 use crate::results::{Axes, Shard};
 use crate::store::Store;
-use crate::upkeep::images;
-use crate::{device, interrupt, progress, shard};
+use crate::util::exit::Exit;
+use crate::util::{interrupt, progress};
 
 /// Install the releases and build the images that the cells need
 ///

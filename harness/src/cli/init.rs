@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::output;
-use crate::exit::{Exit, bad_input};
 use crate::matrix;
+use crate::util::exit::{Exit, bad_input};
 
 const FILES: [(&str, &str); 2] = [
     ("twice.cl", include_str!("../matrix/starter/twice.cl")),

@@ -9,9 +9,9 @@ use rocmatrix::amdgpu::code_object::{Arg, Kernel};
 
 use super::output::{self, Format};
 use crate::diagnose::inspection::{self, Inspection, Kind};
-use crate::exit::{BadInput, Exit, bad_input};
-use crate::input;
-use crate::text::printable;
+use crate::util::exit::{BadInput, Exit, bad_input};
+use crate::util::input;
+use crate::util::text::printable;
 
 /// The largest HIP libraries are of this order.
 const MAX_MIB: u64 = 4096;

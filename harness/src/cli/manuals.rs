@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap_complete::Shell;
 
 use super::output;
-use crate::exit::Exit;
+use crate::util::exit::Exit;
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]

@@ -19,8 +19,8 @@ mod run;
 
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::exit::Exit;
-use crate::progress;
+use crate::util::exit::Exit;
+use crate::util::progress;
 
 /// Finds out which combinations of ROCm, LLVM/lld and AMD GPU target really work.
 #[derive(Parser)]

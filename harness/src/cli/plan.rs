@@ -8,12 +8,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output;
-use crate::exit::{Exit, bad_input};
-use crate::matrix::{self, Plan, PlannedCell, Selection};
+use crate::axis::version;
+use crate::device;
+use crate::matrix::{self, Plan, PlannedCell, Selection, shard};
 use crate::release::{self, Forecast};
 use crate::results::{Axes, Axis, Shard};
 use crate::store::Store;
-use crate::{device, shard, version};
+use crate::util::exit::{Exit, bad_input};
 
 /// GitHub refuses a larger job matrix.
 const MOST_GITHUB_JOBS: usize = 256;

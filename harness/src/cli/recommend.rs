@@ -7,13 +7,13 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::output::{self, Format};
-use crate::exit::{Exit, bad_input};
 use crate::matrix::AxisFlags;
-use crate::progress;
 use crate::report::{self, advice};
 use crate::results::recommend::{Constraints, recommend};
 use crate::results::{self, Axis, Cell, Device, spread, standing};
-use crate::text::printable;
+use crate::util::exit::{Exit, bad_input};
+use crate::util::progress;
+use crate::util::text::printable;
 
 /// Say which versions of ROCm and LLVM to support
 ///

@@ -6,10 +6,10 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::output;
-use crate::exit::{Exit, bad_input};
 use crate::report::{self, Report};
 use crate::results::{self, spread};
-use crate::{files, progress};
+use crate::util::exit::{Exit, bad_input};
+use crate::util::{files, progress};
 
 const STDOUT: [&str; 3] = ["-", "/dev/stdout", "/dev/fd/1"];
 

@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 use super::output;
 use crate::device::{self, Mode};
 use crate::engine::{self, Choice, Client, Kind};
-use crate::exit::{Exit, bad_input};
 use crate::matrix::{self, AxisFlags, Selection};
 use crate::repro::{self, Recorded};
 use crate::results::{self, Cell, Device, Results, standing};
 use crate::store::Store;
-use crate::text::printable;
-use crate::{interrupt, pipeline, schedule};
+use crate::util::exit::{Exit, bad_input};
+use crate::util::interrupt;
+use crate::util::text::printable;
+use crate::{pipeline, schedule};
 
 const EXAMPLE: &str = "\
 Example:

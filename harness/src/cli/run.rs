@@ -10,14 +10,15 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::output;
-use crate::exit::{BadInput, Exit, Interrupted};
-use crate::matrix::{self, Plan, PlannedCell, Selection};
+use crate::matrix::{self, Plan, PlannedCell, Selection, shard};
 use crate::results::diff::FailOn;
 use crate::results::{Results, Run, Shard};
 use crate::schedule::gates::Gates;
 use crate::schedule::{self, Request, Rerun, Session};
 use crate::store::Store;
-use crate::{device, digest, interrupt, progress, report, shard};
+use crate::util::exit::{BadInput, Exit, Interrupted};
+use crate::util::{digest, interrupt, progress};
+use crate::{device, report};
 
 /// Compile, load and dispatch every cell, and write the tables
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::search_path::find_program;
-use crate::exit::bad_input;
+use crate::util::exit::bad_input;
 
 /// An image has its own, which ours must not cover.
 const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];

@@ -13,7 +13,7 @@ use super::Route;
 use super::claim::Claim;
 use super::reset::ResetWatch;
 use super::survey::{Gpu, Survey};
-use crate::{locks, progress};
+use crate::util::{locks, progress};
 
 pub struct Hardware {
     pub survey: Survey,

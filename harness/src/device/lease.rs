@@ -12,7 +12,7 @@ use super::claim::{Claim, Place};
 use super::emulator::Launcher;
 use super::hardware::Hardware;
 use super::visible;
-use crate::engine::{Engine, Kind, Site};
+use crate::engine::{ContainerSpec, Engine, Kind};
 use crate::results::Device;
 
 /// A real GPU is free for other cells again when this is dropped.
@@ -64,19 +64,23 @@ impl<'a> Lease<'a> {
         }
     }
 
-    /// Gives the site the device, and returns the variables that make the runtime there use it.
-    pub fn attach(&self, engine: &Engine, site: &mut Site) -> Result<BTreeMap<String, String>> {
+    /// Gives the container the device, and returns the variables that make the runtime there use it.
+    pub fn attach(
+        &self,
+        engine: &Engine,
+        container: &mut ContainerSpec,
+    ) -> Result<BTreeMap<String, String>> {
         let mut env = self.env.clone();
-        site.mounts.extend(self.mounts.iter().cloned());
+        container.mounts.extend(self.mounts.iter().cloned());
         let Some((hardware, claim)) = &self.claim else { return Ok(env) };
         hardware.wait_out_reset()?;
-        let place = match engine.kind_at(site) {
+        let place = match engine.kind_for(container) {
             Kind::Host => Place::Host,
             _ if engine.is_rootless() => Place::RootlessContainer,
             _ => Place::Container,
         };
         env.insert(visible::VARIABLE.into(), claim.index(place)?.to_string());
-        site.gpu = (place != Place::Host).then(|| claim.access(place)).transpose()?;
+        container.gpu = (place != Place::Host).then(|| claim.access(place)).transpose()?;
         Ok(env)
     }
 

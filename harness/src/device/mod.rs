@@ -27,9 +27,10 @@ pub use self::lease::Lease;
 use self::reset::ResetWatch;
 use self::survey::Survey;
 use self::virtual_gpu::VirtualGpu;
-use crate::exit::bad_input;
+use crate::results;
 use crate::store::Store;
-use crate::{progress, results};
+use crate::util::exit::bad_input;
+use crate::util::progress;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {

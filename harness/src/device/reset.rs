@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rustix::io::Errno;
 
-use crate::locks;
+use crate::util::locks;
 
 /// After a reset that failed, the device stays shut.
 const PATIENCE: Duration = Duration::from_secs(120);

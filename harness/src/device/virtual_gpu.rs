@@ -9,7 +9,7 @@ use rocmatrix::vgpu::chip::CHIPS;
 use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
 
 use crate::store::{Area, Store};
-use crate::{digest, files};
+use crate::util::{digest, files};
 
 pub struct VirtualGpu {
     card: Card,

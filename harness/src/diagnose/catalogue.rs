@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use crate::axis::version::Version;
 use crate::results::Stage;
-use crate::version::Version;
 
 /// A kind of cause. The top of `causes.toml` describes the fields.
 #[derive(Debug, Deserialize)]

@@ -1,7 +1,7 @@
 //! Choosing the one line of a tool's output that says what went wrong.
 
 use super::log::without_colour;
-use crate::text::printable;
+use crate::util::text::printable;
 
 const MAX_LENGTH: usize = 500;
 

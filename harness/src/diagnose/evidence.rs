@@ -9,8 +9,9 @@ use super::origin::Origin;
 use super::sightings::{Sighting, sightings};
 use super::statuses::Code;
 use super::targets;
+use crate::axis::ReleaseName;
+use crate::axis::version::Version;
 use crate::results::{Axis, Cell, Stage, Status};
-use crate::version::{ReleaseName, Version};
 
 /// Before this ROCm, an agent's name mentions only the features that are on.
 const FIRST_TO_NAME_XNACK_OFF: &[u32] = &[4, 1];

@@ -8,7 +8,7 @@ use super::evidence::Evidence;
 use super::log::Log;
 use super::origin::Origin;
 use crate::results::Cause;
-use crate::text::printable;
+use crate::util::text::printable;
 
 /// A tool may repeat one complaint thousands of times.
 const MAX_LINES: usize = 4;

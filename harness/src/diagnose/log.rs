@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::text::printable;
+use crate::util::text::printable;
 
 /// How many letters the `*` in a phrase may stand for.
 const MAX_GAP: usize = 100;

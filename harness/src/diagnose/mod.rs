@@ -23,18 +23,18 @@ mod tests;
 
 use std::collections::HashMap;
 
-use rocmatrix::amdgpu::code_object::{CodeObject, ParseError, bundle};
-use serde::Serialize;
-
-use crate::results::{Cause, Cell, Outcome, Stage};
 pub use error_line::first_error_line;
 use evidence::Evidence;
 use finding::{Certainty, Finding};
 pub use fixes::try_fixes;
 use neighbours::Neighbours;
+use rocmatrix::amdgpu::code_object::{CodeObject, ParseError, bundle};
+use serde::Serialize;
 use sightings::Sighting;
 pub use sightings::statuses_in;
 use statuses::Code;
+
+use crate::results::{Cause, Cell, Outcome, Stage};
 
 /// The causes of an `error` cell, which are the machine's. Any other would blame the combination.
 const MACHINE_CAUSES: [&str; 3] = ["missing-library", "device-permission", "driver-unavailable"];

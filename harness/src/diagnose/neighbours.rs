@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
+use crate::axis::version;
 use crate::results::{Axes, Axis, Cell, Outcome, Stage};
-use crate::version;
 
 /// The axes that a user can change and still run the same kernel on the same GPU.
 const CHOICES: [Axis; 5] = [Axis::Rocm, Axis::Llvm, Axis::Lld, Axis::DeviceLibs, Axis::CodeObject];

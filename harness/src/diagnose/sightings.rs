@@ -65,9 +65,10 @@ fn by_description(log: &Log, origin: Origin) -> Vec<(Range<usize>, Code)> {
 
 #[cfg(test)]
 mod tests {
+    use Code::{Hip, Hsa};
+
     use super::*;
     use crate::diagnose::statuses::parse;
-    use Code::{Hip, Hsa};
 
     fn codes(log: &str) -> Vec<Code> {
         let log = Log::new(log);

@@ -15,7 +15,7 @@ use rocmatrix::amdgpu::messages::agent::{Finished, Ready, Step};
 use rocmatrix::amdgpu::messages::send;
 use serde::de::DeserializeOwned;
 
-use crate::interrupt;
+use crate::util::interrupt;
 
 const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 const TIME_TO_START: Duration = Duration::from_secs(300);

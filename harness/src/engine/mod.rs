@@ -6,7 +6,7 @@
 mod agent;
 mod container;
 mod kind;
-mod site;
+mod spec;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
@@ -19,9 +19,9 @@ use rocmatrix::amdgpu::messages::agent::{Finished, Step};
 use self::agent::Agent;
 pub use self::container::Client;
 pub use self::kind::{Kind, Settings};
-pub use self::site::{GpuAccess, Image, Site};
-use crate::progress;
+pub use self::spec::{ContainerSpec, GpuAccess, Image};
 use crate::store::Store;
+use crate::util::progress;
 
 /// Beyond this, the agent that has been idle the longest is stopped.
 const MAX_IDLE_CONTAINERS: usize = 16;
@@ -47,7 +47,7 @@ pub struct Engine {
     choice: Choice,
     store: Store,
     probe: PathBuf,
-    idle: Mutex<VecDeque<(Site, Agent)>>,
+    idle: Mutex<VecDeque<(ContainerSpec, Agent)>>,
 }
 
 impl Engine {
@@ -75,9 +75,9 @@ impl Engine {
         self.client.as_ref().map_or(Kind::Host, |client| client.kind)
     }
 
-    /// The engine that a site's processes really run under.
-    pub fn kind_at(&self, site: &Site) -> Kind {
-        if site.image.is_some() { self.kind() } else { Kind::Host }
+    /// The engine that a container's processes really run under.
+    pub fn kind_for(&self, container: &ContainerSpec) -> Kind {
+        if container.image.is_some() { self.kind() } else { Kind::Host }
     }
 
     /// Whether the user left the choice to us, so that the host will do where no image can be had.
@@ -98,56 +98,62 @@ impl Engine {
         self.client.as_ref().with_context(|| format!("this needs a container engine: {remedy}"))
     }
 
-    pub fn run(&self, site: &Site, step: &Step) -> Result<Finished> {
-        self.with_agent(site, |agent| agent.run(step))
+    pub fn run(&self, container: &ContainerSpec, step: &Step) -> Result<Finished> {
+        self.with_agent(container, |agent| agent.run(step))
     }
 
     /// The variables that a program would normally start with: the image's, or our own.
-    pub fn environment(&self, site: &Site) -> Result<BTreeMap<String, String>> {
-        self.with_agent(site, |agent| Ok(agent.env.clone()))
+    pub fn environment(&self, container: &ContainerSpec) -> Result<BTreeMap<String, String>> {
+        self.with_agent(container, |agent| Ok(agent.env.clone()))
     }
 
     /// An agent whose work fails is dropped, which ends whatever it was running.
-    fn with_agent<T>(&self, site: &Site, work: impl FnOnce(&mut Agent) -> Result<T>) -> Result<T> {
+    fn with_agent<T>(
+        &self,
+        container: &ContainerSpec,
+        work: impl FnOnce(&mut Agent) -> Result<T>,
+    ) -> Result<T> {
         // Mounts and devices mean nothing on the host, so any of its agents will do.
-        let mut site = if site.image.is_some() { site.clone() } else { Site::default() };
+        let mut container =
+            if container.image.is_some() { container.clone() } else { ContainerSpec::default() };
         // Every container has the store, so a mount inside it is no reason to start another.
-        site.mounts.retain(|path| !path.starts_with(self.store.root()));
-        let mut agent = match self.take_idle(&site) {
+        container.mounts.retain(|path| !path.starts_with(self.store.root()));
+        let mut agent = match self.take_idle(&container) {
             Some(agent) => agent,
-            None => self.start_agent(&site)?,
+            None => self.start_agent(&container)?,
         };
         let result = work(&mut agent)?;
-        drop(self.park(site, agent));
+        drop(self.park(container, agent));
         Ok(result)
     }
 
-    fn take_idle(&self, site: &Site) -> Option<Agent> {
+    fn take_idle(&self, container: &ContainerSpec) -> Option<Agent> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let position = idle.iter().rposition(|(other, _)| other == site)?;
+        let position = idle.iter().rposition(|(other, _)| other == container)?;
         idle.remove(position).map(|(_, agent)| agent)
     }
 
     /// Returns the agent that has to make room, to be stopped outside the lock.
-    fn park(&self, site: Site, agent: Agent) -> Option<Agent> {
+    fn park(&self, container: ContainerSpec, agent: Agent) -> Option<Agent> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let same_site = idle.iter().filter(|(other, _)| *other == site).count();
-        // Agents of the site in use are as many as the jobs, and are all about to be needed.
+        let same_site = idle.iter().filter(|(other, _)| *other == container).count();
+        // Agents of the container in use are as many as the jobs, and are all about to be needed.
         let evicted = (idle.len() - same_site >= MAX_IDLE_CONTAINERS)
-            .then(|| idle.iter().position(|(other, _)| *other != site))
+            .then(|| idle.iter().position(|(other, _)| *other != container))
             .flatten()
             .and_then(|oldest| idle.remove(oldest));
-        idle.push_back((site, agent));
+        idle.push_back((container, agent));
         evicted.map(|(_, agent)| agent)
     }
 
-    fn start_agent(&self, site: &Site) -> Result<Agent> {
-        let Some(image) = &site.image else {
+    fn start_agent(&self, container: &ContainerSpec) -> Result<Agent> {
+        let Some(image) = &container.image else {
             let mut command = Command::new(&self.probe);
             command.arg("agent");
             return Agent::start(command, None).context("cannot start the agent on the host");
         };
-        let container = self.client()?.container(site, image, self.store.root(), &self.probe)?;
+        let container =
+            self.client()?.container(container, image, self.store.root(), &self.probe)?;
         Agent::start(container.start, Some(container.remove))
             .with_context(|| format!("cannot start a container of {}", image.reference))
     }

@@ -15,8 +15,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::suggest;
-use crate::exit::bad_input;
-use crate::{input, text};
+use crate::util::exit::bad_input;
+use crate::util::{input, text};
 
 const MAX_MIB: u64 = 8;
 

@@ -9,9 +9,9 @@ use super::document::{Node, Table};
 use super::grid::{self, Grid};
 use super::names::Vocabulary;
 use super::{kernel, sources, suggest};
-use crate::exit::bad_input;
 use crate::release::Definitions;
 use crate::results::{Axis, LEFT_OUT};
+use crate::util::exit::bad_input;
 
 const FORMAT: u32 = 1;
 const TABLES: [&str; 12] = [

@@ -9,8 +9,8 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::{Selection, load};
-use crate::exit::BadInput;
 use crate::store::Store;
+use crate::util::exit::BadInput;
 
 const MATRIX: &str = include_str!("../../tests/matrix/format-1/matrix.toml");
 

@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::document::{Node, Table};
 use super::names::{self, NATIVE, Vocabulary};
-use crate::exit::bad_input;
 use crate::results::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};
+use crate::util::exit::bad_input;
 
 /// The axes that have no default.
 pub const REQUIRED: [Axis; 3] = [Axis::Rocm, Axis::Target, Axis::Kernel];

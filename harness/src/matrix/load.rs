@@ -16,10 +16,11 @@ use super::plan::{Plan, PlannedCell};
 use super::rules::{Exclusion, Expectation};
 use super::selection::Selection;
 use super::settings::{self, SlurmSettings};
-use crate::exit::bad_input;
+use crate::release;
 use crate::results::Axes;
 use crate::store::Store;
-use crate::{assets, digest, release};
+use crate::util::exit::bad_input;
+use crate::util::{assets, digest};
 
 pub const FILE_NAME: &str = "matrix.toml";
 const MOST_CELLS: usize = 1_000_000;

@@ -13,6 +13,7 @@ mod plan;
 mod rules;
 mod selection;
 mod settings;
+pub mod shard;
 mod sources;
 mod suggest;
 

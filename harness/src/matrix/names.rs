@@ -6,9 +6,10 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::suggest;
-use crate::release::{self, Definitions, Kind};
+use crate::axis::version::{Range, Version};
+use crate::axis::{ReleaseKind, ReleaseName};
+use crate::release::{self, Definitions};
 use crate::results::{Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT};
-use crate::version::{Range, ReleaseName, Version};
 
 /// On `target` and `gpu`: the GPUs of this machine.
 pub const NATIVE: &str = "native";
@@ -166,8 +167,8 @@ fn release(axis: Axis, text: &str, own: &[String]) -> Checked<Pattern> {
         return Err(suggest::unknown("packager", packager, &PACKAGERS));
     }
     let (table, prefixes) = match kind(axis) {
-        Kind::Rocm => ("rocm", &["rocm"][..]),
-        Kind::Llvm => ("llvm", &["llvmorg", "llvm", "clang", "lld"][..]),
+        ReleaseKind::Rocm => ("rocm", &["rocm"][..]),
+        ReleaseKind::Llvm => ("llvm", &["llvmorg", "llvm", "clang", "lld"][..]),
     };
     let number = without_prefix(number, prefixes);
     if is_range(number) {
@@ -219,13 +220,13 @@ fn is_offered(axis: Axis, name: &str) -> bool {
     !name.contains('@') || release::check_name(kind(axis), name, &Definitions::default()).is_ok()
 }
 
-fn kind(axis: Axis) -> Kind {
-    if matches!(axis, Axis::Llvm | Axis::Lld) { Kind::Llvm } else { Kind::Rocm }
+fn kind(axis: Axis) -> ReleaseKind {
+    if matches!(axis, Axis::Llvm | Axis::Lld) { ReleaseKind::Llvm } else { ReleaseKind::Rocm }
 }
 
 /// A name counts as its first release, since its pins may be any of them.
 fn is_within(range: &Range, axis: Axis, name: &Version) -> bool {
-    let starts_at_point_1 = kind(axis) == Kind::Llvm
+    let starts_at_point_1 = kind(axis) == ReleaseKind::Llvm
         && matches!(name.parts(), [major] if *major >= FIRST_LLVM_WITHOUT_POINT_0);
     range.contains(name)
         || starts_at_point_1 && format!("{name}.1").parse().is_ok_and(|it| range.contains(&it))

@@ -10,9 +10,10 @@ use super::document::{Node, Table};
 use super::grid::{self, Grid};
 use super::names::{NATIVE, Pattern, Vocabulary};
 use super::suggest;
-use crate::exit::bad_input;
+use crate::diagnose;
 use crate::results::{Axes, Axis, Cell, Device, Outcome, Stage};
-use crate::{diagnose, progress};
+use crate::util::exit::bad_input;
+use crate::util::progress;
 
 const VERDICTS: [Outcome; 6] = {
     use Outcome::*;

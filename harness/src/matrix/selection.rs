@@ -8,9 +8,9 @@ use itertools::Itertools;
 
 use super::grid::Grid;
 use super::names::{self, Vocabulary};
-use crate::exit::bad_input;
+use crate::axis::version;
 use crate::results::{Axes, Axis};
-use crate::version;
+use crate::util::exit::bad_input;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Selection {

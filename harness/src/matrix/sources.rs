@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::document::Node;
+use crate::axis::version::Version;
 use crate::release::{Apt, Key, Source, Word};
-use crate::version::Version;
 
 pub fn source(node: Node) -> Result<Source> {
     let table = node.table(&["conda", "path", "image", "apt"])?;

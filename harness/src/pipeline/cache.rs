@@ -16,9 +16,9 @@ use signal_hook::consts::{SIGABRT, SIGILL, SIGSEGV};
 use walkdir::{DirEntry, WalkDir};
 
 use super::halt;
-use crate::memo::Memo;
 use crate::results::Stage;
-use crate::{digest, files};
+use crate::util::memo::Memo;
+use crate::util::{digest, files};
 
 const RECORD: &str = "record.json";
 

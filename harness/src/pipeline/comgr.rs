@@ -33,7 +33,7 @@ pub fn build(work: &mut Work, source: &Source) -> Flow<Artifact> {
         link_device_libs: !source.libraries.is_empty(),
         output: object::NAME.into(),
     };
-    let command = work.workshop.probe_command("comgr")?;
+    let command = work.context.probe_command("comgr")?;
     let step = ToolStep {
         request: Some(serde_json::to_string(&request)?),
         ..ToolStep::new(Stage::Compile, &rocm.installed, command, object::NAME)

@@ -21,31 +21,31 @@ const PLACEHOLDER: &str = "PLACEHOLDER";
 const SETUP_DONE: &str = "done";
 
 pub fn set_up<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()> {
-    let workshop = work.workshop;
+    let context = work.context;
     let mut command = UserCommand::new(work, template, Purpose::Setup)?;
     command.set("setup_dir", Path::new(PLACEHOLDER));
     let (key, covers_inputs) = command.key(work)?;
 
     // What is built may have its own path written into it, so it is built where it will stay.
-    let is_kept = covers_inputs && workshop.cache.trusts_earlier_runs;
+    let is_kept = covers_inputs && context.cache.trusts_earlier_runs;
     let dir = match is_kept {
-        true => workshop.cache.entry(&key).join("setup"),
-        false => workshop.run_folder(&key)?,
+        true => context.cache.entry(&key).join("setup"),
+        false => context.run_folder(&key)?,
     };
     command.set("setup_dir", &dir);
-    command.site.network = !workshop.options.releases.offline;
-    command.site.writable.insert(dir.clone());
+    command.container.network = !context.options.releases.offline;
+    command.container.writable.insert(dir.clone());
 
-    let _turn = is_kept.then(|| workshop.store.take_turn(&format!("setup-{key}"))).transpose()?;
+    let _lock = is_kept.then(|| context.store.lock(&format!("setup-{key}"))).transpose()?;
     let mut scratch = None;
-    let (record, cached) = workshop.cache.step(key.clone(), step::reuse(work), || {
+    let (record, cached) = context.cache.step(key.clone(), step::reuse(work), || {
         if dir.exists() {
             fs::remove_dir_all(&dir)?;
         }
         fs::create_dir_all(&dir)?;
-        let step = command.step(work, &Env::new(), workshop.options.setup_timeout())?;
-        let finished = workshop.run(&command.site, &step)?;
-        let output = scratch.insert(workshop.scratch()?).path().join(SETUP_DONE);
+        let step = command.step(work, &Env::new(), context.options.setup_timeout())?;
+        let finished = context.run(&command.container, &step)?;
+        let output = scratch.insert(context.scratch()?).path().join(SETUP_DONE);
         fs::write(&output, "")?;
         // A setup may use the network, so its failure says little about the next try.
         let reads = (is_kept && finished.end == End::Exited(0)).then(Vec::new);
@@ -57,17 +57,17 @@ pub fn set_up<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()
 }
 
 pub fn compile<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<Artifact> {
-    let workshop = work.workshop;
+    let context = work.context;
     let mut command = UserCommand::new(work, template, Purpose::Compile)?;
     command.set("output", Path::new(PLACEHOLDER));
     let (key, covers_inputs) = command.key(work)?;
 
     let mut scratch = None;
-    let (record, cached) = workshop.cache.step(key, step::reuse(work), || {
-        let output = scratch.insert(workshop.scratch()?).path().join(object::NAME);
+    let (record, cached) = context.cache.step(key, step::reuse(work), || {
+        let output = scratch.insert(context.scratch()?).path().join(object::NAME);
         command.set("output", &output);
-        let step = command.step(work, &Env::new(), workshop.options.stage_timeout())?;
-        let finished = workshop.run(&command.site, &step)?;
+        let step = command.step(work, &Env::new(), context.options.stage_timeout())?;
+        let finished = context.run(&command.container, &step)?;
         // It may have failed for want of something that the user is about to install.
         let reads = (covers_inputs && finished.end == End::Exited(0)).then(Vec::new);
         Ok(Ran { command: step.argv, finished, output, reads })

@@ -11,13 +11,13 @@ use rocmatrix::amdgpu::messages::received;
 use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
 use serde::Serialize;
 
+use super::context::{REQUEST, RunContext};
 use super::environment::{self, Env};
 use super::evidence::Evidence;
 use super::halt::{Halt, Verdict};
 use super::work::Work;
-use super::workshop::{REQUEST, Workshop};
 use crate::device::Lease;
-use crate::engine::Site;
+use crate::engine::ContainerSpec;
 use crate::release::Rocm;
 use crate::results::{Device, Outcome, Stage};
 
@@ -28,7 +28,7 @@ const NOTICES: &str = "notices.jsonl";
 const PROBE_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Gpu<'a> {
-    workshop: &'a Workshop,
+    context: &'a RunContext,
     pub lease: Lease<'a>,
 }
 
@@ -42,19 +42,19 @@ pub struct Visit {
 impl<'a> Gpu<'a> {
     /// Waits for a real GPU to be free.
     pub fn take(work: &Work<'a>) -> Result<Self> {
-        let workshop = work.workshop;
-        Ok(Self { workshop, lease: workshop.devices.lease(&work.gpu)? })
+        let context = work.context;
+        Ok(Self { context, lease: context.devices.lease(&work.gpu)? })
     }
 
     /// `step` is given the variables that a process needs to use this GPU and to report on it.
     pub fn visit(
         &self,
-        site: &Site,
+        container: &ContainerSpec,
         scratch: &Path,
         step: impl FnOnce(&Env) -> Result<Step>,
     ) -> Result<Visit> {
-        let (mut site, notices) = (site.clone(), scratch.join(NOTICES));
-        let mut env = self.lease.attach(&self.workshop.engine, &mut site)?;
+        let (mut container, notices) = (container.clone(), scratch.join(NOTICES));
+        let mut env = self.lease.attach(&self.context.engine, &mut container)?;
         env.insert("LOADER_ENABLE_LOGGING".into(), "1".into());
         // From 2.41 on, glibc will not dlopen a library that asks for an executable stack, as
         // ROCm 6.0's HIP does.
@@ -62,33 +62,33 @@ impl<'a> Gpu<'a> {
         env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
         let mut step = step(&env)?;
         step.argv.splice(..0, self.lease.prefix.iter().cloned());
-        let finished = self.workshop.run(&site, &step)?;
+        let finished = self.context.run(&container, &step)?;
         Ok(Visit { command: step.argv, finished, notices: messages(&notices) })
     }
 
     /// Runs `probe SUBCOMMAND` in a fresh process, in `dir`, with nothing inherited.
     pub fn probe(
         &self,
-        (rocm, site): (&Rocm, &Site),
+        (rocm, container): (&Rocm, &ContainerSpec),
         matrix_env: &Env,
         (subcommand, request): (&str, &impl Serialize),
         dir: &Path,
     ) -> Result<(Visit, Evidence)> {
         fs::write(dir.join(REQUEST), serde_json::to_vec(request)?)?;
-        let visit = self.visit(site, dir, |gpu_env| {
+        let visit = self.visit(container, dir, |gpu_env| {
             let mut env = environment::clean(&rocm.installed.library_dirs, dir);
             if !self.lease.prefix.is_empty() {
                 // An emulator is the user's program, and is found as the user would find it.
-                let inherited = self.workshop.environment(site)?;
+                let inherited = self.context.environment(container)?;
                 env.extend(inherited.into_iter().filter(|(name, _)| name == "PATH"));
             }
             environment::overlay(&mut env, gpu_env);
             environment::overlay(&mut env, matrix_env);
             Ok(Step {
-                argv: self.workshop.probe_command(subcommand)?,
+                argv: self.context.probe_command(subcommand)?,
                 env,
                 dir: dir.to_owned(),
-                timeout: self.workshop.options.stage_timeout() + PROBE_GRACE,
+                timeout: self.context.options.stage_timeout() + PROBE_GRACE,
                 heartbeat: Some(dir.join(EVENTS)),
             })
         })?;
@@ -100,17 +100,17 @@ impl<'a> Gpu<'a> {
     pub fn examine(
         &self,
         subcommand: &str,
-        (rocm, site): (&Rocm, &Site),
+        (rocm, container): (&Rocm, &ContainerSpec),
         matrix_env: &Env,
     ) -> Result<(Evidence, Option<Verdict>)> {
         let request = HealthRequest {
             runtime: rocm.runtime.clone(),
-            timeout: self.workshop.options.stage_timeout(),
+            timeout: self.context.options.stage_timeout(),
             events: EVENTS.into(),
         };
-        let scratch = self.workshop.scratch()?;
+        let scratch = self.context.scratch()?;
         let (visit, evidence) =
-            self.probe((rocm, site), matrix_env, (subcommand, &request), scratch.path())?;
+            self.probe((rocm, container), matrix_env, (subcommand, &request), scratch.path())?;
         let verdict = evidence.verdict(&visit.finished);
         Ok((evidence, verdict))
     }

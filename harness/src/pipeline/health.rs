@@ -5,15 +5,15 @@ use std::sync::{Arc, PoisonError};
 use anyhow::Result;
 use rocmatrix::amdgpu::messages::probe::Agent;
 
+use super::context::Witness;
 use super::environment::Env;
 use super::evidence;
 use super::gpu::Gpu;
 use super::halt::{Flow, Halt, Verdict};
 use super::work::Work;
-use super::workshop::Witness;
 use crate::release::Rocm;
 use crate::results::{Cell, Crash, Outcome, Stage, Status};
-use crate::{interrupt, progress};
+use crate::util::{interrupt, progress};
 
 const HSA_OUT_OF_RESOURCES: u32 = 0x1008;
 const HIP_OUT_OF_MEMORY: u32 = 2;
@@ -36,8 +36,8 @@ pub fn hand_back(
     flow: Flow<()>,
 ) -> Flow<()> {
     let Some(node) = gpu.lease.node else { return flow };
-    let workshop = work.workshop;
-    let proven = || workshop.witnesses.lock().unwrap_or_else(PoisonError::into_inner);
+    let context = work.context;
+    let proven = || context.witnesses.lock().unwrap_or_else(PoisonError::into_inner);
     let witness = |env: &Env| Witness { rocm: rocm.clone(), env: env.clone() };
     let verdict = match flow {
         // A user's program may have passed without touching the GPU.
@@ -58,7 +58,7 @@ pub fn hand_back(
         // This runtime may be unable to use even a sound GPU.
         None if !has_asked_the_gpu(&verdict, &work.cell) => Ok(Health::Sound),
         // The kernel's own variables may be what went wrong.
-        None => check(&gpu, &witness(&workshop.plan.env)).map(|it| it.unless_only_refused(&gpu)),
+        None => check(&gpu, &witness(&context.plan.env)).map(|it| it.unless_only_refused(&gpu)),
     };
     interrupt::check()?;
     let id = &work.cell.id;
@@ -125,7 +125,7 @@ fn check(gpu: &Gpu, witness: &Witness) -> Result<Health> {
 
 /// Has the runtime run a kernel of its own. A crash on its way out is not the GPU's doing.
 fn check_once(gpu: &Gpu, Witness { rocm, env }: &Witness) -> Result<Health> {
-    let (evidence, symptom) = gpu.examine("health", (rocm, &rocm.installed.site), env)?;
+    let (evidence, symptom) = gpu.examine("health", (rocm, &rocm.installed.container), env)?;
     Ok(match symptom.filter(|symptom| symptom.stage != Some(Stage::Shutdown)) {
         None => Health::Sound,
         Some(it) if lacks_memory(&it, evidence.hsa_status().as_ref(), None) => Health::Starved,

@@ -29,7 +29,7 @@ impl Headers {
     /// What hipRTC would give to comgr.
     pub fn of_hiprtc(work: &mut Work) -> Result<Self> {
         let rocm = work.rocm(Releases::hip)?;
-        Ok(work.workshop.releases.builtin_hip_headers(&rocm)?.map_or(Self::None, Self::BuiltIn))
+        Ok(work.context.releases.builtin_hip_headers(&rocm)?.map_or(Self::None, Self::BuiltIn))
     }
 
     /// To be searched before the kernel's own folders.

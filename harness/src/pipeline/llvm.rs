@@ -126,11 +126,11 @@ impl Builder<'_> {
         Ok(command)
     }
 
-    /// This LLVM, at a site where that ROCm is present too.
+    /// This LLVM, at a container where that ROCm is present too.
     fn beside(&self, work: &Work, rocm: &Rocm) -> Result<Installed> {
         let (llvm, rocm) = (&self.llvm.installed, &rocm.installed);
         let mut both = llvm.clone();
-        both.site = work.workshop.releases.shared_site(&[llvm, rocm])?;
+        both.container = work.context.releases.shared_container(&[llvm, rocm])?;
         both.identity += &rocm.identity;
         Ok(both)
     }

@@ -6,6 +6,7 @@
 mod cache;
 mod comgr;
 mod commands;
+mod context;
 mod device_libs;
 mod environment;
 mod evidence;
@@ -27,15 +28,14 @@ mod toolbox;
 mod unstartable;
 mod user_command;
 mod work;
-mod workshop;
 
 use anyhow::{Context, Result};
 
+pub use self::context::{REQUEST, RunContext};
 use self::halt::{Flow, Halt};
 pub use self::object::NAME as OBJECT;
 pub use self::options::{Options, parse_seconds};
 use self::work::Work;
-pub use self::workshop::{REQUEST, Workshop};
 use crate::device::Route;
 use crate::matrix::Build;
 use crate::results::{Axes, Cell, Outcome};
@@ -53,9 +53,9 @@ pub struct Built<'a> {
     route: Flow<Route>,
 }
 
-pub fn build<'a>(workshop: &'a Workshop, axes: &Axes, attempt: Attempt) -> Result<Built<'a>> {
-    let mut work = Work::new(workshop, axes, attempt == Attempt::Retry)?;
-    let route = match workshop.devices.route(&work.gpu) {
+pub fn build<'a>(context: &'a RunContext, axes: &Axes, attempt: Attempt) -> Result<Built<'a>> {
+    let mut work = Work::new(context, axes, attempt == Attempt::Retry)?;
+    let route = match context.devices.route(&work.gpu) {
         Route::Absent(reason) => Err(Halt::verdict(Outcome::Skip, None, reason)),
         Route::Unusable(reason) => Err(Halt::verdict(Outcome::Error, None, reason)),
         route => make_object(&mut work).map(|()| route),
@@ -72,7 +72,7 @@ fn make_object(work: &mut Work<'_>) -> Flow<()> {
         Some(Build::Source(source)) => source::build(work, source)?,
         Some(Build::Command(command)) => commands::compile(work, command)?,
         Some(Build::Object(file)) => {
-            work.workshop.cache.artifact(file).context("cannot read the code object")?
+            work.context.cache.artifact(file).context("cannot read the code object")?
         }
         None => return Ok(()),
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::matrix::Kernel;
-use crate::paths::{outermost, without_dots};
+use crate::util::paths::{outermost, without_dots};
 
 /// An image has its own of these, and would break under ours.
 const SYSTEM_FOLDERS: [&str; 12] = [

@@ -74,11 +74,11 @@ pub fn keep(work: &mut Work, artifact: Artifact) -> Flow<()> {
 
 /// Copies the object to the output folder and records it in the cell. Gives its version.
 fn publish(work: &mut Work, artifact: &Artifact) -> Result<Option<u8>> {
-    let workshop = work.workshop;
-    let object = workshop.objects.get(artifact.sha256.clone(), || {
+    let context = work.context;
+    let object = context.objects.get(artifact.sha256.clone(), || {
         let content = fs::read(&artifact.path)?;
         let file = format!("objects/{}.hsaco", artifact.sha256);
-        let copy = workshop.out.join(&file);
+        let copy = context.out.join(&file);
         if !fs::read(&copy).is_ok_and(|found| found == content) {
             Shell::new()?.write_file(copy, &content)?;
         }

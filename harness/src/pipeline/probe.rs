@@ -26,9 +26,9 @@ pub fn run(work: &mut Work) -> Flow<()> {
         _ => Loader::Hsa,
     };
     let rocm = work.rocm(if loader == Loader::Hip { Releases::hip } else { Releases::rocm })?;
-    let launch = work.workshop.launch(&work.cell.axes.kernel, work.kernel)?;
+    let launch = work.context.launch(&work.cell.axes.kernel, work.kernel)?;
     let unproven = what_is_left_unproven(launch.as_ref());
-    work.enter(&rocm.installed.site);
+    work.enter(&rocm.installed.container);
 
     let gpu = Gpu::take(work)?;
     let (visit, evidence) = ask(work, &gpu, &rocm, loader, launch)?;
@@ -82,10 +82,10 @@ fn ask(
     loader: Loader,
     launch: Option<Launch>,
 ) -> Result<(Visit, Evidence)> {
-    let scratch = work.workshop.scratch()?;
+    let scratch = work.context.scratch()?;
     let object = &work.object.as_ref().context("the kernel has nothing to load")?.path;
     // A container sees the store, but not the folder of a user's prebuilt object.
-    match object.starts_with(work.workshop.store.root()) {
+    match object.starts_with(work.context.store.root()) {
         true => symlink(object, scratch.path().join(object::NAME))?,
         false => drop(fs::copy(object, scratch.path().join(object::NAME))?),
     }
@@ -96,7 +96,7 @@ fn ask(
         object: object::NAME.into(),
         entry: work.kernel.entry.clone(),
         launch,
-        timeout: work.workshop.options.stage_timeout(),
+        timeout: work.context.options.stage_timeout(),
         events: EVENTS.into(),
     };
     let mut env = work.cell.details.env.clone();
@@ -104,7 +104,7 @@ fn ask(
         // Only its log says why HIP refuses an object that ROCr takes.
         env.entry("AMD_LOG_LEVEL".into()).or_insert_with(|| "1".into());
     }
-    gpu.probe((rocm, &rocm.installed.site), &env, ("run", &request), scratch.path())
+    gpu.probe((rocm, &rocm.installed.container), &env, ("run", &request), scratch.path())
 }
 
 fn conclude(work: &mut Work, gpu: &Gpu, visit: &Visit, evidence: &Evidence) -> Flow<()> {

@@ -12,7 +12,7 @@ use super::user_command::{Purpose, UserCommand};
 use super::work::Work;
 use super::{evidence, health, object};
 use crate::diagnose;
-use crate::engine::Site;
+use crate::engine::ContainerSpec;
 use crate::matrix::CommandTemplate;
 use crate::release::Rocm;
 use crate::results::{Outcome, Stage};
@@ -20,7 +20,7 @@ use crate::results::{Outcome, Stage};
 pub fn run<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()> {
     let mut command = UserCommand::new(work, template, Purpose::Run)?;
     let rocm = command.rocm.clone().context("a program always runs with a ROCm")?;
-    let scratch = work.workshop.scratch()?;
+    let scratch = work.context.scratch()?;
     if let Some(object) = &work.object {
         // A copy, so that the program cannot damage the cache.
         let copy = scratch.path().join(object::NAME);
@@ -29,9 +29,10 @@ pub fn run<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()> {
     }
 
     let gpu = Gpu::take(work)?;
-    let (agents, obstacle) = look_ahead(work, &gpu, (&rocm, &command.site))?;
-    let timeout = work.workshop.options.stage_timeout();
-    let visit = gpu.visit(&command.site, scratch.path(), |env| command.step(work, env, timeout))?;
+    let (agents, obstacle) = look_ahead(work, &gpu, (&rocm, &command.container))?;
+    let timeout = work.context.options.stage_timeout();
+    let visit =
+        gpu.visit(&command.container, scratch.path(), |env| command.step(work, env, timeout))?;
     let last_good = work.cell.stage;
     let finished = Finished { output: visit.log(), ..visit.finished.clone() };
     let mut flow = work.judge(Stage::Run, &visit.command, &finished, false);
@@ -58,7 +59,7 @@ pub fn run<'a>(work: &mut Work<'a>, template: &'a CommandTemplate) -> Flow<()> {
 fn look_ahead(
     work: &Work,
     gpu: &Gpu,
-    runtime: (&Rocm, &Site),
+    runtime: (&Rocm, &ContainerSpec),
 ) -> Result<(Vec<Agent>, Option<String>)> {
     if gpu.lease.node.is_none() {
         return Ok(Default::default());

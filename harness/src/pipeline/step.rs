@@ -11,14 +11,14 @@ use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::Step;
 
 use super::cache::{Artifact, Ran, Record, Reuse};
+use super::context::REQUEST;
 use super::halt::{Flow, Halt};
 use super::work::Work;
-use super::workshop::REQUEST;
 use super::{environment, mounts};
 use crate::matrix::Source;
-use crate::paths::without_dots;
 use crate::release::Installed;
 use crate::results::Stage;
+use crate::util::paths::without_dots;
 
 /// The name of the file in which clang lists what it read.
 pub const DEPENDENCY_FILE: &str = "kernel.d";
@@ -76,11 +76,11 @@ impl<'a> ToolStep<'a> {
 
     /// Makes this the step that reads a kernel's source, and what the source includes.
     pub fn of_source(mut self, work: &Work, source: &Source, reads: Reads) -> Result<Self> {
-        let workshop = work.workshop;
+        let context = work.context;
         for path in work.kernel.inputs.iter().flatten().chain([&source.file]) {
-            self.depends_on.push(workshop.cache.tree_digest(path)?);
+            self.depends_on.push(context.cache.tree_digest(path)?);
         }
-        if self.release.site.image.is_some() && !work.kernel.is_shipped {
+        if self.release.container.image.is_some() && !work.kernel.is_shipped {
             let named = source.header_paths().chain([&source.file]).cloned();
             self.mounts.extend(mounts::of_kernel(work.kernel, named));
         }
@@ -97,17 +97,17 @@ impl<'a> ToolStep<'a> {
     }
 
     pub fn record(&self, work: &mut Work) -> Result<(Record, bool)> {
-        work.enter(&self.release.site);
-        let workshop = work.workshop;
+        work.enter(&self.release.container);
+        let context = work.context;
         let input = self.input.map(|(_, input)| &input.sha256);
-        let image = self.release.site.image.as_ref().map(|image| &image.id);
+        let image = self.release.container.image.as_ref().map(|image| &image.id);
         let key =
             (&self.release.identity, image, &self.command, input, &self.request, &self.depends_on);
         let mut scratch = None;
-        workshop.cache.step(workshop.cache.key(&key), reuse(work), || {
-            let dir = scratch.insert(workshop.scratch()?).path();
-            let mut site = self.release.site.clone();
-            site.mounts.extend(self.mounts.iter().cloned());
+        context.cache.step(context.cache.key(&key), reuse(work), || {
+            let dir = scratch.insert(context.scratch()?).path();
+            let mut container = self.release.container.clone();
+            container.mounts.extend(self.mounts.iter().cloned());
             if let Some((name, input)) = self.input {
                 symlink(&input.path, dir.join(name))?;
             }
@@ -118,10 +118,10 @@ impl<'a> ToolStep<'a> {
                 argv: self.command.clone(),
                 env: environment::clean(&self.release.library_dirs, dir),
                 dir: dir.to_owned(),
-                timeout: workshop.options.stage_timeout(),
+                timeout: context.options.stage_timeout(),
                 heartbeat: None,
             };
-            let finished = workshop.run(&site, &step)?;
+            let finished = context.run(&container, &step)?;
             let reads = match self.reads {
                 Reads::InKey => Some(Vec::new()),
                 Reads::Listed => self.listed_reads(dir),
@@ -135,7 +135,7 @@ impl<'a> ToolStep<'a> {
     /// release are covered by its identity.
     fn listed_reads(&self, dir: &Path) -> Option<Vec<PathBuf>> {
         let listed = dependencies(&fs::read_to_string(dir.join(DEPENDENCY_FILE)).ok()?);
-        let is_the_users = |path: &PathBuf| match self.release.site.image {
+        let is_the_users = |path: &PathBuf| match self.release.container.image {
             Some(_) => self.mounts.iter().any(|mount| without_dots(path).starts_with(mount)),
             None => true,
         };

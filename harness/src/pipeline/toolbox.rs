@@ -15,7 +15,7 @@ impl Work<'_> {
     pub fn rocm(&mut self, get: Getter<Rocm>) -> Result<Arc<Rocm>> {
         let rocm = match self.own_image()? {
             Some(image) => image.rocm()?,
-            None => get(&self.workshop.releases, &self.cell.axes.rocm)?,
+            None => get(&self.context.releases, &self.cell.axes.rocm)?,
         };
         self.cell.details.versions.insert(Axis::Rocm, rocm.installed.record.clone());
         Ok(rocm)
@@ -33,7 +33,7 @@ impl Work<'_> {
         let axes = &self.cell.axes;
         let libs = match self.own_image()?.filter(|_| axes.device_libs == axes.rocm) {
             Some(image) => image.device_libs()?,
-            None => self.workshop.releases.device_libs(&axes.device_libs)?,
+            None => self.context.releases.device_libs(&axes.device_libs)?,
         };
         self.cell.details.versions.insert(Axis::DeviceLibs, libs.record.clone());
         Ok(libs)
@@ -42,7 +42,7 @@ impl Work<'_> {
     /// The kernel's `image`, which then supplies the cell's ROCm and LLVM.
     pub fn own_image(&self) -> Result<Option<Arc<InImage>>> {
         let Some(template) = &self.kernel.image else { return Ok(None) };
-        self.workshop.releases.in_image(&template.expand(&self.cell.axes.variables())?).map(Some)
+        self.context.releases.in_image(&template.expand(&self.cell.axes.variables())?).map(Some)
     }
 
     fn llvm_on(&mut self, axis: Axis, get: Getter<Llvm>) -> Result<Arc<Llvm>> {
@@ -51,7 +51,7 @@ impl Work<'_> {
             Some(image) => image.llvm()?,
             None => {
                 let name = axes.get(axis).with_context(|| format!("the matrix has no {axis} axis"));
-                get(&self.workshop.releases, name?)?
+                get(&self.context.releases, name?)?
             }
         };
         self.cell.details.versions.insert(axis, llvm.installed.record.clone());

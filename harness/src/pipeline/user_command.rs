@@ -12,14 +12,15 @@ use anyhow::{Result, ensure};
 use rocmatrix::amdgpu::messages::agent::Step;
 
 use super::cache::Cache;
+use super::context::RunContext;
 use super::environment::{self, Env};
 use super::mounts;
 use super::work::Work;
-use super::workshop::Workshop;
-use crate::engine::Site;
+use crate::device;
+use crate::engine::ContainerSpec;
 use crate::matrix::CommandTemplate;
 use crate::release::{DeviceLibs, Installed, Llvm, Releases, Rocm, Tool};
-use crate::{device, digest};
+use crate::util::digest;
 
 /// The releases that a command is given even if it does not name them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,7 +41,7 @@ pub struct UserCommand<'a> {
     llvm: Option<Arc<Llvm>>,
     lld: Option<Arc<Llvm>>,
     device_libs: Option<Arc<DeviceLibs>>,
-    pub site: Site,
+    pub container: ContainerSpec,
 }
 
 impl<'a> UserCommand<'a> {
@@ -78,12 +79,12 @@ impl<'a> UserCommand<'a> {
             llvm,
             lld,
             device_libs,
-            site: Site::default(),
+            container: ContainerSpec::default(),
         };
-        command.site = command.find_site(work)?;
+        command.container = command.find_container(work)?;
         command.name_paths(work);
-        work.enter(&command.site);
-        work.cell.details.image = command.site.image.as_ref().map(|image| image.id.clone());
+        work.enter(&command.container);
+        work.cell.details.image = command.container.image.as_ref().map(|image| image.id.clone());
         Ok(command)
     }
 
@@ -94,14 +95,14 @@ impl<'a> UserCommand<'a> {
     /// A key for the cache, to be taken while the paths that vary by run are still placeholders.
     /// Also says whether it covers all that the command reads.
     pub fn key(&self, work: &Work) -> Result<(String, bool)> {
-        let cache = &work.workshop.cache;
+        let cache = &work.context.cache;
         let argv = self.template.expand(&self.variables)?;
         let program = argv.first().and_then(|program| self.program_identity(cache, program));
         let inputs = work.kernel.inputs.iter().flatten().map(|path| cache.tree_digest(path));
         let inputs = (inputs.collect::<Result<Vec<_>>>()?, program);
         let releases: Vec<_> = self.releases().map(|release| &release.identity).collect();
         let libs = self.device_libs.as_ref().map(|libs| &libs.identity);
-        let image = self.site.image.as_ref().map(|image| &image.id);
+        let image = self.container.image.as_ref().map(|image| &image.id);
         let env = &work.cell.details.env;
         // A setup's folder is named by its key.
         let key = cache.key(&(argv, self.dir, inputs, releases, libs, image, env, &work.setup_dir));
@@ -110,21 +111,21 @@ impl<'a> UserCommand<'a> {
 
     /// `runtime_env` is what selects the GPU. It goes under the matrix's own variables.
     pub fn step(&self, work: &Work, runtime_env: &Env, timeout: Duration) -> Result<Step> {
-        let workshop = work.workshop;
+        let context = work.context;
         // The user's commands need their `PATH`, `CC`, virtual environment and so on.
-        let mut env = workshop.environment(&self.site)?;
+        let mut env = context.environment(&self.container)?;
         env.retain(|name, _| !device::falsifies(name));
-        if self.site.image.is_some() {
+        if self.container.image.is_some() {
             // The image's home, if it has one, belongs to another user.
-            env.insert("HOME".into(), workshop.run_folder("home")?.display().to_string());
+            env.insert("HOME".into(), context.run_folder("home")?.display().to_string());
             // The image may have no name for the user's number either.
             let is_name = |name: &str| ["USER", "LOGNAME"].contains(&name);
             let is_proxy =
-                |name: &str| self.site.network && name.to_lowercase().ends_with("_proxy");
-            let inherited = workshop.environment(&Site::default())?;
+                |name: &str| self.container.network && name.to_lowercase().ends_with("_proxy");
+            let inherited = context.environment(&ContainerSpec::default())?;
             env.extend(inherited.into_iter().filter(|(name, _)| is_name(name) || is_proxy(name)));
         }
-        let linker_dir = self.linker_dir(workshop)?;
+        let linker_dir = self.linker_dir(context)?;
         let llvm_dir = self.llvm.iter().map(|llvm| llvm.installed.prefix.join("bin"));
         environment::prepend(&mut env, "PATH", &Vec::from_iter(llvm_dir));
         // Clang prefers the lld beside itself to one on `PATH`, but not to one on `COMPILER_PATH`.
@@ -144,7 +145,7 @@ impl<'a> UserCommand<'a> {
     /// The program is an input whether or not it is listed. One in an image has no file here, and
     /// is covered by the image's id.
     fn program_identity(&self, cache: &Cache, program: &str) -> Option<String> {
-        let search_path = env::var_os("PATH").filter(|_| self.site.image.is_none());
+        let search_path = env::var_os("PATH").filter(|_| self.container.image.is_none());
         let folders = match program.contains('/') {
             true => vec![self.dir.to_owned()],
             false => env::split_paths(&search_path?).collect(),
@@ -158,7 +159,7 @@ impl<'a> UserCommand<'a> {
         rocm.chain(self.llvm.iter().chain(&self.lld).map(|llvm| &llvm.installed))
     }
 
-    fn find_site(&self, work: &Work) -> Result<Site> {
+    fn find_container(&self, work: &Work) -> Result<ContainerSpec> {
         let releases: Vec<_> = self.releases().collect();
         if work.kernel.on_host {
             for release in releases {
@@ -168,16 +169,16 @@ impl<'a> UserCommand<'a> {
                     "the kernel's commands run on the host, but {prefix} ({version}) is in an image"
                 );
             }
-            return Ok(Site::default());
+            return Ok(ContainerSpec::default());
         }
-        let mut site = match work.own_image()? {
-            Some(image) if releases.is_empty() => image.site.clone(),
-            _ => work.workshop.releases.shared_site(&releases)?,
+        let mut container = match work.own_image()? {
+            Some(image) if releases.is_empty() => image.container.clone(),
+            _ => work.context.releases.shared_container(&releases)?,
         };
         let named = mounts::named_by(&self.template.plain_words(), self.dir);
-        site.mounts.extend(mounts::of_kernel(work.kernel, named));
-        site.mounts.extend(self.device_libs.iter().map(|libs| libs.dir.clone()));
-        Ok(site)
+        container.mounts.extend(mounts::of_kernel(work.kernel, named));
+        container.mounts.extend(self.device_libs.iter().map(|libs| libs.dir.clone()));
+        Ok(container)
     }
 
     fn name_paths(&mut self, work: &Work) {
@@ -194,10 +195,10 @@ impl<'a> UserCommand<'a> {
     }
 
     /// The cell's lld gets a folder to itself, since its release may have another `clang` too.
-    fn linker_dir(&self, workshop: &Workshop) -> Result<Option<PathBuf>> {
+    fn linker_dir(&self, context: &RunContext) -> Result<Option<PathBuf>> {
         let Some(lld) = &self.lld else { return Ok(None) };
         let linker = lld.tool(Tool::Lld)?;
-        let dir = workshop.run_folder(&digest::key(&linker))?;
+        let dir = context.run_folder(&digest::key(&linker))?;
         match symlink(linker, dir.join(Tool::Lld.name())) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
             _ => Ok(Some(dir)),

@@ -11,20 +11,20 @@ use rocmatrix::amdgpu::messages::agent::{End, Finished};
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::cache::Artifact;
+use super::context::RunContext;
 use super::halt::{self, Flow, Halt, Verdict};
 use super::unstartable;
-use super::workshop::Workshop;
-use crate::engine::Site;
-use crate::interrupt;
+use crate::engine::ContainerSpec;
 use crate::matrix::Kernel;
 use crate::results::{Axes, Cell, Crash, Outcome, Stage, StageRecord};
-use crate::text::escape;
+use crate::util::interrupt;
+use crate::util::text::escape;
 
 /// Bytes of each end of a log that go into `results.json`. The cell's `log.txt` has the rest.
 const LOG_END: usize = 4096;
 
 pub struct Work<'a> {
-    pub workshop: &'a Workshop,
+    pub context: &'a RunContext,
     pub kernel: &'a Kernel,
     pub target: TargetId,
     pub gpu: TargetId,
@@ -38,15 +38,15 @@ pub struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub fn new(workshop: &'a Workshop, axes: &Axes, is_retry: bool) -> Result<Self> {
-        let kernel = workshop.plan.kernels.get(&axes.kernel);
+    pub fn new(context: &'a RunContext, axes: &Axes, is_retry: bool) -> Result<Self> {
+        let kernel = context.plan.kernels.get(&axes.kernel);
         let kernel = kernel.with_context(|| format!("there is no kernel {}", axes.kernel))?;
         let mut cell = Cell::new(axes.clone(), Outcome::Pass);
-        cell.engine = Some(workshop.engine.kind().to_string());
-        cell.details.env = workshop.plan.env.clone();
+        cell.engine = Some(context.engine.kind().to_string());
+        cell.details.env = context.plan.env.clone();
         cell.details.env.extend(kernel.env.clone());
         Ok(Self {
-            workshop,
+            context,
             kernel,
             target: axes.target.parse()?,
             gpu: axes.gpu.parse()?,
@@ -65,9 +65,9 @@ impl<'a> Work<'a> {
     }
 
     /// A cell is said to have run under the engine of its last step.
-    pub fn enter(&mut self, site: &Site) {
-        self.cell.engine = Some(self.workshop.engine.kind_at(site).to_string());
-        self.is_in_container = site.image.is_some();
+    pub fn enter(&mut self, container: &ContainerSpec) {
+        self.cell.engine = Some(self.context.engine.kind_for(container).to_string());
+        self.is_in_container = container.image.is_some();
     }
 
     /// Records a process, and halts unless it succeeded.
@@ -136,7 +136,7 @@ impl<'a> Work<'a> {
     }
 
     fn write_log(&self) -> Result<()> {
-        let dir = self.workshop.out.join("cells").join(&self.cell.id);
+        let dir = self.context.out.join("cells").join(&self.cell.id);
         let write = || -> std::io::Result<()> {
             fs::create_dir_all(&dir)?;
             let mut options = fs::File::options();

@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::part::{Kind, Part};
+use super::part::Part;
 use super::source::{Apt, Definitions, Source};
-use crate::assets;
-use crate::version::{ReleaseName, Version};
+use crate::axis::version::Version;
+use crate::axis::{ReleaseKind, ReleaseName};
+use crate::util::assets;
 
 pub const CONDA: &str = "conda";
 
@@ -77,10 +78,10 @@ static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
     toml::from_str(assets::text("containers/catalogue.toml")).expect("a test reads the catalogue")
 });
 
-fn entries(kind: Kind) -> &'static [Entry] {
+fn entries(kind: ReleaseKind) -> &'static [Entry] {
     match kind {
-        Kind::Rocm => &CATALOGUE.rocm,
-        Kind::Llvm => &CATALOGUE.llvm,
+        ReleaseKind::Rocm => &CATALOGUE.rocm,
+        ReleaseKind::Llvm => &CATALOGUE.llvm,
     }
 }
 
@@ -117,34 +118,34 @@ fn fill_in(text: &str, version: &Version) -> String {
     let full = version.to_string();
     text.replace("{version}", &full)
         .replace("{short}", full.strip_suffix(".0").unwrap_or(&full))
-        .replace("{series}", &series(Kind::Rocm, version))
+        .replace("{series}", &series(ReleaseKind::Rocm, version))
         .replace("{major}", &version.major().to_string())
 }
 
 /// What a release is usually called: ROCm 6.3 and LLVM 19.
-fn series(kind: Kind, version: &Version) -> String {
+fn series(kind: ReleaseKind, version: &Version) -> String {
     let parts = match kind {
-        Kind::Rocm => 2,
-        Kind::Llvm => 1,
+        ReleaseKind::Rocm => 2,
+        ReleaseKind::Llvm => 1,
     };
     version.parts().iter().take(parts).join(".")
 }
 
 /// The usual names of the catalogue's releases, oldest first.
-pub fn known(kind: Kind) -> Vec<String> {
+pub fn known(kind: ReleaseKind) -> Vec<String> {
     names(kind, entries(kind).iter())
 }
 
-fn names<'a>(kind: Kind, entries: impl Iterator<Item = &'a Entry>) -> Vec<String> {
+fn names<'a>(kind: ReleaseKind, entries: impl Iterator<Item = &'a Entry>) -> Vec<String> {
     let versions = entries.flat_map(Entry::versions).sorted();
     versions.map(|version| series(kind, &version)).dedup().collect()
 }
 
 /// Refuses a name that can lead nowhere, and says what would be right.
-pub fn check_name(kind: Kind, name: &str, definitions: &Definitions) -> Result<(), String> {
+pub fn check_name(kind: ReleaseKind, name: &str, definitions: &Definitions) -> Result<(), String> {
     let part = match kind {
-        Kind::Rocm => Part::Runtime,
-        Kind::Llvm => Part::Llvm,
+        ReleaseKind::Rocm => Part::Runtime,
+        ReleaseKind::Llvm => Part::Llvm,
     };
     origin(part, name, definitions).map(drop)
 }
@@ -251,12 +252,12 @@ mod tests {
 
     #[test]
     fn every_major_of_llvm_is_known() {
-        assert_eq!(known(Kind::Llvm), (9..=23).map(|major| major.to_string()).collect_vec());
+        assert_eq!(known(ReleaseKind::Llvm), (9..=23).map(|major| major.to_string()).collect_vec());
     }
 
     #[test]
     fn every_entry_is_complete_and_well_formed() {
-        for (kind, part) in [(Kind::Rocm, Part::Hip), (Kind::Llvm, Part::LlvmDev)] {
+        for (kind, part) in [(ReleaseKind::Rocm, Part::Hip), (ReleaseKind::Llvm, Part::LlvmDev)] {
             for entry in entries(kind) {
                 assert_eq!(entry.apt.is_none(), entry.packager == CONDA);
                 for version in entry.versions().filter(|_| entry.apt.is_some()) {

@@ -38,18 +38,18 @@ impl Releases {
     /// Copies the files or, where the release has none, asks comgr for those that it embeds.
     fn take_out(&self, located: &Located, draft: &Path) -> Result<()> {
         let Located { label, installed, survey } = located;
-        let site = installed.site_for_copying_to(draft);
+        let container = installed.container_for_copying_to(draft);
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let (probe, draft_text) = (text(&self.store.probe()?), text(draft));
         let taken = match (&survey.device_libs, &survey.comgr) {
             (Some(dir), _) => self.images.ask(
-                &site,
+                &container,
                 &[],
                 &["sh", "-c", COPY_BITCODE, "sh", &text(dir), &draft_text],
             ),
             (None, Some(comgr)) => {
                 let argv = [&probe, "device-libs", &text(comgr), &draft_text];
-                self.images.ask(&site, &installed.library_dirs, &argv)
+                self.images.ask(&container, &installed.library_dirs, &argv)
             }
             (None, None) => bail!(
                 "{label} has no device libraries, and no comgr to take them from; \

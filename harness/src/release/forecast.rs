@@ -14,9 +14,9 @@ use super::conda::{Conda, Request};
 use super::config::{Config, Options};
 use super::part::{Need, Part};
 use super::recipe::Recipe;
+use crate::axis::version;
+use crate::prune::images;
 use crate::store::Store;
-use crate::upkeep::images;
-use crate::version;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Forecast {

@@ -58,7 +58,7 @@ impl Releases {
         let copy = draft.join(LIBRARY);
         let (from, to) = (library.to_string_lossy(), copy.to_string_lossy());
         let argv = ["sh", "-c", COPY_FIRST_MATCH, "sh", &from, &to];
-        self.images.ask(&release.site_for_copying_to(draft), &[], &argv)?;
+        self.images.ask(&release.container_for_copying_to(draft), &[], &argv)?;
         if !copy.exists() {
             return Ok(None);
         }

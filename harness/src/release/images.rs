@@ -11,11 +11,11 @@ use rocmatrix::amdgpu::messages::agent::{End, Step};
 
 use super::once::TriedOnce;
 use super::recipe::Recipe;
-use crate::engine::{Engine, Image, Site};
-use crate::progress;
+use crate::axis::version::Version;
+use crate::engine::{ContainerSpec, Engine, Image};
+use crate::prune::images;
 use crate::store::{Area, Store};
-use crate::upkeep::images;
-use crate::version::Version;
+use crate::util::progress;
 
 /// For the short commands that look into a release.
 const ASK_TIMEOUT: Duration = Duration::from_secs(120);
@@ -65,7 +65,7 @@ impl Images {
             // The build context is also the record by which `cache` finds the image.
             let context = self.store.entry(Area::Images, &name, |draft| recipe.write_to(draft))?;
             images::note_built(&context, client.kind)?;
-            let _turn = self.store.take_turn(&format!("{name}-{}", client.kind))?;
+            let _lock = self.store.lock(&format!("{name}-{}", client.kind))?;
             if let Some(image) = client.find_image(&tag) {
                 return Ok(image);
             }
@@ -97,14 +97,20 @@ impl Images {
 
     fn glibc(&self, image: &Image) -> Result<Version> {
         self.glibc_by_id.get(image.id.clone(), || {
-            let site = Site { image: Some(image.clone()), ..Site::default() };
-            let answer = self.ask(&site, &[], &["getconf", "GNU_LIBC_VERSION"])?;
+            let container =
+                ContainerSpec { image: Some(image.clone()), ..ContainerSpec::default() };
+            let answer = self.ask(&container, &[], &["getconf", "GNU_LIBC_VERSION"])?;
             Ok(answer.trim().trim_start_matches("glibc ").parse()?)
         })
     }
 
-    /// Runs a command of ours at a site, and returns what it printed.
-    pub fn ask(&self, site: &Site, library_dirs: &[PathBuf], argv: &[&str]) -> Result<String> {
+    /// Runs a command of ours at a container, and returns what it printed.
+    pub fn ask(
+        &self,
+        container: &ContainerSpec,
+        library_dirs: &[PathBuf],
+        argv: &[&str],
+    ) -> Result<String> {
         let library_path = library_dirs.iter().map(|dir| dir.display()).join(":");
         let env = [("PATH", SYSTEM_PATH.to_owned()), ("LD_LIBRARY_PATH", library_path)];
         let step = Step {
@@ -114,7 +120,7 @@ impl Images {
             timeout: ASK_TIMEOUT,
             heartbeat: None,
         };
-        let finished = self.engine.run(site, &step)?;
+        let finished = self.engine.run(container, &step)?;
         let how = match finished.end {
             End::Exited(0) => return Ok(finished.output),
             End::Exited(code) => format!("exited with {code}: {}", finished.output.trim()),

@@ -1,4 +1,4 @@
-//! Releases as the pipeline sees them: files to run, and the site where they can be run.
+//! Releases as the pipeline sees them: files to run, and the container where they can be run.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Error, Result};
 use rocmatrix::probe::survey::{self, Tool};
 
-use crate::engine::Site;
+use crate::engine::ContainerSpec;
 use crate::results;
 
 #[derive(Debug, Clone)]
@@ -18,7 +18,7 @@ pub struct Installed {
     pub prefix: PathBuf,
     /// For `LD_LIBRARY_PATH`.
     pub library_dirs: Vec<PathBuf>,
-    pub site: Site,
+    pub container: ContainerSpec,
     pub(super) on_host: bool,
     /// Whether it works in its own image alone. The others can be mounted into any.
     pub(super) needs_its_image: bool,
@@ -31,10 +31,11 @@ impl Installed {
     }
 
     /// Where a command of ours can read its files and write into `dir`.
-    pub fn site_for_copying_to(&self, dir: &Path) -> Site {
-        let mut site = if self.on_host { Site::default() } else { self.site.clone() };
-        site.writable.insert(dir.to_owned());
-        site
+    pub fn container_for_copying_to(&self, dir: &Path) -> ContainerSpec {
+        let mut container =
+            if self.on_host { ContainerSpec::default() } else { self.container.clone() };
+        container.writable.insert(dir.to_owned());
+        container
     }
 }
 
@@ -55,7 +56,7 @@ pub struct Llvm {
 }
 
 impl Llvm {
-    /// The path as the release's site sees it. A missing tool is never looked for elsewhere.
+    /// The path as the release's container sees it. A missing tool is never looked for elsewhere.
     pub fn tool(&self, tool: Tool) -> Result<&Path> {
         let found = self.tools.get(&tool).map(PathBuf::as_path);
         found.with_context(|| format!("{} has no {}", self.label, tool.name()))
@@ -66,7 +67,7 @@ impl Llvm {
 pub struct DeviceLibs {
     pub record: results::Release,
     pub identity: String,
-    /// On the host. Under a container engine it is inside the store, so every site sees it.
+    /// On the host. Under a container engine it is inside the store, so every container sees it.
     pub dir: PathBuf,
 }
 
@@ -79,7 +80,7 @@ impl DeviceLibs {
 /// A kernel's own image, and what was found in it.
 #[derive(Debug, Clone)]
 pub struct InImage {
-    pub site: Site,
+    pub container: ContainerSpec,
     pub(super) rocm: Result<Arc<Rocm>, String>,
     pub(super) llvm: Result<Arc<Llvm>, String>,
     pub(super) device_libs: Result<Arc<DeviceLibs>, String>,

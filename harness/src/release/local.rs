@@ -11,7 +11,7 @@ use rocmatrix::probe::survey::Survey;
 use walkdir::WalkDir;
 use xshell::{Shell, cmd};
 
-use crate::{digest, paths};
+use crate::util::{digest, paths};
 
 /// A Nix package finds its loader and its libraries in other folders of this one.
 const NIX_STORE: &str = "/nix/store";

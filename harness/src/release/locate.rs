@@ -10,19 +10,21 @@ use rocmatrix::probe::survey::{self, Findings, Survey, Tool};
 use super::catalogue::{CONDA, Listing, Origin};
 use super::conda::{self, Request};
 use super::installed::{Installed, Llvm, Rocm};
-use super::part::{Kind, Part};
+use super::part::Part;
 use super::recipe::Recipe;
 use super::{Releases, local};
-use crate::engine::{self, Image, Site};
-use crate::version::Version;
-use crate::{digest, interrupt, progress, results};
+use crate::axis::ReleaseKind;
+use crate::axis::version::Version;
+use crate::engine::{self, ContainerSpec, Image};
+use crate::results;
+use crate::util::{digest, interrupt, progress};
 
 const UNKNOWN_VERSION: &str = "unknown";
 
 /// A release that is present, with whichever parts it turned out to have.
 #[derive(Debug, Clone)]
 pub struct Located {
-    /// Such as `ROCm site (/opt/rocm-6.2.0)`.
+    /// Such as `ROCm container (/opt/rocm-6.2.0)`.
     pub label: String,
     pub installed: Installed,
     pub survey: Survey,
@@ -36,9 +38,9 @@ impl Releases {
                 let request = Request::new(part, version);
                 let pins = self.conda.pins(&request)?;
                 let survey = survey_host(kind, name, &self.conda.install(&request, &pins)?)?;
-                let site = self.base_site(part, name, origin)?;
+                let container = self.base_site(part, name, origin)?;
                 let mut located =
-                    Located::new(kind, name, survey, site, conda::entry_name(&request, &pins));
+                    Located::new(kind, name, survey, container, conda::entry_name(&request, &pins));
                 located.installed.needs_its_image = !system_packages.is_empty();
                 located
             }
@@ -86,9 +88,14 @@ impl Releases {
     }
 
     /// Where a release that is not in an image of its own runs.
-    pub(super) fn base_site(&self, part: Part, name: &str, origin: &Origin) -> Result<Site> {
+    pub(super) fn base_site(
+        &self,
+        part: Part,
+        name: &str,
+        origin: &Origin,
+    ) -> Result<ContainerSpec> {
         if self.engine.kind() == engine::Kind::Host {
-            return Ok(Site::default());
+            return Ok(ContainerSpec::default());
         }
         let base = self.config.settings.mirrored(self.config.settings.base());
         let image = self.images.pulled(&base).and_then(|base| {
@@ -97,13 +104,13 @@ impl Releases {
         });
         interrupt::check()?;
         match image {
-            Ok(image) => Ok(Site { image: Some(image), ..Site::default() }),
+            Ok(image) => Ok(ContainerSpec { image: Some(image), ..ContainerSpec::default() }),
             Err(error) if self.engine.is_automatic() => {
                 static WARNED: Once = Once::new();
                 WARNED.call_once(|| {
                     progress::warn(format_args!("using the host instead: {error:#}"))
                 });
-                Ok(Site::default())
+                Ok(ContainerSpec::default())
             }
             Err(error) => Err(error),
         }
@@ -111,41 +118,41 @@ impl Releases {
 
     fn locate_folder(
         &self,
-        kind: Kind,
+        kind: ReleaseKind,
         name: &str,
         path: &Path,
-        mut site: Site,
+        mut container: ContainerSpec,
     ) -> Result<Located> {
         ensure!(path.exists(), "{kind} {name}: {} does not exist", path.display());
         let mut survey = survey_host(kind, name, path)?;
-        let image_id = site.image.as_ref().map(|image| &image.id);
+        let image_id = container.image.as_ref().map(|image| &image.id);
         let identity = digest::key(&(local::identity(&survey), image_id));
-        if site.image.is_some() {
+        if container.image.is_some() {
             // An image without ldconfig borrows nothing, rather than everything.
-            let listing = self.images.ask(&site, &[], &["ldconfig", "-p"]);
-            site.mounts = local::mounts(&survey);
-            let borrowed =
-                listing.map(|listing| local::borrowed_libraries(&survey, &site.mounts, &listing));
+            let listing = self.images.ask(&container, &[], &["ldconfig", "-p"]);
+            container.mounts = local::mounts(&survey);
+            let borrowed = listing
+                .map(|listing| local::borrowed_libraries(&survey, &container.mounts, &listing));
             for library in borrowed.unwrap_or_default() {
                 survey.library_dirs.extend(library.parent().map(Path::to_owned));
-                site.mounts.insert(library);
+                container.mounts.insert(library);
             }
             survey.library_dirs = survey.library_dirs.into_iter().unique().collect();
         }
-        Ok(Located::new(kind, name, survey, site, identity))
+        Ok(Located::new(kind, name, survey, container, identity))
     }
 
     fn locate_in_image(
         &self,
-        kind: Kind,
+        kind: ReleaseKind,
         name: &str,
         image: Image,
         path: Option<&Path>,
     ) -> Result<Located> {
         let findings = self.survey_image(&image, path)?;
         let survey = match kind {
-            Kind::Rocm => findings.rocm,
-            Kind::Llvm => findings.llvm,
+            ReleaseKind::Rocm => findings.rocm,
+            ReleaseKind::Llvm => findings.llvm,
         };
         let survey = survey.with_context(|| {
             let place = path.map_or("the usual places".into(), |path| path.display().to_string());
@@ -158,8 +165,9 @@ impl Releases {
         let probe = self.store.probe()?;
         let argv = [Some(probe.as_path()), Some(Path::new("survey")), path];
         let argv = argv.into_iter().flatten().map(Path::to_string_lossy).collect_vec();
-        let site = Site { image: Some(image.clone()), ..Site::default() };
-        let answer = self.images.ask(&site, &[], &argv.iter().map(AsRef::as_ref).collect_vec())?;
+        let container = ContainerSpec { image: Some(image.clone()), ..ContainerSpec::default() };
+        let answer =
+            self.images.ask(&container, &[], &argv.iter().map(AsRef::as_ref).collect_vec())?;
         serde_json::from_str(&answer).with_context(|| format!("the survey said: {answer}"))
     }
 
@@ -176,7 +184,7 @@ impl Releases {
             Some(package) => package.version.clone(),
             None => {
                 let argv = [&program.to_string_lossy(), "--version"];
-                let said = self.images.ask(&installed.site, &installed.library_dirs, &argv);
+                let said = self.images.ask(&installed.container, &installed.library_dirs, &argv);
                 let said = said.with_context(|| format!("{label} does not work"))?;
                 // A wrapper script stays the same while the tool behind it changes.
                 installed.identity = digest::key(&(&installed.identity, &said));
@@ -191,12 +199,18 @@ impl Releases {
 }
 
 impl Located {
-    fn new(kind: Kind, name: &str, survey: Survey, site: Site, identity: String) -> Self {
+    fn new(
+        kind: ReleaseKind,
+        name: &str,
+        survey: Survey,
+        container: ContainerSpec,
+        identity: String,
+    ) -> Self {
         let record = results::Release {
             version: survey.version.clone().unwrap_or_else(|| UNKNOWN_VERSION.into()),
             packager: "image".into(),
             packages: survey.packages.iter().map(ToString::to_string).collect(),
-            image: site.image.as_ref().map(|image| image.id.clone()),
+            image: container.image.as_ref().map(|image| image.id.clone()),
         };
         let (prefix, library_dirs) = (survey.prefix.clone(), survey.library_dirs.clone());
         let label = format!("{kind} {name} ({})", prefix.display());
@@ -205,24 +219,24 @@ impl Located {
             identity,
             prefix,
             library_dirs,
-            site,
+            container,
             on_host: true,
             needs_its_image: false,
         };
         Self { label, installed, survey }
     }
 
-    pub fn in_image(kind: Kind, name: &str, survey: Survey, image: Image) -> Self {
+    pub fn in_image(kind: ReleaseKind, name: &str, survey: Survey, image: Image) -> Self {
         let identity = digest::key(&(&image.id, survey.prefix.to_string_lossy()));
-        let site = Site { image: Some(image), ..Site::default() };
-        let mut located = Self::new(kind, name, survey, site, identity);
+        let container = ContainerSpec { image: Some(image), ..ContainerSpec::default() };
+        let mut located = Self::new(kind, name, survey, container, identity);
         located.installed.needs_its_image = true;
         located.installed.on_host = false;
         located
     }
 
     /// Debian's testing and unstable suites move on, and the name must not then mean another ROCm.
-    fn check_against(&self, kind: Kind, listing: &Listing) -> Result<()> {
+    fn check_against(&self, kind: ReleaseKind, listing: &Listing) -> Result<()> {
         let found = self.survey.version.as_ref().and_then(|text| text.parse::<Version>().ok());
         let Listing { version, packager, .. } = listing;
         match found {
@@ -241,10 +255,12 @@ impl Located {
     }
 }
 
-fn survey_host(kind: Kind, name: &str, path: &Path) -> Result<Survey> {
+fn survey_host(kind: ReleaseKind, name: &str, path: &Path) -> Result<Survey> {
     let (found, expected) = match kind {
-        Kind::Rocm => (survey::rocm(path), "neither libhsa-runtime64.so nor device libraries"),
-        Kind::Llvm => (survey::llvm(path), "no bin folder with clang, llc or ld.lld"),
+        ReleaseKind::Rocm => {
+            (survey::rocm(path), "neither libhsa-runtime64.so nor device libraries")
+        }
+        ReleaseKind::Llvm => (survey::llvm(path), "no bin folder with clang, llc or ld.lld"),
     };
     found.with_context(|| format!("{kind} {name}: {} holds {expected}", path.display()))
 }

@@ -38,14 +38,16 @@ use self::images::Images;
 pub use self::installed::{DeviceLibs, InImage, Installed, Llvm, Rocm};
 use self::locate::Located;
 use self::once::TriedOnce;
-pub use self::part::{Kind, Need, Part};
+pub use self::part::{Need, Part};
 pub use self::recipe::recipes;
 pub use self::source::{Apt, Definitions, Key, Source};
 pub use self::word::Word;
-use crate::engine::{Engine, Site};
-use crate::exit::bad_input;
+use crate::axis::ReleaseKind;
+use crate::engine::{ContainerSpec, Engine};
+use crate::results;
 use crate::store::Store;
-use crate::{progress, results};
+use crate::util::exit::bad_input;
+use crate::util::progress;
 
 /// Each getter installs on first use, once per process, and remembers a failure too.
 pub struct Releases {
@@ -106,8 +108,8 @@ impl Releases {
     pub fn record(&self, need: &Need) -> Result<results::Release> {
         Ok(match (need.part, need.part.kind()) {
             (Part::DeviceLibs, _) => self.device_libs(&need.name)?.record.clone(),
-            (_, Kind::Rocm) => self.rocm_with(need)?.installed.record.clone(),
-            (_, Kind::Llvm) => self.llvm_with(need)?.installed.record.clone(),
+            (_, ReleaseKind::Rocm) => self.rocm_with(need)?.installed.record.clone(),
+            (_, ReleaseKind::Llvm) => self.llvm_with(need)?.installed.record.clone(),
         })
     }
 
@@ -147,21 +149,21 @@ impl Releases {
     }
 
     /// Where a user's command finds all of these releases.
-    pub fn shared_site(&self, releases: &[&Installed]) -> Result<Site> {
+    pub fn shared_container(&self, releases: &[&Installed]) -> Result<ContainerSpec> {
         let bound = releases.iter().filter(|release| release.needs_its_image);
         let merged = self
             .images
-            .merged(bound.filter_map(|release| release.site.image.as_ref()).collect())?;
+            .merged(bound.filter_map(|release| release.container.image.as_ref()).collect())?;
         // The rest share the base image, unless one of them had to do with the host.
         let base = || {
             releases
                 .iter()
-                .map(|release| release.site.image.clone())
+                .map(|release| release.container.image.clone())
                 .collect::<Option<Vec<_>>>()?
                 .pop()
         };
-        let mounts = releases.iter().flat_map(|release| release.site.mounts.clone()).collect();
-        Ok(Site { image: merged.or_else(base), mounts, ..Site::default() })
+        let mounts = releases.iter().flat_map(|release| release.container.mounts.clone()).collect();
+        Ok(ContainerSpec { image: merged.or_else(base), mounts, ..ContainerSpec::default() })
     }
 
     /// A kernel's own image.
@@ -170,18 +172,20 @@ impl Releases {
             Word::Image.check(reference).map_err(|refusal| anyhow!(refusal))?;
             let image = self.images.pulled(&self.config.settings.mirrored(reference))?;
             let found = self.survey_image(&image, None)?;
-            let located = |kind: Kind, survey: &Option<Survey>| {
+            let located = |kind: ReleaseKind, survey: &Option<Survey>| {
                 let survey =
                     survey.clone().with_context(|| format!("{reference} has no {kind}"))?;
                 anyhow::Ok(Located::in_image(kind, reference, survey, image.clone()))
             };
-            let (rocm, llvm) =
-                (|| located(Kind::Rocm, &found.rocm), located(Kind::Llvm, &found.llvm));
+            let (rocm, llvm) = (
+                || located(ReleaseKind::Rocm, &found.rocm),
+                located(ReleaseKind::Llvm, &found.llvm),
+            );
             Ok(Arc::new(InImage {
                 rocm: shareable(rocm().and_then(Located::into_rocm)),
                 llvm: shareable(llvm.and_then(|llvm| self.as_llvm(llvm, &Tool::ALL))),
                 device_libs: shareable(rocm().and_then(|rocm| self.find_device_libs(rocm))),
-                site: Site { image: Some(image), ..Site::default() },
+                container: ContainerSpec { image: Some(image), ..ContainerSpec::default() },
             }))
         })
     }

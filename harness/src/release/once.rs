@@ -4,8 +4,8 @@ use std::hash::Hash;
 
 use anyhow::{Error, Result};
 
-use crate::interrupt;
-use crate::memo::Memo;
+use crate::util::interrupt;
+use crate::util::memo::Memo;
 
 /// Failures are remembered too: a thousand cells must not each wait for the same dead server.
 pub struct TriedOnce<K, V>(Memo<K, Result<V, String>>);

@@ -4,30 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Rocm,
-    Llvm,
-}
-
-impl Kind {
-    /// As files spell it.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Rocm => "rocm",
-            Self::Llvm => "llvm",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Rocm => "ROCm",
-            Self::Llvm => "LLVM",
-        })
-    }
-}
+use crate::axis::ReleaseKind;
 
 /// A part of a release, with the release's name on its axis.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,10 +40,10 @@ impl Part {
         Need { part: self, name: name.into() }
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> ReleaseKind {
         match self {
-            Self::Runtime | Self::Hip | Self::Comgr | Self::DeviceLibs => Kind::Rocm,
-            Self::Llvm | Self::LlvmDev | Self::Lld => Kind::Llvm,
+            Self::Runtime | Self::Hip | Self::Comgr | Self::DeviceLibs => ReleaseKind::Rocm,
+            Self::Llvm | Self::LlvmDev | Self::Lld => ReleaseKind::Llvm,
         }
     }
 

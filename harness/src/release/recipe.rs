@@ -15,9 +15,9 @@ use super::config::{Config, Settings};
 use super::part::{Need, Part};
 use super::source::{Apt, Key};
 use crate::engine::Image;
-use crate::exit::bad_input;
-use crate::text::escape;
-use crate::{assets, digest, files};
+use crate::util::exit::bad_input;
+use crate::util::text::escape;
+use crate::util::{assets, digest, files};
 
 const CONTAINERFILE: &str = "Containerfile";
 const KEY_FILE: &str = "repository.key";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::part::Kind;
+use crate::axis::ReleaseKind;
 
 /// The `[rocm.NAME]` and `[llvm.NAME]` tables.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -15,10 +15,10 @@ pub struct Definitions {
 }
 
 impl Definitions {
-    pub fn of(&self, kind: Kind) -> &BTreeMap<String, Source> {
+    pub fn of(&self, kind: ReleaseKind) -> &BTreeMap<String, Source> {
         match kind {
-            Kind::Rocm => &self.rocm,
-            Kind::Llvm => &self.llvm,
+            ReleaseKind::Rocm => &self.rocm,
+            ReleaseKind::Llvm => &self.llvm,
         }
     }
 }

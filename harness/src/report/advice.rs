@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
+use crate::axis::ReleaseName;
 use crate::results::recommend::{Advice, Partners, Recommendation, Set};
 use crate::results::variants::Variant;
 use crate::results::{Axis, LEFT_OUT};
-use crate::text::printable;
-use crate::version::ReleaseName;
+use crate::util::text::printable;
 
 /// Fewer consecutive versions than this read better as a list.
 const SHORTEST_RANGE: usize = 3;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::results::{Axis, Cell, Results, Status};
-use crate::text::escape::spreadsheet;
+use crate::util::text::escape::spreadsheet;
 
 type Column = (&'static str, fn(&Cell) -> Option<String>);
 

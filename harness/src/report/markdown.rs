@@ -10,7 +10,7 @@ use super::overview::{evidence, headline, notices};
 use crate::results::diff::{Change, Diff};
 use crate::results::recommend::{Constraints, recommend};
 use crate::results::{Outcome, standing};
-use crate::text::escape::markdown as text;
+use crate::util::text::escape::markdown as text;
 
 /// Together these stay under GitHub's limit of 65,536 characters for a comment.
 const ADVICE_BYTES: usize = 3_000;

@@ -14,7 +14,6 @@ pub mod redact;
 mod terminal;
 
 use anyhow::Result;
-
 pub use merged::Report;
 pub use overview::gap;
 pub use terminal::{changes, summary};

@@ -8,7 +8,7 @@ use super::grid::{Grid, Grids, Tile};
 use super::overview::{evidence, headline, notices};
 use crate::results::diff::{Diff, Kind};
 use crate::results::{Outcome, Results, standing};
-use crate::text::printable;
+use crate::util::text::printable;
 
 /// Columns beyond this width continue in another grid below.
 const MAX_WIDTH: usize = 120;

@@ -13,9 +13,9 @@ use super::folder::Folder;
 use super::script::{self, Line};
 use super::toolchain::Toolchain;
 use super::trace::Trace;
-use crate::pipeline::{OBJECT, Workshop};
+use crate::pipeline::{OBJECT, RunContext};
 use crate::results::{Cell, Device, Outcome, Stage};
-use crate::text::escape;
+use crate::util::text::escape;
 
 const SCRIPT: &str = "run.sh";
 const TEMPLATES: [(&str, &str); 3] = [
@@ -25,7 +25,7 @@ const TEMPLATES: [(&str, &str); 3] = [
 ];
 
 pub struct Documents<'a> {
-    pub workshop: &'a Workshop,
+    pub context: &'a RunContext,
     pub folder: &'a Folder,
     pub toolchain: &'a Toolchain,
     pub trace: &'a Trace,
@@ -84,8 +84,8 @@ impl Documents<'_> {
         let has_object = self.folder.dir.join(OBJECT).exists();
         let every_command_worked = cell.details.stages.iter().all(|record| record.status == "ok");
         let is_refused = cell.outcome.is_failure() && every_command_worked && on_gpu.is_empty();
-        let in_images = commands.iter().any(|command| command.site.image.is_some());
-        let engine = &self.workshop.engine;
+        let in_images = commands.iter().any(|command| command.container.image.is_some());
+        let engine = &self.context.engine;
         Ok(json!({
             "setup": of(&|stage| stage == Stage::Setup),
             "can_skip_build": has_object && !build.is_empty() && !on_gpu.is_empty(),
@@ -105,10 +105,10 @@ impl Documents<'_> {
     }
 
     fn image(&self) -> Result<Value> {
-        let (base, has_all) = self.toolchain.base(self.workshop, self.trace, self.folder)?;
+        let (base, has_all) = self.toolchain.base(self.context, self.trace, self.folder)?;
         let (own, conda): (Vec<_>, Vec<_>) =
             self.toolchain.prefixes.iter().partition(|prefix| prefix.packages.is_empty());
-        let channel = self.workshop.plan.releases.settings.conda_channel.as_deref();
+        let channel = self.context.plan.releases.settings.conda_channel.as_deref();
         let mounts = own.iter().map(|prefix| Path::new(&prefix.path)).chain(self.project);
         Ok(json!({
             "base": base,

@@ -11,7 +11,7 @@ use xshell::Shell;
 use super::places::{HERE, Places};
 use super::sources::Sources;
 use super::trace::{Command, Trace};
-use crate::pipeline::Workshop;
+use crate::pipeline::RunContext;
 use crate::release::BUILTIN_HIP_HEADER;
 use crate::results::Axis;
 
@@ -75,16 +75,16 @@ impl Folder {
         Ok(())
     }
 
-    pub fn take_tools(&mut self, workshop: &Workshop, commands: &[Command]) -> Result<()> {
+    pub fn take_tools(&mut self, context: &RunContext, commands: &[Command]) -> Result<()> {
         if commands.iter().any(|command| command.request.is_some()) {
-            let probe = workshop.store.probe()?;
+            let probe = context.store.probe()?;
             self.copy(&probe, "tools/probe")?;
             self.places.add(&probe, TOOLS, "probe");
         }
         if let Some(machine) =
             commands.iter().find_map(|command| command.step.env.get(MACHINE_VARIABLE))
         {
-            let vgpu = workshop.store.vgpu()?;
+            let vgpu = context.store.vgpu()?;
             self.copy(&vgpu, "tools/libvgpu.so")?;
             self.places.add(&vgpu, VGPU, "");
             vgpu.parent().inspect(|dir| self.places.add(dir, TOOLS, ""));
@@ -95,9 +95,9 @@ impl Folder {
     }
 
     /// The kernel's input and its expected output.
-    pub fn take_buffers(&mut self, workshop: &Workshop, commands: &[Command]) -> Result<()> {
+    pub fn take_buffers(&mut self, context: &RunContext, commands: &[Command]) -> Result<()> {
         let paths = commands.iter().flat_map(Command::requested_paths);
-        for file in paths.filter(|path| path.starts_with(workshop.scratch_root()) && path.is_file())
+        for file in paths.filter(|path| path.starts_with(context.scratch_root()) && path.is_file())
         {
             let name = Path::new("data").join(file.file_name().unwrap_or_default());
             self.copy(&file, &name)?;
@@ -120,15 +120,15 @@ impl Folder {
     }
 
     /// They are small, and those that came out of comgr are in no package.
-    pub fn take_device_libs(&mut self, workshop: &Workshop, trace: &Trace) -> Result<()> {
+    pub fn take_device_libs(&mut self, context: &RunContext, trace: &Trace) -> Result<()> {
         const NAME: &str = "device-libs";
         if !trace.cell.details.versions.contains_key(&Axis::DeviceLibs)
-            || workshop.plan.kernels[&trace.cell.axes.kernel].image.is_some()
+            || context.plan.kernels[&trace.cell.axes.kernel].image.is_some()
         {
             return Ok(());
         }
-        let dir = workshop.releases.device_libs(&trace.cell.axes.device_libs)?.dir.clone();
-        let takes_all = workshop.plan.kernels[&trace.cell.axes.kernel].uses("device_libs_path");
+        let dir = context.releases.device_libs(&trace.cell.axes.device_libs)?.dir.clone();
+        let takes_all = context.plan.kernels[&trace.cell.axes.kernel].uses("device_libs_path");
         let words = || trace.commands.iter().flat_map(|command| &command.step.argv);
         for file in self.shell.read_dir(&dir)? {
             let is_bitcode = file.extension().is_some_and(|extension| extension == "bc");

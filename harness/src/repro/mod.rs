@@ -22,11 +22,11 @@ use self::sources::Sources;
 use self::toolchain::Toolchain;
 use crate::matrix::Plan;
 use crate::pipeline::OBJECT;
-use crate::progress;
 use crate::results::Cell;
 use crate::schedule::{self, Session};
 use crate::store::Store;
-use crate::text::printable;
+use crate::util::progress;
+use crate::util::text::printable;
 
 /// A cell of an earlier run.
 pub struct Recorded<'a> {
@@ -47,7 +47,7 @@ pub fn write(
     plan.releases.borrow_pins(run_dir.path())?;
     let mut session = Session::open(plan, store, options, run_dir.path())?;
     let trace = trace::trace(&mut session, &recorded.cell.axes)?;
-    let (workshop, cell) = (&session.workshop, &trace.cell);
+    let (context, cell) = (&session.context, &trace.cell);
     if !cell.outcome.is_verdict() {
         bail!(
             "the cell cannot be run here: {}",
@@ -56,19 +56,19 @@ pub fn write(
     }
     warn_of_changes(recorded.cell, cell);
 
-    let kernel = &workshop.plan.kernels[&cell.axes.kernel];
-    let sources = Sources::of(kernel, &trace.commands, workshop.scratch_root())?;
-    let toolchain = Toolchain::of(workshop);
+    let kernel = &context.plan.kernels[&cell.axes.kernel];
+    let sources = Sources::of(kernel, &trace.commands, context.scratch_root())?;
+    let toolchain = Toolchain::of(context);
     let mut folder = Folder::create(out)?;
-    folder.places.add_scratch(workshop.scratch_root());
+    folder.places.add_scratch(context.scratch_root());
     for prefix in &toolchain.prefixes {
         folder.places.add(prefix.path.as_ref(), prefix.variable, "");
     }
     folder.take_sources(&sources, &kernel.dir)?;
-    folder.take_tools(workshop, &trace.commands)?;
-    folder.take_buffers(workshop, &trace.commands)?;
+    folder.take_tools(context, &trace.commands)?;
+    folder.take_buffers(context, &trace.commands)?;
     folder.take_hip_headers(&trace.commands)?;
-    folder.take_device_libs(workshop, &trace)?;
+    folder.take_device_libs(context, &trace)?;
     if let Some(object) = &cell.details.object {
         folder.copy(&run_dir.path().join(&object.file), OBJECT)?;
     }
@@ -80,7 +80,7 @@ pub fn write(
         progress::warn("the kernel lists no `inputs`, so the folder may lack files that it reads");
     }
     Documents {
-        workshop,
+        context,
         folder: &folder,
         toolchain: &toolchain,
         trace: &trace,

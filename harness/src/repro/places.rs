@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::text::escape;
+use crate::util::text::escape;
 
 /// The folder of the reproducer, and the temporary one in which its commands work.
 pub const HERE: &str = "HERE";

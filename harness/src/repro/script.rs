@@ -12,7 +12,7 @@ use super::places::Places;
 use super::trace::{self, Command};
 use crate::pipeline::REQUEST;
 use crate::results::Stage;
-use crate::text::escape;
+use crate::util::text::escape;
 
 const LINE_WIDTH: usize = 92;
 /// Deep enough for the inside of a function. Indenting afterwards would change a word of two lines.
@@ -51,7 +51,7 @@ pub fn line(command: &Command, folder: &Folder, has_deadline: bool) -> Result<Li
     if command.inherited.is_some() {
         start.extend(["in_folder".into(), places.shell_word(&step.dir.to_string_lossy())]);
     }
-    if let Some(image) = &command.site.image {
+    if let Some(image) = &command.container.image {
         start.extend(["in_image".into(), escape::shell(&image.reference)]);
     }
     start.push(if command.inherited.is_some() { "env" } else { "env -i" }.into());
@@ -69,7 +69,7 @@ fn assignments(command: &Command, places: &Places) -> Vec<String> {
             return None;
         }
         // An image's own variables are no secret, and this shell does not have them.
-        let on_host = before.filter(|_| command.site.image.is_none());
+        let on_host = before.filter(|_| command.container.image.is_none());
         Some(match on_host.and_then(|before| value.strip_suffix(before)?.strip_suffix(':')) {
             Some(ours) => format!("{name}={}\"${{{name}:+:${name}}}\"", places.shell_word(ours)),
             None => format!("{}={}", escape::shell(name), places.shell_word(value)),

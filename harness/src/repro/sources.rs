@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::trace::Command;
 use crate::matrix::{Build, Kernel, Source};
-use crate::paths::without_dots;
+use crate::util::paths::without_dots;
 
 /// Every branch of an `#if` is followed, which at worst copies a header too many.
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {

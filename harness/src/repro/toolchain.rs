@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::folder::Folder;
 use super::places::link_name;
 use super::trace::Trace;
-use crate::pipeline::Workshop;
+use crate::pipeline::RunContext;
 use crate::release::{self, Installed, Need, Part};
 
 const CONTAINERFILE: &str = "Containerfile";
@@ -33,9 +33,9 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    pub fn of(workshop: &Workshop) -> Self {
+    pub fn of(context: &RunContext) -> Self {
         let used =
-            workshop.releases.used().into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).collect_vec();
+            context.releases.used().into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).collect_vec();
         let on_host = used.iter().filter(|(_, release)| release.is_on_host());
         let prefix = |(need, release): &(Need, Installed)| Prefix {
             variable: variable(need),
@@ -55,11 +55,11 @@ impl Toolchain {
     /// has every release that comes as one.
     pub fn base(
         &self,
-        workshop: &Workshop,
+        context: &RunContext,
         trace: &Trace,
         folder: &Folder,
     ) -> Result<(String, bool)> {
-        let plan = &workshop.plan;
+        let plan = &context.plan;
         let in_images = self.used.iter().filter(|(_, release)| !release.is_on_host()).collect_vec();
         let has_all = in_images.iter().map(|(_, release)| &release.record.image).all_equal();
         let chosen = in_images.first().copied().or(self.used.first());
@@ -69,9 +69,11 @@ impl Toolchain {
             recipe.write_to(&folder.dir)?;
             return Ok((fs::read_to_string(folder.dir.join(CONTAINERFILE))?, has_all));
         }
-        let last_site = trace.commands.last().map(|command| &command.site);
-        let site = chosen.map(|(_, release)| &release.site).or(last_site);
-        let image = site.and_then(|site| site.image.as_ref()).map(|image| image.reference.as_str());
+        let last_site = trace.commands.last().map(|command| &command.container);
+        let container = chosen.map(|(_, release)| &release.container).or(last_site);
+        let image = container
+            .and_then(|container| container.image.as_ref())
+            .map(|image| image.reference.as_str());
         Ok((format!("FROM {}", image.unwrap_or(plan.releases.settings.base())), has_all))
     }
 }

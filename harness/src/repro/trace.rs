@@ -9,7 +9,7 @@ use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::Step;
 use serde_json::Value;
 
-use crate::engine::Site;
+use crate::engine::ContainerSpec;
 use crate::pipeline::REQUEST;
 use crate::results::{Axes, Cell, Stage};
 use crate::schedule::Session;
@@ -22,7 +22,7 @@ pub struct Trace {
 
 pub struct Command {
     pub stage: Stage,
-    pub site: Site,
+    pub container: ContainerSpec,
     pub step: Step,
     /// What the probe was asked, if this is the probe.
     pub request: Option<Value>,
@@ -58,13 +58,13 @@ pub fn for_each_text(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
 
 /// The session must have no cache, since a step that is reused is not seen.
 pub fn trace(session: &mut Session, axes: &Axes) -> Result<Trace> {
-    let scratch = session.workshop.scratch_root().to_owned();
+    let scratch = session.context.scratch_root().to_owned();
     let (sender, seen) = mpsc::channel();
-    session.workshop.observer = Some(Box::new(move |site: &Site, step: &Step| {
+    session.context.observer = Some(Box::new(move |container: &ContainerSpec, step: &Step| {
         let is_ours = step.dir.starts_with(&scratch);
         let request = fs::read(step.dir.join(REQUEST)).ok().filter(|_| is_ours);
         let request = request.and_then(|json| serde_json::from_slice(&json).ok());
-        let _ = sender.send((site.clone(), step.clone(), request, is_ours));
+        let _ = sender.send((container.clone(), step.clone(), request, is_ours));
     }));
     let cell = session.run_cell(axes)?;
 
@@ -79,10 +79,10 @@ pub fn trace(session: &mut Session, axes: &Axes) -> Result<Trace> {
         // comgr's command is the same in each try, and so is the probe's in each opinion.
         let mut alike = seen.iter().filter(|(_, step, ..)| step.argv == record.command);
         let found = if record.stage < Stage::Init { alike.next_back() } else { alike.next() };
-        let Some((site, step, request, is_ours)) = found.cloned() else { continue };
+        let Some((container, step, request, is_ours)) = found.cloned() else { continue };
         let inherited =
-            (!is_ours).then(|| session.workshop.engine.environment(&site)).transpose()?;
-        commands.push(Command { stage: record.stage, site, step, request, inherited });
+            (!is_ours).then(|| session.context.engine.environment(&container)).transpose()?;
+        commands.push(Command { stage: record.stage, container, step, request, inherited });
     }
     Ok(Trace { cell, commands })
 }

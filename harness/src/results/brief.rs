@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::format::Cell;
-use super::verdict::{Device, Outcome, Stage, Status};
+use super::outcome::{Device, Outcome, Stage, Status};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Brief {

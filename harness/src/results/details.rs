@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::axes::{Axes, Axis};
-use super::verdict::{Cause, Outcome, Stage, Status};
+use super::outcome::{Cause, Outcome, Stage, Status};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::axes::Axes;
 use super::brief::Brief;
 use super::format::{Cell, Results, Run};
+use super::outcome::{Device, Outcome};
 use super::standing::{self, Standing};
-use super::verdict::{Device, Outcome};
 
 /// From the most urgent to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]

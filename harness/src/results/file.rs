@@ -13,9 +13,9 @@ use super::axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
 use super::details::Details;
 use super::format::{Cell, FORMAT, Results, Run};
 use super::spread;
-use crate::exit::bad_input;
-use crate::text::{self, printable};
-use crate::{input, progress};
+use crate::util::exit::bad_input;
+use crate::util::text::{self, printable};
+use crate::util::{input, progress};
 
 pub const FILE_NAME: &str = "results.json";
 /// Beside the results of a run. `schedule` writes it, and `slurm` follows those of its jobs.

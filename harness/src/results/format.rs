@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axes::{Axes, Axis};
 use super::details::{Details, Host};
-use super::verdict::{Cause, Device, Outcome, Stage, Status};
+use super::outcome::{Cause, Device, Outcome, Stage, Status};
 
 pub const FORMAT: u32 = 1;
 

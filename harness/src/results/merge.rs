@@ -8,8 +8,8 @@ use jiff::SignedDuration;
 
 use super::axes::Axis;
 use super::format::{Cell, FORMAT, Results, Run, Selected, Shard};
-use super::verdict::{Device, Outcome};
-use crate::version;
+use super::outcome::{Device, Outcome};
+use crate::axis::version;
 
 /// Runs that start further apart than this belong to different nights.
 const NIGHT: SignedDuration = SignedDuration::from_hours(12);

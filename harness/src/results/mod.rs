@@ -7,11 +7,11 @@ pub mod diff;
 mod file;
 mod format;
 pub mod merge;
+mod outcome;
 pub mod recommend;
 pub mod spread;
 pub mod standing;
 pub mod variants;
-mod verdict;
 
 pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT, PROCESSOR};
 pub use brief::Brief;
@@ -21,4 +21,4 @@ pub use details::{
 pub use file::{FILE_NAME, JOURNAL, file_in, read, to_json};
 pub use format::{Cell, FORMAT, Results, Run, Shard};
 pub use merge::merge;
-pub use verdict::{Cause, Device, Outcome, Stage, Status};
+pub use outcome::{Cause, Device, Outcome, Stage, Status};

@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::axes::Axis;
 use super::format::Cell;
+use super::outcome::{Device, Outcome};
 use super::standing;
 use super::variants::{self, Group, Variant};
-use super::verdict::{Device, Outcome};
-use crate::version;
+use crate::axis::version;
 
 const SETS_SHOWN: usize = 5;
 /// A table like a chessboard has exponentially many sets. Real ones have a few dozen.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::axes::Axis;
 use super::format::Cell;
-use crate::exit::bad_input;
+use crate::util::exit::bad_input;
 
 const MAX_UNTESTED: usize = 1_000_000;
 

@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::axes::Axis;
 use super::format::Cell;
-use super::verdict::{Device, Outcome};
-use crate::version;
+use super::outcome::{Device, Outcome};
+use crate::axis::version;
 
 #[derive(Debug, Clone)]
 pub struct Standing<'a> {

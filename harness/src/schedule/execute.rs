@@ -12,9 +12,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::session::{Session, pool};
-use crate::interrupt;
 use crate::pipeline::Built;
 use crate::results::{Axes, Cell};
+use crate::util::interrupt;
 
 /// Hands each cell to `collect` as it ends. The first `Err` stops the run.
 pub fn run_cells(
@@ -46,7 +46,7 @@ pub fn run_cells(
 fn install_ahead(session: &Session, cells: &[Axes]) {
     for need in session.needs(cells).iter().take_while(|_| !interrupt::requested()) {
         // The cells that need it will each report the failure.
-        let _ = session.workshop.releases.install(need);
+        let _ = session.context.releases.install(need);
     }
 }
 

@@ -1,8 +1,8 @@
 //! From a run's results to its exit code, with the reasons.
 
-use crate::exit::Exit;
 use crate::results::diff::{Diff, Kind};
 use crate::results::{Cell, Outcome, Results};
+use crate::util::exit::Exit;
 
 pub struct Gates<'a> {
     pub strict: bool,
@@ -58,9 +58,10 @@ impl Gates<'_> {
 
 #[cfg(test)]
 mod tests {
+    use Outcome::{Error, Fail, Partial, Pass, Skip};
+
     use super::*;
     use crate::results::{Axes, FORMAT, Run};
-    use Outcome::{Error, Fail, Partial, Pass, Skip};
 
     fn exit(strict: bool, outcomes: &[Outcome]) -> Exit {
         let axes = Axes::new("6.3", Some("19"), "gfx900", "saxpy");

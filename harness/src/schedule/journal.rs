@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::exit::bad_input;
-use crate::files;
 use crate::results::{Cell, FORMAT};
+use crate::util::exit::bad_input;
+use crate::util::files;
 
 #[derive(Serialize, Deserialize)]
 struct Header {

@@ -7,9 +7,10 @@ use std::slice;
 
 use anyhow::{Context, Result};
 
-use crate::exit::BadInput;
 use crate::results::{self, Outcome, Results};
-use crate::{files, locks, progress, report, slurm};
+use crate::util::exit::BadInput;
+use crate::util::{files, locks, progress};
+use crate::{report, slurm};
 
 pub const PAGE: &str = "index.html";
 /// Holds the last complete results for as long as `results.json` holds those of an unfinished run.

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 
 use super::journal;
 use super::output::{is_in, read_baseline};
-use crate::exit::bad_input;
 use crate::matrix::PlannedCell;
 use crate::results::{self, Cell, Outcome, Results, Run, Shard};
+use crate::util::exit::bad_input;
 
 pub struct Rerun {
     pub earlier: Results,

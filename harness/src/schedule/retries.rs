@@ -42,9 +42,10 @@ fn attempt(cell: &Cell) -> Attempt {
 
 #[cfg(test)]
 mod tests {
+    use Outcome::{Crash, Error, Fail, Flaky, Pass};
+
     use super::*;
     use crate::results::Axes;
-    use Outcome::{Crash, Error, Fail, Flaky, Pass};
 
     fn settled(outcomes: &[Outcome], retries: u16) -> (Outcome, usize) {
         let axes = Axes::new("6.3", Some("19"), "gfx900", "saxpy");

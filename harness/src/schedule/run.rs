@@ -15,10 +15,11 @@ use super::journal::{self, Journal};
 use super::output::Output;
 use super::rerun;
 use super::session::Session;
-use crate::exit::Interrupted;
 use crate::matrix::PlannedCell;
 use crate::results::{self, Axes, Cell, FORMAT, Host, Outcome, Results, Run};
-use crate::{device, digest, progress, slurm};
+use crate::util::exit::Interrupted;
+use crate::util::{digest, progress};
+use crate::{device, slurm};
 
 pub struct Request<'a> {
     /// The cells of this run, which may be only part of the plan.
@@ -45,12 +46,12 @@ pub enum Executor {
 /// then says why.
 pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyhow::Error>)> {
     let (started, clock) = (Timestamp::now(), Instant::now());
-    let workshop = &session.workshop;
-    let journal_path = workshop.out.join(results::JOURNAL);
+    let context = &session.context;
+    let journal_path = context.out.join(results::JOURNAL);
     let fingerprint = fingerprint(session, &request);
 
     // The run that is resumed may still be writing its journal.
-    let held = request.resume.then(|| Output::open(&workshop.out)).transpose()?;
+    let held = request.resume.then(|| Output::open(&context.out)).transpose()?;
     // Whatever can refuse the run comes before anything is written.
     let earlier = if request.resume { resumed(&journal_path, &fingerprint)? } else { Vec::new() };
     let mut finished: HashMap<_, _> =
@@ -62,11 +63,11 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         .collect();
     match request.executor {
         Executor::Local => {
-            workshop.releases.resolve(&session.needs(&pending).into_iter().collect())?
+            context.releases.resolve(&session.needs(&pending).into_iter().collect())?
         }
-        Executor::Slurm(_) => slurm::check(&workshop.plan, &pending)?,
+        Executor::Slurm(_) => slurm::check(&context.plan, &pending)?,
     }
-    let output = held.map_or_else(|| Output::open(&workshop.out), Ok)?;
+    let output = held.map_or_else(|| Output::open(&context.out), Ok)?;
     let ids = || request.cells.iter().map(|cell| cell.axes.id()).collect();
     let rerun = request.standing.is_some().then(ids);
     let mut journal = Journal::start(&journal_path, &fingerprint, rerun, &earlier)?;
@@ -102,7 +103,7 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         cut_short = session.try_fixes(&mut cells).err();
     }
     for cell in &mut cells {
-        cell.details.unexpected = workshop.plan.contradiction(cell);
+        cell.details.unexpected = context.plan.contradiction(cell);
     }
     let run = Run {
         complete: cut_short.is_none() && cells.len() == request.cells.len(),
@@ -135,14 +136,14 @@ fn execute(
     match executor {
         Executor::Local => run_cells(session, pending, collect).map(|()| this_host(session)),
         Executor::Slurm(flags) => {
-            let (workshop, runner) = (&session.workshop, &session.options.runner);
-            slurm::run(&workshop.plan, pending, flags, runner, &workshop.out, collect)
+            let (context, runner) = (&session.context, &session.options.runner);
+            slurm::run(&context.plan, pending, flags, runner, &context.out, collect)
         }
     }
 }
 
 fn this_host(session: &Session) -> BTreeMap<String, Host> {
-    [(session.options.runner.clone(), session.workshop.devices.host())].into()
+    [(session.options.runner.clone(), session.context.devices.host())].into()
 }
 
 /// An `error` says nothing about its cell, so that cell is still missing.
@@ -162,10 +163,10 @@ fn resumed(journal: &Path, fingerprint: &str) -> Result<Vec<Cell>> {
 /// What must be the same for two halves of a run to make a whole. Journals store it, so it is made
 /// only of what the user wrote, and must come out the same in every later release.
 fn fingerprint(session: &Session, Request { cells, device, .. }: &Request) -> String {
-    let plan = &session.workshop.plan;
+    let plan = &session.context.plan;
     let cells: Vec<_> =
         cells.iter().map(|cell| (cell.axes.id(), cell.excluded.is_some())).collect();
-    let sources = plan.kernels.values().map(|kernel| session.workshop.input_digests(kernel));
+    let sources = plan.kernels.values().map(|kernel| session.context.input_digests(kernel));
     let sources: Vec<_> = sources.collect();
     let device = device.to_possible_value();
     let device = device.as_ref().map(PossibleValue::get_name);

@@ -1,10 +1,9 @@
 //! A plan made ready to run, and the running of a single cell of it.
 
 use std::collections::HashMap;
-use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::thread;
+use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use clap::builder::NonEmptyStringValueParser;
@@ -15,7 +14,7 @@ use super::retries;
 use crate::device::Route;
 use crate::diagnose;
 use crate::matrix::Plan;
-use crate::pipeline::{self, Attempt, Built, Workshop};
+use crate::pipeline::{self, Attempt, Built, RunContext};
 use crate::release::{Need, Part};
 use crate::results::{Axes, Axis, Cell, Outcome};
 use crate::store::Store;
@@ -37,15 +36,15 @@ pub struct Options {
 }
 
 pub struct Session {
-    pub workshop: Workshop,
+    pub context: RunContext,
     pub options: Options,
 }
 
 impl Session {
     /// Nothing is written to `out` until a cell runs.
     pub fn open(plan: Plan, store: Store, options: &Options, out: &Path) -> Result<Self> {
-        let workshop = Workshop::open(plan, store, &options.pipeline, out)?;
-        Ok(Self { workshop, options: options.clone() })
+        let context = RunContext::open(plan, store, &options.pipeline, out)?;
+        Ok(Self { context, options: options.clone() })
     }
 
     /// Runs a cell that need not be in the plan, installing what it needs, and gives its causes.
@@ -59,7 +58,7 @@ impl Session {
     /// Gives each failed cell its causes.
     pub fn explain(&self, cells: &mut [Cell]) {
         diagnose::annotate(cells, |cell| {
-            fs::read(self.workshop.out.join(&cell.details.object.as_ref()?.file)).ok()
+            fs::read(self.context.out.join(&cell.details.object.as_ref()?.file)).ok()
         });
     }
 
@@ -77,7 +76,7 @@ impl Session {
 
     /// A prebuilt object, or a command that ignores the changed axis, would only be tried again.
     fn run_variant(&self, original: &Axes, variant: &Axes) -> Result<Cell> {
-        let kernel = &self.workshop.plan.kernels[&original.kernel];
+        let kernel = &self.context.plan.kernels[&original.kernel];
         let mut changed = Axis::ALL.into_iter().filter(|&it| original.get(it) != variant.get(it));
         match changed.all(|axis| kernel.follows(axis)) {
             true => self.run_cell(variant),
@@ -89,8 +88,8 @@ impl Session {
     pub(super) fn needs(&self, cells: &[Axes]) -> Vec<Need> {
         let mut routes = HashMap::new();
         let needs_of = |axes: &Axes| {
-            let route = || axes.gpu.parse().ok().map(|gpu| self.workshop.devices.route(&gpu));
-            let mut needs = self.workshop.plan.needs_of(axes);
+            let route = || axes.gpu.parse().ok().map(|gpu| self.context.devices.route(&gpu));
+            let mut needs = self.context.plan.needs_of(axes);
             match routes.entry(axes.gpu.clone()).or_insert_with(route) {
                 Some(Route::Shared | Route::Hardware(_)) => {}
                 Some(Route::NoDevice(_)) => {
@@ -109,13 +108,13 @@ impl Session {
     }
 
     pub(super) fn start(&self, axes: &Axes) -> Result<Built<'_>> {
-        pipeline::build(&self.workshop, axes, Attempt::First)
+        pipeline::build(&self.context, axes, Attempt::First)
     }
 
     pub(super) fn finish(&self, built: Built) -> Result<Cell> {
         let first = built.execute()?;
         let axes = first.axes.clone();
-        let again = || pipeline::build(&self.workshop, &axes, Attempt::Retry)?.execute();
+        let again = || pipeline::build(&self.context, &axes, Attempt::Retry)?.execute();
         let mut cell = retries::settle(first, self.options.retries, again)?;
         cell.runner.clone_from(&self.options.runner);
         Ok(cell)

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
-use crate::last_will::LastWill;
+use crate::util::cleanup::CleanupOnExit;
 
 /// In any other state, a job may yet run or is still being cleaned up.
 const FINAL_STATES: [&str; 9] = [
@@ -30,7 +30,7 @@ pub struct ArrayId {
     /// `--clusters=NAME`, if it went to another cluster.
     cluster: Option<String>,
     /// Cancels it if we are killed, since nobody would collect its cells.
-    _will: LastWill,
+    _cleanup: CleanupOnExit,
 }
 
 pub struct TaskStatus {
@@ -60,8 +60,9 @@ pub fn submit(options: &[String], script: &[OsString]) -> Result<ArrayId> {
     let number = fields.next().filter(|number| number.parse::<u64>().is_ok());
     let number = number.with_context(|| format!("sbatch gave no job id: {answer}"))?;
     let cluster = fields.next().map(|name| format!("--clusters={name}"));
-    let will = LastWill::leave(["scancel"].into_iter().chain(cluster.as_deref()).chain([number]))?;
-    Ok(ArrayId { number: number.into(), cluster, _will: will })
+    let cleanup =
+        CleanupOnExit::register(["scancel"].into_iter().chain(cluster.as_deref()).chain([number]))?;
+    Ok(ArrayId { number: number.into(), cluster, _cleanup: cleanup })
 }
 
 /// By index. Slurm forgets a task some minutes after it ends.

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use crate::diagnose;
 use crate::results::{self, Axes, Cell, Outcome, Results};
-use crate::{diagnose, files};
+use crate::util::files;
 
 // job.sh names these two as well.
 const CELL_LIST: &str = "cells.txt";
@@ -61,7 +62,7 @@ impl Job {
     }
 
     /// An `error` for each cell that it never finished. `fate` says what became of the job.
-    pub fn give_up(&mut self, fate: &str, runner: &str) -> Vec<Cell> {
+    pub fn mark_unfinished(&mut self, fate: &str, runner: &str) -> Vec<Cell> {
         let log = self.dir.join(LOG);
         let detail = match fs::read(&log) {
             Ok(text) => {

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::matrix::{PlannedCell, SlurmSettings};
+use crate::matrix::{PlannedCell, SlurmSettings, shard};
 use crate::results::Axes;
-use crate::shard;
 
 /// Without `jobs` in `[slurm]`: enough cells to outweigh a job's start, and a polite number of jobs.
 const CELLS_PER_JOB: usize = 50;

@@ -19,10 +19,10 @@ use itertools::Itertools;
 use self::job::Job;
 use self::layout::ArrayPlan;
 use self::watch::{Array, Watch};
-use crate::exit::BadInput;
 use crate::matrix::Plan;
 use crate::results::{Axes, Cell, Host};
-use crate::{files, interrupt, progress};
+use crate::util::exit::BadInput;
+use crate::util::{files, interrupt, progress};
 
 const SCRIPT: &str = include_str!("job.sh");
 const SCRIPT_NAME: &str = "job.sh";

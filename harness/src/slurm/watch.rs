@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::client::{self, ArrayId, TaskStatus};
 use super::job::Job;
 use crate::results::{Cell, Host};
-use crate::{interrupt, progress};
+use crate::util::{interrupt, progress};
 
 const TICK: Duration = Duration::from_millis(250);
 /// The pause between questions to Slurm is a twentieth of the run so far, within these limits.
@@ -174,7 +174,7 @@ impl<'a> Watch<'a> {
 
         let fate =
             format!("{name} ended{}", state.map(|it| format!(" as {it}")).unwrap_or_default());
-        let lost = job.give_up(&fate, self.runner);
+        let lost = job.mark_unfinished(&fate, self.runner);
         if !lost.is_empty() {
             progress::warn(format_args!("{fate}; --resume runs the cells that it left"));
             self.lost_a_job = true;

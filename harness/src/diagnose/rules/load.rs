@@ -4,11 +4,11 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
 use rocmatrix::amdgpu::target::{self, Processor, TargetId};
 
+use crate::axis::version::Version;
 use crate::diagnose::catalogue;
 use crate::diagnose::evidence::{Evidence, agent_of};
 use crate::diagnose::finding::Finding;
 use crate::results::{Axis, Stage};
-use crate::version::Version;
 
 /// The oldest code object version that LLVM 18 and later write. Every ROCm since 4.1 loads it.
 const OLDEST_CURRENT_VERSION: u8 = 4;

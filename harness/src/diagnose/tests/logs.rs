@@ -11,7 +11,7 @@ use rocmatrix::amdgpu::status;
 use crate::diagnose::log::Log;
 use crate::diagnose::{catalogue, explain, explain_status, first_error_line, statuses_in};
 use crate::results::Stage;
-use crate::text::decode_lossy;
+use crate::util::text::decode_lossy;
 
 /// Each log with the cause that must come first.
 fn examples() -> Vec<(String, String)> {

@@ -12,8 +12,8 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use crate::engine::Kind;
-use crate::interrupt;
-use crate::last_will::LastWill;
+use crate::util::cleanup::CleanupOnExit;
+use crate::util::interrupt;
 
 /// These take as long as the network makes them. All others answer within `PATIENCE`.
 const SLOW_VERBS: [&str; 2] = ["pull", "build"];
@@ -51,7 +51,7 @@ pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<S
     let is_slow = SLOW_VERBS.contains(&verb);
     let pid = client.id().to_string();
     let stop = ["/bin/sh", "-c", STOP, "sh", &pid];
-    let _will = is_slow.then(|| LastWill::leave(stop)).transpose()?;
+    let _cleanup = is_slow.then(|| CleanupOnExit::register(stop)).transpose()?;
     let is_overdue = |waited| waited > PATIENCE && !is_slow;
     let status = wait(&mut client, |waited| interrupt::requested() || is_overdue(waited))?;
     if status.is_none() {

@@ -13,7 +13,7 @@ use xshell::{Shell, cmd};
 
 use self::call::call;
 use super::kind::{Kind, Settings};
-use super::site::{GpuAccess, Image, Site};
+use super::spec::{ContainerSpec, GpuAccess, Image};
 
 /// On every container of ours.
 const LABEL: &str = "rocmatrix";
@@ -79,7 +79,7 @@ impl Client {
     /// A container whose first process is the agent.
     pub(super) fn container(
         &self,
-        site: &Site,
+        container: &ContainerSpec,
         image: &Image,
         store: &Path,
         probe: &Path,
@@ -90,13 +90,13 @@ impl Client {
         let moment = jiff::Timestamp::now().subsec_nanosecond();
         let name = format!("{LABEL}-{}-{moment:x}-{serial}", process::id());
 
-        let read_only = site.mounts.iter().map(AsRef::as_ref).chain([store]);
+        let read_only = container.mounts.iter().map(AsRef::as_ref).chain([store]);
         let mounts = read_only
-            .filter(|path| !site.writable.contains(*path))
+            .filter(|path| !container.writable.contains(*path))
             .map(|path| mount(path, ",readonly"))
-            .chain(site.writable.iter().map(|path| mount(path, "")))
+            .chain(container.writable.iter().map(|path| mount(path, "")))
             .collect::<Result<Vec<_>>>()?;
-        let network = if site.network { "host" } else { "none" };
+        let network = if container.network { "host" } else { "none" };
         // Without root behind the engine, the container's root already is the user.
         let user = if self.rootless {
             "0:0".to_owned()
@@ -106,7 +106,7 @@ impl Client {
         // A team's files are often open to one of them alone.
         let groups = if self.rootless { Vec::new() } else { getgroups()? };
         let groups = groups.iter().map(|group| format!("--group-add={}", group.as_raw()));
-        let gpu = site.gpu.as_ref().map(|gpu| self.gpu_args(gpu)).unwrap_or_default();
+        let gpu = container.gpu.as_ref().map(|gpu| self.gpu_args(gpu)).unwrap_or_default();
         let (program, extra, id) = (self.kind.to_string(), &self.settings.run_args, &image.id);
 
         // SELinux would otherwise deny the mounts and the device nodes, or want them relabelled.

@@ -205,7 +205,7 @@ mod tests {
     #[test]
     fn a_misfit_that_planning_did_not_sample_is_still_the_users_mistake() {
         let error = bytes_of("buffer = 'u8', len = 4000, data = '-(i == 2000)'", &[]).unwrap_err();
-        assert!(error.is::<crate::exit::BadInput>());
+        assert!(error.is::<crate::util::exit::BadInput>());
         assert!(format!("{error:#}").contains("test:3: at i = 2000, -1 does not fit"), "{error:#}");
     }
 }

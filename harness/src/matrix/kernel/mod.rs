@@ -17,9 +17,9 @@ use self::launch::LaunchPlan;
 pub use self::source::{Compiler, Language, Source};
 pub use self::template::{CommandTemplate, Template, read_words};
 use super::document::{Document, Node, Table};
-use crate::assets;
 use crate::results::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
+use crate::util::assets;
 
 const MANIFEST: &str = "kernel.toml";
 

@@ -11,8 +11,8 @@ use toml::de::DeValue;
 
 use super::formula::Formula;
 use super::number::{self, Number};
-use crate::exit::bad_input;
 use crate::matrix::document::Node;
+use crate::util::exit::bad_input;
 
 const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_NPY_HEADER: u64 = 1 << 16;

@@ -22,10 +22,10 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use super::lock::{Pin, Pins};
-use crate::exit::bad_input;
 use crate::release::config::Settings;
 use crate::store::{Area, Store};
-use crate::{digest, interrupt};
+use crate::util::exit::bad_input;
+use crate::util::{digest, interrupt};
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const CHANNEL_VARIABLE: &str = "ROCMATRIX_CONDA_CHANNEL";
@@ -101,7 +101,7 @@ impl Channel {
         if let Some(file) = local_file(&url) {
             return !file.exists();
         }
-        let _turn = self.requests.acquire().await;
+        let _lock = self.requests.acquire().await;
         // Not HEAD, which the signed redirects of some mirrors refuse.
         let answer = self.client.client().get(url).header("Range", "bytes=0-0").send().await;
         // Object stores and proxies say 403 for what they do not have.
@@ -134,7 +134,7 @@ impl Channel {
         progress: Arc<Progress>,
     ) -> Result<()> {
         let (package, url) = (&record.package_record, record.url.clone());
-        let _turn = self.requests.acquire().await;
+        let _lock = self.requests.acquire().await;
         if let Some(file) = local_file(&url) {
             ensure!(
                 digest::sha256(fs::read(&file)?) == pin.sha256,

@@ -12,9 +12,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use rattler_conda_types::package::CondaArchiveIdentifier;
 use serde::{Deserialize, Serialize};
 
-use crate::exit::BadInput;
-use crate::release::part::{Kind, Part};
-use crate::version::Version;
+use crate::axis::ReleaseKind;
+use crate::axis::version::Version;
+use crate::release::part::Part;
+use crate::util::exit::BadInput;
 
 const FORMAT: u32 = 1;
 const BUILT_IN: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/matrix.lock"));
@@ -23,7 +24,7 @@ const HEADER: &str = "# Written by rocmatrix. Commit it; `rocmatrix fetch --upda
 /// A part of a release, by the version that was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Request {
-    pub kind: Kind,
+    pub kind: ReleaseKind,
     pub version: Version,
     pub part: Part,
 }

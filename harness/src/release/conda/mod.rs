@@ -18,9 +18,9 @@ pub use self::lock::Request;
 use self::lock::{Lock, Pin, Pins};
 use self::solve::Solver;
 use super::config::{Config, Options};
-use crate::exit::{BadInput, bad_input};
 use crate::store::{Area, Store, WHOLE_AREA};
-use crate::{digest, files, interrupt, progress};
+use crate::util::exit::{BadInput, bad_input};
+use crate::util::{digest, files, interrupt, progress};
 
 /// For this long the channel's answer serves every matrix that has not pinned the release.
 const ANSWER_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
@@ -159,7 +159,7 @@ impl Conda {
         let Some(file) = self.lock_file.as_deref().filter(|_| !changes.0.is_empty()) else {
             return Ok(());
         };
-        let _turn = self.store.take_turn("matrix.lock")?;
+        let _lock = self.store.lock("matrix.lock")?;
         let mut lock = Lock::read(Some(file))?;
         // A part that this run does not use must not stay behind on an older patch release.
         lock.0.retain(|request, pins| !mixes_versions(pins, &kin(request, &changes), request));
@@ -205,7 +205,7 @@ impl Conda {
         self.store.hold(Area::Packages, WHOLE_AREA)?;
         // rattler does not lock a download, and a second one would replace a package in use.
         let _installing = self.installing.lock().unwrap_or_else(PoisonError::into_inner);
-        let _turn = self.store.take_turn(Area::Packages.folder())?;
+        let _lock = self.store.lock(Area::Packages.folder())?;
         let missing: Vec<_> = self.channel.missing(pins).collect();
         ensure!(
             missing.is_empty() || !self.options.offline,

@@ -11,9 +11,9 @@ use rattler_virtual_packages::VirtualPackages;
 
 use super::channel::{self, Channel};
 use super::lock::{Pin, Pins, Request};
+use crate::axis::version;
 use crate::release::once::TriedOnce;
 use crate::release::part::Part;
-use crate::version;
 
 pub struct Solver {
     channel: Channel,

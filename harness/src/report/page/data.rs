@@ -9,14 +9,14 @@ use serde_json::json;
 
 use super::facts;
 use super::pool::{Pool, Ref};
+use crate::axis::version;
 use crate::report::grid::{self, Mark};
 use crate::report::history::minute;
 use crate::report::{Report, causes};
 use crate::results::diff::{Change, Kind};
 use crate::results::standing::{self, Standing};
 use crate::results::{Axis, Cell, Device, Run, StageRecord};
-use crate::text::escape::shown_shell;
-use crate::version;
+use crate::util::text::escape::shown_shell;
 
 /// Commands and logs are kept, the worst cells' first, while the page stays below this size.
 const PAGE_BYTES: usize = 4_500_000;

@@ -14,11 +14,11 @@ use super::history::minute;
 use super::merged::Report;
 use super::overview::{counted, evidence, notices, totals};
 use super::{advice, causes};
-use crate::assets;
 use crate::results::diff::{Change, Diff};
 use crate::results::recommend::{Constraints, recommend};
 use crate::results::{Results, standing};
-use crate::text::escape;
+use crate::util::assets;
+use crate::util::text::escape;
 
 const TEMPLATE: &str = "report.html";
 /// The filter of the same name shows the rest.

@@ -8,9 +8,9 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use crate::axis::version;
 use crate::matrix::PlannedCell;
 use crate::results::{Axes, Axis, Shard};
-use crate::version;
 
 pub const MOST_SHARDS: usize = 10_000;
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 
 use crate::engine::{Client, Kind, Settings};
-use crate::files;
+use crate::util::files;
 
 const REPOSITORY: &str = "localhost/rocmatrix";
 

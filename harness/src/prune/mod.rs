@@ -1,5 +1,7 @@
 //! What the store and its images take up, and the removal of what no run is using.
 
 pub mod images;
-pub mod prune;
+mod remove;
 pub mod usage;
+
+pub use remove::{Limits, Pruned, prune};

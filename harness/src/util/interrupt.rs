@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 
-use crate::exit::{Exit, Interrupted};
+use crate::util::exit::{Exit, Interrupted};
 
 /// `timeout` and CI runners signal the process and then its group, which is one request.
 const ECHO: Duration = Duration::from_secs(2);

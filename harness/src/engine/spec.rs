@@ -6,7 +6,7 @@ use std::path::PathBuf;
 /// An image plus mounts. All of it is fixed when a container starts, so equal sites share
 /// containers. The store is always there, read-only.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Site {
+pub struct ContainerSpec {
     /// `None` is the host, whatever the engine.
     pub image: Option<Image>,
     /// Read-only.

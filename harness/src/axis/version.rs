@@ -1,4 +1,4 @@
-//! Version numbers, the names of releases, and ranges of them.
+//! Version numbers, and ranges of them.
 //!
 //! These are not semantic versions: `18` and `6.2` are complete, and each stands for every
 //! release that starts with it.
@@ -86,23 +86,6 @@ impl FromStr for Version {
 impl fmt::Display for Version {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}", self.0.iter().format("."))
-    }
-}
-
-/// A name on a release's axis: `6.1`, `6.1@debian`, or one of the user's own, such as `trunk`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ReleaseName {
-    pub number: Option<Version>,
-    pub packager: Option<String>,
-}
-
-impl ReleaseName {
-    pub fn parse(name: &str) -> Self {
-        let (number, packager) = match name.split_once('@') {
-            Some((number, packager)) => (number, Some(packager.to_owned())),
-            None => (name, None),
-        };
-        Self { number: number.parse().ok(), packager }
     }
 }
 

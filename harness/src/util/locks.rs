@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::{files, interrupt, progress};
+use crate::util::{files, interrupt, progress};
 
 /// Opens a file whose only purpose is to be locked.
 pub fn open(path: &Path) -> Result<File> {

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::images::Engines;
 use super::usage::{self, Entry};
 use crate::store::{Area, Store};
-use crate::{locks, progress};
+use crate::util::{locks, progress};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {

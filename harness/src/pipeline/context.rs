@@ -14,18 +14,18 @@ use super::cache::Cache;
 use super::environment::Env;
 use super::options::Options;
 use crate::device::Devices;
-use crate::engine::{Engine, Site};
+use crate::engine::{ContainerSpec, Engine};
 use crate::matrix::{Build, Kernel, Plan};
-use crate::memo::Memo;
 use crate::release::{Releases, Rocm};
 use crate::results::Object;
 use crate::store::Store;
+use crate::util::memo::Memo;
 
 /// The file in a step's folder that tells the probe what to do.
 pub const REQUEST: &str = "request.json";
 
 /// Is shown each step just before it runs.
-pub type Observer = Box<dyn Fn(&Site, &Step) + Send + Sync>;
+pub type Observer = Box<dyn Fn(&ContainerSpec, &Step) + Send + Sync>;
 
 /// A runtime, with the variables under which it is used.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub struct Witness {
     pub env: Env,
 }
 
-pub struct Workshop {
+pub struct RunContext {
     pub plan: Plan,
     pub releases: Releases,
     pub devices: Devices,
@@ -54,7 +54,7 @@ pub struct Workshop {
     scratch: TempDir,
 }
 
-impl Workshop {
+impl RunContext {
     pub fn open(plan: Plan, store: Store, options: &Options, out: &Path) -> Result<Self> {
         let engine = Arc::new(Engine::open(options.engine.engine, &store, plan.engine.clone())?);
         let releases =
@@ -106,25 +106,25 @@ impl Workshop {
         Ok(dir)
     }
 
-    pub(super) fn run(&self, site: &Site, step: &Step) -> Result<Finished> {
+    pub(super) fn run(&self, container: &ContainerSpec, step: &Step) -> Result<Finished> {
         if let Some(observer) = &self.observer {
-            observer(site, step);
+            observer(container, step);
         }
-        self.engine.run(&self.with_scratch(site), step)
+        self.engine.run(&self.with_scratch(container), step)
     }
 
     pub(super) fn probe_command(&self, subcommand: &str) -> Result<Vec<String>> {
         Ok(vec![self.store.probe()?.display().to_string(), subcommand.into(), REQUEST.into()])
     }
 
-    pub(super) fn environment(&self, site: &Site) -> Result<Env> {
-        self.engine.environment(&self.with_scratch(site))
+    pub(super) fn environment(&self, container: &ContainerSpec) -> Result<Env> {
+        self.engine.environment(&self.with_scratch(container))
     }
 
-    fn with_scratch(&self, site: &Site) -> Site {
-        let mut site = site.clone();
-        site.writable.insert(self.scratch.path().to_owned());
-        site
+    fn with_scratch(&self, container: &ContainerSpec) -> ContainerSpec {
+        let mut container = container.clone();
+        container.writable.insert(self.scratch.path().to_owned());
+        container
     }
 
     /// The kernel's arguments, whose buffers are written out once in a run.

@@ -1,0 +1,14 @@
+//! Plumbing that knows nothing of GPUs or matrices.
+
+pub mod assets;
+pub mod cleanup;
+pub mod digest;
+pub mod exit;
+pub mod files;
+pub mod input;
+pub mod interrupt;
+pub mod locks;
+pub mod memo;
+pub mod paths;
+pub mod progress;
+pub mod text;
