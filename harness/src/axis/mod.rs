@@ -1,6 +1,17 @@
-//! The axes of a matrix.
+//! The axes of a matrix, and a cell's value on each.
+//!
+//! `table` describes each axis once. The flags, the keys of `matrix.toml`, rules, template variables,
+//! cell ids, stored fields, reports and `bisect` all follow from that description.
 
+mod axes;
 mod release_name;
+mod stored;
+mod table;
+mod value;
 pub mod version;
 
-pub use release_name::{ReleaseKind, ReleaseName};
+pub use self::axes::{Axes, PROCESSOR};
+pub use self::release_name::{ReleaseKind, ReleaseName};
+pub use self::stored::plan_digest;
+pub use self::table::{Axis, AxisDefault, CODE_OBJECT_VERSIONS, ValueType};
+pub use self::value::{AxisValue, LEFT_OUT};

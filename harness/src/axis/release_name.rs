@@ -29,19 +29,30 @@ impl fmt::Display for ReleaseKind {
     }
 }
 
-/// A name on a release's axis: `6.1`, `6.1@debian`, or one of the user's own, such as `trunk`.
+/// A release that is named by its number: `6.1`, or with its packager, `6.1@debian`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ReleaseName {
-    pub number: Option<Version>,
+    pub number: Version,
     pub packager: Option<String>,
 }
 
 impl ReleaseName {
-    pub fn parse(name: &str) -> Self {
+    /// `None` for a name of the user's own, such as `trunk`.
+    pub fn parse(name: &str) -> Option<Self> {
         let (number, packager) = match name.split_once('@') {
             Some((number, packager)) => (number, Some(packager.to_owned())),
             None => (name, None),
         };
-        Self { number: number.parse().ok(), packager }
+        Some(Self { number: number.parse().ok()?, packager })
+    }
+
+    /// Whether `other` is this release or one of its patch releases, from a packager that fits.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.number.covers(&other.number) && other.is_from(self.packager.as_deref())
+    }
+
+    /// Asking for no packager accepts any.
+    pub fn is_from(&self, packager: Option<&str>) -> bool {
+        packager.is_none() || packager == self.packager.as_deref()
     }
 }

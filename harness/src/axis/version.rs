@@ -73,6 +73,13 @@ impl Version {
     }
 }
 
+impl<const N: usize> From<[u32; N]> for Version {
+    fn from(parts: [u32; N]) -> Self {
+        const { assert!(N > 0) };
+        Self(parts.into())
+    }
+}
+
 impl FromStr for Version {
     type Err = BadVersion;
 

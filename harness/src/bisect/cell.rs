@@ -3,9 +3,9 @@
 use anyhow::Result;
 use itertools::Itertools;
 
+use crate::axis::{Axes, Axis};
 use crate::device;
-use crate::matrix::{self, Plan, Selection};
-use crate::results::{Axes, Axis};
+use crate::matrix::{self, MatrixFlags, Plan};
 use crate::store::Store;
 use crate::util::exit::bad_input;
 
@@ -20,20 +20,18 @@ pub struct OpenCell {
 impl OpenCell {
     /// Also returns the two values as the matrix spells them.
     pub fn load(
-        selection: &Selection,
+        selection: &MatrixFlags,
         store: &Store,
         axis: Axis,
         values: [&str; 2],
     ) -> Result<(Plan, Self, [String; 2])> {
         let [first, second] = values.map(|value| {
             let mut selection = selection.clone();
-            selection.axes.set(axis, vec![value.to_owned()]);
+            selection.axes.set(axis, value);
             only_cell(&selection, store, Some(axis))
         });
         let ((_, first), (plan, axes)) = (first?, second?);
-        let follower = Axis::ALL
-            .into_iter()
-            .find(|&other| other != axis && first.get(other) != axes.get(other));
+        let follower = axis.followers().find(|&other| first.get(other) != axes.get(other));
         let names = [&first, &axes].map(|axes| axes.get(axis).unwrap_or_default().to_owned());
         if names.contains(&String::new()) {
             return Err(bad_input(format!("--good and --bad must each name a value of `{axis}`")));
@@ -57,7 +55,7 @@ impl OpenCell {
 
 /// Refuses a selection of several cells, and names the flags that would narrow it.
 pub fn only_cell(
-    selection: &Selection,
+    selection: &MatrixFlags,
     store: &Store,
     searched: Option<Axis>,
 ) -> Result<(Plan, Axes)> {
@@ -75,7 +73,7 @@ pub fn only_cell(
             plan.cells.iter().filter_map(|cell| cell.axes.get(axis)).unique().collect_vec();
         (is_stated && values.len() > 1).then_some((axis, values))
     };
-    let open = Axis::ALL.into_iter().filter_map(choices).collect_vec();
+    let open = Axis::all().filter_map(choices).collect_vec();
     if let Some((axis, _)) = open.iter().find(|(axis, _)| Some(*axis) == searched) {
         return Err(bad_input(format!("--good and --bad must each name one value of `{axis}`")));
     }

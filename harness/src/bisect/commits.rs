@@ -13,11 +13,11 @@ use super::inquiry::{self, Inquiry, Question, Subject};
 use super::redirect::Redirect;
 use super::search::Verdict;
 use super::trial::Trial;
+use crate::axis::{Axes, Axis, ReleaseKind};
 use crate::diagnose;
 use crate::engine::{Choice, ContainerSpec, Engine};
-use crate::matrix::{Plan, Selection};
+use crate::matrix::{MatrixFlags, Plan};
 use crate::release::Source;
-use crate::results::{Axes, Axis};
 use crate::schedule::Session;
 use crate::util::exit::bad_input;
 use crate::util::files;
@@ -51,7 +51,7 @@ struct Commits<'a> {
 
 pub fn over_commits(
     question: &Question,
-    selection: &Selection,
+    selection: &MatrixFlags,
     project: &Project,
 ) -> Result<Finding> {
     let checkout = Repository::find(&project.repo)?;
@@ -92,14 +92,14 @@ pub fn over_commits(
 
 fn load_cell(
     question: &Question,
-    selection: &Selection,
+    selection: &MatrixFlags,
     axis: Option<Axis>,
 ) -> Result<(Plan, Axes)> {
     let Some(axis) = axis else { return only_cell(selection, &question.store, None) };
-    if axis == Axis::CodeObject {
-        return Err(bad_input(
-            "a build can stand in on rocm, llvm, lld or device_libs, not on code_object",
-        ));
+    if axis.release_kind().is_none() {
+        return Err(bad_input(format!(
+            "a build can stand in on rocm, llvm, lld or device_libs, not on {axis}"
+        )));
     }
     // Any two values show which other axis follows this one. Neither is installed.
     let (plan, cell, _) = OpenCell::load(selection, &question.store, axis, ["1", "2"])?;
@@ -200,9 +200,9 @@ impl Commits<'_> {
         let mut plan = self.plan.clone();
         let (checkout, work_tree) = (&self.checkout.root, &self.work_tree.root);
         let uses_repository = Redirect { checkout, work_tree, has }.apply(&mut plan, &self.axes)?;
-        let releases = match self.project.axis {
-            Some(Axis::Llvm | Axis::Lld) => &mut plan.releases.definitions.llvm,
-            Some(_) => &mut plan.releases.definitions.rocm,
+        let releases = match self.project.axis.and_then(Axis::release_kind) {
+            Some(ReleaseKind::Llvm) => &mut plan.releases.definitions.llvm,
+            Some(ReleaseKind::Rocm) => &mut plan.releases.definitions.rocm,
             None => return Ok(uses_repository.then_some(plan)),
         };
         releases.insert(STAND_IN.into(), Source::Path(self.prefix()));

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::objects::Difference;
 use super::search::Verdict;
-use crate::results::{Axes, Brief, Cause, Cell};
+use crate::axis::Axes;
+use crate::results::{Brief, Cause, Cell};
 use crate::util::text::escape;
 
 #[derive(Debug, Clone, Serialize)]

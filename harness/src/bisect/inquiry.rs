@@ -11,8 +11,9 @@ use super::notebook::Notebook;
 use super::objects;
 use super::search::Verdict;
 use super::trial::{Judge, Trial};
+use crate::axis::Axes;
 use crate::matrix::{Build, Plan};
-use crate::results::{Axes, Cell, Outcome};
+use crate::results::{Cell, Outcome};
 use crate::schedule;
 use crate::store::Store;
 use crate::util::text::printable;
@@ -48,7 +49,7 @@ pub fn open_notebook(
     axes: &Axes,
     search: &[&str],
 ) -> Result<Notebook> {
-    let kernel = &plan.kernels[&axes.kernel];
+    let kernel = plan.kernel_of(axes);
     let content = match &kernel.build {
         Some(Build::Source(source)) => fs::read(&source.file).ok(),
         Some(Build::Object(file)) => fs::read(file).ok(),

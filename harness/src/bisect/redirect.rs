@@ -5,9 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::axis::{Axes, Axis, ReleaseKind};
 use crate::matrix::{Build, CommandTemplate, Kernel, Plan};
 use crate::release::Source;
-use crate::results::{Axes, Axis};
 
 pub struct Redirect<'a> {
     pub checkout: &'a Path,
@@ -20,20 +20,20 @@ impl Redirect<'_> {
     /// Returns whether the cell takes anything from the repository.
     pub fn apply(&self, plan: &mut Plan, axes: &Axes) -> Result<bool> {
         let mut uses_repository = false;
-        let releases = &mut plan.releases.definitions;
-        for (sources, named_by) in [
-            (&mut releases.rocm, [Axis::Rocm, Axis::DeviceLibs]),
-            (&mut releases.llvm, [Axis::Llvm, Axis::Lld]),
-        ] {
-            for name in named_by.into_iter().filter_map(|axis| axes.get(axis)) {
-                if let Some(Source::Path(path)) = sources.get_mut(name)
-                    && let Some(moved) = self.moved(path)
-                {
-                    (*path, uses_repository) = (moved, true);
-                }
+        for axis in Axis::all() {
+            let sources = match axis.release_kind() {
+                Some(ReleaseKind::Rocm) => &mut plan.releases.definitions.rocm,
+                Some(ReleaseKind::Llvm) => &mut plan.releases.definitions.llvm,
+                None => continue,
+            };
+            if let Some(Source::Path(path)) = sources.get_mut(axes.name(axis))
+                && let Some(moved) = self.moved(path)
+            {
+                *path = moved;
+                uses_repository = true;
             }
         }
-        if let Some(kernel) = plan.kernels.get_mut(&axes.kernel) {
+        if let Some(kernel) = plan.kernels.get_mut(axes.name(Axis::Kernel)) {
             let before = format!("{kernel:?}");
             self.kernel(kernel)?;
             uses_repository |= format!("{kernel:?}") != before;

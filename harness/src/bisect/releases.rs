@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use anyhow::Result;
 use itertools::Itertools;
-use rocmatrix::amdgpu::code_object::NEWEST_VERSION;
 
 use super::cell::OpenCell;
 use super::finding::{Blame, Finding, Span};
@@ -12,14 +11,11 @@ use super::inquiry::{self, Inquiry, Question, Subject};
 use super::search::{self, Boundary, Verdict};
 use super::trial::Trial;
 use crate::axis::version::{self};
-use crate::axis::{ReleaseKind, ReleaseName};
-use crate::matrix::{self, Selection};
-use crate::results::Axis;
+use crate::axis::{Axis, ReleaseName};
+use crate::matrix::{self, MatrixFlags};
 use crate::schedule::Session;
 use crate::util::exit::bad_input;
 use crate::{device, release};
-
-const OLDEST_CODE_OBJECT: u8 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Method {
@@ -45,7 +41,7 @@ impl Subject for Releases {
 
 pub fn over_axis(
     question: &Question,
-    selection: &Selection,
+    selection: &MatrixFlags,
     axis: Axis,
     method: Method,
 ) -> Result<Finding> {
@@ -57,7 +53,7 @@ pub fn over_axis(
     }
     let own = matrix::load(selection, store, device::native_targets).map(|plan| plan.cells);
     let own = own.iter().flatten().filter_map(|cell| cell.axes.get(axis).map(String::from));
-    let values = route(&good, &bad, known(axis), own);
+    let values = route(&good, &bad, matrix::known_values(axis), own);
 
     let notebook =
         inquiry::open_notebook(question, &mut plan, &cell.at(&bad), &[axis.name(), &good])?;
@@ -78,14 +74,6 @@ pub fn over_axis(
     inquiry.conclude(spans)
 }
 
-fn known(axis: Axis) -> Vec<String> {
-    match axis {
-        Axis::Rocm | Axis::DeviceLibs => release::known(ReleaseKind::Rocm),
-        Axis::Llvm | Axis::Lld => release::known(ReleaseKind::Llvm),
-        _ => (OLDEST_CODE_OBJECT..=NEWEST_VERSION).map(|version| version.to_string()).collect(),
-    }
-}
-
 /// The values from the good end to the bad one. A packager that both ends name holds throughout.
 /// An end without a number, such as `trunk`, counts as the newest.
 fn route(
@@ -95,20 +83,23 @@ fn route(
     own: impl Iterator<Item = String>,
 ) -> Vec<String> {
     let ends = [good, bad].map(ReleaseName::parse);
-    let packager = ends[0].packager.as_ref().filter(|_| ends[0].packager == ends[1].packager);
+    let packager = match &ends {
+        [Some(first), Some(last)] if first.packager == last.packager => first.packager.as_deref(),
+        _ => None,
+    };
     let known = known.into_iter().map(|name| match packager {
         Some(packager) => format!("{name}@{packager}"),
         None => name,
     });
     let direction = version::compare(good, bad);
     let lies_between = |name: &String| {
-        let ReleaseName { number: Some(number), packager: from } = ReleaseName::parse(name) else {
-            return false;
+        let Some(release) = ReleaseName::parse(name) else { return false };
+        // 6.3 means the newest 6.3.x, which may be on either side of 6.3.1.
+        let overlaps = |end: &ReleaseName| {
+            end.number.covers(&release.number) || release.number.covers(&end.number)
         };
-        // 6.3 is the newest 6.3.x, so there is no saying on which side of 6.3.1 it is.
-        let mut end_numbers = ends.iter().filter_map(|end| end.number.as_ref());
-        !end_numbers.any(|end| end.covers(&number) || number.covers(end))
-            && packager.is_none_or(|packager| from.as_ref() == Some(packager))
+        !ends.iter().flatten().any(overlaps)
+            && release.is_from(packager)
             && [version::compare(good, name), version::compare(name, bad)] == [direction; 2]
     };
     let mut inner = known.chain(own).filter(lies_between).unique().collect_vec();

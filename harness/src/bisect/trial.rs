@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::{self, Facts};
 use super::search::Verdict;
-use crate::results::{Axes, Cell, Outcome};
+use crate::axis::Axes;
+use crate::results::{Cell, Outcome};
 use crate::schedule::Session;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::output::{self, Format};
+use crate::axis::Axis;
 use crate::bisect::{self, Method, Project, Question};
-use crate::matrix::Selection;
-use crate::results::Axis;
+use crate::matrix::MatrixFlags;
 use crate::schedule;
 use crate::store::Store;
 use crate::util::exit::{Exit, bad_input};
@@ -19,9 +18,6 @@ const EXAMPLES: &str = "\
 Examples:
   rocmatrix bisect --axis llvm --good 15 --bad 22 --rocm 6.0 --target gfx90a --kernel saxpy
   rocmatrix bisect --repo . --good v1.0 --bad HEAD --build make --kernel mine";
-
-/// The axes whose values have an order.
-const ORDERED: [Axis; 5] = [Axis::Rocm, Axis::Llvm, Axis::Lld, Axis::DeviceLibs, Axis::CodeObject];
 
 /// Find the release or the commit at which a cell changes
 ///
@@ -66,12 +62,13 @@ pub struct Args {
     #[command(flatten)]
     options: schedule::Options,
     #[command(flatten)]
-    selection: Selection,
+    selection: MatrixFlags,
 }
 
 fn ordered_axis() -> impl TypedValueParser<Value = Axis> {
-    let names = ORDERED.iter().filter_map(Axis::to_possible_value);
-    PossibleValuesParser::new(names).try_map(|name| Axis::from_str(&name, false))
+    let possible = |axis: Axis| PossibleValue::new(axis.name()).alias(axis.long_flag());
+    PossibleValuesParser::new(Axis::all().filter(|axis| axis.is_ordered()).map(possible))
+        .try_map(|name| name.replace('-', "_").parse::<Axis>())
 }
 
 pub fn main(args: Args) -> Result<Exit> {

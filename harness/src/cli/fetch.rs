@@ -8,12 +8,13 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::output;
+use crate::axis::Axes;
 use crate::device;
 use crate::engine::{self, Engine};
 use crate::matrix::{self, Plan, shard};
 use crate::prune::images;
 use crate::release::{self, Need, Releases};
-use crate::results::{Axes, Shard};
+use crate::results::Shard;
 use crate::store::Store;
 use crate::util::exit::Exit;
 use crate::util::{interrupt, progress};
@@ -28,7 +29,7 @@ use crate::util::{interrupt, progress};
   rocmatrix fetch --profile rocm4 --containerfiles images")]
 pub struct Args {
     #[command(flatten)]
-    selection: matrix::Selection,
+    selection: matrix::MatrixFlags,
     #[command(flatten)]
     engine: engine::Flag,
     #[command(flatten)]
@@ -92,8 +93,7 @@ fn tell(what: impl Display, outcome: Result<String>) -> Result<bool> {
 
 fn kernel_images(plan: &Plan) -> Result<BTreeSet<String>> {
     let running = plan.cells.iter().filter(|cell| cell.excluded.is_none());
-    let image =
-        |axes: &Axes| Some(plan.kernels[&axes.kernel].image.as_ref()?.expand(&axes.variables()));
+    let image = |axes: &Axes| Some(plan.kernel_of(axes).image.as_ref()?.expand(&axes.variables()));
     running.filter_map(|cell| image(&cell.axes)).collect()
 }
 

@@ -8,11 +8,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output;
-use crate::axis::version;
+use crate::axis::{Axes, Axis, version};
 use crate::device;
-use crate::matrix::{self, Plan, PlannedCell, Selection, shard};
+use crate::matrix::{self, MatrixFlags, Plan, PlannedCell, shard};
 use crate::release::{self, Forecast};
-use crate::results::{Axes, Axis, Shard};
+use crate::results::Shard;
 use crate::store::Store;
 use crate::util::exit::{Exit, bad_input};
 
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long)]
     per_gpu: bool,
     #[command(flatten)]
-    selection: Selection,
+    selection: MatrixFlags,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -103,16 +103,11 @@ impl<'a> Listing<'a> {
 
 /// An optional axis has a column only if some cell leaves its default.
 fn table(cells: &[PlannedCell]) -> Result<String> {
-    let mut shown = [false; Axis::ALL.len()];
-    cells
-        .iter()
-        .flat_map(|cell| cell.axes.stated())
-        .for_each(|(axis, _)| shown[axis as usize] = true);
     let width = |axis: Axis| {
         let values = cells.iter().filter_map(|cell| cell.axes.get(axis));
         values.map(|value| value.chars().count()).fold(axis.to_string().len(), usize::max)
     };
-    let columns = Axis::ALL.into_iter().filter(|&axis| shown[axis as usize]);
+    let columns = Axis::all().filter(|&axis| cells.iter().any(|cell| cell.axes.states(axis)));
     let columns = columns.map(|axis| (axis, width(axis))).collect_vec();
 
     let mut text = String::new();
@@ -141,12 +136,12 @@ fn table(cells: &[PlannedCell]) -> Result<String> {
 /// Each job has the `shard` to pass to `run`, and a `name` that is fit for an artifact.
 fn github(plan: &Plan, args: &Args) -> Result<String> {
     let running = plan.cells.iter().filter(|cell| cell.excluded.is_none()).collect_vec();
-    let llvms = running.iter().map(|cell| &cell.axes.llvm).unique().count();
+    let llvms = running.iter().map(|cell| cell.axes.value(Axis::Llvm)).unique().count();
     let count = args.shards.map_or(llvms, usize::from).min(running.len()).max(1);
     let indices = shard::assign(&plan.cells, count);
     let jobs = plan.cells.iter().zip(indices).filter_map(|(cell, index)| match args.per_gpu {
         true if cell.excluded.is_some() => None,
-        true => Some((index, cell.axes.gpu.split(':').next())),
+        true => Some((index, cell.axes.gpu().map(|gpu| gpu.processor.as_str()))),
         false => Some((index, None)),
     });
     let jobs = jobs.unique().sorted_by(|a, b| {

@@ -7,10 +7,11 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::output::{self, Format};
+use crate::axis::{Axis, AxisValue};
 use crate::matrix::AxisFlags;
 use crate::report::{self, advice};
 use crate::results::recommend::{Constraints, recommend};
-use crate::results::{self, Axis, Cell, Device, spread, standing};
+use crate::results::{self, Cell, Device, spread, standing};
 use crate::util::exit::{Exit, bad_input};
 use crate::util::progress;
 use crate::util::text::printable;
@@ -51,8 +52,9 @@ pub fn main(args: Args) -> Result<Exit> {
     if let Some(gap) = report::gap(&merged.run) {
         progress::warn(gap);
     }
+    let filter = args.axes.filter();
     let (cells, others): (Vec<_>, _) =
-        merged.cells.iter().partition(|cell| args.axes.matches(&cell.axes));
+        merged.cells.iter().partition(|cell| filter.matches(&cell.axes));
     spread::check_advice(cells.iter().copied())?;
     let untested = untested(&args.axes, &cells)?;
     if cells.is_empty() {
@@ -84,8 +86,8 @@ fn nothing_matches(flags: &AxisFlags, cells: &[Cell]) -> String {
         return "the results have no cells".into();
     }
     let standings = standing::of(cells);
-    let given = Axis::ALL.into_iter().filter(|axis| matches!(flags.names(*axis), Ok(Some(_))));
-    let held = given
+    let held = flags
+        .given()
         .map(|axis| format!("{} {}", axis.flag(), standing::names(&standings, axis).join(",")));
     format!("no cell matches the axis flags; the results have {}", held.format(" and "))
 }
@@ -93,12 +95,12 @@ fn nothing_matches(flags: &AxisFlags, cells: &[Cell]) -> String {
 /// The names that the flags ask for and no cell has. `6.1.2` and `6.1@debian` will do for `6.1`.
 fn untested(flags: &AxisFlags, cells: &[&Cell]) -> Result<BTreeMap<Axis, Vec<String>>> {
     let mut untested = BTreeMap::new();
-    for axis in Axis::ALL {
-        let mut names = flags.names(axis)?.unwrap_or_default();
-        names.retain(|name| {
-            let mut rests = cells.iter().filter_map(|cell| cell.axes.name(axis).strip_prefix(name));
-            !rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '@', ':']))
-        });
+    for axis in Axis::all() {
+        let is_tested =
+            |wanted: &AxisValue| cells.iter().any(|it| wanted.covers(it.axes.value(axis)));
+        let values = flags.named_values(axis)?;
+        let missing = values.iter().filter(|wanted| !is_tested(wanted));
+        let names = missing.map(|value| value.name().to_owned()).collect_vec();
         if !names.is_empty() {
             untested.insert(axis, names);
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::output;
 use crate::device::{self, Mode};
 use crate::engine::{self, Choice, Client, Kind};
-use crate::matrix::{self, AxisFlags, Selection};
+use crate::matrix::{self, AxisFlags, MatrixFlags};
 use crate::repro::{self, Recorded};
 use crate::results::{self, Cell, Device, Results, standing};
 use crate::store::Store;
@@ -52,7 +52,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let flag = |name: &str| {
         results.run.matrix_flags.iter().skip_while(|word| *word != name).nth(1).cloned()
     };
-    let selection = Selection {
+    let selection = MatrixFlags {
         matrix: args.matrix.or_else(|| flag("--matrix").map(|path| matrix::expand_home(&path))),
         profile: args.profile.or_else(|| flag("--profile")),
         axes: AxisFlags::of_cell(&cell.axes),

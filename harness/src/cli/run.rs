@@ -7,17 +7,16 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
 
 use super::output;
-use crate::matrix::{self, Plan, PlannedCell, Selection, shard};
+use crate::matrix::{self, MatrixFlags, Plan, PlannedCell, shard};
 use crate::results::diff::FailOn;
 use crate::results::{Results, Run, Shard};
 use crate::schedule::gates::Gates;
 use crate::schedule::{self, Request, Rerun, Session};
 use crate::store::Store;
 use crate::util::exit::{BadInput, Exit, Interrupted};
-use crate::util::{digest, interrupt, progress};
+use crate::util::{interrupt, progress};
 use crate::{device, report};
 
 /// Compile, load and dispatch every cell, and write the tables
@@ -62,7 +61,7 @@ pub struct Args {
     cells: Option<PathBuf>,
 
     #[command(flatten)]
-    selection: Selection,
+    selection: MatrixFlags,
 }
 
 const PARTS: &str = "Splitting and continuing";
@@ -90,13 +89,12 @@ pub fn main(mut args: Args) -> Result<Exit> {
         let judge = |standing| conclude(&args, &standing, baseline.as_ref(), None);
         return Ok(standing.map_or(Exit::Done, judge));
     }
-    let all_axes = plan.cells.iter().map(|cell| &cell.axes).sorted().collect_vec();
     let timeout = args.options.pipeline.timeout.map(|it| it.as_secs_f64().to_string());
     let timeout_flag = timeout.into_iter().flat_map(|seconds| ["--timeout".into(), seconds]);
     let request = Request {
         cells,
         run: Run {
-            plan: Some(digest::key(&all_axes)),
+            plan: Some(plan.digest()),
             shard: args.shard,
             selected: plan.selected.clone(),
             failures_only: args.rerun_failed.is_some(),

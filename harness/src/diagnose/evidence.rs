@@ -9,9 +9,9 @@ use super::origin::Origin;
 use super::sightings::{Sighting, sightings};
 use super::statuses::Code;
 use super::targets;
-use crate::axis::ReleaseName;
 use crate::axis::version::Version;
-use crate::results::{Axis, Cell, Stage, Status};
+use crate::axis::{Axis, ReleaseName};
+use crate::results::{Cell, Stage, Status};
 
 /// Before this ROCm, an agent's name mentions only the features that are on.
 const FIRST_TO_NAME_XNACK_OFF: &[u32] = &[4, 1];
@@ -73,7 +73,7 @@ impl<'a> Evidence<'a> {
             evidence.built_for = vec![target];
         }
         let is_renamed = cell.details.env.contains_key("HSA_OVERRIDE_GFX_VERSION");
-        let planned = cell.axes.gpu.parse().ok().filter(|_| !is_renamed);
+        let planned = cell.axes.gpu().cloned().filter(|_| !is_renamed);
         let agent = agent_of(cell).or(evidence.agent).or(planned);
         Self { origin: Origin::Rocm, agent, cell: Some(cell), object, ..evidence }
     }
@@ -119,8 +119,9 @@ impl<'a> Evidence<'a> {
 
 /// The release's exact version where it was recorded, or else the number in its name.
 pub fn version_of(cell: &Cell, axis: Axis) -> Option<Version> {
-    let recorded = cell.details.versions.get(&axis).map(|release| release.version.as_str());
-    recorded.into_iter().chain(cell.axes.get(axis)).find_map(|it| ReleaseName::parse(it).number)
+    let recorded = cell.details.versions.get(&axis).and_then(|it| ReleaseName::parse(&it.version));
+    let release = recorded.or_else(|| cell.axes.value(axis).release().cloned())?;
+    Some(release.number)
 }
 
 /// The GPU that the cell ran on, with the features that the runtime reported.

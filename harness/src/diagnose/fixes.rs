@@ -7,7 +7,8 @@ use rocmatrix::amdgpu::target::TargetId;
 
 use super::catalogue;
 use super::evidence::{agent_of, version_of};
-use crate::results::{Axes, Axis, Cell, Outcome, Stage, TriedFix};
+use crate::axis::{Axes, Axis, CODE_OBJECT_VERSIONS};
+use crate::results::{Cell, Outcome, Stage, TriedFix};
 
 /// Enough to step down through every code object version and mend the target on the way.
 const MAX_TRIES: usize = 6;
@@ -42,16 +43,16 @@ fn mended(cell: &Cell) -> Axes {
 fn remedy(cause: &str, cell: &Cell) -> Option<(Axis, String)> {
     let built = cell.details.object.as_ref().and_then(|object| object.code_object_version);
     // An object that failed to link is not kept. The default is then the newest that there is.
-    let version = built.or(cell.axes.code_object.parse().ok()).unwrap_or(NEWEST_VERSION);
-    let older = version.checked_sub(1).filter(|older| *older >= 2);
+    let version = built.or(cell.axes.code_object_version()).unwrap_or(NEWEST_VERSION);
+    let older = version.checked_sub(1).filter(|older| CODE_OBJECT_VERSIONS.contains(older));
     let code_object = |version: u8| (Axis::CodeObject, version.to_string());
     match cause {
         "code-object-too-new" => {
             let newest = version_of(cell, Axis::Rocm).map(|it| catalogue::newest_code_object(&it));
             Some(code_object(newest.into_iter().fold(older?, u8::min)))
         }
-        "lld-too-old" if cell.axes.lld != cell.axes.llvm => {
-            Some((Axis::Lld, cell.axes.llvm.clone()?))
+        "lld-too-old" if cell.axes.get(Axis::Lld) != cell.axes.get(Axis::Llvm) => {
+            Some((Axis::Lld, cell.axes.get(Axis::Llvm)?.to_owned()))
         }
         "lld-too-old" | "abi-mismatch" => older.map(code_object),
         "device-libs-missing" if cell.stage == Some(Stage::Link) => older.map(code_object),
@@ -64,17 +65,17 @@ fn remedy(cause: &str, cell: &Cell) -> Option<(Axis, String)> {
 }
 
 fn gpu_of(cell: &Cell) -> Option<TargetId> {
-    agent_of(cell).or_else(|| cell.axes.gpu.parse().ok())
+    agent_of(cell).or_else(|| cell.axes.gpu().cloned())
 }
 
 fn retarget(cell: &Cell, target: TargetId) -> Option<(Axis, String)> {
-    let TargetId { wave_size, .. } = cell.axes.target.parse().ok()?;
+    let wave_size = cell.axes.target()?.wave_size;
     Some((Axis::Target, TargetId { wave_size, ..target }.to_string()))
 }
 
 /// The changes as the user would make them in their own build.
 fn changes(before: &Axes, after: &Axes) -> String {
-    let changed = Axis::ALL.into_iter().filter(|axis| before.get(*axis) != after.get(*axis));
+    let changed = Axis::all().filter(|axis| before.get(*axis) != after.get(*axis));
     let describe = |axis| {
         let value = after.get(axis).unwrap_or_default();
         match axis {

@@ -4,18 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
-use crate::axis::version;
-use crate::results::{Axes, Axis, Cell, Outcome, Stage};
-
-/// The axes that a user can change and still run the same kernel on the same GPU.
-const CHOICES: [Axis; 5] = [Axis::Rocm, Axis::Llvm, Axis::Lld, Axis::DeviceLibs, Axis::CodeObject];
+use crate::axis::{Axes, Axis, AxisValue, version};
+use crate::results::{Cell, Outcome, Stage};
 
 #[derive(Default)]
 pub struct Neighbours {
     /// For each row of cells along one axis, the values that pass.
-    passing: HashMap<Axes, BTreeSet<String>>,
+    passing: HashMap<Row, BTreeSet<String>>,
     /// The code object versions that each ROCm loaded with each loader.
-    loaded: HashMap<(String, String), BTreeSet<u8>>,
+    loaded: HashMap<[AxisValue; 2], BTreeSet<u8>>,
 }
 
 impl Neighbours {
@@ -26,7 +23,10 @@ impl Neighbours {
             if cell.stage > Some(Stage::Load) && cell.stage != Some(Stage::Run) {
                 neighbours.loaded.entry(runtime_of(cell)).or_default().extend(version);
             }
-            for axis in CHOICES.into_iter().filter(|_| cell.outcome == Outcome::Pass) {
+            if cell.outcome != Outcome::Pass {
+                continue;
+            }
+            for axis in version_axes() {
                 let value = cell.axes.get(axis).map(String::from);
                 neighbours.passing.entry(row(&cell.axes, axis)).or_default().extend(value);
             }
@@ -45,26 +45,26 @@ impl Neighbours {
             let mut values = values.iter().sorted_by(|a, b| version::compare(a, b));
             Some(format!("{axis} {}", values.join(", ")))
         };
-        let choices = CHOICES.into_iter().filter_map(along).join(", or with ");
+        let choices = version_axes().filter_map(along).join(", or with ");
         (!choices.is_empty()).then(|| format!("the same cell passes with {choices}"))
     }
 }
 
-fn runtime_of(cell: &Cell) -> (String, String) {
-    (cell.axes.rocm.clone(), cell.axes.loader.clone())
+/// A user can choose another version and still run the same kernel on the same GPU.
+fn version_axes() -> impl Iterator<Item = Axis> {
+    Axis::all().filter(|axis| axis.is_ordered())
 }
 
-/// The axes with one left blank, along with the axis that follows it by default.
-fn row(axes: &Axes, axis: Axis) -> Axes {
-    let mut row = axes.clone();
-    let follower = match axis {
-        Axis::Rocm => Some(Axis::DeviceLibs),
-        Axis::Llvm => Some(Axis::Lld),
-        _ => None,
-    };
-    let follower = follower.filter(|follower| axes.get(*follower) == axes.get(axis));
-    for blank in follower.into_iter().chain([axis]) {
-        row.set(blank, "");
-    }
-    row
+fn runtime_of(cell: &Cell) -> [AxisValue; 2] {
+    [Axis::Rocm, Axis::Loader].map(|axis| cell.axes.value(axis).clone())
+}
+
+/// What the cells that differ only along one axis have in common. `None` stands for that axis, and
+/// for an axis that follows it.
+type Row = Vec<Option<AxisValue>>;
+
+fn row(axes: &Axes, along: Axis) -> Row {
+    let follows = |axis: Axis| axis.leader() == Some(along) && axes.get(axis) == axes.get(along);
+    let is_fixed = |axis| axis != along && !follows(axis);
+    Axis::all().map(|axis| is_fixed(axis).then(|| axes.value(axis).clone())).collect()
 }

@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 use super::document::{Node, Table};
 use super::grid::{self, Grid};
-use super::names::Vocabulary;
+use super::pattern::DefinedNames;
 use super::{kernel, sources, suggest};
+use crate::axis::{Axis, AxisValue, LEFT_OUT};
 use crate::release::Definitions;
-use crate::results::{Axis, LEFT_OUT};
 use crate::util::exit::bad_input;
 
 const FORMAT: u32 = 1;
@@ -21,7 +21,7 @@ const TABLES: [&str; 12] = [
 
 pub struct MatrixFile<'a> {
     pub top: Table<'a>,
-    pub vocabulary: Vocabulary,
+    pub names: DefinedNames,
     pub releases: Definitions,
     pub kernels: BTreeMap<String, Table<'a>>,
     pub includes: Vec<Grid>,
@@ -45,21 +45,21 @@ impl<'a> MatrixFile<'a> {
             llvm: named_tables(&top, "llvm", sources::source)?,
         };
         let kernels = named_tables(&top, "kernel", |node| node.table(&kernel::KEYS))?;
-        let vocabulary = Vocabulary {
+        let names = DefinedNames {
             rocm: releases.rocm.keys().cloned().collect(),
             llvm: releases.llvm.keys().cloned().collect(),
             kernels: kernels.keys().cloned().chain(kernel::shipped_names()).unique().collect(),
         };
-        let layer = |node| Layer::read(node, &vocabulary);
+        let layer = |node| Layer::read(node, &names);
         let mut base = top.read("matrix", layer)?.unwrap_or_default();
         if !kernels.is_empty() {
-            base.grid.0.entry(Axis::Kernel).or_insert_with(|| kernels.keys().cloned().collect());
+            let own_kernels = kernels.keys().map(|name| AxisValue::parse(Axis::Kernel, name));
+            base.grid.0.entry(Axis::Kernel).or_insert_with(|| own_kernels.collect());
         }
         let profiles = named_tables(&top, "profile", layer)?;
-        let include =
-            |node: Node| Grid::read(&node.table(&grid::keys_and(&["reason"]))?, &vocabulary);
+        let include = |node: Node| Grid::read(&node.table(&grid::keys_and(&["reason"]))?, &names);
         let includes = top.list("include", include)?;
-        Ok(Self { top, vocabulary, releases, kernels, includes, base, profiles })
+        Ok(Self { top, names, releases, kernels, includes, base, profiles })
     }
 
     /// `[matrix]`, with the profile over it.
@@ -86,9 +86,9 @@ impl<'a> MatrixFile<'a> {
 }
 
 impl Layer {
-    fn read(node: Node, vocabulary: &Vocabulary) -> Result<Self> {
+    fn read(node: Node, names: &DefinedNames) -> Result<Self> {
         let table = node.table(&grid::keys_and(&["env"]))?;
-        Ok(Self { grid: Grid::read(&table, vocabulary)?, env: table.read("env", Node::variables)? })
+        Ok(Self { grid: Grid::read(&table, names)?, env: table.read("env", Node::variables)? })
     }
 }
 
@@ -104,7 +104,7 @@ fn check_top_level(root: Node) -> Result<()> {
     let matrix_keys = grid::keys_and(&["env"]);
     let misplaced = |entry: &&Node| {
         let defines = TABLES.contains(&entry.key) && entry.value().is_table();
-        !defines && matrix_keys.iter().any(|key| key == entry.key)
+        !defines && matrix_keys.contains(&entry.key)
     };
     match entries.iter().find(misplaced) {
         Some(entry) => Err(entry.key_error(format!("`{}` belongs under [matrix]", entry.key))),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use super::{Selection, load};
+use super::{MatrixFlags, load};
 use crate::store::Store;
 use crate::util::exit::BadInput;
 
@@ -27,7 +27,7 @@ fn check(text: &str) -> Result<(), TestCaseError> {
     fs::write(dir.path().join("matrix.toml"), text)?;
     fs::write(dir.path().join("twice.cl"), "")?;
     let store = Store::at(&dir.path().join("store")).unwrap();
-    let selection = Selection { matrix: Some(dir.path().into()), ..Selection::default() };
+    let selection = MatrixFlags { matrix: Some(dir.path().into()), ..MatrixFlags::default() };
     if let Err(error) = load(&selection, &store, Vec::new) {
         prop_assert!(error.is::<BadInput>(), "{error:#}");
     }

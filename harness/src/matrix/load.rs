@@ -9,15 +9,14 @@ use itertools::Itertools;
 
 use super::document::Document;
 use super::file::{Layer, MatrixFile};
-use super::grid::{Grid, REQUIRED};
+use super::grid::Grid;
 use super::kernel::Kernel;
-use super::names;
 use super::plan::{Plan, PlannedCell};
 use super::rules::{Exclusion, Expectation};
-use super::selection::Selection;
+use super::selection::MatrixFlags;
 use super::settings::{self, SlurmSettings};
+use crate::axis::{Axes, Axis};
 use crate::release;
-use crate::results::Axes;
 use crate::store::Store;
 use crate::util::exit::bad_input;
 use crate::util::{assets, digest};
@@ -29,7 +28,7 @@ const LONGEST_ID: usize = 255;
 
 /// `native` lists this machine's GPUs, and is called only if the matrix asks for them.
 pub fn load(
-    selection: &Selection,
+    selection: &MatrixFlags,
     store: &Store,
     native: impl Fn() -> Vec<String>,
 ) -> Result<Plan> {
@@ -38,7 +37,7 @@ pub fn load(
     document.read(|root| {
         let file = MatrixFile::read(root)?;
         let layer = file.layer(selection.profile.as_deref())?;
-        let flags = selection.axes.grid(&file.vocabulary)?.with_native(&native)?;
+        let flags = selection.axes.grid(&file.names)?.with_native(&native)?;
         let grid = layer.grid.with(&flags).with_native(&native)?;
         require_axes(&file, &grid)?;
 
@@ -47,10 +46,9 @@ pub fn load(
         let included = included.collect::<Result<Vec<_>>>()?;
         let all_grids = [file.grids(), vec![grid.clone()], included.clone()].concat();
         let exclusions =
-            file.top.list("exclude", |node| Exclusion::read(node, &file.vocabulary, &all_grids))?;
-        let expectations = file
-            .top
-            .list("expect", |node| Expectation::read(node, &file.vocabulary, &all_grids))?;
+            file.top.list("exclude", |node| Exclusion::read(node, &file.names, &all_grids))?;
+        let expectations =
+            file.top.list("expect", |node| Expectation::read(node, &file.names, &all_grids))?;
 
         let cells = list_cells(&grid, &included, &flags, &exclusions)?;
         let (settings, engine) = file.top.read("settings", settings::read)?.unwrap_or_default();
@@ -69,7 +67,7 @@ pub fn load(
             },
             engine,
             dir: document.dir.clone(),
-            selected: flags.0,
+            selected: flags.names(),
             matrix_flags: matrix_flags(selection),
             expectations,
         })
@@ -99,12 +97,12 @@ fn built_in() -> Result<Document> {
 }
 
 fn require_axes(file: &MatrixFile, grid: &Grid) -> Result<()> {
-    let Some(axis) = REQUIRED.into_iter().find(|axis| !grid.0.contains_key(axis)) else {
+    let Some(axis) = grid.missing_axis() else {
         return Ok(());
     };
     Err(file.top.get("matrix").unwrap_or(file.top.node).error(format!(
         "the matrix has no `{axis}`; write `{axis} = [{}]` under [matrix], or pass {}",
-        names::example(axis),
+        axis.example(),
         axis.flag()
     )))
 }
@@ -123,11 +121,8 @@ fn list_cells(
             "the matrix has {count} cells, and the limit is {MOST_CELLS}; split it into profiles"
         )));
     }
-    let selected = |axes: &Axes| {
-        let value = |axis| axes.name(axis);
-        flags.0.iter().all(|(&axis, values)| values.iter().any(|it| it == value(axis)))
-    };
-    let included = included.iter().flat_map(Grid::cells).filter(selected).unique().collect_vec();
+    let included = included.iter().flat_map(Grid::cells).filter(|axes| flags.contains(axes));
+    let included = included.unique().collect_vec();
     let mut unlisted: HashSet<&Axes> = included.iter().collect();
     let mut cells = Vec::with_capacity(count);
     for axes in grid.cells() {
@@ -145,16 +140,20 @@ fn list_cells(
     Ok(cells)
 }
 
-/// An id leaves out an lld that is the cell's LLVM, and so one that is `none`.
+/// An id leaves out an lld that is the cell's LLVM, and also one that is `none`. So two cells that
+/// differ only in that would share an id.
 fn check_ids_differ(cells: &[PlannedCell]) -> Result<()> {
-    let axes = cells.iter().map(|cell| &cell.axes);
-    let (without_lld, others): (Vec<_>, Vec<_>) = axes.partition(|axes| axes.lld.is_none());
-    let with_llvm = without_lld.into_iter().filter(|axes| axes.llvm.is_some());
+    let all = cells.iter().map(|cell| &cell.axes);
+    let (without_lld, with_lld): (Vec<_>, Vec<_>) =
+        all.partition(|axes| axes.get(Axis::Lld).is_none());
+    let with_llvm = without_lld.into_iter().filter(|axes| axes.get(Axis::Llvm).is_some());
     let ids: HashSet<_> = with_llvm.map(Axes::id).collect();
-    match others.into_iter().find(|axes| !ids.is_empty() && ids.contains(&axes.id())) {
-        Some(axes) => Err(bad_input(format!(
-            "two cells would have the id {}; `lld` cannot be both `none` and the cell's LLVM",
-            axes.id()
+    if ids.is_empty() {
+        return Ok(());
+    }
+    match with_lld.into_iter().map(Axes::id).find(|id| ids.contains(id)) {
+        Some(id) => Err(bad_input(format!(
+            "two cells would have the id {id}; `lld` cannot be both `none` and the cell's LLVM"
         ))),
         None => Ok(()),
     }
@@ -178,24 +177,25 @@ fn read_kernels(
 ) -> Result<BTreeMap<String, Kernel>> {
     let mut kernels = BTreeMap::new();
     for PlannedCell { axes, excluded, .. } in cells {
-        let own = file.kernels.get(axes.kernel.as_str());
-        if !kernels.contains_key(&axes.kernel) {
-            let kernel = own.map_or_else(|| Kernel::shipped(&axes.kernel, store), Kernel::read)?;
-            kernels.insert(axes.kernel.clone(), kernel);
+        let name = axes.name(Axis::Kernel);
+        let own = file.kernels.get(name);
+        if !kernels.contains_key(name) {
+            let kernel = own.map_or_else(|| Kernel::shipped(name, store), Kernel::read)?;
+            kernels.insert(name.to_owned(), kernel);
         }
-        if axes.llvm.is_none() && excluded.is_none() && kernels[&axes.kernel].requires_llvm(axes) {
+        let has_llvm = axes.get(Axis::Llvm).is_some();
+        if !has_llvm && excluded.is_none() && kernels[name].requires_llvm(axes) {
             let place = own.map(|table| table.node).or(file.top.get("matrix"));
             return Err(place.unwrap_or(file.top.node).error(format!(
-                "the kernel `{}` needs an LLVM, and the matrix has none; write `llvm = [\"19\"]` \
-                 under [matrix], or pass --llvm",
-                axes.kernel
+                "the kernel `{name}` needs an LLVM, and the matrix has none; write `llvm = [\"19\"]` \
+                 under [matrix], or pass --llvm"
             )));
         }
     }
     Ok(kernels)
 }
 
-fn matrix_flags(selection: &Selection) -> Vec<String> {
+fn matrix_flags(selection: &MatrixFlags) -> Vec<String> {
     let matrix =
         selection.matrix.iter().map(|path| ["--matrix".into(), path.display().to_string()]);
     let profile = selection.profile.iter().map(|name| ["--profile".into(), name.clone()]);

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use itertools::Itertools;
+use rocmatrix::amdgpu::messages::probe::Loader;
 
 use super::kernel::{Build, Compiler, Kernel, Language};
 use super::rules::Expectation;
 use super::settings::SlurmSettings;
+use crate::axis::{self, Axes, Axis, ValueType};
 use crate::engine;
 use crate::release::{self, Need, Part};
-use crate::results::{Axes, Axis, Cell};
+use crate::results::Cell;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -51,6 +53,15 @@ impl From<Axes> for PlannedCell {
 }
 
 impl Plan {
+    /// Panics unless the cell has one of the plan's kernels.
+    pub fn kernel_of(&self, axes: &Axes) -> &Kernel {
+        &self.kernels[axes.name(Axis::Kernel)]
+    }
+
+    pub fn digest(&self) -> String {
+        axis::plan_digest(self.cells.iter().map(|cell| &cell.axes))
+    }
+
     /// How the cell contradicts an `[[expect]]`, if it does.
     pub fn contradiction(&self, cell: &Cell) -> Option<String> {
         self.expectations.iter().find_map(|expectation| expectation.contradiction(cell))
@@ -65,7 +76,7 @@ impl Plan {
     pub fn possible_needs(&self) -> BTreeSet<Need> {
         let mut needs = BTreeSet::new();
         for axes in self.distinct_cells() {
-            let kernel = &self.kernels[&axes.kernel];
+            let kernel = self.kernel_of(axes);
             if kernel.is_shipped || kernel.image.is_some() {
                 continue;
             }
@@ -74,10 +85,10 @@ impl Plan {
                 _ => None,
             };
             if matches!(language, Some(Language::OpenCl | Language::Hip)) {
-                needs.insert(Part::DeviceLibs.of(&axes.device_libs));
+                needs.insert(Part::DeviceLibs.of(axes.name(Axis::DeviceLibs)));
             }
             if language == Some(Language::Hip) || kernel.run.is_some() {
-                needs.insert(Part::Hip.of(&axes.rocm));
+                needs.insert(Part::Hip.of(axes.name(Axis::Rocm)));
             }
         }
         needs
@@ -86,15 +97,18 @@ impl Plan {
     /// No need depends on the chip, and most cells differ only in that.
     fn distinct_cells(&self) -> impl Iterator<Item = &Axes> {
         let running = self.cells.iter().filter(|cell| cell.excluded.is_none());
-        running.map(|cell| &cell.axes).unique_by(|axes| {
-            (&axes.rocm, &axes.llvm, &axes.lld, &axes.device_libs, &axes.loader, &axes.kernel)
-        })
+        let deciding = Axis::all().filter(|axis| axis.value_type() != ValueType::Target);
+        running
+            .map(|cell| &cell.axes)
+            .unique_by(move |&axes| deciding.clone().map(|axis| axes.value(axis)).collect_vec())
     }
 
     pub fn needs_of(&self, axes: &Axes) -> Vec<Need> {
-        // A kernel's own image holds its releases.
-        let kernel = self.kernels.get(&axes.kernel).filter(|kernel| kernel.image.is_none());
-        let Some(kernel) = kernel else { return Vec::new() };
+        let kernel = self.kernel_of(axes);
+        if kernel.image.is_some() {
+            // A kernel's own image holds its releases.
+            return Vec::new();
+        }
         let (built_by, links_libraries) = match &kernel.build {
             Some(Build::Source(source)) => (Some(source.compiler), !source.libraries.is_empty()),
             _ => (None, false),
@@ -107,17 +121,16 @@ impl Plan {
             .setup
             .as_ref()
             .is_some_and(|setup| setup.uses("llvm") || setup.uses("llvm_path"));
-        let (rocm, llvm) = (Some(&axes.rocm), axes.llvm.as_ref());
         let parts = [
-            (Part::Llvm, llvm, compiles || kernel.run.is_some()),
-            (Part::LlvmDev, llvm, builds_against_llvm),
-            (Part::Lld, axes.lld.as_ref(), compiles || kernel.uses("lld_path")),
-            (Part::DeviceLibs, Some(&axes.device_libs), uses_libraries),
-            (Part::Comgr, rocm, built_by == Some(Compiler::Comgr)),
-            (Part::Runtime, rocm, true),
-            (Part::Hip, rocm, axes.loader == "hip"),
+            (Part::Llvm, Axis::Llvm, compiles || kernel.run.is_some()),
+            (Part::LlvmDev, Axis::Llvm, builds_against_llvm),
+            (Part::Lld, Axis::Lld, compiles || kernel.uses("lld_path")),
+            (Part::DeviceLibs, Axis::DeviceLibs, uses_libraries),
+            (Part::Comgr, Axis::Rocm, built_by == Some(Compiler::Comgr)),
+            (Part::Runtime, Axis::Rocm, true),
+            (Part::Hip, Axis::Rocm, axes.loader() == Loader::Hip),
         ];
         let used = parts.into_iter().filter(|(.., is_used)| *is_used);
-        used.filter_map(|(part, name, _)| Some(part.of(name?))).collect()
+        used.filter_map(|(part, axis, _)| Some(part.of(axes.get(axis)?))).collect()
     }
 }

@@ -5,34 +5,28 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use itertools::Itertools;
+use strum::VariantArray;
 
 use super::document::{Node, Table};
 use super::grid::{self, Grid};
-use super::names::{NATIVE, Pattern, Vocabulary};
+use super::pattern::{self, DefinedNames, Pattern};
 use super::suggest;
+use crate::axis::{Axes, Axis, AxisValue};
 use crate::diagnose;
-use crate::results::{Axes, Axis, Cell, Device, Outcome, Stage};
+use crate::results::{Cell, Device, Outcome, Stage};
 use crate::util::exit::bad_input;
 use crate::util::progress;
 
-const VERDICTS: [Outcome; 6] = {
-    use Outcome::*;
-    [Pass, Partial, Flaky, Fail, Crash, Timeout]
-};
-const STAGES: [Stage; 12] = {
-    use Stage::*;
-    [Setup, Compile, Bitcode, Codegen, Link, Init, Load, Symbol, Dispatch, Verify, Shutdown, Run]
-};
 const DEVICES: [Device; 4] = [Device::Hardware, Device::Virtual, Device::Emulator, Device::None];
 
-/// A cell is in it if, on every axis that it names, one of the patterns matches.
+/// Matches a cell if, on every axis that it names, one of the patterns matches.
 #[derive(Debug, Clone)]
-struct Scope(BTreeMap<Axis, Vec<Pattern>>);
+pub struct CellFilter(pub(super) BTreeMap<Axis, Vec<Pattern>>);
 
-impl Scope {
-    fn read(table: &Table, vocabulary: &Vocabulary) -> Result<Self> {
-        let pattern = |axis: Axis, text: &str| match vocabulary.pattern(axis, text)? {
-            Pattern::Name(name) if name == NATIVE && matches!(axis, Axis::Target | Axis::Gpu) => {
+impl CellFilter {
+    fn read(table: &Table, names: &DefinedNames) -> Result<Self> {
+        let pattern = |axis: Axis, text: &str| match names.pattern(axis, text)? {
+            Pattern::Value(value) if pattern::is_native(axis, &value) => {
                 Err("a rule holds on every machine, so it cannot say `native`; name the chip"
                     .into())
             }
@@ -41,83 +35,87 @@ impl Scope {
         grid::read_axes(table, pattern).map(Self)
     }
 
-    fn contains(&self, axes: &Axes) -> bool {
-        self.0.keys().all(|&axis| self.accepts(axis, axes.name(axis)))
+    pub fn matches(&self, axes: &Axes) -> bool {
+        self.0.keys().all(|&axis| self.accepts(axis, axes.value(axis)))
     }
 
-    fn accepts(&self, axis: Axis, value: &str) -> bool {
+    fn accepts(&self, axis: Axis, value: &AxisValue) -> bool {
         let patterns = self.0.get(&axis);
         patterns.is_none_or(|patterns| patterns.iter().any(|it| it.matches(axis, value)))
     }
 
-    /// Why no cell of these grids is in the scope, if none is.
-    fn miss(&self, table: &Table, grids: &[Grid]) -> Option<Miss> {
+    /// Says why the filter matches no cell of these grids. `None` if it matches one.
+    fn unmatched(&self, table: &Table, grids: &[Grid]) -> Option<Unmatched> {
         if grids.iter().any(|grid| grid.could_hold(|axis, value| self.accepts(axis, value))) {
             return None;
         }
         let never_met = |&(&axis, _): &(&Axis, _)| {
-            let accept = |other, value: &str| other != axis || self.accepts(axis, value);
+            let accept = |other, value: &AxisValue| other != axis || self.accepts(axis, value);
             !grids.iter().any(|grid| grid.could_hold(accept))
         };
         let Some((&axis, patterns)) = self.0.iter().find(never_met) else {
             let message = "this rule matches no cell: each of its values is in the matrix, but no \
                            cell has them all; drop one of its keys, or the rule";
-            return Some(Miss { message: table.node.show(message), likely_slip: false });
+            return Some(Unmatched { message: table.node.show(message), is_likely_typo: false });
         };
         let values = grids.iter().flat_map(|grid| grid.values(axis)).unique().collect_vec();
-        let (advice, likely_slip) = match &patterns[0] {
-            Pattern::Name(name) => (suggest::instead_of(name, &values), true),
+        let values = values.iter().map(AxisValue::name).collect_vec();
+        let (advice, is_likely_typo) = match &patterns[0] {
+            Pattern::Value(value) => (suggest::instead_of(value.name(), &values), true),
             Pattern::Range { .. } => (format!("its values are {}", values.join(", ")), false),
         };
         let node = table.get(axis.name()).unwrap_or(table.node);
         let message = format!("this rule matches no cell: the matrix has no such {axis}; {advice}");
-        Some(Miss { message: node.show(message), likely_slip })
+        Some(Unmatched { message: node.show(message), is_likely_typo })
     }
 }
 
-struct Miss {
+struct Unmatched {
     message: String,
-    /// A name that is nowhere in the matrix, as against a bound that is kept for other runs.
-    likely_slip: bool,
+    /// True for a name that is nowhere in the matrix. A bound that matches nothing may be meant for
+    /// other runs.
+    is_likely_typo: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct Exclusion {
-    scope: Scope,
+    filter: CellFilter,
     pub reason: String,
 }
 
 impl Exclusion {
     /// `grids` are all that the file and the flags describe, not only the one being run.
-    pub fn read(node: Node, vocabulary: &Vocabulary, grids: &[Grid]) -> Result<Self> {
+    pub fn read(node: Node, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
         let table = node.table(&grid::keys_and(&["reason"]))?;
-        let scope = Scope::read(&table, vocabulary)?;
-        if scope.0.is_empty() {
+        let filter = CellFilter::read(&table, names)?;
+        if filter.0.is_empty() {
             return Err(
                 node.error("this would exclude every cell; name an axis, as in `llvm = \"<13\"`")
             );
         }
-        match scope.miss(&table, grids) {
-            Some(miss) if miss.likely_slip => return Err(bad_input(miss.message)),
-            Some(miss) => progress::warn(miss.message),
+        match filter.unmatched(&table, grids) {
+            Some(unmatched) if unmatched.is_likely_typo => {
+                return Err(bad_input(unmatched.message));
+            }
+            Some(unmatched) => progress::warn(unmatched.message),
             None => {}
         }
         let reason = table.read("reason", Node::string)?;
         Ok(Self {
-            scope,
+            filter,
             reason: reason.unwrap_or_else(|| format!("excluded by {}", node.place())),
         })
     }
 
     pub fn covers(&self, axes: &Axes) -> bool {
-        self.scope.contains(axes)
+        self.filter.matches(axes)
     }
 }
 
-/// In each list, any one word will do, and an empty list asks for nothing.
+/// An `[[expect]]`. A cell must have one of the words in each list that is not empty.
 #[derive(Debug, Clone)]
 pub struct Expectation {
-    scope: Scope,
+    filter: CellFilter,
     outcome: Vec<Outcome>,
     stage: Vec<Stage>,
     device: Vec<Device>,
@@ -127,22 +125,22 @@ pub struct Expectation {
 }
 
 impl Expectation {
-    pub fn read(node: Node, vocabulary: &Vocabulary, grids: &[Grid]) -> Result<Self> {
+    pub fn read(node: Node, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
         let table =
             node.table(&grid::keys_and(&["outcome", "stage", "device", "cause", "reason"]))?;
-        let scope = Scope::read(&table, vocabulary)?;
+        let filter = CellFilter::read(&table, names)?;
         let outcome = table.require("outcome", "\"pass\"")?;
         if outcome.items().is_empty() {
             return Err(outcome.error("`outcome` is empty; give it a value such as \"pass\""));
         }
         // A gate that cannot fail is worse than none.
-        if let Some(miss) = scope.miss(&table, grids) {
-            return Err(bad_input(miss.message));
+        if let Some(unmatched) = filter.unmatched(&table, grids) {
+            return Err(bad_input(unmatched.message));
         }
         Ok(Self {
-            scope,
+            filter,
             outcome: outcome.each(read_verdict)?,
-            stage: table.list("stage", |item| item.choice(&STAGES))?,
+            stage: table.list("stage", |item| item.choice(Stage::VARIANTS))?,
             device: table.list("device", |item| item.choice(&DEVICES))?,
             cause: table.list("cause", |item| item.choice(&diagnose::cause_ids()))?,
             reason: table.read("reason", Node::string)?,
@@ -152,7 +150,7 @@ impl Expectation {
 
     /// A `skip` or an `error` says nothing about compatibility, so it contradicts nothing.
     pub fn contradiction(&self, cell: &Cell) -> Option<String> {
-        if !cell.outcome.is_verdict() || !self.scope.contains(&cell.axes) {
+        if !cell.outcome.is_verdict() || !self.filter.matches(&cell.axes) {
             return None;
         }
         let cause = cell.cause.as_ref().map(|cause| cause.id.as_str());
@@ -166,12 +164,13 @@ impl Expectation {
 }
 
 fn read_verdict(node: Node) -> Result<Outcome> {
-    match node.choice(&[Outcome::Skip, Outcome::Error]) {
-        Ok(outcome) => Err(node.error(format!(
-            "`{outcome}` says nothing about compatibility, so it cannot be expected"
-        ))),
-        Err(_) => node.choice(&VERDICTS),
+    let (verdicts, others): (Vec<_>, Vec<_>) =
+        Outcome::VARIANTS.iter().copied().partition(|outcome| outcome.is_verdict());
+    if let Ok(outcome) = node.choice(&others) {
+        let why = format!("`{outcome}` says nothing about compatibility, so it cannot be expected");
+        return Err(node.error(why));
     }
+    node.choice(&verdicts)
 }
 
 fn differs<T: PartialEq + Display>(field: &str, wanted: &[T], found: Option<&T>) -> Option<String> {

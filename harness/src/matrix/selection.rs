@@ -1,19 +1,23 @@
 //! The flags that choose a matrix and replace its axes.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::{Arg, ArgAction, ArgMatches, Command};
 use itertools::Itertools;
 
 use super::grid::Grid;
-use super::names::{self, Vocabulary};
-use crate::axis::version;
-use crate::results::{Axes, Axis};
+use super::pattern::{self, DefinedNames, Pattern};
+use super::rules::CellFilter;
+use crate::axis::{Axes, Axis, AxisValue, version};
 use crate::util::exit::bad_input;
 
+/// The flags that choose the cells of a command: the file, its profile, and the axes to replace.
 #[derive(Debug, Clone, Default, clap::Args)]
-pub struct Selection {
+#[command(about = None, long_about = None)]
+pub struct MatrixFlags {
     /// The matrix to read [default: ./matrix.toml, or the built-in one]
     #[arg(long, value_name = "FILE", help_heading = "Matrix")]
     pub matrix: Option<PathBuf>,
@@ -24,96 +28,111 @@ pub struct Selection {
     pub axes: AxisFlags,
 }
 
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct AxisFlags {
-    /// ROCm releases, such as 6.1,6.3 or 6.0..6.3
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    rocm: Vec<String>,
-    /// LLVM releases, such as 17,19 or 15..22
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    llvm: Vec<String>,
-    /// Releases of lld [default: the cell's LLVM]
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    lld: Vec<String>,
-    /// ROCm releases to take the device libraries from [default: the cell's ROCm]
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    device_libs: Vec<String>,
-    /// Targets to compile for, such as gfx900,gfx90a:xnack- or native
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    target: Vec<String>,
-    /// Chips to run on [default: the cell's target]
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    gpu: Vec<String>,
-    /// Code object versions: 2 to 6, or default
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    code_object: Vec<String>,
-    /// Calls to load with: hsa, hsa-legacy or hip
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    loader: Vec<String>,
-    /// Kernels, shipped or the matrix's own
-    #[arg(long, value_name = "LIST", help_heading = "Axes")]
-    kernel: Vec<String>,
+impl MatrixFlags {
+    /// The arguments that make another process choose the same cells.
+    pub fn to_args(&self) -> Vec<OsString> {
+        let mut args = Vec::new();
+        if let Some(file) = &self.matrix {
+            args.push(OsString::from_iter(["--matrix=".as_ref(), file.as_os_str()]));
+        }
+        if let Some(profile) = &self.profile {
+            args.push(format!("--profile={profile}").into());
+        }
+        for (axis, items) in &self.axes.0 {
+            args.extend(items.iter().map(|item| format!("{}={item}", axis.flag()).into()));
+        }
+        args
+    }
+}
+
+/// The items of each axis flag that was given. There is one flag for each axis.
+#[derive(Debug, Clone, Default)]
+pub struct AxisFlags(BTreeMap<Axis, Vec<String>>);
+
+impl clap::Args for AxisFlags {
+    fn augment_args(command: Command) -> Command {
+        command.args(Axis::all().map(|axis| {
+            Arg::new(axis.name())
+                .long(axis.long_flag())
+                .value_name("LIST")
+                .action(ArgAction::Append)
+                .help(axis.help())
+                .help_heading("Axes")
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for AxisFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut flags = Self::default();
+        flags.update_from_arg_matches(matches)?;
+        Ok(flags)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        for axis in Axis::all() {
+            if let Some(lists) = matches.get_many::<String>(axis.name()) {
+                self.0.insert(axis, lists.flat_map(|list| split(list)).collect());
+            }
+        }
+        Ok(())
+    }
 }
 
 impl AxisFlags {
     /// The flags that choose exactly this cell.
     pub fn of_cell(axes: &Axes) -> Self {
-        let mut flags = Self::default();
-        for axis in Axis::ALL {
-            flags.set(axis, vec![axes.name(axis).to_owned()]);
-        }
-        flags
+        Self(Axis::all().map(|axis| (axis, vec![axes.name(axis).to_owned()])).collect())
     }
 
-    pub fn set(&mut self, axis: Axis, values: Vec<String>) {
-        let Self { rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel } = self;
-        *[rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel][axis as usize] =
-            values;
+    pub fn set(&mut self, axis: Axis, list: &str) {
+        self.0.insert(axis, split(list));
     }
 
-    /// Reads the flags as a rule would be read. With no matrix at hand to define it, a name
-    /// matches only itself.
-    pub fn matches(&self, axes: &Axes) -> bool {
-        let vocabulary = Vocabulary::default();
-        self.given().all(|(axis, items)| {
-            let value = axes.name(axis);
-            items.iter().any(|item| match vocabulary.pattern(axis, item) {
-                Ok(pattern) => pattern.matches(axis, value),
-                Err(_) => item.trim() == value,
-            })
-        })
+    pub fn given(&self) -> impl Iterator<Item = Axis> {
+        self.0.keys().copied()
     }
 
-    /// The names that a flag asks for, with `A..B` written out. A range with an open end, or in
-    /// bounds, asks for none. `None` if the flag was not given.
-    pub fn names(&self, axis: Axis) -> Result<Option<Vec<String>>> {
-        let vocabulary = Vocabulary::default();
-        let is_open =
-            |item: &str| names::is_bound(item) || item.starts_with("..") || item.ends_with("..");
-        let values = |item: &str| match vocabulary.values(axis, item) {
-            Err(why) if names::is_range(item) => Err(flag_error(axis, &why)),
-            Ok(_) if is_open(item.trim()) => Ok(Vec::new()),
-            values => Ok(values.unwrap_or_else(|_| vec![item.trim().into()])),
+    /// Reads the flags as a rule would be read, to pick among stored results. There is no matrix
+    /// at hand, so a name that only a matrix could define stands for itself.
+    pub fn filter(&self) -> CellFilter {
+        let pattern = |axis, item: &str| {
+            let known = DefinedNames::default().pattern(axis, item);
+            known.unwrap_or_else(|_| Pattern::named(axis, item.trim()))
         };
-        let items = self.given().find(|given| given.0 == axis).map(|given| given.1);
-        items.map(|items| items.iter().map(|item| values(item)).flatten_ok().collect()).transpose()
+        let patterns = |axis, items: &[String]| items.iter().map(|it| pattern(axis, it)).collect();
+        CellFilter(self.0.iter().map(|(&axis, items)| (axis, patterns(axis, items))).collect())
     }
 
-    pub(super) fn grid(&self, vocabulary: &Vocabulary) -> Result<Grid> {
+    /// The values that a flag asks for by name, with `A..B` written out. A range with an open end,
+    /// or one written as bounds, asks for no value in particular.
+    pub fn named_values(&self, axis: Axis) -> Result<Vec<AxisValue>> {
+        let mut named = Vec::new();
+        for item in self.0.get(&axis).into_iter().flatten() {
+            let trimmed = item.trim();
+            let is_open =
+                pattern::is_bound(trimmed) || trimmed.starts_with("..") || trimmed.ends_with("..");
+            match DefinedNames::default().values(axis, item) {
+                Ok(_) if is_open => {}
+                Ok(values) => named.extend(values),
+                Err(why) if pattern::is_range(item) => return Err(flag_error(axis, &why)),
+                Err(_) => named.push(AxisValue::parse(axis, trimmed)),
+            }
+        }
+        Ok(named)
+    }
+
+    pub(super) fn grid(&self, names: &DefinedNames) -> Result<Grid> {
         let mut axes = BTreeMap::new();
-        for (axis, items) in self.given() {
-            let values = items.iter().map(|item| vocabulary.values(axis, item));
-            let values = values.collect::<Result<_, _>>();
-            axes.insert(axis, values.map_err(|why| flag_error(axis, &why))?);
+        for (&axis, items) in &self.0 {
+            let values = items.iter().map(|item| names.values(axis, item)).try_collect();
+            axes.insert(axis, values.map_err(|why: String| flag_error(axis, &why))?);
         }
         Ok(Grid::from_items(axes))
-    }
-
-    fn given(&self) -> impl Iterator<Item = (Axis, Vec<String>)> {
-        let Self { rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel } = self;
-        let flags = [rocm, llvm, lld, device_libs, target, gpu, code_object, loader, kernel];
-        let given = Axis::ALL.into_iter().zip(flags).filter(|(_, lists)| !lists.is_empty());
-        given.map(|(axis, lists)| (axis, lists.iter().flat_map(|list| split(list)).collect()))
     }
 }
 
@@ -121,17 +140,21 @@ fn flag_error(axis: Axis, why: &str) -> anyhow::Error {
     bad_input(format!("{}: {why}", axis.flag()))
 }
 
-/// The comma in `>=15,<19` joins two bounds, and one at the end is only left over.
+/// Splits a flag's list at its commas. The comma in `>=15,<19` joins two bounds instead, and a
+/// comma at the end is ignored.
 fn split(list: &str) -> Vec<String> {
     let items = list.trim_end_matches([',', ' ']).split(',').map(String::from);
-    let join = |first: String, second: String| match are_one_range(&first, &second) {
-        true => Ok(format!("{first},{second}")),
-        false => Err((first, second)),
+    let join_bounds = |first: String, second: String| {
+        if are_one_range(&first, &second) {
+            Ok(format!("{first},{second}"))
+        } else {
+            Err((first, second))
+        }
     };
-    items.coalesce(join).collect()
+    items.coalesce(join_bounds).collect()
 }
 
-/// `<19,>=15` is one too, but `<15,>=19` is two.
+/// `>=15,<19` and `<19,>=15` are each one range, but `<15,>=19` is two.
 fn are_one_range(first: &str, second: &str) -> bool {
     let number = |bound: &str| bound.trim_start_matches([' ', '<', '>', '=']).to_owned();
     match [first, second].map(|item| item.trim_start().chars().next()) {

@@ -8,9 +8,9 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use crate::axis::version;
+use crate::axis::{Axes, Axis, version};
 use crate::matrix::PlannedCell;
-use crate::results::{Axes, Axis, Shard};
+use crate::results::Shard;
 
 pub const MOST_SHARDS: usize = 10_000;
 
@@ -56,7 +56,8 @@ fn cut(cells: &[PlannedCell], count: usize, leading: Axis) -> Vec<usize> {
 }
 
 fn order(leading: Axis, a: &Axes, b: &Axes) -> Ordering {
-    let mut names = [leading].into_iter().chain(Axis::ALL).map(|axis| (a.name(axis), b.name(axis)));
+    let mut names =
+        [leading].into_iter().chain(Axis::all()).map(|axis| (a.name(axis), b.name(axis)));
     names.find(|(a, b)| a != b).map_or(Ordering::Equal, |(a, b)| version::compare(a, b))
 }
 

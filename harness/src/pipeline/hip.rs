@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 
 use super::cache::Record;
 use super::work::Work;
+use crate::axis::Axis;
 use crate::diagnose;
 use crate::release::{BUILTIN_HIP_HEADER, Releases, Rocm};
 
@@ -82,7 +83,7 @@ pub fn compile(
     let is_in_doubt = |line: &String| !line.contains(BUILTIN_HIP_HEADER);
     let error = diagnose::first_error_line(&tried.0.finished.output);
     if let Some(line) = error.filter(is_in_doubt).filter(|_| !tried.0.succeeded()) {
-        let name = &work.cell.axes.rocm;
+        let name = work.cell.axes.name(Axis::Rocm);
         bail!(
             "ROCm {name} came without HIP's headers, and the one built into hipRTC does not do \
              for this source ({line}); mend the source, or use a release that has them"

@@ -12,6 +12,7 @@ use super::hip::{self, Headers};
 use super::step::{self, DEPENDENCY_FILE, Reads, ToolStep};
 use super::work::Work;
 use super::{device_libs, ir, object};
+use crate::axis::Axis;
 use crate::matrix::{Language, Source};
 use crate::release::{Installed, Llvm, Releases, Rocm, Tool};
 use crate::results::Stage;
@@ -181,7 +182,7 @@ impl Builder<'_> {
             libs.file(name)
         })
         .map_err(|name| {
-            let release = &work.cell.axes.device_libs;
+            let release = work.cell.axes.name(Axis::DeviceLibs);
             Halt::fail(Stage::Bitcode, format!("ROCm {release} has no device library {name}"))
         })?;
         let options = words(&format!("{name} --only-needed --internalize"));

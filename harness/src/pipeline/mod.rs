@@ -36,9 +36,10 @@ use self::halt::{Flow, Halt};
 pub use self::object::NAME as OBJECT;
 pub use self::options::{Options, parse_seconds};
 use self::work::Work;
+use crate::axis::Axes;
 use crate::device::Route;
 use crate::matrix::Build;
-use crate::results::{Axes, Cell, Outcome};
+use crate::results::{Cell, Outcome};
 
 /// Whether a failure that is already known may stand in for running a build step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

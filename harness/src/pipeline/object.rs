@@ -10,8 +10,9 @@ use xshell::Shell;
 use super::cache::Artifact;
 use super::halt::{Flow, Halt};
 use super::work::Work;
+use crate::axis::Axis;
 use crate::matrix::Build;
-use crate::results::{Axis, Object, Stage};
+use crate::results::{Object, Stage};
 
 /// The finished object, in a command line.
 pub const NAME: &str = "kernel.hsaco";

@@ -15,18 +15,15 @@ use super::gpu::{self, EVENTS, Gpu, Visit};
 use super::halt::{self, Flow, Halt, Verdict};
 use super::work::{self, Work};
 use super::{health, object};
+use crate::axis::Axis;
 use crate::diagnose;
 use crate::release::{Releases, Rocm};
 use crate::results::{Crash, Device, Outcome, Stage, StageRecord};
 
 pub fn run(work: &mut Work) -> Flow<()> {
-    let loader = match work.cell.axes.loader.as_str() {
-        "hip" => Loader::Hip,
-        "hsa-legacy" => Loader::HsaLegacy,
-        _ => Loader::Hsa,
-    };
+    let loader = work.cell.axes.loader();
     let rocm = work.rocm(if loader == Loader::Hip { Releases::hip } else { Releases::rocm })?;
-    let launch = work.context.launch(&work.cell.axes.kernel, work.kernel)?;
+    let launch = work.context.launch(work.cell.axes.name(Axis::Kernel), work.kernel)?;
     let unproven = what_is_left_unproven(launch.as_ref());
     work.enter(&rocm.installed.container);
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::work::Work;
+use crate::axis::Axis;
 use crate::release::{DeviceLibs, InImage, Llvm, Releases, Rocm};
-use crate::results::Axis;
 
 /// How to get a release with a certain part in it, such as `Releases::hip`.
 pub type Getter<T> = fn(&Releases, &str) -> Result<Arc<T>>;
@@ -15,7 +15,7 @@ impl Work<'_> {
     pub fn rocm(&mut self, get: Getter<Rocm>) -> Result<Arc<Rocm>> {
         let rocm = match self.own_image()? {
             Some(image) => image.rocm()?,
-            None => get(&self.context.releases, &self.cell.axes.rocm)?,
+            None => get(&self.context.releases, self.cell.axes.name(Axis::Rocm))?,
         };
         self.cell.details.versions.insert(Axis::Rocm, rocm.installed.record.clone());
         Ok(rocm)
@@ -31,9 +31,9 @@ impl Work<'_> {
 
     pub fn device_libs(&mut self) -> Result<Arc<DeviceLibs>> {
         let axes = &self.cell.axes;
-        let libs = match self.own_image()?.filter(|_| axes.device_libs == axes.rocm) {
+        let libs = match self.own_image()?.filter(|_| !axes.states(Axis::DeviceLibs)) {
             Some(image) => image.device_libs()?,
-            None => self.context.releases.device_libs(&axes.device_libs)?,
+            None => self.context.releases.device_libs(axes.name(Axis::DeviceLibs))?,
         };
         self.cell.details.versions.insert(Axis::DeviceLibs, libs.record.clone());
         Ok(libs)

@@ -16,6 +16,7 @@ use super::context::RunContext;
 use super::environment::{self, Env};
 use super::mounts;
 use super::work::Work;
+use crate::axis::Axis;
 use crate::device;
 use crate::engine::ContainerSpec;
 use crate::matrix::CommandTemplate;
@@ -50,12 +51,14 @@ impl<'a> UserCommand<'a> {
         template: &'a CommandTemplate,
         purpose: Purpose,
     ) -> Result<Self> {
-        let has_llvm = work.cell.axes.llvm.is_some() || work.kernel.image.is_some();
+        let has_llvm = work.cell.axes.get(Axis::Llvm).is_some() || work.kernel.image.is_some();
         let names = |axis: &str| template.uses(axis) || template.uses(&format!("{axis}_path"));
         let llvm = match purpose {
             Purpose::Setup if has_llvm && names("llvm") => Some(work.llvm(Releases::llvm_dev)?),
             // What `setup` built may need the same libraries when it runs.
-            Purpose::Compile | Purpose::Run if work.cell.axes.llvm.is_some() || names("llvm") => {
+            Purpose::Compile | Purpose::Run
+                if work.cell.axes.get(Axis::Llvm).is_some() || names("llvm") =>
+            {
                 let is_dev =
                     work.kernel.setup.as_ref().is_some_and(|setup| setup.uses("llvm_path"));
                 Some(work.llvm(if is_dev { Releases::llvm_dev } else { Releases::llvm })?)
@@ -63,10 +66,11 @@ impl<'a> UserCommand<'a> {
             _ => None,
         };
         let wants_lld = template.uses("lld_path")
-            || (purpose == Purpose::Compile && work.cell.axes.lld.is_some());
+            || (purpose == Purpose::Compile && work.cell.axes.get(Axis::Lld).is_some());
         let lld = wants_lld.then(|| work.lld()).transpose()?;
         let wants_rocm = purpose == Purpose::Run || template.uses("rocm_path");
-        let get_rocm = if work.cell.axes.loader == "hip" { Releases::hip } else { hip_if_any };
+        let get_rocm =
+            if work.cell.axes.name(Axis::Loader) == "hip" { Releases::hip } else { hip_if_any };
         let rocm = wants_rocm.then(|| work.rocm(get_rocm)).transpose()?;
         let device_libs =
             template.uses("device_libs_path").then(|| work.device_libs()).transpose()?;

@@ -14,9 +14,10 @@ use super::cache::Artifact;
 use super::context::RunContext;
 use super::halt::{self, Flow, Halt, Verdict};
 use super::unstartable;
+use crate::axis::Axes;
 use crate::engine::ContainerSpec;
 use crate::matrix::Kernel;
-use crate::results::{Axes, Cell, Crash, Outcome, Stage, StageRecord};
+use crate::results::{Cell, Crash, Outcome, Stage, StageRecord};
 use crate::util::interrupt;
 use crate::util::text::escape;
 
@@ -39,8 +40,7 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn new(context: &'a RunContext, axes: &Axes, is_retry: bool) -> Result<Self> {
-        let kernel = context.plan.kernels.get(&axes.kernel);
-        let kernel = kernel.with_context(|| format!("there is no kernel {}", axes.kernel))?;
+        let kernel = context.plan.kernel_of(axes);
         let mut cell = Cell::new(axes.clone(), Outcome::Pass);
         cell.engine = Some(context.engine.kind().to_string());
         cell.details.env = context.plan.env.clone();
@@ -48,8 +48,8 @@ impl<'a> Work<'a> {
         Ok(Self {
             context,
             kernel,
-            target: axes.target.parse()?,
-            gpu: axes.gpu.parse()?,
+            target: axes.target().context("no target")?.clone(),
+            gpu: axes.gpu().context("no GPU")?.clone(),
             is_retry,
             cell,
             setup_dir: None,
@@ -61,7 +61,7 @@ impl<'a> Work<'a> {
 
     /// The version on the `code_object` axis, unless it is left to the compiler.
     pub fn code_object_version(&self) -> Option<u8> {
-        self.cell.axes.code_object.parse().ok()
+        self.cell.axes.code_object_version()
     }
 
     /// A cell is said to have run under the engine of its last step.

@@ -162,7 +162,7 @@ pub fn origin(part: Part, name: &str, definitions: &Definitions) -> Result<Origi
         Some(Source::Apt(apt)) => return Ok(Origin::Apt { apt: apt.clone(), listing: None }),
         None => name,
     };
-    let ReleaseName { number: Some(asked), packager } = ReleaseName::parse(name) else {
+    let Some(ReleaseName { number: asked, packager }) = ReleaseName::parse(name) else {
         let table = kind.key();
         return Err(format!(
             "`{name}` is not a version of {kind}, and there is no [{table}.{name}]"

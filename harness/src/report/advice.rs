@@ -4,10 +4,9 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use crate::axis::ReleaseName;
+use crate::axis::{Axis, LEFT_OUT, ReleaseName};
 use crate::results::recommend::{Advice, Partners, Recommendation, Set};
 use crate::results::variants::Variant;
-use crate::results::{Axis, LEFT_OUT};
 use crate::util::text::printable;
 
 /// Fewer consecutive versions than this read better as a list.
@@ -27,12 +26,13 @@ pub fn ranges(names: &[impl AsRef<str>]) -> String {
 }
 
 fn is_next(name: &str, next: &str) -> bool {
-    let (name, next) = (ReleaseName::parse(name), ReleaseName::parse(next));
-    let (Some(number), Some(following)) = (&name.number, &next.number) else { return false };
-    let follows = |(last, series): (&u32, &[u32])| {
-        last.checked_add(1).is_some_and(|last| following.parts() == [series, &[last]].concat())
+    let Some((name, next)) = ReleaseName::parse(name).zip(ReleaseName::parse(next)) else {
+        return false;
     };
-    name.packager == next.packager && number.parts().split_last().is_some_and(follows)
+    let follows = |(last, series): (&u32, &[u32])| {
+        last.checked_add(1).is_some_and(|last| next.number.parts() == [series, &[last]].concat())
+    };
+    name.packager == next.packager && name.number.parts().split_last().is_some_and(follows)
 }
 
 /// The answer in a few lines.

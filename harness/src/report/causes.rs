@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::advice::ranges;
 use super::overview::counted;
+use crate::axis::Axis;
 use crate::results::standing::{self, Standing};
-use crate::results::{Axis, Cell, Outcome};
+use crate::results::{Cell, Outcome};
 
 const EXAMPLES_SHOWN: usize = 3;
 const UNEXPLAINED: &str = "no-known-cause";
@@ -79,7 +80,7 @@ pub fn group_id(cell: &Cell) -> Option<&str> {
 
 /// The largest group first.
 pub fn groups<'a>(standings: &[Standing<'a>]) -> Vec<Group<'a>> {
-    let axes = Axis::ALL.into_iter().filter(|axis| standing::is_stated(standings, *axis));
+    let axes = Axis::all().filter(|axis| standing::is_stated(standings, *axis));
     let widths = axes.map(|axis| (axis, standing::names(standings, axis).len())).collect_vec();
     let by_id = standings.iter().filter_map(|one| Some((group_id(one.cell)?, one.clone())));
     let groups = by_id.into_group_map().into_iter().map(|(id, members)| {

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use crate::results::{Axis, Cell, Results, Status};
+use crate::axis::Axis;
+use crate::results::{Cell, Results, Status};
 use crate::util::text::escape::spreadsheet;
 
 type Column = (&'static str, fn(&Cell) -> Option<String>);
@@ -28,11 +29,10 @@ const COLUMNS: [Column; 15] = [
 
 pub fn render(results: &Results) -> Result<String> {
     let mut table = csv::Writer::from_writer(Vec::new());
-    let axes = Axis::ALL.map(|axis| axis.to_string());
-    let axes = axes.iter().map(String::as_str);
+    let axes = Axis::all().map(Axis::name);
     table.write_record(["id"].into_iter().chain(axes).chain(COLUMNS.map(|(name, _)| name)))?;
     for cell in &results.cells {
-        let axes = Axis::ALL.map(|axis| cell.axes.get(axis));
+        let axes = Axis::all().map(|axis| cell.axes.get(axis));
         let values = COLUMNS.map(|(_, value)| value(cell));
         let fields = [Some(cell.id.as_str())].into_iter().chain(axes);
         for field in fields.chain(values.iter().map(Option::as_deref)) {

@@ -8,8 +8,9 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::axis::Axis;
 use crate::results::standing::{self, Standing};
-use crate::results::{Axis, Device, Outcome};
+use crate::results::{Device, Outcome};
 
 const NOTES_SHOWN: usize = 2;
 
@@ -121,8 +122,8 @@ pub fn column_axis(standings: &[Standing]) -> Axis {
     if standings.is_empty() || standing::is_stated(standings, Axis::Llvm) {
         return Axis::Llvm;
     }
-    let optional = [Axis::Gpu, Axis::Lld, Axis::DeviceLibs, Axis::CodeObject, Axis::Loader];
-    optional.into_iter().find(|axis| standing::is_stated(standings, *axis)).unwrap_or(Axis::Kernel)
+    let mut preferred = [Axis::Gpu].into_iter().chain(Axis::all().filter(|axis| !axis.is_main()));
+    preferred.find(|axis| standing::is_stated(standings, *axis)).unwrap_or(Axis::Kernel)
 }
 
 fn roll_up(mut marks: Vec<Mark>) -> Tile {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
+use crate::axis::Axis;
 use crate::results::standing::{self, Standing};
 use crate::results::{Attempt, Cell, Outcome, Results};
 
@@ -14,7 +15,7 @@ pub fn render(results: &Results) -> Result<String> {
     let standings = standing::of(&results.cells);
     let cells = || standings.iter().flat_map(Standing::results);
     let results_by_id = cells().counts_by(|cell| &cell.id);
-    let by_target = cells().into_group_map_by(|cell| &cell.axes.target);
+    let by_target = cells().into_group_map_by(|cell| cell.axes.name(Axis::Target));
     let mut report = quick_junit::Report::new("rocmatrix");
     for (target, cells) in by_target.into_iter().sorted_by_key(|(target, _)| *target) {
         let mut suite = TestSuite::new(target);
@@ -34,7 +35,7 @@ pub fn render(results: &Results) -> Result<String> {
 
 fn case(name: String, cell: &Cell) -> TestCase {
     let mut case = TestCase::new(name, status(cell));
-    case.set_classname(&cell.axes.target);
+    case.set_classname(cell.axes.name(Axis::Target));
     case.add_properties([("device", cell.device.to_string().as_str()), ("runner", &cell.runner)]);
     let seconds = cell.details.stages.iter().filter(|stage| !stage.cached).map(|s| s.seconds).sum();
     case.set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());

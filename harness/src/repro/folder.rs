@@ -11,9 +11,9 @@ use xshell::Shell;
 use super::places::{HERE, Places};
 use super::sources::Sources;
 use super::trace::{Command, Trace};
+use crate::axis::Axis;
 use crate::pipeline::RunContext;
 use crate::release::BUILTIN_HIP_HEADER;
-use crate::results::Axis;
 
 /// The variables for the probe's folder, and for the virtual GPU's library.
 const TOOLS: &str = "TOOLS";
@@ -123,12 +123,12 @@ impl Folder {
     pub fn take_device_libs(&mut self, context: &RunContext, trace: &Trace) -> Result<()> {
         const NAME: &str = "device-libs";
         if !trace.cell.details.versions.contains_key(&Axis::DeviceLibs)
-            || context.plan.kernels[&trace.cell.axes.kernel].image.is_some()
+            || context.plan.kernel_of(&trace.cell.axes).image.is_some()
         {
             return Ok(());
         }
-        let dir = context.releases.device_libs(&trace.cell.axes.device_libs)?.dir.clone();
-        let takes_all = context.plan.kernels[&trace.cell.axes.kernel].uses("device_libs_path");
+        let dir = context.releases.device_libs(trace.cell.axes.name(Axis::DeviceLibs))?.dir.clone();
+        let takes_all = context.plan.kernel_of(&trace.cell.axes).uses("device_libs_path");
         let words = || trace.commands.iter().flat_map(|command| &command.step.argv);
         for file in self.shell.read_dir(&dir)? {
             let is_bitcode = file.extension().is_some_and(|extension| extension == "bc");

@@ -56,7 +56,7 @@ pub fn write(
     }
     warn_of_changes(recorded.cell, cell);
 
-    let kernel = &context.plan.kernels[&cell.axes.kernel];
+    let kernel = context.plan.kernel_of(&cell.axes);
     let sources = Sources::of(kernel, &trace.commands, context.scratch_root())?;
     let toolchain = Toolchain::of(context);
     let mut folder = Folder::create(out)?;

@@ -9,9 +9,10 @@ use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::Step;
 use serde_json::Value;
 
+use crate::axis::Axes;
 use crate::engine::ContainerSpec;
 use crate::pipeline::REQUEST;
-use crate::results::{Axes, Cell, Stage};
+use crate::results::{Cell, Stage};
 use crate::schedule::Session;
 
 pub struct Trace {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::axes::{Axes, Axis};
 use super::outcome::{Cause, Outcome, Stage, Status};
+use crate::axis::{Axes, Axis};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

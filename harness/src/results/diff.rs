@@ -7,11 +7,11 @@ use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::axes::Axes;
 use super::brief::Brief;
 use super::format::{Cell, Results, Run};
 use super::outcome::{Device, Outcome};
 use super::standing::{self, Standing};
+use crate::axis::Axes;
 
 /// From the most urgent to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]

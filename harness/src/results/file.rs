@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER};
 use super::details::Details;
 use super::format::{Cell, FORMAT, Results, Run};
 use super::spread;
+use crate::axis::{Axes, Axis};
 use crate::util::exit::bad_input;
 use crate::util::text::{self, printable};
 use crate::util::{input, progress};
@@ -124,7 +123,7 @@ fn tidy(value: &mut Value) {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
             // On an axis, 6.0 is not 6.
-            let is_axis = |key: &str| Axis::from_str(key, false).is_ok();
+            let is_axis = |key: &str| key.parse::<Axis>().is_ok();
             fields
                 .iter_mut()
                 .filter(|(key, field)| !(field.is_number() && is_axis(key)))
@@ -143,7 +142,7 @@ fn tidy(value: &mut Value) {
 /// The fields that had to be passed over are added to `foreign`.
 fn parse_cell(cell: Value, foreign: &mut BTreeSet<String>) -> Result<Cell> {
     let Value::Object(mut fields) = cell else { bail!("it is not an object") };
-    complete_axes(&mut fields)?;
+    quote_axis_numbers(&mut fields)?;
     for status in ["hsa_status", "hip_status"] {
         if let Some(code) = fields.get_mut(status).filter(|status| !status.is_object()) {
             *code = json!({ "code": code.take() });
@@ -172,23 +171,16 @@ fn number_in(text: &str) -> Option<u32> {
     text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16)).ok()
 }
 
-fn complete_axes(fields: &mut Map<String, Value>) -> Result<()> {
-    for axis in Axis::ALL {
-        let key = axis.to_string();
-        let name = match (fields.get(&key), axis) {
-            (Some(Value::String(_)), _) => continue,
-            (Some(Value::Number(whole)), _) if whole.is_u64() => Some(whole.to_string().into()),
-            (Some(other), _) => {
-                bail!("\"{key}\" is {other}; write it in quotes, since 6.10 would be read as 6.1")
+/// People write `"llvm": 19`. A number with a fraction is refused, since its digits may be lost.
+fn quote_axis_numbers(fields: &mut Map<String, Value>) -> Result<()> {
+    for axis in Axis::all() {
+        match fields.get_mut(axis.name()) {
+            None | Some(Value::String(_)) => {}
+            Some(number) if number.is_u64() => *number = number.to_string().into(),
+            Some(other) => {
+                bail!("\"{axis}\" is {other}; write it in quotes, since 6.10 would be read as 6.1")
             }
-            (None, Axis::Lld) => fields.get("llvm").cloned(),
-            (None, Axis::DeviceLibs) => fields.get("rocm").cloned(),
-            (None, Axis::Gpu) => fields.get("target").cloned(),
-            (None, Axis::CodeObject) => Some(DEFAULT_CODE_OBJECT.into()),
-            (None, Axis::Loader) => Some(DEFAULT_LOADER.into()),
-            (None, Axis::Rocm | Axis::Llvm | Axis::Target | Axis::Kernel) => None,
-        };
-        fields.extend(name.map(|name| (key, name)));
+        }
     }
     Ok(())
 }

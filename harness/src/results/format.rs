@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::axes::{Axes, Axis};
 use super::details::{Details, Host};
 use super::outcome::{Cause, Device, Outcome, Stage, Status};
+use crate::axis::{Axes, Axis};
 
 pub const FORMAT: u32 = 1;
 

@@ -6,10 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use itertools::Itertools;
 use jiff::SignedDuration;
 
-use super::axes::Axis;
 use super::format::{Cell, FORMAT, Results, Run, Selected, Shard};
 use super::outcome::{Device, Outcome};
-use crate::axis::version;
+use crate::axis::{Axis, version};
 
 /// Runs that start further apart than this belong to different nights.
 const NIGHT: SignedDuration = SignedDuration::from_hours(12);
@@ -59,7 +58,7 @@ fn takes_the_place_of(cell: &Cell, other: &Cell) -> bool {
 }
 
 fn by_axes(a: &Cell, b: &Cell) -> Ordering {
-    let names = Axis::ALL.into_iter().map(|axis| (a.axes.name(axis), b.axes.name(axis)));
+    let names = Axis::all().map(|axis| (a.axes.name(axis), b.axes.name(axis)));
     let first_difference = names.into_iter().find(|(a, b)| a != b);
     first_difference.map_or(Ordering::Equal, |(a, b)| version::compare(a, b))
 }
@@ -146,7 +145,7 @@ fn covering(selections: &[Selected]) -> Selected {
         let lists: Option<Vec<_>> = selections.iter().map(|selected| selected.get(&axis)).collect();
         Some((axis, lists?.into_iter().flatten().unique().cloned().collect()))
     };
-    Axis::ALL.into_iter().filter_map(union).collect()
+    Axis::all().filter_map(union).collect()
 }
 
 /// Merges the shards and runners of each night, and returns the nights oldest first. A night also

@@ -1,6 +1,5 @@
 //! The stored format, and the questions that can be asked of it. Nothing here starts a process.
 
-mod axes;
 mod brief;
 mod details;
 pub mod diff;
@@ -13,7 +12,6 @@ pub mod spread;
 pub mod standing;
 pub mod variants;
 
-pub use axes::{Axes, Axis, DEFAULT_CODE_OBJECT, DEFAULT_LOADER, LEFT_OUT, PROCESSOR};
 pub use brief::Brief;
 pub use details::{
     Agent, Attempt, Crash, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup, TriedFix,

@@ -1,14 +1,25 @@
 //! The words in which a cell's verdict is given.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema
 )]
+#[derive(Display, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     /// The kernel ran, its output was right, and the runtime shut down cleanly.
     Pass,
@@ -59,9 +70,21 @@ impl Outcome {
 
 /// In the order in which they run. `Run` stands in for `Init` to `Shutdown`.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema
 )]
+#[derive(Display, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Stage {
     Setup,
     Compile,
@@ -90,9 +113,11 @@ pub enum Stage {
     Hash,
     Serialize,
     Deserialize,
-    JsonSchema,
+    JsonSchema
 )]
+#[derive(Display, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Device {
     /// No device was reached.
     #[default]
@@ -101,18 +126,6 @@ pub enum Device {
     Emulator,
     Hardware,
 }
-
-/// Each is shown by the name that it is stored under.
-macro_rules! display_as_stored {
-    ($($word:ty),*) => {$(
-        impl fmt::Display for $word {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                self.serialize(formatter)
-            }
-        }
-    )*};
-}
-display_as_stored!(Outcome, Stage, Device);
 
 /// What a call into the HSA or HIP runtime returned.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -6,12 +6,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::axes::Axis;
 use super::format::Cell;
 use super::outcome::{Device, Outcome};
 use super::standing;
 use super::variants::{self, Group, Variant};
-use crate::axis::version;
+use crate::axis::{Axis, version};
 
 const SETS_SHOWN: usize = 5;
 /// A table like a chessboard has exponentially many sets. Real ones have a few dozen.
@@ -98,7 +97,8 @@ pub fn recommend(cells: &[&Cell], constraints: &Constraints) -> Recommendation {
     let (rocm, llvm, kernels) = (names(Axis::Rocm), names(Axis::Llvm), names(Axis::Kernel));
     // A kernel that only `[[include]]`s name counts where it was tried, and is missed nowhere.
     let is_required = |kernel: &&String| {
-        let mut own = cells.iter().filter(|cell| cell.axes.kernel == **kernel).peekable();
+        let mut own =
+            cells.iter().filter(|cell| cell.axes.name(Axis::Kernel) == *kernel).peekable();
         own.peek().is_none() || own.any(|cell| !cell.details.included)
     };
     let required = kernels.iter().filter(is_required).cloned().collect_vec();
@@ -136,14 +136,15 @@ fn tabulate<'a>(
     let pair_of = |cell: &&'a Cell| [Axis::Rocm, Axis::Llvm].map(|axis| cell.axes.name(axis));
     let by_pair = cells.iter().copied().into_group_map_by(pair_of);
     // A kernel that is excluded throughout is not meant for this target.
-    let by_kernel = cells.iter().into_group_map_by(|cell| &cell.axes.kernel);
-    let counts = |kernel: &&String| {
+    let by_kernel = cells.iter().into_group_map_by(|cell| cell.axes.name(Axis::Kernel));
+    let counts = |kernel: &&str| {
         by_kernel.get(kernel).is_none_or(|own| own.iter().any(|cell| is_meant(cell)))
     };
     let pair = |rocm: &str, llvm: &str| {
         let tried = by_pair.get(&[rocm, llvm]).into_iter().flatten().copied();
-        let tried = tried.into_group_map_by(|cell| &cell.axes.kernel);
-        let kernels = required.iter().chain(tried.keys().copied()).filter(counts);
+        let tried = tried.into_group_map_by(|cell| cell.axes.name(Axis::Kernel));
+        let kernels =
+            required.iter().map(String::as_str).chain(tried.keys().copied()).filter(counts);
         let state = |kernel| tried.get(kernel).map_or(State::Untested, |own| judge(own, device));
         kernels.map(state).min().unwrap_or(State::Untested)
     };

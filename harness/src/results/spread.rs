@@ -3,8 +3,8 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::axes::Axis;
 use super::format::Cell;
+use crate::axis::Axis;
 use crate::util::exit::bad_input;
 
 const MAX_UNTESTED: usize = 1_000_000;
@@ -13,8 +13,8 @@ const MAX_UNTESTED: usize = 1_000_000;
 pub fn check_grids<'a>(cells: impl Iterator<Item = &'a Cell> + Clone) -> Result<()> {
     let names = |axis| count_names(cells.clone(), axis);
     // Without an LLVM, any other axis may become the columns.
-    let has_llvm = cells.clone().any(|cell| cell.axes.llvm.is_some());
-    let others = Axis::ALL.into_iter().filter(|axis| ![Axis::Rocm, Axis::Target].contains(axis));
+    let has_llvm = cells.clone().any(|cell| cell.axes.states(Axis::Llvm));
+    let others = Axis::all().filter(|axis| ![Axis::Rocm, Axis::Target].contains(axis));
     let columns = if has_llvm { names(Axis::Llvm) } else { others.map(names).max().unwrap_or(1) };
     check([names(Axis::Rocm), columns, names(Axis::Target)], cells.clone().count())
 }

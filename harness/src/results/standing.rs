@@ -5,10 +5,9 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::axes::Axis;
 use super::format::Cell;
 use super::outcome::{Device, Outcome};
-use crate::axis::version;
+use crate::axis::{Axis, version};
 
 #[derive(Debug, Clone)]
 pub struct Standing<'a> {

@@ -4,12 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
-use super::axes::{Axes, Axis};
 use super::format::Cell;
 use super::standing::{self, Standing};
-
-const OPTIONAL: [Axis; 5] =
-    [Axis::Gpu, Axis::Lld, Axis::DeviceLibs, Axis::CodeObject, Axis::Loader];
+use crate::axis::{Axes, Axis};
 
 pub type Variant = BTreeMap<Axis, String>;
 
@@ -22,7 +19,7 @@ pub struct Group<'a> {
 
 /// In the order of `targets`. A target without cells gets an empty group.
 pub fn of<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<Group<'a>> {
-    let varied = OPTIONAL.into_iter().filter(|axis| standing::is_stated(all, *axis));
+    let varied = Axis::all().filter(|axis| !axis.is_main() && standing::is_stated(all, *axis));
     let (follows_in_some, throughout): (Vec<_>, Vec<_>) =
         varied.partition(|axis| follows_a_release(all, *axis));
     let variant_of = |axes: &Axes| -> Variant {
@@ -32,9 +29,9 @@ pub fn of<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<Group<'a>> {
     };
     let are_included = |members: &[&Standing]| members.iter().all(|one| one.cell.details.included);
     let has_grid = !are_included(&all.iter().collect_vec());
-    let by_target = all.iter().into_group_map_by(|standing| &standing.cell.axes.target);
+    let by_target = all.iter().into_group_map_by(|standing| standing.cell.axes.name(Axis::Target));
     let groups_of = |target: &String| {
-        let Some(own) = by_target.get(target) else {
+        let Some(own) = by_target.get(target.as_str()) else {
             let variant = [(Axis::Target, target.clone())].into();
             return vec![Group { variant, cells: Vec::new(), is_spot_check: false }];
         };
@@ -55,7 +52,7 @@ pub fn of<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<Group<'a>> {
 
 /// An empty group for each target, with each name on an optional axis that no cell has.
 pub fn untested<'a>(targets: &[String], names: &BTreeMap<Axis, Vec<String>>) -> Vec<Group<'a>> {
-    let optional = names.iter().filter(|(axis, _)| OPTIONAL.contains(axis));
+    let optional = names.iter().filter(|(axis, _)| !axis.is_main());
     let named = optional.flat_map(|(axis, names)| names.iter().map(|name| (*axis, name.clone())));
     let group = |(named, target): (_, &String)| Group {
         variant: [(Axis::Target, target.clone()), named].into(),
@@ -71,10 +68,10 @@ fn follows_a_release(all: &[Standing], axis: Axis) -> bool {
     let cells = || all.iter().map(|standing| &standing.cell.axes);
     let asked_for: HashSet<_> =
         cells().filter(|axes| axes.states(axis)).map(|axes| axes.name(axis)).collect();
-    matches!(axis, Axis::Lld | Axis::DeviceLibs)
+    axis.leader().is_some_and(|leader| leader.release_kind().is_some())
         && cells().any(|axes| !asked_for.contains(axes.name(axis)))
 }
 
 fn is_plain(cell: &Cell) -> bool {
-    !OPTIONAL.into_iter().any(|axis| cell.axes.states(axis))
+    cell.axes.stated().all(|(axis, _)| axis.is_main())
 }

@@ -12,8 +12,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::session::{Session, pool};
+use crate::axis::Axes;
 use crate::pipeline::Built;
-use crate::results::{Axes, Cell};
+use crate::results::Cell;
 use crate::util::interrupt;
 
 /// Hands each cell to `collect` as it ends. The first `Err` stops the run.

@@ -61,7 +61,8 @@ mod tests {
     use Outcome::{Error, Fail, Partial, Pass, Skip};
 
     use super::*;
-    use crate::results::{Axes, FORMAT, Run};
+    use crate::axis::Axes;
+    use crate::results::{FORMAT, Run};
 
     fn exit(strict: bool, outcomes: &[Outcome]) -> Exit {
         let axes = Axes::new("6.3", Some("19"), "gfx900", "saxpy");

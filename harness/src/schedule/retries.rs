@@ -45,7 +45,7 @@ mod tests {
     use Outcome::{Crash, Error, Fail, Flaky, Pass};
 
     use super::*;
-    use crate::results::Axes;
+    use crate::axis::Axes;
 
     fn settled(outcomes: &[Outcome], retries: u16) -> (Outcome, usize) {
         let axes = Axes::new("6.3", Some("19"), "gfx900", "saxpy");

@@ -11,12 +11,13 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::retries;
+use crate::axis::{Axes, Axis};
 use crate::device::Route;
 use crate::diagnose;
 use crate::matrix::Plan;
 use crate::pipeline::{self, Attempt, Built, RunContext};
 use crate::release::{Need, Part};
-use crate::results::{Axes, Axis, Cell, Outcome};
+use crate::results::{Cell, Outcome};
 use crate::store::Store;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -76,8 +77,8 @@ impl Session {
 
     /// A prebuilt object, or a command that ignores the changed axis, would only be tried again.
     fn run_variant(&self, original: &Axes, variant: &Axes) -> Result<Cell> {
-        let kernel = &self.context.plan.kernels[&original.kernel];
-        let mut changed = Axis::ALL.into_iter().filter(|&it| original.get(it) != variant.get(it));
+        let kernel = self.context.plan.kernel_of(original);
+        let mut changed = Axis::all().filter(|&it| original.get(it) != variant.get(it));
         match changed.all(|axis| kernel.follows(axis)) {
             true => self.run_cell(variant),
             false => Ok(Cell::new(variant.clone(), Outcome::Skip)),
@@ -88,9 +89,9 @@ impl Session {
     pub(super) fn needs(&self, cells: &[Axes]) -> Vec<Need> {
         let mut routes = HashMap::new();
         let needs_of = |axes: &Axes| {
-            let route = || axes.gpu.parse().ok().map(|gpu| self.context.devices.route(&gpu));
+            let route = || axes.gpu().map(|gpu| self.context.devices.route(gpu));
             let mut needs = self.context.plan.needs_of(axes);
-            match routes.entry(axes.gpu.clone()).or_insert_with(route) {
+            match routes.entry(axes.value(Axis::Gpu).clone()).or_insert_with(route) {
                 Some(Route::Shared | Route::Hardware(_)) => {}
                 Some(Route::NoDevice(_)) => {
                     needs.retain(|need| !matches!(need.part, Part::Runtime | Part::Hip));

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use crate::axis::Axes;
 use crate::diagnose;
-use crate::results::{self, Axes, Cell, Outcome, Results};
+use crate::results::{self, Cell, Outcome, Results};
 use crate::util::files;
 
 // job.sh names these two as well.

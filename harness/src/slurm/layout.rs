@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::axis::{Axes, Axis};
 use crate::matrix::{PlannedCell, SlurmSettings, shard};
-use crate::results::Axes;
 
 /// Without `jobs` in `[slurm]`: enough cells to outweigh a job's start, and a polite number of jobs.
 const CELLS_PER_JOB: usize = 50;
@@ -22,8 +22,8 @@ pub struct ArrayPlan {
 pub fn arrays(settings: &SlurmSettings, cells: &[Axes]) -> Vec<ArrayPlan> {
     let mut by_gpu: BTreeMap<Option<&String>, Vec<PlannedCell>> = BTreeMap::new();
     for axes in cells {
-        let entry = |name| settings.gpus.get_key_value(name).map(|(key, _)| key);
-        let gpu = entry(axes.gpu.as_str()).or_else(|| entry(axes.gpu.split(':').next()?));
+        let entry = |name: &str| settings.gpus.get_key_value(name).map(|(key, _)| key);
+        let gpu = entry(axes.name(Axis::Gpu)).or_else(|| entry(&axes.gpu()?.processor));
         by_gpu.entry(gpu).or_default().push(axes.clone().into());
     }
     by_gpu.into_iter().map(|(gpu, cells)| array(settings, gpu, cells)).collect()

@@ -19,8 +19,9 @@ use itertools::Itertools;
 use self::job::Job;
 use self::layout::ArrayPlan;
 use self::watch::{Array, Watch};
+use crate::axis::{Axes, Axis};
 use crate::matrix::Plan;
-use crate::results::{Axes, Cell, Host};
+use crate::results::{Cell, Host};
 use crate::util::exit::BadInput;
 use crate::util::{files, interrupt, progress};
 
@@ -38,7 +39,7 @@ pub fn check(plan: &Plan, cells: &[Axes]) -> Result<()> {
             array.options.join(" ")
         )))?;
         if array.gpu.is_none() && !plan.slurm.gpus.is_empty() {
-            let mut gpus = array.jobs.iter().flatten().map(|axes| &axes.gpu).unique();
+            let mut gpus = array.jobs.iter().flatten().map(|axes| axes.name(Axis::Gpu)).unique();
             progress::warn(format_args!(
                 "[slurm.gpu] has no entry for {}, so those jobs ask for no GPU",
                 gpus.join(", ")

@@ -44,6 +44,14 @@ fn newest_rocm(cells: &[Value], flags: &str) -> Value {
 }
 
 #[test]
+fn a_flag_that_matches_a_cell_does_not_call_its_name_untested() {
+    let project = project_of(&[cell("6.1.2@debian 19 gfx90a:sramecc+:xnack- a.b", "pass virtual")]);
+    let flags = "--rocm 6.1@debian --target gfx90a:xnack- --kernel a,a.b";
+    let output = project.rocmatrix(&format!("recommend results.json {flags}")).expect(0);
+    assert_eq!(output.stderr, "warning: there are no results for kernel a\n");
+}
+
+#[test]
 fn rocm_4_0_is_the_newest_for_llvm_9_to_12() {
     assert_eq!(
         text(&rocm4(), ""),

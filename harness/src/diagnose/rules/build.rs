@@ -7,11 +7,12 @@ use rocmatrix::amdgpu::code_object::Problem;
 use rocmatrix::amdgpu::target::{Processor, TargetId};
 
 use super::load::was_refused;
+use crate::axis::Axis;
 use crate::diagnose::evidence::Evidence;
 use crate::diagnose::finding::Finding;
 use crate::diagnose::log::regex;
 use crate::diagnose::origin::Origin;
-use crate::results::{Axis, Outcome, Stage};
+use crate::results::{Outcome, Stage};
 
 const BUILDING: &[Stage] = &[Stage::Compile, Stage::Bitcode, Stage::Codegen, Stage::Link];
 const UNKNOWN_PROCESSOR: &[&str] = &[
@@ -52,7 +53,7 @@ static PLACE_IN_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| regex(r":[0-9]+:[0-9]+: (fatal )?error:"));
 
 fn target_of(evidence: &Evidence) -> Option<TargetId> {
-    evidence.cell?.axes.target.parse().ok()
+    evidence.cell?.axes.target().cloned()
 }
 
 pub fn compiler_lacks_target(evidence: &Evidence) -> Option<Finding> {
@@ -94,7 +95,7 @@ pub fn target_lacks_feature(evidence: &Evidence) -> Option<Finding> {
 
 /// LLVM 12 writes version 3 whatever it is asked for, and says nothing.
 pub fn compiler_lacks_code_object(evidence: &Evidence) -> Option<Finding> {
-    let asked: u8 = evidence.cell?.axes.code_object.parse().ok()?;
+    let asked = evidence.cell?.axes.code_object_version()?;
     let written = evidence.object?.version?;
     (evidence.failed_at(BUILDING) && written != asked).then(|| {
         let finding = Finding::new("compiler-lacks-code-object")
@@ -154,7 +155,7 @@ pub fn no_library_for_abi(evidence: &Evidence) -> Option<Finding> {
     let phrases = ["undefined * __oclc_ABI_version", "symbol __oclc_ABI_version is undefined"];
     let line = evidence.log.line_with(&phrases)?;
     let libraries = evidence.release(Axis::DeviceLibs);
-    let version = evidence.cell.and_then(|cell| cell.axes.code_object.parse().ok());
+    let version = evidence.cell.and_then(|cell| cell.axes.code_object_version());
     let version = version.unwrap_or(CODE_OBJECT_V6);
     let finding = Finding::new("device-libs-missing").because([line]);
     Some(if evidence.links_device_libraries() {

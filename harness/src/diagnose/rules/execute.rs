@@ -3,10 +3,11 @@
 use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::Problem;
 
+use crate::axis::Axis;
 use crate::diagnose::evidence::Evidence;
 use crate::diagnose::finding::Finding;
 use crate::diagnose::log::{Log, regex};
-use crate::results::{Axis, Outcome, Stage};
+use crate::results::{Outcome, Stage};
 
 const RUNNING: &[Stage] = &[Stage::Dispatch, Stage::Verify];
 /// The code object version that moved the hidden arguments, and the ROCm major that brought it.
@@ -75,7 +76,7 @@ pub fn bad_descriptor(evidence: &Evidence) -> Option<Finding> {
 pub fn gfx_override(evidence: &Evidence) -> Option<Finding> {
     let cell = evidence.cell.filter(|_| evidence.failed_at(RUNNING))?;
     let version = cell.details.env.get("HSA_OVERRIDE_GFX_VERSION")?;
-    let (chip, posing_as) = (&cell.axes.gpu, &evidence.agent.as_ref()?.processor);
+    let (chip, posing_as) = (cell.axes.name(Axis::Gpu), &evidence.agent.as_ref()?.processor);
     let posing =
         format!("with HSA_OVERRIDE_GFX_VERSION={version}, a {chip} ran code for {posing_as}");
     (!chip.starts_with(posing_as)).then(|| Finding::new("gfx-override").because([posing]))

@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
-use rocmatrix::amdgpu::target::{self, Processor, TargetId};
+use rocmatrix::amdgpu::target::{self, Processor};
 
+use crate::axis::Axis;
 use crate::axis::version::Version;
 use crate::diagnose::catalogue;
 use crate::diagnose::evidence::{Evidence, agent_of};
 use crate::diagnose::finding::Finding;
-use crate::results::{Axis, Stage};
+use crate::results::Stage;
 
 /// The oldest code object version that LLVM 18 and later write. Every ROCm since 4.1 loads it.
 const OLDEST_CURRENT_VERSION: u8 = 4;
@@ -20,7 +21,7 @@ pub fn runtime_lacks_gpu(evidence: &Evidence) -> Option<Finding> {
     if !cell.outcome.is_failure() || agent_of(cell).is_some() || blames_driver {
         return None;
     }
-    let TargetId { processor, .. } = cell.axes.gpu.parse().ok()?;
+    let processor = cell.axes.gpu()?.processor.clone();
     let chip = target::generic_members(&processor).first().copied().unwrap_or(&processor);
     let agents = cell.details.runtime.iter().flat_map(|runtime| &runtime.agents);
     let agents = agents.map(|agent| &agent.name).join(", ");

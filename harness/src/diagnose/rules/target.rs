@@ -4,9 +4,9 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::target::{self, Processor, TargetId};
 
 use super::load::was_refused;
+use crate::axis::Axis;
 use crate::diagnose::evidence::Evidence;
 use crate::diagnose::finding::{Certainty, Finding};
-use crate::results::Axis;
 
 /// How ROCr, HIP and OpenMP say that the code's target is not the GPU's.
 const WRONG_TARGET: &[&str] = &[

@@ -2,10 +2,11 @@
 
 use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
 
+use crate::axis::{Axes, Axis};
 use crate::diagnose::neighbours::Neighbours;
 use crate::diagnose::{annotate, causes_of, try_fixes};
 use crate::results::{
-    Agent, Axes, Axis, Cause, Cell, Crash, Object, Outcome, Runtime, Stage, StageRecord, Status,
+    Agent, Cause, Cell, Crash, Object, Outcome, Runtime, Stage, StageRecord, Status,
 };
 
 /// A cell that failed with a sound gfx900 object of version 5, until a test changes that.

@@ -17,7 +17,7 @@ use self::launch::LaunchPlan;
 pub use self::source::{Compiler, Language, Source};
 pub use self::template::{CommandTemplate, Template, read_words};
 use super::document::{Document, Node, Table};
-use crate::results::{Axes, Axis, PROCESSOR};
+use crate::axis::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
 use crate::util::assets;
 
@@ -94,11 +94,13 @@ impl Kernel {
     pub(super) fn requires_llvm(&self, axes: &Axes) -> bool {
         let needs_clang =
             matches!(&self.build, Some(Build::Source(source)) if source.compiler == Compiler::Llvm);
-        let needs_path =
-            needs_clang || self.uses("llvm_path") || (axes.lld.is_none() && self.uses("lld_path"));
-        (needs_path && self.image.is_none())
-            || self.uses("llvm")
-            || (axes.lld.is_none() && self.uses("lld"))
+        // Without a value of its own, `lld` takes that of `llvm`.
+        let lacks_lld = axes.get(Axis::Lld).is_none();
+        let needs_files =
+            needs_clang || self.uses("llvm_path") || (lacks_lld && self.uses("lld_path"));
+        let needs_name = self.uses("llvm") || (lacks_lld && self.uses("lld"));
+        // The kernel's own image supplies the files.
+        needs_name || (needs_files && self.image.is_none())
     }
 
     pub(super) fn shipped(name: &str, store: &Store) -> Result<Self> {
@@ -163,14 +165,14 @@ fn read_build(table: &Table) -> Result<Option<Build>> {
 }
 
 /// `own` is the variable that only this command has.
-fn read_command(table: &Table, node: Node, own: Option<&str>) -> Result<CommandTemplate> {
+fn read_command(table: &Table, node: Node, own: Option<&'static str>) -> Result<CommandTemplate> {
     let paths = ["rocm_path", "llvm_path", "lld_path", "device_libs_path"];
     let setup_dir = table.get("setup").map(|_| "setup_dir");
     CommandTemplate::read(node, &variables_and(paths.into_iter().chain(setup_dir).chain(own)))
 }
 
 /// The variables that every template has, and these.
-fn variables_and<'a>(others: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    let of_cell = Axis::ALL.map(Axis::name).into_iter().chain([PROCESSOR]);
+fn variables_and(others: impl IntoIterator<Item = &'static str>) -> Vec<String> {
+    let of_cell = Axis::all().map(Axis::name).chain([PROCESSOR]);
     of_cell.chain(others).map(String::from).collect()
 }

@@ -9,13 +9,13 @@ use serde_json::json;
 
 use super::facts;
 use super::pool::{Pool, Ref};
-use crate::axis::version;
+use crate::axis::{Axis, version};
 use crate::report::grid::{self, Mark};
 use crate::report::history::minute;
 use crate::report::{Report, causes};
 use crate::results::diff::{Change, Kind};
 use crate::results::standing::{self, Standing};
-use crate::results::{Axis, Cell, Device, Run, StageRecord};
+use crate::results::{Cell, Device, Run, StageRecord};
 use crate::util::text::escape::shown_shell;
 
 /// Commands and logs are kept, the worst cells' first, while the page stays below this size.
@@ -114,7 +114,7 @@ fn facets(standings: &[Standing], changes: &Changes, run: &Run) -> Vec<Facet> {
             .with_flag("--engine", |name| !name.is_empty()),
         facet(standings, "change", first_change),
     ];
-    Axis::ALL.into_iter().map(of_axis).chain(rest).collect()
+    Axis::all().map(of_axis).chain(rest).collect()
 }
 
 fn facet(

@@ -1,0 +1,270 @@
+//! The one description of each axis. A new axis is a variant of [`Axis`] and a row in `description`.
+
+use std::ops::RangeInclusive;
+
+use rocmatrix::amdgpu::code_object::NEWEST_VERSION;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
+
+use super::release_name::ReleaseKind;
+
+pub const CODE_OBJECT_VERSIONS: RangeInclusive<u8> = 2..=NEWEST_VERSION;
+
+// Ids and tables list the axes in this order, so the present ones cannot be reordered. An axis comes
+// after the one that it follows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Display, EnumString, IntoStaticStr, VariantArray, VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Axis {
+    Rocm,
+    Llvm,
+    Lld,
+    DeviceLibs,
+    Target,
+    Gpu,
+    CodeObject,
+    Loader,
+    Kernel,
+}
+
+struct Description {
+    title: &'static str,
+    long_flag: &'static str,
+    help: &'static str,
+    example: &'static str,
+    value_type: ValueType,
+    default: AxisDefault,
+    /// What stands before the value in a cell's id. Results are merged by id, so it cannot change.
+    id_prefix: &'static str,
+}
+
+/// What the values on an axis are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ValueType {
+    Release(ReleaseKind),
+    /// A target ID, such as `gfx90a:xnack-`.
+    Target,
+    CodeObjectVersion,
+    /// One of a fixed list of words.
+    OneOf(&'static [&'static str]),
+    /// The name of a shipped kernel, or of one that the matrix defines.
+    Kernel,
+}
+
+/// The value that a cell has if the matrix gives none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AxisDefault {
+    /// There is none, so the matrix must give one.
+    Required,
+    /// The cell has no value on this axis.
+    LeftOut,
+    Fixed(&'static str),
+    /// The cell's value on another axis.
+    Follows(Axis),
+}
+
+impl Axis {
+    fn description(self) -> Description {
+        match self {
+            Self::Rocm => Description {
+                title: "ROCm",
+                long_flag: "rocm",
+                help: "ROCm releases, such as 6.1,6.3 or 6.0..6.3",
+                example: "6.3",
+                value_type: ValueType::Release(ReleaseKind::Rocm),
+                default: AxisDefault::Required,
+                id_prefix: "rocm-",
+            },
+            Self::Llvm => Description {
+                title: "LLVM",
+                long_flag: "llvm",
+                help: "LLVM releases, such as 17,19 or 15..22",
+                example: "19",
+                value_type: ValueType::Release(ReleaseKind::Llvm),
+                default: AxisDefault::LeftOut,
+                id_prefix: "_llvm-",
+            },
+            Self::Lld => Description {
+                title: "lld",
+                long_flag: "lld",
+                help: "Releases of lld [default: the cell's LLVM]",
+                example: "19",
+                value_type: ValueType::Release(ReleaseKind::Llvm),
+                default: AxisDefault::Follows(Self::Llvm),
+                id_prefix: "_lld-",
+            },
+            Self::DeviceLibs => Description {
+                title: "device libraries",
+                long_flag: "device-libs",
+                help: "ROCm releases to take the device libraries from [default: the cell's ROCm]",
+                example: "6.3",
+                value_type: ValueType::Release(ReleaseKind::Rocm),
+                default: AxisDefault::Follows(Self::Rocm),
+                id_prefix: "_libs-",
+            },
+            Self::Target => Description {
+                title: "target",
+                long_flag: "target",
+                help: "Targets to compile for, such as gfx900,gfx90a:xnack- or native",
+                example: "gfx90a",
+                value_type: ValueType::Target,
+                default: AxisDefault::Required,
+                id_prefix: "_",
+            },
+            Self::Gpu => Description {
+                title: "GPU",
+                long_flag: "gpu",
+                help: "Chips to run on [default: the cell's target]",
+                example: "gfx90a",
+                value_type: ValueType::Target,
+                default: AxisDefault::Follows(Self::Target),
+                id_prefix: "_on-",
+            },
+            Self::CodeObject => Description {
+                title: "code object",
+                long_flag: "code-object",
+                help: "Code object versions: 2 to 6, or default",
+                example: "5",
+                value_type: ValueType::CodeObjectVersion,
+                default: AxisDefault::Fixed("default"),
+                id_prefix: "_v",
+            },
+            Self::Loader => Description {
+                title: "loader",
+                long_flag: "loader",
+                help: "Calls to load with: hsa, hsa-legacy or hip",
+                example: "hsa",
+                value_type: ValueType::OneOf(&["hsa", "hsa-legacy", "hip"]),
+                default: AxisDefault::Fixed("hsa"),
+                id_prefix: "_",
+            },
+            Self::Kernel => Description {
+                title: "kernel",
+                long_flag: "kernel",
+                help: "Kernels, shipped or the matrix's own",
+                example: "saxpy",
+                value_type: ValueType::Kernel,
+                default: AxisDefault::Required,
+                id_prefix: "_",
+            },
+        }
+    }
+
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> + Clone {
+        <Self as VariantArray>::VARIANTS.iter().copied()
+    }
+
+    /// As in `matrix.toml`, `results.json` and a command's template.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The name in a heading or a sentence.
+    pub fn title(self) -> &'static str {
+        self.description().title
+    }
+
+    /// Such as `LLVM 19`. A target or a kernel needs no title.
+    pub fn heading(self, name: &str) -> String {
+        match self {
+            Self::Target | Self::Kernel => name.to_owned(),
+            _ => format!("{} {name}", self.title()),
+        }
+    }
+
+    /// The flag that replaces this axis, without its dashes.
+    pub fn long_flag(self) -> &'static str {
+        self.description().long_flag
+    }
+
+    pub fn flag(self) -> String {
+        format!("--{}", self.long_flag())
+    }
+
+    pub fn help(self) -> &'static str {
+        self.description().help
+    }
+
+    /// A value to show in a message, quoted as in `matrix.toml`.
+    pub fn example(self) -> String {
+        format!("\"{}\"", self.description().example)
+    }
+
+    pub fn value_type(self) -> ValueType {
+        self.description().value_type
+    }
+
+    pub fn default(self) -> AxisDefault {
+        self.description().default
+    }
+
+    pub(super) fn id_prefix(self) -> &'static str {
+        self.description().id_prefix
+    }
+
+    /// The axis whose value this one takes by default, as `lld` takes that of `llvm`.
+    pub fn leader(self) -> Option<Self> {
+        match self.default() {
+            AxisDefault::Follows(leader) => Some(leader),
+            AxisDefault::Required | AxisDefault::LeftOut | AxisDefault::Fixed(_) => None,
+        }
+    }
+
+    pub fn followers(self) -> impl Iterator<Item = Self> {
+        Self::all().filter(move |other| other.leader() == Some(self))
+    }
+
+    pub fn is_required(self) -> bool {
+        self.default() == AxisDefault::Required
+    }
+
+    /// Every report is laid out by the main axes. The others appear only where a matrix varies them.
+    pub fn is_main(self) -> bool {
+        matches!(self, Self::Rocm | Self::Llvm | Self::Target | Self::Kernel)
+    }
+
+    /// Whether a cell may have no value here.
+    pub fn can_be_left_out(self) -> bool {
+        self.default() == AxisDefault::LeftOut || self.leader().is_some_and(Self::can_be_left_out)
+    }
+
+    /// Whether the values run from old to new, so that `bisect` can search them.
+    pub fn is_ordered(self) -> bool {
+        match self.value_type() {
+            ValueType::Release(_) | ValueType::CodeObjectVersion => true,
+            ValueType::Target | ValueType::OneOf(_) | ValueType::Kernel => false,
+        }
+    }
+
+    pub fn release_kind(self) -> Option<ReleaseKind> {
+        match self.value_type() {
+            ValueType::Release(kind) => Some(kind),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_axis_follows_an_earlier_one_with_the_same_values() {
+        for axis in Axis::all() {
+            let Some(leader) = axis.leader() else { continue };
+            assert!(leader < axis, "{axis}");
+            assert_eq!(leader.value_type(), axis.value_type(), "{axis}");
+        }
+    }
+
+    #[test]
+    fn the_flag_and_the_stored_key_are_spelled_like_the_name() {
+        for axis in Axis::all() {
+            assert_eq!(axis.long_flag(), axis.name().replace('_', "-"));
+            assert_eq!(serde_json::to_value(axis).unwrap(), axis.name());
+        }
+    }
+}
