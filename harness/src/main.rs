@@ -19,6 +19,7 @@ mod schedule;
 mod slurm;
 mod store;
 mod util;
+mod verdict;
 
 fn main() -> std::process::ExitCode {
     cli::main().into()

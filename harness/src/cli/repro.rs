@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
     #[command(flatten)]
-    options: pipeline::Options,
+    options: pipeline::PipelineOptions,
 }
 
 pub fn main(args: Args) -> Result<Exit> {
@@ -69,7 +69,8 @@ pub fn main(args: Args) -> Result<Exit> {
     let timeout =
         args.options.timeout.or_else(|| pipeline::parse_seconds(&flag("--timeout")?).ok());
     let engine = engine::Flag { engine: engine_for(cell, args.options.engine.engine) };
-    let pipeline = pipeline::Options { device, engine, timeout, no_cache: true, ..args.options };
+    let pipeline =
+        pipeline::PipelineOptions { device, engine, timeout, no_cache: true, ..args.options };
     let options =
         schedule::Options { pipeline, jobs: None, retries: 0, runner: cell.runner.clone() };
     let file = results::file_in(&args.results);

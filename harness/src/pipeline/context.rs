@@ -1,22 +1,23 @@
 //! What all the cells of a run share.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{self, Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::launch::Launch;
 use rocmatrix::amdgpu::messages::agent::{Finished, Step};
 use tempfile::TempDir;
 
-use super::cache::Cache;
+use super::build::BuildCache;
 use super::environment::Env;
-use super::options::Options;
+use super::execute::KnownGoodRuntimes;
+use super::options::PipelineOptions;
+use crate::axis::{Axes, Axis};
 use crate::device::Devices;
 use crate::engine::{ContainerSpec, Engine};
 use crate::matrix::{Build, Kernel, Plan};
-use crate::release::{Releases, Rocm};
+use crate::release::Releases;
 use crate::results::Object;
 use crate::store::Store;
 use crate::util::memo::Memo;
@@ -24,16 +25,10 @@ use crate::util::memo::Memo;
 /// The file in a step's folder that tells the probe what to do.
 pub const REQUEST: &str = "request.json";
 
-/// Is shown each step just before it runs.
-pub type Observer = Box<dyn Fn(&ContainerSpec, &Step) + Send + Sync>;
+/// Is called with each step just before it runs. `repro` learns the commands this way.
+pub type StepObserver = Box<dyn Fn(&ContainerSpec, &Step) + Send + Sync>;
 
-/// A runtime, with the variables under which it is used.
-#[derive(Clone)]
-pub struct Witness {
-    pub rocm: Arc<Rocm>,
-    pub env: Env,
-}
-
+/// The plan, the releases, the devices, the engine and the caches of one run.
 pub struct RunContext {
     pub plan: Plan,
     pub releases: Releases,
@@ -42,20 +37,20 @@ pub struct RunContext {
     pub store: Store,
     /// Where logs and code objects go.
     pub out: PathBuf,
-    pub options: Options,
-    pub observer: Option<Observer>,
-    pub(super) cache: Cache,
+    pub options: PipelineOptions,
+    pub observer: Option<StepObserver>,
+    pub(super) cache: BuildCache,
     /// The objects that are in `out`, by digest.
-    pub(super) objects: Memo<String, Object>,
-    /// The runtime that last passed on each GPU, by node.
-    pub(super) witnesses: Mutex<HashMap<u32, Witness>>,
+    pub(super) published_objects: Memo<String, Object>,
+    pub(super) known_good_runtimes: KnownGoodRuntimes,
     launches: Memo<String, Option<Launch>>,
-    /// The one folder that a step can write to. It goes last, after the containers that mount it.
+    /// The one folder that a step can write to. As the last field, it is removed only after the
+    /// containers that mount it have stopped.
     scratch: TempDir,
 }
 
 impl RunContext {
-    pub fn open(plan: Plan, store: Store, options: &Options, out: &Path) -> Result<Self> {
+    pub fn open(plan: Plan, store: Store, options: &PipelineOptions, out: &Path) -> Result<Self> {
         let engine = Arc::new(Engine::open(options.engine.engine, &store, plan.engine.clone())?);
         let releases =
             Releases::open(&store, engine.clone(), &plan.releases, options.releases.clone())?;
@@ -68,9 +63,9 @@ impl RunContext {
             engine,
             out: out.to_owned(),
             options: options.clone(),
-            cache: Cache::new(store.builds(), path::absolute(out)?, !options.no_cache),
-            objects: Memo::new(),
-            witnesses: Mutex::default(),
+            cache: BuildCache::new(store.builds(), path::absolute(out)?, !options.no_cache),
+            published_objects: Memo::new(),
+            known_good_runtimes: KnownGoodRuntimes::default(),
             observer: None,
             launches: Memo::new(),
             scratch: store.scratch()?,
@@ -83,7 +78,7 @@ impl RunContext {
         self.scratch.path()
     }
 
-    /// A digest of each file and folder that the kernel is said to be made from.
+    /// A digest of each file and folder that the kernel is made from, as far as the matrix says.
     pub fn input_digests(&self, kernel: &Kernel) -> Vec<String> {
         let built_from = match &kernel.build {
             Some(Build::Source(source)) => Some(&source.file),
@@ -128,7 +123,9 @@ impl RunContext {
     }
 
     /// The kernel's arguments, whose buffers are written out once in a run.
-    pub(super) fn launch(&self, name: &str, kernel: &Kernel) -> Result<Option<Launch>> {
-        self.launches.get(name.to_owned(), || kernel.launch(&self.scratch()?.keep()))
+    pub(super) fn launch(&self, axes: &Axes) -> Result<Option<Launch>> {
+        let kernel = self.plan.kernel_of(axes);
+        self.launches
+            .get(axes.name(Axis::Kernel).to_owned(), || kernel.launch(&self.scratch()?.keep()))
     }
 }

@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 pub type Env = BTreeMap<String, String>;
 
-/// Variables that hold a list, which are joined where others are replaced.
+/// Variables that hold a list with colons between its items.
 const LISTS: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES"];
 
-/// For our own steps, which inherit nothing.
+/// The environment of our own steps, which inherit nothing from the user.
 pub fn clean(library_dirs: &[impl AsRef<Path>], scratch: &Path) -> Env {
     let mut env = Env::from([
         ("LC_ALL".to_owned(), "C".to_owned()),
@@ -32,9 +32,10 @@ pub fn prepend(env: &mut Env, name: &str, paths: &[impl AsRef<Path>]) {
 /// the virtual GPU stay in front.
 pub fn overlay(env: &mut Env, settings: &Env) {
     for (name, value) in settings {
-        match env.get_mut(name).filter(|_| LISTS.contains(&name.as_str())) {
-            Some(list) => *list = format!("{list}:{value}"),
-            None => drop(env.insert(name.clone(), value.clone())),
-        }
+        let value = match env.get(name) {
+            Some(list) if LISTS.contains(&name.as_str()) => format!("{list}:{value}"),
+            _ => value.clone(),
+        };
+        env.insert(name.clone(), value);
     }
 }

@@ -1,87 +1,75 @@
-//! One cell, from its source to its verdict.
+//! Runs one cell, in four parts:
 //!
-//! A cell has two halves, so that the scheduler can queue the second behind a GPU: [`build`] makes
-//! the code object with the cell's LLVM, and [`Built::execute`] hands it to the cell's ROCm.
+//! 1. `build` makes the code object with the cell's LLVM.
+//! 2. `execute` hands it to the cell's ROCm on a GPU, and notes what happens.
+//! 3. `verdict::classify` decides what that means.
+//! 4. `record` turns all of it into the stored cell.
+//!
+//! The first part has a function of its own, so that the scheduler can queue the rest behind a GPU.
 
-mod cache;
-mod comgr;
-mod commands;
+mod build;
+mod cell_run;
+mod command;
 mod context;
-mod device_libs;
 mod environment;
-mod evidence;
-mod flags;
-mod gpu;
-mod halt;
-mod health;
-mod hip;
-mod ir;
-mod llvm;
-mod mounts;
-mod object;
+mod execute;
 mod options;
-mod probe;
-mod program;
-mod source;
-mod step;
-mod toolbox;
-mod unstartable;
-mod user_command;
-mod work;
+mod record;
+mod releases;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use self::build::BuildError;
+pub use self::build::OBJECT;
+use self::cell_run::CellRun;
 pub use self::context::{REQUEST, RunContext};
-use self::halt::{Flow, Halt};
-pub use self::object::NAME as OBJECT;
-pub use self::options::{Options, parse_seconds};
-use self::work::Work;
+pub use self::options::{PipelineOptions, parse_seconds};
 use crate::axis::Axes;
 use crate::device::Route;
-use crate::matrix::Build;
 use crate::results::{Cell, Outcome};
+use crate::util::interrupt;
+use crate::verdict::{self, Ending, Observation};
 
-/// Whether a failure that is already known may stand in for running a build step.
+/// A retry runs a build step again even if the cache holds its failure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Attempt {
+pub enum AttemptKind {
     First,
     Retry,
 }
 
-/// A cell whose first half is over, well or badly.
-pub struct Built<'a> {
-    work: Work<'a>,
-    route: Flow<Route>,
+/// A cell whose build is over, whether or not it worked.
+pub struct BuiltCell<'a> {
+    run: CellRun<'a>,
+    /// Where the cell will run, or how it has already ended.
+    route: Result<Route, Ending>,
 }
 
-pub fn build<'a>(context: &'a RunContext, axes: &Axes, attempt: Attempt) -> Result<Built<'a>> {
-    let mut work = Work::new(context, axes, attempt == Attempt::Retry)?;
-    let route = match context.devices.route(&work.gpu) {
-        Route::Absent(reason) => Err(Halt::verdict(Outcome::Skip, None, reason)),
-        Route::Unusable(reason) => Err(Halt::verdict(Outcome::Error, None, reason)),
-        route => make_object(&mut work).map(|()| route),
+pub fn build<'a>(
+    context: &'a RunContext,
+    axes: &Axes,
+    attempt: AttemptKind,
+) -> Result<BuiltCell<'a>> {
+    let mut run = CellRun::new(context, axes, attempt)?;
+    let route = route_and_build(&mut run);
+    Ok(BuiltCell { run, route })
+}
+
+fn route_and_build(run: &mut CellRun) -> Result<Route, Ending> {
+    let route = match run.context.devices.route(&run.gpu) {
+        Route::Absent(reason) => return Err(Ending::GpuAbsent(reason)),
+        Route::Unusable(reason) => return Err(Ending::HarnessError(reason)),
+        route => route,
     };
-    Ok(Built { work, route })
-}
-
-fn make_object(work: &mut Work<'_>) -> Flow<()> {
-    let kernel = work.kernel;
-    if let Some(setup) = &kernel.setup {
-        commands::set_up(work, setup)?;
+    match (build::build(run), route) {
+        (Err(BuildError::Failed(failure)), _) => Err(Ending::Failed(failure)),
+        (Err(BuildError::Harness(error)), _) => Err(harness_error(&error)),
+        (Ok(()), Route::NoDevice(reason)) => Err(Ending::OnlyBuilt(reason)),
+        (Ok(()), route) => Ok(route),
     }
-    let object = match &kernel.build {
-        Some(Build::Source(source)) => source::build(work, source)?,
-        Some(Build::Command(command)) => commands::compile(work, command)?,
-        Some(Build::Object(file)) => {
-            work.context.cache.artifact(file).context("cannot read the code object")?
-        }
-        None => return Ok(()),
-    };
-    object::keep(work, object)
 }
 
-impl Built<'_> {
-    /// The GPUs, by node, of which this cell will wait for one.
+impl BuiltCell<'_> {
+    /// The nodes of the real GPUs that can run this cell. It will wait until one of them is free.
     pub fn awaited_gpus(&self) -> Option<&[u32]> {
         match &self.route {
             Ok(Route::Hardware(nodes)) => Some(nodes),
@@ -90,15 +78,21 @@ impl Built<'_> {
     }
 
     /// A failed cell is a result. `Err` means an interruption, or output that cannot be written.
-    pub fn execute(self) -> Result<Cell> {
-        let Self { mut work, route } = self;
-        let flow = route.and_then(|route| match (route, &work.kernel.run) {
-            (Route::NoDevice(reason), _) => {
-                Err(Halt::verdict(Outcome::Partial, work.cell.stage, reason))
-            }
-            (_, Some(command)) => program::run(&mut work, command),
-            (_, None) => probe::run(&mut work),
-        });
-        work.finish(flow)
+    pub fn finish(self) -> Result<Cell> {
+        let Self { mut run, route } = self;
+        let executed =
+            route.and_then(|_| execute::execute(&mut run).map_err(|error| harness_error(&error)));
+        let observation =
+            executed.unwrap_or_else(|ending| Observation::new(ending, run.last_completed));
+        let verdict = verdict::classify(&observation);
+        if verdict.outcome != Outcome::Pass {
+            // The interruption may be what stopped the cell, so it is left for `--resume`.
+            interrupt::check()?;
+        }
+        record::record(run, observation, verdict)
     }
+}
+
+fn harness_error(error: &anyhow::Error) -> Ending {
+    Ending::HarnessError(format!("{error:#}"))
 }

@@ -10,7 +10,7 @@ const MAX_TIMEOUT_SECONDS: f64 = 7.0 * 24.0 * 3600.0;
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "pipeline-options")]
-pub struct Options {
+pub struct PipelineOptions {
     /// What loads and runs the kernel; `auto` takes a matching GPU, else the virtual one
     #[arg(long, value_enum, default_value = "auto")]
     pub device: device::Mode,
@@ -26,10 +26,11 @@ pub struct Options {
     pub releases: release::Options,
 }
 
-impl Options {
+impl PipelineOptions {
     /// For a process that only submits the cells, and so needs no GPU and no engine.
     pub fn leave_to_other_machines(&mut self) {
-        (self.device, self.engine.engine) = (device::Mode::None, engine::Choice::Host);
+        self.device = device::Mode::None;
+        self.engine.engine = engine::Choice::Host;
     }
 
     pub fn stage_timeout(&self) -> Duration {

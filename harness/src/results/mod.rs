@@ -14,9 +14,10 @@ pub mod variants;
 
 pub use brief::Brief;
 pub use details::{
-    Agent, Attempt, Crash, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup, TriedFix,
+    Agent, Attempt, Crash, Details, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup,
+    TriedFix,
 };
 pub use file::{FILE_NAME, JOURNAL, file_in, read, to_json};
-pub use format::{Cell, FORMAT, Results, Run, Shard};
+pub use format::{Cell, FORMAT, Results, Run, Shard, default_runner};
 pub use merge::merge;
 pub use outcome::{Cause, Device, Outcome, Stage, Status};

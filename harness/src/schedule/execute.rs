@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::session::{Session, pool};
 use crate::axis::Axes;
-use crate::pipeline::Built;
+use crate::pipeline::BuiltCell;
 use crate::results::Cell;
 use crate::util::interrupt;
 
@@ -56,7 +56,7 @@ struct GpuQueues<'scope, 'env> {
     session: &'env Session,
     scope: &'scope Scope<'scope, 'env>,
     results: Sender<Result<Cell>>,
-    senders: Mutex<HashMap<Vec<u32>, Sender<Built<'env>>>>,
+    senders: Mutex<HashMap<Vec<u32>, Sender<BuiltCell<'env>>>>,
 }
 
 impl<'env> GpuQueues<'_, 'env> {
@@ -79,7 +79,7 @@ impl<'env> GpuQueues<'_, 'env> {
         Ok(())
     }
 
-    fn queue_for(&self, nodes: Vec<u32>) -> Result<Sender<Built<'env>>> {
+    fn queue_for(&self, nodes: Vec<u32>) -> Result<Sender<BuiltCell<'env>>> {
         let mut senders = self.senders.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(sender) = senders.get(&nodes) {
             return Ok(sender.clone());

@@ -5,7 +5,6 @@ pub mod gates;
 mod journal;
 mod output;
 mod rerun;
-mod retries;
 mod run;
 mod session;
 

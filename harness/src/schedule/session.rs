@@ -10,21 +10,21 @@ use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::retries;
 use crate::axis::{Axes, Axis};
 use crate::device::Route;
 use crate::diagnose;
 use crate::matrix::Plan;
-use crate::pipeline::{self, Attempt, Built, RunContext};
+use crate::pipeline::{self, AttemptKind, BuiltCell, RunContext};
 use crate::release::{Need, Part};
 use crate::results::{Cell, Outcome};
 use crate::store::Store;
+use crate::verdict::attempts;
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "schedule-options")]
 pub struct Options {
     #[command(flatten)]
-    pub pipeline: pipeline::Options,
+    pub pipeline: pipeline::PipelineOptions,
     /// How many cells to work on at once [default: the number of CPUs]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub jobs: Option<u16>,
@@ -108,15 +108,15 @@ impl Session {
         self.options.jobs.map_or_else(cpus, usize::from)
     }
 
-    pub(super) fn start(&self, axes: &Axes) -> Result<Built<'_>> {
-        pipeline::build(&self.context, axes, Attempt::First)
+    pub(super) fn start(&self, axes: &Axes) -> Result<BuiltCell<'_>> {
+        pipeline::build(&self.context, axes, AttemptKind::First)
     }
 
-    pub(super) fn finish(&self, built: Built) -> Result<Cell> {
-        let first = built.execute()?;
+    pub(super) fn finish(&self, built: BuiltCell) -> Result<Cell> {
+        let first = built.finish()?;
         let axes = first.axes.clone();
-        let again = || pipeline::build(&self.context, &axes, Attempt::Retry)?.execute();
-        let mut cell = retries::settle(first, self.options.retries, again)?;
+        let again = || pipeline::build(&self.context, &axes, AttemptKind::Retry)?.finish();
+        let mut cell = attempts::with_retries(first, self.options.retries, again)?;
         cell.runner.clone_from(&self.options.runner);
         Ok(cell)
     }

@@ -1,5 +1,8 @@
 //! Prepares one of the user's commands: its releases, its variables, and where it runs.
 
+pub mod mounts;
+mod start_hint;
+
 use std::collections::BTreeMap;
 use std::env;
 use std::io::ErrorKind;
@@ -10,30 +13,33 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rocmatrix::amdgpu::messages::agent::Step;
+use rocmatrix::amdgpu::messages::probe::Loader;
 
-use super::cache::Cache;
-use super::context::RunContext;
+pub use self::start_hint::start_hint;
+use super::build::BuildCache;
 use super::environment::{self, Env};
-use super::mounts;
-use super::work::Work;
 use crate::axis::Axis;
 use crate::device;
 use crate::engine::ContainerSpec;
 use crate::matrix::CommandTemplate;
+use crate::pipeline::cell_run::CellRun;
+use crate::pipeline::context::RunContext;
 use crate::release::{DeviceLibs, Installed, Llvm, Releases, Rocm, Tool};
 use crate::util::digest;
 
-/// The releases that a command is given even if it does not name them.
+/// Which key of a kernel holds the command. This decides the releases that it gets without naming
+/// them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    /// None, so that it runs once for each distinct expansion.
+pub enum CommandRole {
+    /// Gets none, so that it runs only once for each distinct expansion of its arguments.
     Setup,
-    /// LLVM and lld.
+    /// Gets LLVM and lld.
     Compile,
-    /// ROCm and LLVM.
+    /// Gets ROCm and LLVM.
     Run,
 }
 
+/// A command with its releases installed, ready to be expanded and run.
 pub struct UserCommand<'a> {
     template: &'a CommandTemplate,
     dir: &'a Path,
@@ -47,48 +53,34 @@ pub struct UserCommand<'a> {
 
 impl<'a> UserCommand<'a> {
     pub fn new(
-        work: &mut Work<'a>,
+        run: &mut CellRun<'a>,
         template: &'a CommandTemplate,
-        purpose: Purpose,
+        role: CommandRole,
     ) -> Result<Self> {
-        let has_llvm = work.cell.axes.get(Axis::Llvm).is_some() || work.kernel.image.is_some();
-        let names = |axis: &str| template.uses(axis) || template.uses(&format!("{axis}_path"));
-        let llvm = match purpose {
-            Purpose::Setup if has_llvm && names("llvm") => Some(work.llvm(Releases::llvm_dev)?),
-            // What `setup` built may need the same libraries when it runs.
-            Purpose::Compile | Purpose::Run
-                if work.cell.axes.get(Axis::Llvm).is_some() || names("llvm") =>
-            {
-                let is_dev =
-                    work.kernel.setup.as_ref().is_some_and(|setup| setup.uses("llvm_path"));
-                Some(work.llvm(if is_dev { Releases::llvm_dev } else { Releases::llvm })?)
-            }
-            _ => None,
-        };
-        let wants_lld = template.uses("lld_path")
-            || (purpose == Purpose::Compile && work.cell.axes.get(Axis::Lld).is_some());
-        let lld = wants_lld.then(|| work.lld()).transpose()?;
-        let wants_rocm = purpose == Purpose::Run || template.uses("rocm_path");
-        let get_rocm =
-            if work.cell.axes.name(Axis::Loader) == "hip" { Releases::hip } else { hip_if_any };
-        let rocm = wants_rocm.then(|| work.rocm(get_rocm)).transpose()?;
+        let llvm = llvm_for(run, template, role)?;
+        let has_lld = run.axes.get(Axis::Lld).is_some();
+        let wants_lld = template.uses("lld_path") || (role == CommandRole::Compile && has_lld);
+        let lld = if wants_lld { Some(run.lld()?) } else { None };
+        let wants_rocm = template.uses("rocm_path") || role == CommandRole::Run;
+        let get_rocm = if run.axes.loader() == Loader::Hip { Releases::hip } else { hip_if_any };
+        let rocm = if wants_rocm { Some(run.rocm(get_rocm)?) } else { None };
         let device_libs =
-            template.uses("device_libs_path").then(|| work.device_libs()).transpose()?;
+            if template.uses("device_libs_path") { Some(run.device_libs()?) } else { None };
 
         let mut command = Self {
             template,
-            dir: &work.kernel.dir,
-            variables: work.cell.axes.variables(),
+            dir: &run.kernel.dir,
+            variables: run.axes.variables(),
             rocm,
             llvm,
             lld,
             device_libs,
             container: ContainerSpec::default(),
         };
-        command.container = command.find_container(work)?;
-        command.name_paths(work);
-        work.enter(&command.container);
-        work.cell.details.image = command.container.image.as_ref().map(|image| image.id.clone());
+        command.container = command.find_container(run)?;
+        command.set_release_paths(run);
+        run.use_container(&command.container);
+        run.used.image = command.container.image.as_ref().map(|image| image.id.clone());
         Ok(command)
     }
 
@@ -96,33 +88,33 @@ impl<'a> UserCommand<'a> {
         self.variables.insert(variable, path.display().to_string());
     }
 
-    /// A key for the cache, to be taken while the paths that vary by run are still placeholders.
-    /// Also says whether it covers all that the command reads.
-    pub fn key(&self, work: &Work) -> Result<(String, bool)> {
-        let cache = &work.context.cache;
+    /// Call this while the paths that differ from run to run are still placeholders. The key covers
+    /// all that the command reads only if the kernel lists its `inputs`.
+    pub fn cache_key(&self, run: &CellRun) -> Result<String> {
+        let cache = &run.context.cache;
         let argv = self.template.expand(&self.variables)?;
         let program = argv.first().and_then(|program| self.program_identity(cache, program));
-        let inputs = work.kernel.inputs.iter().flatten().map(|path| cache.tree_digest(path));
+        let inputs = run.kernel.inputs.iter().flatten().map(|path| cache.tree_digest(path));
         let inputs = (inputs.collect::<Result<Vec<_>>>()?, program);
         let releases: Vec<_> = self.releases().map(|release| &release.identity).collect();
         let libs = self.device_libs.as_ref().map(|libs| &libs.identity);
         let image = self.container.image.as_ref().map(|image| &image.id);
-        let env = &work.cell.details.env;
-        // A setup's folder is named by its key.
-        let key = cache.key(&(argv, self.dir, inputs, releases, libs, image, env, &work.setup_dir));
-        Ok((key, work.kernel.inputs.is_some()))
+        let env = &run.env;
+        // A setup's folder is named by its key, so the path stands for all that went into the setup.
+        let setup = &run.setup_dir;
+        Ok(cache.key(&(argv, self.dir, inputs, releases, libs, image, env, setup)))
     }
 
-    /// `runtime_env` is what selects the GPU. It goes under the matrix's own variables.
-    pub fn step(&self, work: &Work, runtime_env: &Env, timeout: Duration) -> Result<Step> {
-        let context = work.context;
+    /// `runtime_env` selects the GPU. The matrix's own variables override it.
+    pub fn step(&self, run: &CellRun, runtime_env: &Env, timeout: Duration) -> Result<Step> {
+        let context = run.context;
         // The user's commands need their `PATH`, `CC`, virtual environment and so on.
         let mut env = context.environment(&self.container)?;
         env.retain(|name, _| !device::falsifies(name));
         if self.container.image.is_some() {
             // The image's home, if it has one, belongs to another user.
             env.insert("HOME".into(), context.run_folder("home")?.display().to_string());
-            // The image may have no name for the user's number either.
+            // The image may not know the user's id, so the name is passed in.
             let is_name = |name: &str| ["USER", "LOGNAME"].contains(&name);
             let is_proxy =
                 |name: &str| self.container.network && name.to_lowercase().ends_with("_proxy");
@@ -141,18 +133,20 @@ impl<'a> UserCommand<'a> {
             env.insert("ROCM_PATH".into(), rocm.installed.prefix.display().to_string());
         }
         environment::overlay(&mut env, runtime_env);
-        environment::overlay(&mut env, &work.cell.details.env);
+        environment::overlay(&mut env, &run.env);
         let argv = self.template.expand(&self.variables)?;
         Ok(Step { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None })
     }
 
     /// The program is an input whether or not it is listed. One in an image has no file here, and
     /// is covered by the image's id.
-    fn program_identity(&self, cache: &Cache, program: &str) -> Option<String> {
-        let search_path = env::var_os("PATH").filter(|_| self.container.image.is_none());
-        let folders = match program.contains('/') {
-            true => vec![self.dir.to_owned()],
-            false => env::split_paths(&search_path?).collect(),
+    fn program_identity(&self, cache: &BuildCache, program: &str) -> Option<String> {
+        let folders = if program.contains('/') {
+            vec![self.dir.to_owned()]
+        } else if self.container.image.is_none() {
+            env::split_paths(&env::var_os("PATH")?).collect()
+        } else {
+            return None;
         };
         let file = folders.iter().map(|folder| folder.join(program)).find(|file| file.is_file())?;
         cache.tree_digest(&file).ok()
@@ -163,9 +157,9 @@ impl<'a> UserCommand<'a> {
         rocm.chain(self.llvm.iter().chain(&self.lld).map(|llvm| &llvm.installed))
     }
 
-    fn find_container(&self, work: &Work) -> Result<ContainerSpec> {
+    fn find_container(&self, run: &CellRun) -> Result<ContainerSpec> {
         let releases: Vec<_> = self.releases().collect();
-        if work.kernel.on_host {
+        if run.kernel.on_host {
             for release in releases {
                 let (version, prefix) = (&release.record.version, release.prefix.display());
                 ensure!(
@@ -175,26 +169,28 @@ impl<'a> UserCommand<'a> {
             }
             return Ok(ContainerSpec::default());
         }
-        let mut container = match work.own_image()? {
+        let mut container = match run.kernel_image()? {
             Some(image) if releases.is_empty() => image.container.clone(),
-            _ => work.context.releases.shared_container(&releases)?,
+            _ => run.context.releases.shared_container(&releases)?,
         };
         let named = mounts::named_by(&self.template.plain_words(), self.dir);
-        container.mounts.extend(mounts::of_kernel(work.kernel, named));
+        container.mounts.extend(mounts::of_kernel(run.kernel, named));
         container.mounts.extend(self.device_libs.iter().map(|libs| libs.dir.clone()));
         Ok(container)
     }
 
-    fn name_paths(&mut self, work: &Work) {
+    fn set_release_paths(&mut self, run: &CellRun) {
         let paths = [
             ("rocm_path", self.rocm.as_ref().map(|rocm| rocm.installed.prefix.clone())),
             ("llvm_path", self.llvm.as_ref().map(|llvm| llvm.installed.prefix.clone())),
             ("lld_path", self.lld.as_ref().map(|lld| lld.installed.prefix.clone())),
             ("device_libs_path", self.device_libs.as_ref().map(|libs| libs.dir.clone())),
-            ("setup_dir", work.setup_dir.clone()),
+            ("setup_dir", run.setup_dir.clone()),
         ];
         for (variable, path) in paths {
-            path.inspect(|path| self.set(variable, path));
+            if let Some(path) = path {
+                self.set(variable, &path);
+            }
         }
     }
 
@@ -215,6 +211,28 @@ impl<'a> UserCommand<'a> {
         let llvm = self.llvm.iter().map(|llvm| llvm.installed.prefix.join("lib"));
         runtime.chain(declared).chain(llvm).collect()
     }
+}
+
+fn llvm_for(
+    run: &mut CellRun,
+    template: &CommandTemplate,
+    role: CommandRole,
+) -> Result<Option<Arc<Llvm>>> {
+    let has_llvm = run.axes.get(Axis::Llvm).is_some();
+    let names_llvm = template.uses("llvm") || template.uses("llvm_path");
+    let setup_builds_against_llvm =
+        run.kernel.setup.as_ref().is_some_and(|setup| setup.uses("llvm_path"));
+    let get = match role {
+        CommandRole::Setup if names_llvm && (has_llvm || run.kernel.image.is_some()) => {
+            Releases::llvm_dev
+        }
+        CommandRole::Setup => return Ok(None),
+        _ if !has_llvm && !names_llvm => return Ok(None),
+        // What `setup` built may need the same libraries when it runs.
+        _ if setup_builds_against_llvm => Releases::llvm_dev,
+        _ => Releases::llvm,
+    };
+    run.llvm(get).map(Some)
 }
 
 /// A program may use HIP whatever the `loader` axis says, but old releases have none.

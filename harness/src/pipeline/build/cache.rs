@@ -1,8 +1,8 @@
 //! Runs each distinct build step once: once in a run, and not at all if an earlier run did.
 //!
-//! A step's key holds the digests of its inputs, not the keys of the steps that made them. So a
-//! change that leaves an intermediate result as it was stops there. Failures are kept too, since
-//! most of a wide grid fails.
+//! A step's key holds the digests of its inputs, not the keys of the steps that made them. So if a
+//! change leaves an intermediate file as it was, the later steps stay cached. Failures are kept too,
+//! since most of a wide grid fails.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -13,12 +13,14 @@ use anyhow::{Context, Result};
 use rocmatrix::amdgpu::messages::agent::{End, Finished};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGABRT, SIGILL, SIGSEGV};
+use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
-use super::halt;
+use crate::pipeline::AttemptKind;
 use crate::results::Stage;
 use crate::util::memo::Memo;
 use crate::util::{digest, files};
+use crate::verdict::process;
 
 const RECORD: &str = "record.json";
 
@@ -30,44 +32,43 @@ pub struct Artifact {
     len: u64,
 }
 
-/// A step that has just run.
-pub struct Ran {
+/// A step that has just run, and is not in the cache yet.
+pub struct FreshStep {
     pub command: Vec<String>,
     pub finished: Finished,
-    /// Where its result is, if it wrote one.
-    pub output: PathBuf,
-    /// The files that it read and that its key does not cover. If they are not known, the step is
-    /// not kept beyond this run.
+    pub scratch: TempDir,
+    /// The name of the file in `scratch` that the step should have written.
+    pub output: &'static str,
+    /// The files that it read and that its key does not cover. With `None`, the step is not kept
+    /// beyond this run.
     pub reads: Option<Vec<PathBuf>>,
 }
 
+/// How a build step ended. The store holds these, so the names of the fields cannot change.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct StepResult {
     pub command: Vec<String>,
     pub finished: Finished,
     pub output: Option<Artifact>,
+    /// The digest that each of [`FreshStep::reads`] had.
     reads: HashMap<PathBuf, String>,
+    /// Whether an earlier cell or run did the work.
+    #[serde(skip)]
+    pub cached: bool,
 }
 
-/// What may stand in for running a step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reuse {
-    AnyResult,
-    OnlySuccess,
-}
-
-pub struct Cache {
+pub struct BuildCache {
     dir: PathBuf,
-    /// The run's output folder, which is no input even if it lies among them.
+    /// The run's output folder. It is left out of a digest even if it lies inside a kernel's `inputs`.
     out: PathBuf,
     /// False under `--no-cache`.
     pub trusts_earlier_runs: bool,
-    steps: Memo<String, Record>,
+    steps: Memo<String, StepResult>,
     files: Memo<PathBuf, Artifact>,
     trees: Memo<PathBuf, String>,
 }
 
-impl Cache {
+impl BuildCache {
     pub fn new(dir: PathBuf, out: PathBuf, trusts_earlier_runs: bool) -> Self {
         Self {
             dir,
@@ -79,7 +80,8 @@ impl Cache {
         }
     }
 
-    /// Names a step by all that could change its result.
+    /// `inputs` is all that could change the step's result. Users' stores are filled under these
+    /// keys, so its JSON must stay the same from release to release.
     pub fn key(&self, inputs: &impl Serialize) -> String {
         digest::key(&(env!("CARGO_PKG_VERSION"), &self.dir, inputs))
     }
@@ -88,23 +90,24 @@ impl Cache {
         self.dir.join(key)
     }
 
-    /// The step's record, and whether it was there already.
-    pub fn step(
+    /// Calls `run_step` unless this run or an earlier one has a result for the key.
+    pub fn get_or_run(
         &self,
         key: String,
-        reuse: Reuse,
-        run: impl FnOnce() -> Result<Ran>,
-    ) -> Result<(Record, bool)> {
+        attempt: AttemptKind,
+        run_step: impl FnOnce() -> Result<FreshStep>,
+    ) -> Result<StepResult> {
         let entry = self.entry(&key);
-        let will_do = |record: &Record| reuse == Reuse::AnyResult || record.succeeded();
+        let is_reusable = |result: &StepResult| attempt == AttemptKind::First || result.succeeded();
         let mut cached = true;
-        let record = self.steps.get_if(key, will_do, || {
-            self.load(&entry).filter(will_do).map(Ok).unwrap_or_else(|| {
-                cached = false;
-                self.save(&entry, run()?).context("cannot write to the build cache")
-            })
+        let result = self.steps.get_if(key, is_reusable, || {
+            if let Some(stored) = self.load(&entry).filter(is_reusable) {
+                return Ok(stored);
+            }
+            cached = false;
+            self.save(&entry, run_step()?).context("cannot write to the build cache")
         })?;
-        Ok((record, cached))
+        Ok(StepResult { cached, ..result })
     }
 
     /// Reads the file once in a run.
@@ -130,26 +133,29 @@ impl Cache {
         })
     }
 
-    fn load(&self, entry: &Path) -> Option<Record> {
+    fn load(&self, entry: &Path) -> Option<StepResult> {
         if !self.trusts_earlier_runs {
             return None;
         }
-        let record: Record = serde_json::from_slice(&fs::read(entry.join(RECORD)).ok()?).ok()?;
+        let record: StepResult =
+            serde_json::from_slice(&fs::read(entry.join(RECORD)).ok()?).ok()?;
         let unchanged = |(path, sha256): (&PathBuf, &String)| {
             self.artifact(path).is_ok_and(|now| now.sha256 == *sha256)
         };
         let valid =
             record.reads.iter().all(unchanged) && record.output.iter().all(Artifact::is_whole);
-        // `cache` prunes by this time.
+        // `cache prune` goes by the time of last use.
         let _ = File::open(entry).and_then(|entry| entry.set_modified(SystemTime::now()));
         valid.then_some(record)
     }
 
     /// Outputs are named by their content, so replacing a record never disturbs a run that has
     /// read the old one.
-    fn save(&self, entry: &Path, ran: Ran) -> Result<Record> {
-        let Ran { command, finished, output, reads } = ran;
-        let mut record = Record { command, finished, output: None, reads: HashMap::new() };
+    fn save(&self, entry: &Path, step: FreshStep) -> Result<StepResult> {
+        let FreshStep { command, finished, scratch, output, reads } = step;
+        let output = scratch.path().join(output);
+        let mut record =
+            StepResult { command, finished, output: None, reads: HashMap::new(), cached: false };
         fs::create_dir_all(entry)?;
         if output.is_file() {
             let made = Artifact::read(&output)?;
@@ -161,12 +167,14 @@ impl Cache {
             }
             record.output = Some(Artifact { path, ..made });
         }
-        if let Some(reads) = reads.filter(|_| is_repeatable(&record.finished)) {
+        if let Some(reads) = reads
+            && is_repeatable(&record.finished)
+        {
             for path in reads {
                 let sha256 = self.artifact(&path)?.sha256;
                 record.reads.insert(path, sha256);
             }
-            let draft = output.with_file_name(RECORD);
+            let draft = scratch.path().join(RECORD);
             fs::write(&draft, serde_json::to_vec(&record)?)?;
             fs::rename(draft, entry.join(RECORD))?;
         }
@@ -174,7 +182,7 @@ impl Cache {
     }
 }
 
-impl Record {
+impl StepResult {
     pub fn succeeded(&self) -> bool {
         self.finished.end == End::Exited(0) && self.output.is_some()
     }
@@ -197,5 +205,5 @@ impl Artifact {
 fn is_repeatable(finished: &Finished) -> bool {
     let by_itself =
         matches!(finished.end, End::Exited(_) | End::Signalled(SIGABRT | SIGSEGV | SIGILL));
-    by_itself && halt::machine_fault(Stage::Compile, finished).is_none()
+    by_itself && process::machine_fault(Stage::Compile, finished).is_none()
 }

@@ -10,15 +10,17 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::Step;
 
-use super::cache::{Artifact, Ran, Record, Reuse};
-use super::context::REQUEST;
-use super::halt::{Flow, Halt};
-use super::work::Work;
-use super::{environment, mounts};
+use super::cache::{Artifact, FreshStep, StepResult};
+use super::{BuildError, BuildResult};
 use crate::matrix::Source;
+use crate::pipeline::cell_run::CellRun;
+use crate::pipeline::command::mounts;
+use crate::pipeline::context::REQUEST;
+use crate::pipeline::environment;
 use crate::release::Installed;
 use crate::results::Stage;
 use crate::util::paths::without_dots;
+use crate::verdict::Failure;
 
 /// The name of the file in which clang lists what it read.
 pub const DEPENDENCY_FILE: &str = "kernel.d";
@@ -29,19 +31,19 @@ pub struct ToolStep<'a> {
     pub command: Vec<String>,
     /// The step's input, and its name in the command.
     pub input: Option<(&'a str, &'a Artifact)>,
-    pub output: &'a str,
+    pub output: &'static str,
     /// What the probe is asked to do, where the probe is the tool.
     pub request: Option<String>,
     /// What else the result depends on, such as the identity of the device libraries.
     pub depends_on: Vec<String>,
     /// Host paths that the command names.
     pub mounts: Vec<PathBuf>,
-    pub reads: Reads,
+    pub reads: ReadFiles,
 }
 
 /// How the files that a step reads are known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reads {
+pub enum ReadFiles {
     /// The key covers them all.
     InKey,
     /// The tool lists them in [`DEPENDENCY_FILE`].
@@ -54,9 +56,8 @@ impl<'a> ToolStep<'a> {
         stage: Stage,
         release: &'a Installed,
         command: Vec<String>,
-        output: &'a str,
+        output: &'static str,
     ) -> Self {
-        let (depends_on, mounts) = (Vec::new(), Vec::new());
         Self {
             stage,
             release,
@@ -64,9 +65,9 @@ impl<'a> ToolStep<'a> {
             input: None,
             output,
             request: None,
-            depends_on,
-            mounts,
-            reads: Reads::InKey,
+            depends_on: Vec::new(),
+            mounts: Vec::new(),
+            reads: ReadFiles::InKey,
         }
     }
 
@@ -75,37 +76,38 @@ impl<'a> ToolStep<'a> {
     }
 
     /// Makes this the step that reads a kernel's source, and what the source includes.
-    pub fn of_source(mut self, work: &Work, source: &Source, reads: Reads) -> Result<Self> {
-        let context = work.context;
-        for path in work.kernel.inputs.iter().flatten().chain([&source.file]) {
+    pub fn of_source(mut self, run: &CellRun, source: &Source, reads: ReadFiles) -> Result<Self> {
+        let context = run.context;
+        for path in run.kernel.inputs.iter().flatten().chain([&source.file]) {
             self.depends_on.push(context.cache.tree_digest(path)?);
         }
-        if self.release.container.image.is_some() && !work.kernel.is_shipped {
+        if self.release.container.image.is_some() && !run.kernel.is_shipped {
             let named = source.header_paths().chain([&source.file]).cloned();
-            self.mounts.extend(mounts::of_kernel(work.kernel, named));
+            self.mounts.extend(mounts::of_kernel(run.kernel, named));
         }
-        // The shipped kernels' folder is named by its content.
-        let is_shipped = work.kernel.is_shipped;
-        let is_declared = reads == Reads::Unknown && work.kernel.inputs.is_some();
-        self.reads = if is_shipped || is_declared { Reads::InKey } else { reads };
+        // The shipped kernels' folder is named by its content, so the key covers all of it.
+        let key_covers_reads =
+            run.kernel.is_shipped || (reads == ReadFiles::Unknown && run.kernel.inputs.is_some());
+        self.reads = if key_covers_reads { ReadFiles::InKey } else { reads };
         Ok(self)
     }
 
-    pub fn run(self, work: &mut Work) -> Flow<Artifact> {
-        let (record, cached) = self.record(work)?;
-        conclude(work, self.stage, record, cached)
+    pub fn run(self, run: &mut CellRun) -> BuildResult<Artifact> {
+        let result = self.try_run(run)?;
+        output_of(run, self.stage, result)
     }
 
-    pub fn record(&self, work: &mut Work) -> Result<(Record, bool)> {
-        work.enter(&self.release.container);
-        let context = work.context;
+    /// Runs the step without making it one of the cell's stages, so that it can be done over.
+    pub fn try_run(&self, run: &mut CellRun) -> Result<StepResult> {
+        run.use_container(&self.release.container);
+        let context = run.context;
         let input = self.input.map(|(_, input)| &input.sha256);
         let image = self.release.container.image.as_ref().map(|image| &image.id);
         let key =
             (&self.release.identity, image, &self.command, input, &self.request, &self.depends_on);
-        let mut scratch = None;
-        context.cache.step(context.cache.key(&key), reuse(work), || {
-            let dir = scratch.insert(context.scratch()?).path();
+        context.cache.get_or_run(context.cache.key(&key), run.attempt, || {
+            let scratch = context.scratch()?;
+            let dir = scratch.path();
             let mut container = self.release.container.clone();
             container.mounts.extend(self.mounts.iter().cloned());
             if let Some((name, input)) = self.input {
@@ -123,16 +125,16 @@ impl<'a> ToolStep<'a> {
             };
             let finished = context.run(&container, &step)?;
             let reads = match self.reads {
-                Reads::InKey => Some(Vec::new()),
-                Reads::Listed => self.listed_reads(dir),
-                Reads::Unknown => None,
+                ReadFiles::InKey => Some(Vec::new()),
+                ReadFiles::Listed => self.listed_reads(dir),
+                ReadFiles::Unknown => None,
             };
-            Ok(Ran { command: step.argv, finished, output: dir.join(self.output), reads })
+            Ok(FreshStep { command: step.argv, finished, scratch, output: self.output, reads })
         })
     }
 
-    /// Clang writes no list when a header is missing. Files that belong to an image or to the
-    /// release are covered by its identity.
+    /// `None` if clang wrote no list, as happens when a header is missing. An image's own files are
+    /// left out, because the key has the image's id.
     fn listed_reads(&self, dir: &Path) -> Option<Vec<PathBuf>> {
         let listed = dependencies(&fs::read_to_string(dir.join(DEPENDENCY_FILE)).ok()?);
         let is_the_users = |path: &PathBuf| match self.release.container.image {
@@ -144,14 +146,14 @@ impl<'a> ToolStep<'a> {
     }
 }
 
-pub fn reuse(work: &Work) -> Reuse {
-    if work.is_retry { Reuse::OnlySuccess } else { Reuse::AnyResult }
-}
-
-/// Records a build step in the cell, and gives its output.
-pub fn conclude(work: &mut Work, stage: Stage, record: Record, cached: bool) -> Flow<Artifact> {
-    work.judge(stage, &record.command, &record.finished, cached)?;
-    record.output.ok_or_else(|| Halt::fail(stage, "the command exited with 0 but wrote no output"))
+/// Adds the step to the cell's stages, and returns the file that it made.
+pub fn output_of(run: &mut CellRun, stage: Stage, result: StepResult) -> BuildResult<Artifact> {
+    let StepResult { command, finished, output, cached, .. } = result;
+    if let Some(failure) = run.add_process(stage, &command, &finished, cached) {
+        return Err(BuildError::failed(failure));
+    }
+    let no_output = || Failure::bad_output(stage, "the command exited with 0 but wrote no output");
+    output.ok_or_else(|| BuildError::failed(no_output()))
 }
 
 /// The prerequisites of a Makefile rule as clang writes it.

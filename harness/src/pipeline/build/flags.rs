@@ -9,19 +9,20 @@ use crate::matrix::Language;
 /// Target IDs and the code object version flags both arrived in this release.
 const FIRST_WITH_TARGET_IDS: u32 = 12;
 
-pub struct Flags<'a> {
+pub struct TargetFlags<'a> {
     pub major: u32,
     pub target: &'a TargetId,
     pub code_object_version: Option<u8>,
 }
 
-impl Flags<'_> {
+impl TargetFlags<'_> {
     /// For the clang driver, which is what users run: `-cc1` lacks flags that lld relies on.
     pub fn clang(&self, language: Language) -> Vec<String> {
         let has_target_ids = self.major >= FIRST_WITH_TARGET_IDS;
-        let cpu = match has_target_ids {
-            true => self.target.without_wave_size().to_string(),
-            false => self.target.processor.clone(),
+        let cpu = if has_target_ids {
+            self.target.without_wave_size().to_string()
+        } else {
+            self.target.processor.clone()
         };
         let mut flags = match language {
             Language::Hip => words(&format!("-x hip --cuda-device-only --cuda-gpu-arch={cpu}")),
@@ -31,7 +32,7 @@ impl Flags<'_> {
             _ => words(&format!("--target={TRIPLE} -mcpu={cpu}")),
         };
         if language != Language::Assembly {
-            // The device libraries are a stage of their own, and never the machine's.
+            // We link the device libraries in a later stage, so clang must not add the machine's.
             flags.push(if self.major >= 10 { "-nogpulib" } else { "-nocudalib" }.into());
         }
         if language == Language::OpenCl && self.major < 13 {
@@ -95,7 +96,7 @@ impl Flags<'_> {
     }
 }
 
-/// For text of ours that has no space within an argument.
+/// Splits a command line of our own, in which no argument holds a space.
 pub fn words(text: &str) -> Vec<String> {
     text.split(' ').map(String::from).collect()
 }
@@ -105,7 +106,8 @@ mod tests {
     use super::*;
 
     fn flags(major: u32, target: &str, version: Option<u8>) -> (String, String) {
-        let flags = Flags { major, target: &target.parse().unwrap(), code_object_version: version };
+        let flags =
+            TargetFlags { major, target: &target.parse().unwrap(), code_object_version: version };
         (flags.clang(Language::Assembly)[1..].join(" "), flags.llc()[1..].join(" "))
     }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use rocmatrix::amdgpu::target::{self, TargetId};
 
-/// Callers before callees, since llvm-link takes from each library only what is needed by then.
-/// Each of the first two needs the last two.
+/// llvm-link takes from each library only what is needed by then, so callers come before callees.
+/// The two languages' libraries call the other two.
 const LIBRARIES: [&str; 4] = ["opencl", "hip", "ocml", "ockl"];
 
 /// The settings for precise arithmetic. Newer releases have dropped some of these libraries.
@@ -27,12 +27,16 @@ pub fn choose(
     find: impl Fn(&str) -> Option<PathBuf>,
 ) -> Result<Vec<PathBuf>, String> {
     let mut needed = named.iter().map(String::as_str).collect_vec();
-    if needed.iter().any(|name| LIBRARIES[..2].contains(name)) {
-        needed.extend(&LIBRARIES[2..]);
+    let (language_libraries, base_libraries) = LIBRARIES.split_at(2);
+    if needed.iter().any(|name| language_libraries.contains(name)) {
+        needed.extend(base_libraries);
     }
     let isa = format!("oclc_isa_version_{}", target.processor.trim_start_matches("gfx"));
-    let is_open = |control: &&str| !named.iter().any(|name| setting(name) == setting(control));
-    needed.extend(Some(isa.as_str()).filter(is_open));
+    let is_our_choice =
+        |control: &&str| !named.iter().any(|name| setting(name) == setting(control));
+    if is_our_choice(&isa.as_str()) {
+        needed.push(&isa);
+    }
     needed.sort_by_key(|name| {
         (name.starts_with("oclc_"), LIBRARIES.iter().position(|known| known == name))
     });
@@ -44,7 +48,7 @@ pub fn choose(
     let wave64 = format!("oclc_wavefrontsize64_{}", if is_wave64(target) { "on" } else { "off" });
     let abi = format!("oclc_abi_version_{}00", abi_version(code_object_version));
     let optional = PRECISE_MATH.into_iter().chain([wave64.as_str(), abi.as_str()]);
-    files.extend(optional.filter(is_open).filter_map(find));
+    files.extend(optional.filter(is_our_choice).filter_map(find));
     Ok(files)
 }
 

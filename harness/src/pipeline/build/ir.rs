@@ -1,17 +1,18 @@
 //! Checks a user's LLVM IR against its cell.
 //!
-//! What a module says of itself outranks llc's flags. llc then writes one processor's instructions
-//! under another's header, and the runtime would get the blame.
+//! A module's own attributes override llc's flags. llc would then write one processor's
+//! instructions under another's header, and the runtime would be blamed for it.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 static PROCESSOR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m)^attributes .*"target-cpu"="([^"]+)""#).expect("it is ours")
+    Regex::new(r#"(?m)^attributes .*"target-cpu"="([^"]+)""#).expect("the pattern is valid")
 });
 static VERSION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"!"amd(?:gpu|hsa)_code_object_version", i32 ([0-9])00"#).expect("it is ours")
+    Regex::new(r#"!"amd(?:gpu|hsa)_code_object_version", i32 ([0-9])00"#)
+        .expect("the pattern is valid")
 });
 
 /// `module` is in LLVM's text form.

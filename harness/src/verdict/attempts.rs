@@ -4,30 +4,39 @@ use anyhow::Result;
 
 use crate::results::{Attempt, Cell, Outcome};
 
-/// Tries again while the cell fails or the harness does, up to `retries` times.
-pub fn settle(first: Cell, retries: u16, mut again: impl FnMut() -> Result<Cell>) -> Result<Cell> {
-    let is_worth_retrying =
-        |cell: &Cell| cell.outcome.is_failure() || cell.outcome == Outcome::Error;
-    let (mut earlier, mut last) = (Vec::new(), first);
-    while earlier.len() < retries.into() && is_worth_retrying(&last) {
-        earlier.push(std::mem::replace(&mut last, again()?));
+/// Asks for another attempt while the cell fails or the harness does, up to `retries` times.
+pub fn with_retries(
+    first: Cell,
+    retries: u16,
+    mut try_again: impl FnMut() -> Result<Cell>,
+) -> Result<Cell> {
+    let mut earlier = Vec::new();
+    let mut last = first;
+    while earlier.len() < retries.into() && is_worth_retrying(last.outcome) {
+        earlier.push(last);
+        last = try_again()?;
     }
-    if earlier.is_empty() {
-        return Ok(last);
-    }
+    Ok(if earlier.is_empty() { last } else { combine(earlier, last) })
+}
+
+fn is_worth_retrying(outcome: Outcome) -> bool {
+    outcome.is_failure() || outcome == Outcome::Error
+}
+
+fn combine(earlier: Vec<Cell>, last: Cell) -> Cell {
     let attempts = earlier.iter().chain([&last]).map(attempt).collect();
-    let failure = earlier.into_iter().rfind(|cell| cell.outcome.is_failure());
-    let mut cell = match (failure, last.outcome) {
-        // The failure is what is worth reading about a flaky cell.
+    let earlier_failure = earlier.into_iter().rfind(|cell| cell.outcome.is_failure());
+    let mut cell = match (earlier_failure, last.outcome) {
+        // A flaky cell shows its failure, since that is what the user will want to read.
         (Some(failure), Outcome::Pass) => {
             Cell { outcome: Outcome::Flaky, device: last.device, ..failure }
         }
-        // A later attempt that proved less does not wipe out a verdict.
+        // An `error` or a `partial` shows less than the failure did, so the failure stands.
         (Some(failure), outcome) if !outcome.is_failure() => failure,
         _ => last,
     };
     cell.details.attempts = attempts;
-    Ok(cell)
+    cell
 }
 
 fn attempt(cell: &Cell) -> Attempt {
@@ -50,7 +59,8 @@ mod tests {
     fn settled(outcomes: &[Outcome], retries: u16) -> (Outcome, usize) {
         let axes = Axes::new("6.3", Some("19"), "gfx900", "saxpy");
         let mut cells = outcomes.iter().map(|outcome| Cell::new(axes.clone(), *outcome));
-        let cell = settle(cells.next().unwrap(), retries, || Ok(cells.next().unwrap())).unwrap();
+        let cell =
+            with_retries(cells.next().unwrap(), retries, || Ok(cells.next().unwrap())).unwrap();
         (cell.outcome, cell.details.attempts.len())
     }
 

@@ -1,5 +1,5 @@
-//! What to do about a user's command that cannot be started. The system's own words mislead: it
-//! says "No such file" of a script that is there, if the script's interpreter is not.
+//! Explains why a user's command cannot be started. The system's own message misleads: it says "No
+//! such file" about a script that exists, if the script's interpreter does not.
 
 use std::fs::File;
 use std::io::Read;
@@ -10,16 +10,20 @@ use std::path::Path;
 const FIRST_LINE_BYTES: u64 = 256;
 
 /// `dir` is the folder in which the command was to start.
-pub fn remedy(program: &str, dir: &Path, is_in_container: bool) -> Option<String> {
+pub fn start_hint(program: &str, dir: &Path, is_in_container: bool) -> Option<String> {
     let file = dir.join(program);
-    let supply = |what: &str| match is_in_container {
-        true => format!("the image has no {what}; see `image_packages`, or `engine = \"host\"`"),
-        false => format!("this machine has no {what}"),
+    let missing = |what: &str| {
+        if is_in_container {
+            format!("the image has no {what}; see `image_packages`, or `engine = \"host\"`")
+        } else {
+            format!("this machine has no {what}")
+        }
     };
     if !program.contains('/') {
-        let beside =
-            file.is_file().then(|| format!("write ./{program} for the file in {}", dir.display()));
-        return beside.or_else(|| Some(supply(&format!("{program} on its PATH"))));
+        if file.is_file() {
+            return Some(format!("write ./{program} for the file in {}", dir.display()));
+        }
+        return Some(missing(&format!("{program} on its PATH")));
     }
     let Ok(metadata) = file.metadata() else {
         return Path::new(program).is_relative().then(|| format!("it is not in {}", dir.display()));
@@ -32,8 +36,8 @@ pub fn remedy(program: &str, dir: &Path, is_in_container: bool) -> Option<String
     let start = String::from_utf8_lossy(&start);
     match start.split('\n').next()?.strip_prefix("#!") {
         Some(line) if line.ends_with('\r') => Some("its lines end in CRLF; save it with LF".into()),
-        Some(line) => Some(supply(line.split_whitespace().next()?)),
-        None if start.starts_with("\x7fELF") => is_in_container.then(|| supply("such program")),
+        Some(line) => Some(missing(line.split_whitespace().next()?)),
+        None if start.starts_with("\x7fELF") => is_in_container.then(|| missing("such program")),
         None => Some("a script needs a first line such as #!/bin/sh".into()),
     }
 }

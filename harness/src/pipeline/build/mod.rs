@@ -1,0 +1,97 @@
+//! Makes a cell's code object: from a source, with the user's commands, or by taking a prebuilt one.
+
+mod cache;
+mod comgr;
+mod commands;
+mod device_libs;
+mod flags;
+mod hip;
+mod ir;
+mod llvm;
+mod object;
+mod step;
+
+use anyhow::Context;
+
+pub use self::cache::{Artifact, BuildCache};
+use super::cell_run::CellRun;
+use crate::matrix::{Build, Compiler, Language, Source};
+use crate::verdict::Failure;
+
+/// The name of the finished code object in a command line.
+pub const OBJECT: &str = "kernel.hsaco";
+
+type BuildResult<T> = Result<T, BuildError>;
+
+#[derive(Debug)]
+pub enum BuildError {
+    /// A tool did not succeed, or did not make what the cell asked for.
+    Failed(Box<Failure>),
+    /// The harness could not do its part.
+    Harness(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for BuildError {
+    fn from(error: E) -> Self {
+        Self::Harness(error.into())
+    }
+}
+
+impl BuildError {
+    fn failed(failure: Failure) -> Self {
+        Self::Failed(Box::new(failure))
+    }
+}
+
+/// Leaves the object in `run.object`. A kernel that only has `run` gets none.
+pub fn build(run: &mut CellRun) -> BuildResult<()> {
+    let kernel = run.kernel;
+    if let Some(setup) = &kernel.setup {
+        commands::set_up(run, setup)?;
+    }
+    let object = match &kernel.build {
+        Some(Build::Source(source)) => build_source(run, source)?,
+        Some(Build::Command(command)) => commands::compile(run, command)?,
+        Some(Build::Object(file)) => {
+            run.context.cache.artifact(file).context("cannot read the code object")?
+        }
+        None => return Ok(()),
+    };
+    object::accept(run, object)
+}
+
+/// Built-in functions are part of the language, so their absence would be our fault. If lld misses
+/// one, the source is built again with the device library that defines it.
+fn build_source(run: &mut CellRun, source: &Source) -> BuildResult<Artifact> {
+    let compile = match source.compiler {
+        Compiler::Llvm => llvm::build,
+        Compiler::Comgr => comgr::build,
+    };
+    let first_stage = run.stages.len();
+    let completed_before = run.last_completed;
+    match compile(run, source) {
+        Err(BuildError::Failed(failure))
+            if let Some(library) = missing_library(source, &failure) =>
+        {
+            run.abandoned_stages = first_stage..run.stages.len();
+            run.last_completed = completed_before;
+            run.used.object = None;
+            let mut source = source.clone();
+            source.libraries.push(library.into());
+            compile(run, &source)
+        }
+        result => result,
+    }
+}
+
+fn missing_library(source: &Source, failure: &Failure) -> Option<&'static str> {
+    let symbol = failure.undefined_symbol.as_ref()?;
+    let library = match source.language {
+        // OpenCL's built-ins are overloaded, so their names are mangled or show their parameters.
+        Language::OpenCl if symbol.starts_with("_Z") || symbol.ends_with(')') => "opencl",
+        Language::Hip if symbol.contains("__ockl_") || symbol.contains("__ocml_") => "hip",
+        _ => return None,
+    };
+    let is_linked = source.libraries.iter().any(|name| name == library);
+    if is_linked { None } else { Some(library) }
+}

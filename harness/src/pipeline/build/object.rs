@@ -1,0 +1,102 @@
+//! Checks that a code object is what its cell asked for, and copies it to the output folder.
+//!
+//! An exit code of 0 does not show this. llc, for one, ignores a processor, a feature or a version
+//! that it does not know.
+
+use std::fs;
+
+use anyhow::Result;
+use rocmatrix::amdgpu::code_object::CodeObject;
+use rocmatrix::amdgpu::target::TargetId;
+use xshell::Shell;
+
+use super::cache::Artifact;
+use super::{BuildError, BuildResult};
+use crate::axis::Axis;
+use crate::matrix::Build;
+use crate::pipeline::cell_run::CellRun;
+use crate::results::{Object, Stage};
+use crate::verdict::Failure;
+
+/// Returns the object's version. An object that fails is published, so that the user can inspect it.
+pub fn check(run: &mut CellRun, stage: Stage, artifact: &Artifact) -> BuildResult<Option<u8>> {
+    let failure = match CodeObject::parse(&fs::read(&artifact.path)?) {
+        Ok(object) => match find_defect(run, stage, &object) {
+            Some(failure) => failure,
+            None => return Ok(object.version),
+        },
+        Err(error) => Failure::bad_output(stage, format!("the output is no code object: {error}")),
+    };
+    publish(run, artifact)?;
+    Err(BuildError::failed(failure))
+}
+
+fn find_defect(run: &CellRun, stage: Stage, object: &CodeObject) -> Option<Failure> {
+    if let Some(message) = wrong_target(&run.target, object) {
+        return Some(Failure::bad_output(stage, message));
+    }
+    if let (Stage::Link, Some(name)) = (stage, object.undefined_symbols.first()) {
+        let failure = Failure::bad_output(stage, format!("undefined symbol: {name}"));
+        return Some(Failure { undefined_symbol: Some(name.clone()), ..failure });
+    }
+    wrong_version(run, object.version).map(|message| Failure::bad_output(stage, message))
+}
+
+fn wrong_target(asked: &TargetId, object: &CodeObject) -> Option<String> {
+    if object.mach == 0 {
+        return Some(format!("asked for {asked}, but the object names no processor"));
+    }
+    if let Some(made) = &object.target
+        && (made.processor != asked.processor || !made.conflicts_with(asked).is_empty())
+    {
+        return Some(format!("asked for {asked}, but the object is for {made}"));
+    }
+    let asked_size = u32::from(asked.wave_size?);
+    let size = object.kernels.iter().map(|kernel| kernel.wave_size).find(|it| *it != asked_size)?;
+    Some(format!("asked for {asked}, but the object has waves of {size}"))
+}
+
+fn wrong_version(run: &CellRun, made: Option<u8>) -> Option<String> {
+    let (asked, made) = (run.axes.code_object_version()?, made?);
+    (asked != made).then(|| {
+        format!("asked for code object version {asked}, but the object has version {made}")
+    })
+}
+
+/// Makes this the object that the cell loads.
+///
+/// A user's object goes to the runtime however broken it is, since that is what they want to test.
+/// Only its version is checked, because the cell's id names a version.
+pub fn accept(run: &mut CellRun, artifact: Artifact) -> BuildResult<()> {
+    let version = publish(run, &artifact)?;
+    run.object = Some(artifact);
+    let Some(mut message) = wrong_version(run, version) else { return Ok(()) };
+    if matches!(run.kernel.build, Some(Build::Command(_))) && !run.kernel.follows(Axis::CodeObject)
+    {
+        message += "; `compile` does not pass {{ code_object }} on";
+    }
+    Err(BuildError::failed(Failure::bad_output(Stage::Compile, message)))
+}
+
+/// Copies the object to the output folder, and notes it as the cell's. Returns its version.
+fn publish(run: &mut CellRun, artifact: &Artifact) -> Result<Option<u8>> {
+    let context = run.context;
+    let object = context.published_objects.get(artifact.sha256.clone(), || {
+        let content = fs::read(&artifact.path)?;
+        let file = format!("objects/{}.hsaco", artifact.sha256);
+        let copy = context.out.join(&file);
+        if !fs::read(&copy).is_ok_and(|found| found == content) {
+            Shell::new()?.write_file(copy, &content)?;
+        }
+        let parsed = CodeObject::parse(&content).ok();
+        Ok(Object {
+            file,
+            sha256: artifact.sha256.clone(),
+            target: parsed.as_ref().and_then(|parsed| Some(parsed.target.as_ref()?.to_string())),
+            code_object_version: parsed.and_then(|parsed| parsed.version),
+        })
+    })?;
+    let version = object.code_object_version;
+    run.used.object = Some(object);
+    Ok(version)
+}

@@ -1,0 +1,129 @@
+//! One attempt at a cell while it runs: what it needs, and what it has used and done so far.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use rocmatrix::amdgpu::target::TargetId;
+
+use super::AttemptKind;
+use super::build::Artifact;
+use super::command::start_hint;
+use super::context::RunContext;
+use super::environment::Env;
+use crate::axis::{Axes, Axis};
+use crate::engine::{self, ContainerSpec};
+use crate::matrix::Kernel;
+use crate::results::{Device, Object, Release, Runtime, Stage, StageRecord};
+use crate::verdict::{Failure, process};
+
+/// It has no outcome. That is decided when the attempt is over.
+pub struct CellRun<'a> {
+    pub context: &'a RunContext,
+    pub axes: Axes,
+    pub kernel: &'a Kernel,
+    pub target: TargetId,
+    pub gpu: TargetId,
+    /// The variables that the matrix and the kernel set for the runtime.
+    pub env: Env,
+    pub attempt: AttemptKind,
+
+    /// The folder that the kernel's `setup` filled.
+    pub setup_dir: Option<PathBuf>,
+    /// The code object to load.
+    pub object: Option<Artifact>,
+    pub last_completed: Option<Stage>,
+    pub used: Used,
+    /// Every stage so far, with its whole log.
+    pub stages: Vec<StageRecord>,
+    /// The part of `stages` that belongs to a build which was then done over. Only the log shows it.
+    pub abandoned_stages: Range<usize>,
+}
+
+/// What the cell has really used, as the results will name it.
+pub struct Used {
+    /// That of the last step.
+    pub engine: engine::Kind,
+    pub device: Device,
+    pub releases: BTreeMap<Axis, Release>,
+    /// The id of the image in which the kernel's own commands last ran.
+    pub image: Option<String>,
+    pub object: Option<Object>,
+    pub runtime: Option<Runtime>,
+}
+
+impl<'a> CellRun<'a> {
+    pub fn new(context: &'a RunContext, axes: &Axes, attempt: AttemptKind) -> Result<Self> {
+        let kernel = context.plan.kernel_of(axes);
+        let mut env = context.plan.env.clone();
+        env.extend(kernel.env.clone());
+        Ok(Self {
+            context,
+            axes: axes.clone(),
+            kernel,
+            target: axes.target().context("the cell's target is no target ID")?.clone(),
+            gpu: axes.gpu().context("the cell's GPU is no target ID")?.clone(),
+            env,
+            attempt,
+            setup_dir: None,
+            object: None,
+            last_completed: None,
+            used: Used {
+                engine: context.engine.kind(),
+                device: Device::None,
+                releases: BTreeMap::new(),
+                image: None,
+                object: None,
+                runtime: None,
+            },
+            stages: Vec::new(),
+            abandoned_stages: 0..0,
+        })
+    }
+
+    /// Notes where the next step will run.
+    pub fn use_container(&mut self, container: &ContainerSpec) {
+        self.used.engine = self.context.engine.kind_for(container);
+    }
+
+    /// Notes a process that makes up a stage, and returns its failure unless it exited with 0.
+    pub fn add_process(
+        &mut self,
+        stage: Stage,
+        command: &[String],
+        finished: &Finished,
+        cached: bool,
+    ) -> Option<Failure> {
+        self.stages.push(StageRecord { cached, ..stage_record(stage, command, finished) });
+        let Some(mut failure) = process::failure(stage, command, finished) else {
+            self.last_completed = Some(stage);
+            return None;
+        };
+        let is_in_container = self.used.engine != engine::Kind::Host;
+        if let (End::NotStarted(_), Some(program)) = (&finished.end, command.first())
+            && let Some(hint) = start_hint(program, &self.kernel.dir, is_in_container)
+        {
+            failure.message += &format!("; {hint}");
+        }
+        Some(failure)
+    }
+}
+
+pub fn stage_record(stage: Stage, command: &[String], finished: &Finished) -> StageRecord {
+    StageRecord {
+        stage,
+        command: command.to_vec(),
+        status: process::describe_end(&finished.end),
+        seconds: rounded_seconds(finished.elapsed),
+        cached: false,
+        log: finished.output.clone(),
+    }
+}
+
+/// Rounds to a tenth of a millisecond, which keeps the results readable.
+pub fn rounded_seconds(elapsed: Duration) -> f64 {
+    (elapsed.as_secs_f64() * 1e4).round() / 1e4
+}

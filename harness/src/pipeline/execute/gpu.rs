@@ -1,0 +1,177 @@
+//! Starts processes on the GPU that a cell holds, whether that is real or virtual.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use rocmatrix::amdgpu::messages::agent::{Finished, Step};
+use rocmatrix::amdgpu::messages::probe::{Event, HealthRequest};
+use rocmatrix::amdgpu::messages::received;
+use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::device::Lease;
+use crate::engine::ContainerSpec;
+use crate::pipeline::cell_run::CellRun;
+use crate::pipeline::context::{REQUEST, RunContext};
+use crate::pipeline::environment::{self, Env};
+use crate::release::Rocm;
+use crate::results::Device;
+use crate::verdict::{Failure, ProbeReport};
+
+pub const EVENTS: &str = "events.jsonl";
+const NOTICES: &str = "notices.jsonl";
+
+/// The probe's own timeout should come first, because it can say what was pending.
+const PROBE_GRACE: Duration = Duration::from_secs(2);
+
+/// Dropping this frees a real GPU for the next cell.
+pub struct LeasedGpu<'a> {
+    context: &'a RunContext,
+    pub lease: Lease<'a>,
+}
+
+/// A process that ran on the GPU and has ended.
+pub struct GpuProcess {
+    pub command: Vec<String>,
+    pub finished: Finished,
+    /// What the virtual GPU reported while the process ran.
+    pub notices: Vec<Notice>,
+}
+
+/// A probe that has ended, and what it reported.
+pub struct ProbeProcess {
+    pub process: GpuProcess,
+    pub report: ProbeReport,
+}
+
+/// The runtime that a probe loads, and what it is started with.
+#[derive(Clone, Copy)]
+pub struct RuntimeSetup<'a> {
+    pub rocm: &'a Rocm,
+    pub container: &'a ContainerSpec,
+    /// The variables that the matrix sets.
+    pub env: &'a Env,
+}
+
+impl<'a> RuntimeSetup<'a> {
+    /// In the release's own container.
+    pub fn new(rocm: &'a Rocm, env: &'a Env) -> Self {
+        Self { rocm, container: &rocm.installed.container, env }
+    }
+}
+
+impl<'a> LeasedGpu<'a> {
+    /// For a real GPU, this waits until one is free.
+    pub fn acquire(run: &CellRun<'a>) -> Result<Self> {
+        Ok(Self { context: run.context, lease: run.context.devices.lease(&run.gpu)? })
+    }
+
+    /// `make_step` is given the variables that a process needs to use this GPU.
+    pub fn run(
+        &self,
+        container: &ContainerSpec,
+        scratch: &Path,
+        make_step: impl FnOnce(&Env) -> Result<Step>,
+    ) -> Result<GpuProcess> {
+        let mut container = container.clone();
+        let notices = scratch.join(NOTICES);
+        let mut env = self.lease.attach(&self.context.engine, &mut container)?;
+        env.insert("LOADER_ENABLE_LOGGING".into(), "1".into());
+        // From 2.41 on, glibc will not dlopen a library that asks for an executable stack, as
+        // ROCm 6.0's HIP does.
+        env.insert("GLIBC_TUNABLES".into(), "glibc.rtld.execstack=2".into());
+        env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
+        let mut step = make_step(&env)?;
+        step.argv.splice(..0, self.lease.prefix.iter().cloned());
+        let finished = self.context.run(&container, &step)?;
+        Ok(GpuProcess { command: step.argv, finished, notices: read_messages(&notices) })
+    }
+
+    /// Runs `probe SUBCOMMAND` in a fresh process, in `dir`, with nothing inherited.
+    pub fn run_probe(
+        &self,
+        runtime: RuntimeSetup,
+        subcommand: &str,
+        request: &impl Serialize,
+        dir: &Path,
+    ) -> Result<ProbeProcess> {
+        fs::write(dir.join(REQUEST), serde_json::to_vec(request)?)?;
+        let process = self.run(runtime.container, dir, |gpu_env| {
+            let mut env = environment::clean(&runtime.rocm.installed.library_dirs, dir);
+            if !self.lease.prefix.is_empty() {
+                // An emulator is the user's own program, so it gets the user's `PATH`.
+                let inherited = self.context.environment(runtime.container)?;
+                env.extend(inherited.into_iter().filter(|(name, _)| name == "PATH"));
+            }
+            environment::overlay(&mut env, gpu_env);
+            environment::overlay(&mut env, runtime.env);
+            Ok(Step {
+                argv: self.context.probe_command(subcommand)?,
+                env,
+                dir: dir.to_owned(),
+                timeout: self.context.options.stage_timeout() + PROBE_GRACE,
+                heartbeat: Some(dir.join(EVENTS)),
+            })
+        })?;
+        let events: Vec<Event> = read_messages(&dir.join(EVENTS));
+        Ok(ProbeProcess { process, report: events.into() })
+    }
+
+    /// Starts the runtime and lists its agents, but runs nothing.
+    pub fn start_runtime(&self, runtime: RuntimeSetup) -> Result<ProbeProcess> {
+        self.run_probe_without_object(runtime, "start")
+    }
+
+    pub fn run_known_good_kernel(&self, runtime: RuntimeSetup) -> Result<ProbeProcess> {
+        self.run_probe_without_object(runtime, "health")
+    }
+
+    fn run_probe_without_object(
+        &self,
+        runtime: RuntimeSetup,
+        subcommand: &str,
+    ) -> Result<ProbeProcess> {
+        let request = HealthRequest {
+            runtime: runtime.rocm.runtime.clone(),
+            timeout: self.context.options.stage_timeout(),
+            events: EVENTS.into(),
+        };
+        self.run_probe(runtime, subcommand, &request, self.context.scratch()?.path())
+    }
+
+    /// A process that opened the virtual GPU is labelled virtual, whichever device was leased.
+    pub fn device_used_by(&self, process: &GpuProcess) -> Device {
+        if process.opened_virtual_gpu() { Device::Virtual } else { self.lease.device }
+    }
+}
+
+impl GpuProcess {
+    pub fn opened_virtual_gpu(&self) -> bool {
+        self.notices.contains(&Notice::Opened)
+    }
+
+    /// The process's output, followed by what the virtual GPU knows about a fault.
+    pub fn log(&self) -> String {
+        let mut log = self.finished.output.clone();
+        for notice in &self.notices {
+            if let Notice::Fault(fault) = notice {
+                log += &format!("virtual GPU: {fault}\n");
+            }
+        }
+        log
+    }
+}
+
+impl ProbeProcess {
+    pub fn failure(&self) -> Option<Failure> {
+        self.report.failure(&self.process.finished)
+    }
+}
+
+/// A process that sent no message leaves no file.
+fn read_messages<T: DeserializeOwned>(file: &Path) -> Vec<T> {
+    received(&String::from_utf8_lossy(&fs::read(file).unwrap_or_default())).collect()
+}

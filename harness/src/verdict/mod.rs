@@ -1,0 +1,61 @@
+//! Decides how a cell ended. Nothing here does I/O.
+//!
+//! The pipeline gathers facts into an [`Observation`], and [`classify`] turns them into a
+//! [`Verdict`]. Whether a failure is held against the combination, or is our fault or the
+//! machine's, is decided by the ordered list in `rules`, and nowhere else.
+
+pub mod attempts;
+mod failure;
+mod observation;
+mod probe_report;
+pub mod process;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use self::failure::{Failure, Symptom};
+pub use self::observation::{Ending, GpuHealth, GpuObservation, Observation};
+pub use self::probe_report::ProbeReport;
+use crate::results::{Outcome, Stage};
+
+/// How one attempt at a cell ended, in the terms of `results.json`.
+#[derive(Debug, PartialEq)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    /// The stage that failed, or else the last one completed.
+    pub stage: Option<Stage>,
+    /// Only a pass has none.
+    pub message: Option<String>,
+}
+
+impl Verdict {
+    fn new(outcome: Outcome, stage: Option<Stage>, message: impl Into<String>) -> Self {
+        Self { outcome, stage, message: Some(message.into()) }
+    }
+
+    fn pass(stage: Stage) -> Self {
+        Self { outcome: Outcome::Pass, stage: Some(stage), message: None }
+    }
+}
+
+pub fn classify(observation: &Observation) -> Verdict {
+    let last_completed = observation.last_completed;
+    match &observation.ending {
+        Ending::Verified => Verdict::pass(Stage::Shutdown),
+        Ending::ProgramSucceeded => Verdict::pass(Stage::Run),
+        Ending::OnlyDispatched => Verdict::new(
+            Outcome::Partial,
+            Some(Stage::Dispatch),
+            "no argument has `expect`, so no output was compared",
+        ),
+        Ending::OnlyLoaded => Verdict::new(
+            Outcome::Partial,
+            Some(Stage::Symbol),
+            "the kernel has neither `args` nor `run`, so it was only loaded",
+        ),
+        Ending::OnlyBuilt(reason) => Verdict::new(Outcome::Partial, last_completed, reason),
+        Ending::GpuAbsent(reason) => Verdict::new(Outcome::Skip, None, reason),
+        Ending::HarnessError(error) => Verdict::new(Outcome::Error, last_completed, error),
+        Ending::Failed(failure) => rules::judge(failure, observation),
+    }
+}

@@ -1,0 +1,68 @@
+//! The facts that the pipeline gathers about one attempt at a cell.
+
+use rocmatrix::amdgpu::messages::vgpu::Notice;
+
+use super::failure::Failure;
+use crate::results::Stage;
+
+#[derive(Debug)]
+pub struct Observation {
+    pub ending: Ending,
+    /// The last stage that worked.
+    pub last_completed: Option<Stage>,
+    pub gpu: GpuObservation,
+}
+
+impl Observation {
+    /// Facts about the GPU matter only after a failure there, so this starts with none.
+    pub fn new(ending: Ending, last_completed: Option<Stage>) -> Self {
+        Self { ending, last_completed, gpu: GpuObservation::default() }
+    }
+}
+
+/// How far the cell got.
+#[derive(Debug)]
+pub enum Ending {
+    /// The probe found the kernel's output right, and the runtime shut down cleanly.
+    Verified,
+    /// The user's `run` program exited with 0.
+    ProgramSucceeded,
+    /// The kernel ran to its end, but the matrix gives no output to compare with.
+    OnlyDispatched,
+    /// The object loaded, but the matrix does not say how to launch its kernel.
+    OnlyLoaded,
+    /// The object was built, but there is no device to load it on, for this reason.
+    OnlyBuilt(String),
+    /// Nothing was tried, because this machine lacks the cell's GPU.
+    GpuAbsent(String),
+    /// The harness could not do its part, such as installing a release or opening the GPU.
+    HarnessError(String),
+    /// A tool, the runtime or the user's program did not succeed.
+    Failed(Box<Failure>),
+}
+
+/// What is known of the GPU, apart from what the process that used it reported.
+#[derive(Debug, Default)]
+pub struct GpuObservation {
+    /// What the virtual GPU said of itself.
+    pub notices: Vec<Notice>,
+    /// Why this machine kept the runtime from starting, just before the user's program ran.
+    pub runtime_start_error: Option<String>,
+    /// The node of the cell's GPU, as the runtime numbers it.
+    pub node: Option<u32>,
+    /// Only a real GPU is checked, and only after a failure that it may have caused.
+    pub health: Option<GpuHealth>,
+    /// Whether the kernel needs a buffer for calls to the host, which this loader leaves null.
+    pub lacks_host_call_buffer: bool,
+}
+
+/// What happened when a known-good kernel ran on the GPU, right after the cell failed there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GpuHealth {
+    /// Nothing showed a fault of the GPU.
+    Healthy,
+    /// The kernel got no memory, as when another program has filled the GPU.
+    OutOfMemory,
+    /// The kernel hung or failed, so the GPU is retired for the rest of the run.
+    Unhealthy,
+}

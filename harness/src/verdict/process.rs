@@ -1,0 +1,179 @@
+//! Reads a failure from the exit and the output of a build tool, or of a user's command.
+
+use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use signal_hook::low_level::signal_name;
+
+use super::failure::{Failure, GpuFault, Symptom};
+use crate::diagnose;
+use crate::results::{Crash, Stage};
+
+/// What a process prints when the machine is to blame for its failure, and not its input.
+const MACHINE_FAULTS: [&str; 6] = [
+    "error while loading shared libraries",
+    "cannot open shared object file",
+    "' not found (required by ",
+    "No space left on device",
+    "Disk quota exceeded",
+    READ_ONLY,
+];
+const READ_ONLY: &str = "Read-only file system";
+/// These count only in a `setup`, since nothing else may use the network.
+const NETWORK_FAULTS: [&str; 7] = [
+    "Could not resolve host",
+    "Temporary failure in name resolution",
+    "Name or service not known",
+    "Network is unreachable",
+    "Failed to connect to",
+    "Connection timed out",
+    "Connection reset by peer",
+];
+const SHELL_LACKS_COMMAND: End = End::Exited(127);
+
+/// `None` if the process exited with 0.
+pub fn failure(stage: Stage, command: &[String], finished: &Finished) -> Option<Failure> {
+    let (symptom, message) = symptom(stage, program_name(command), finished)?;
+    let mut failure = Failure::new(symptom, Some(stage), message);
+    if let End::Signalled(_) = finished.end {
+        failure.crash =
+            Some(Crash { signal: Some(describe_end(&finished.end)), ..Crash::default() });
+    }
+    match stage {
+        Stage::Link => failure.undefined_symbol = undefined_symbol(&finished.output),
+        Stage::Run => add_runtime_reports(&mut failure, &finished.output),
+        _ => {}
+    }
+    Some(failure)
+}
+
+fn program_name(command: &[String]) -> &str {
+    command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+}
+
+fn symptom(stage: Stage, program: &str, finished: &Finished) -> Option<(Symptom, String)> {
+    let error_line_or = |plain| diagnose::first_error_line(&finished.output).unwrap_or(plain);
+    Some(match &finished.end {
+        End::Exited(0) => return None,
+        End::NotStarted(reason) => {
+            (Symptom::MachineFault, format!("cannot start {program}: {reason}"))
+        }
+        End::TimedOut => (Symptom::TimedOut, format!("{program} passed its deadline")),
+        // A user's program may send itself such a signal, so there it counts as a crash.
+        end if stage != Stage::Run && was_killed(end) => {
+            (Symptom::MachineFault, killed_message(program, end))
+        }
+        _ if let Some(line) = machine_fault(stage, finished) => {
+            (Symptom::MachineFault, with_remedy(line))
+        }
+        End::Exited(code) => {
+            (Symptom::Rejected, error_line_or(format!("{program} exited with {code}")))
+        }
+        end @ End::Signalled(_) => {
+            (Symptom::Crashed, error_line_or(format!("{program} died of {}", describe_end(end))))
+        }
+    })
+}
+
+/// The `f` in lld's `error: undefined hidden symbol: f`.
+fn undefined_symbol(output: &str) -> Option<String> {
+    let line = diagnose::first_error_line(output)?;
+    let (_, rest) = line.split_once("undefined")?;
+    let (_, symbol) = rest.split_once(": ")?;
+    Some(symbol.to_owned())
+}
+
+/// A user's program has no channel to us, so its statuses and GPU faults are read from its output.
+fn add_runtime_reports(failure: &mut Failure, output: &str) {
+    (failure.hsa_status, failure.hip_status) = diagnose::statuses_in(output);
+    if let Some((fault, line)) = GpuFault::find(output) {
+        // The runtime aborts on purpose after a GPU fault, so that is no crash of its own.
+        failure.symptom = Symptom::Rejected;
+        failure.message = line.to_owned();
+        failure.gpu_fault = Some(fault);
+    }
+}
+
+/// The line in which a process that failed blames the machine.
+pub fn machine_fault(stage: Stage, finished: &Finished) -> Option<&str> {
+    let last_line = finished.output.trim_end().lines().last().unwrap_or_default();
+    if finished.end == SHELL_LACKS_COMMAND && last_line.contains("not found") {
+        return Some(last_line);
+    }
+    // A test suite prints many errors that it survives, so only its last line counts.
+    let text = if stage == Stage::Run { last_line } else { &finished.output };
+    let network_faults: &[&str] = if stage == Stage::Setup { &NETWORK_FAULTS } else { &[] };
+    text.lines().find(|line| {
+        let names_fault = MACHINE_FAULTS.iter().chain(network_faults).any(|it| line.contains(it));
+        names_fault && !line.to_lowercase().contains("warning")
+    })
+}
+
+fn with_remedy(fault: &str) -> String {
+    if fault.contains(READ_ONLY) {
+        format!("{fault}; in a container, write to $HOME or /tmp, or set `engine = \"host\"`")
+    } else {
+        fault.to_owned()
+    }
+}
+
+/// Whether the signal is one that comes only from outside: a scheduler, a person or the OOM killer.
+pub(super) fn was_killed(end: &End) -> bool {
+    matches!(end, End::Signalled(SIGHUP | SIGINT | SIGKILL | SIGTERM))
+}
+
+pub(super) fn killed_message(program: &str, end: &End) -> String {
+    format!("{program} was killed from outside with {}; is memory short?", describe_end(end))
+}
+
+/// Such as `ok`, `exit 1` or `SIGABRT`.
+pub fn describe_end(end: &End) -> String {
+    match end {
+        End::Exited(0) => "ok".into(),
+        End::Exited(code) => format!("exit {code}"),
+        End::Signalled(signal) => {
+            signal_name(*signal).map_or_else(|| format!("signal {signal}"), Into::into)
+        }
+        End::TimedOut => "timeout".into(),
+        End::NotStarted(_) => "not started".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::Outcome;
+
+    fn link_failure(end: End, output: &str) -> Option<Failure> {
+        let finished = Finished { end, output: output.into(), elapsed: Default::default() };
+        failure(Stage::Link, &["/bin/lld".into()], &finished)
+    }
+
+    fn outcome(end: End, output: &str) -> Option<Outcome> {
+        link_failure(end, output).map(|failure| failure.symptom.outcome())
+    }
+
+    #[test]
+    fn the_machines_faults_are_no_incompatibilities() {
+        for output in [
+            "lld: error while loading shared libraries: libxml2.so.2: cannot open",
+            "lld: /lib/libc.so.6: version `GLIBC_2.38' not found (required by lld)",
+            "ld.lld: error: failed to write output: No space left on device",
+        ] {
+            assert_eq!(outcome(End::Exited(1), output), Some(Outcome::Error));
+        }
+        assert_eq!(outcome(End::NotStarted("no such file".into()), ""), Some(Outcome::Error));
+        assert_eq!(outcome(End::Exited(1), "error: undefined symbol: f"), Some(Outcome::Fail));
+        assert_eq!(outcome(End::Signalled(6), "LLVM ERROR: x"), Some(Outcome::Crash));
+        assert_eq!(outcome(End::Signalled(SIGKILL), ""), Some(Outcome::Error));
+        assert_eq!(outcome(End::Exited(0), "No space left on device"), None);
+    }
+
+    #[test]
+    fn an_undefined_symbol_is_taken_from_llds_error() {
+        let symbol = |output| link_failure(End::Exited(1), output).unwrap().undefined_symbol;
+        let hidden =
+            "ld.lld: error: undefined hidden symbol: get_global_id(unsigned int)\n>>> by k";
+        assert_eq!(symbol(hidden).unwrap(), "get_global_id(unsigned int)");
+        assert_eq!(symbol("ld.lld: error: unknown abi version: 4"), None);
+    }
+}

@@ -1,0 +1,102 @@
+//! Decides whose fault a failure is: ours, the machine's, or that of the combination under test.
+
+use rocmatrix::amdgpu::messages::vgpu::Notice;
+
+use super::Verdict;
+use super::failure::{Failure, GpuFault, Symptom};
+use super::observation::{GpuHealth, Observation};
+use crate::results::{Outcome, Stage};
+
+/// Gives a verdict if it finds that the combination is not to blame for the failure.
+type Rule = fn(&Failure, &Observation) -> Option<Verdict>;
+
+/// The first rule that applies decides, and no later one can change its verdict. The machine's
+/// faults come before the probe's limits, so that the `error` of a sick GPU never becomes `partial`.
+const RULES: &[Rule] = &[
+    virtual_gpu_gap_or_bug,
+    runtime_could_not_start,
+    gpu_memory_is_faulty,
+    another_gpu_was_reset,
+    gpu_was_full,
+    gpu_was_hung_before_the_cell,
+    loader_cannot_serve_host_calls,
+];
+
+/// A failure to which no rule applies stands as the process reported it. So a kernel that times out
+/// and leaves its GPU unhealthy is a `timeout`: it may well be what hung the GPU.
+pub fn judge(failure: &Failure, observation: &Observation) -> Verdict {
+    let by_rule = RULES.iter().find_map(|rule| rule(failure, observation));
+    by_rule
+        .unwrap_or_else(|| Verdict::new(failure.symptom.outcome(), failure.stage, &failure.message))
+}
+
+impl Symptom {
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Rejected => Outcome::Fail,
+            Self::Crashed => Outcome::Crash,
+            Self::TimedOut => Outcome::Timeout,
+            Self::MachineFault => Outcome::Error,
+        }
+    }
+}
+
+/// A gap or a bug in the virtual GPU explains whatever went wrong after it.
+fn virtual_gpu_gap_or_bug(_: &Failure, observation: &Observation) -> Option<Verdict> {
+    let (outcome, message) = observation.gpu.notices.iter().find_map(|notice| match notice {
+        Notice::Unsupported(what) => {
+            Some((Outcome::Partial, format!("the virtual GPU lacks {what}")))
+        }
+        Notice::Panicked(what) => {
+            Some((Outcome::Error, format!("the virtual GPU has a bug: {what}")))
+        }
+        Notice::Opened | Notice::Fault(_) => None,
+    })?;
+    Some(Verdict::new(outcome, observation.last_completed, message))
+}
+
+/// A user's program cannot work on a machine that keeps the runtime from starting.
+fn runtime_could_not_start(_: &Failure, observation: &Observation) -> Option<Verdict> {
+    let error = observation.gpu.runtime_start_error.as_ref()?;
+    Some(Verdict::new(Outcome::Error, observation.last_completed, error))
+}
+
+fn gpu_memory_is_faulty(failure: &Failure, observation: &Observation) -> Option<Verdict> {
+    let is_on_hardware = observation.gpu.health.is_some();
+    let applies = is_on_hardware && failure.gpu_fault == Some(GpuFault::Ecc);
+    applies.then(|| machine_error("a GPU's memory is faulty", failure))
+}
+
+fn another_gpu_was_reset(failure: &Failure, observation: &Observation) -> Option<Verdict> {
+    let Some(GpuFault::Reset { node }) = failure.gpu_fault else { return None };
+    let is_on_hardware = observation.gpu.health.is_some();
+    let applies = is_on_hardware && observation.gpu.node.is_some_and(|own| own != node);
+    applies.then(|| machine_error("another GPU was reset", failure))
+}
+
+/// A full GPU explains a refusal or a crash. It does not explain a hang or a fault.
+fn gpu_was_full(failure: &Failure, observation: &Observation) -> Option<Verdict> {
+    let applies =
+        observation.gpu.health == Some(GpuHealth::OutOfMemory) && !failure.is_hang_or_gpu_fault();
+    applies.then(|| machine_error("the GPU has no memory even for a known-good kernel", failure))
+}
+
+/// The cell timed out before any of its code ran, so it cannot be what made the GPU unhealthy.
+fn gpu_was_hung_before_the_cell(failure: &Failure, observation: &Observation) -> Option<Verdict> {
+    let applies =
+        observation.gpu.health == Some(GpuHealth::Unhealthy) && failure.hung_while_loading();
+    applies.then(|| machine_error("the GPU was hung already", failure))
+}
+
+/// The kernel faulted on a buffer that only HIP supplies, so the fault is the probe's.
+fn loader_cannot_serve_host_calls(failure: &Failure, observation: &Observation) -> Option<Verdict> {
+    const MESSAGE: &str =
+        "the kernel calls the host, as printf and malloc do, and only `loader = \"hip\"` answers";
+    let applies =
+        observation.gpu.lacks_host_call_buffer && failure.gpu_fault == Some(GpuFault::NullPointer);
+    applies.then(|| Verdict::new(Outcome::Partial, Some(Stage::Symbol), MESSAGE))
+}
+
+fn machine_error(reason: &str, failure: &Failure) -> Verdict {
+    Verdict::new(Outcome::Error, failure.stage, format!("{reason}: {}", failure.message))
+}

@@ -1,0 +1,172 @@
+//! `classify` as a table: what was observed, and the verdict that it must give.
+
+use std::time::Duration;
+
+use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use rocmatrix::amdgpu::messages::probe::{Event, Phase, Stop};
+use rocmatrix::amdgpu::messages::vgpu::Notice;
+
+use super::GpuHealth::{Healthy, OutOfMemory, Unhealthy};
+use super::*;
+
+const ABORT: End = End::Signalled(6);
+const NULL_FAULT: &str = "Memory access fault by GPU node-1 on address (nil). Reason: Unknown.";
+const WILD_FAULT: &str = "Memory access fault by GPU node-1 on address 0x1000. Reason: Unknown.";
+const ECC_FAULT: &str =
+    "Memory access fault by GPU node-1 on address (nil). Reason: SRAM ECC failure.";
+const RESET_OF_NODE_2: &str = "HW Exception by GPU node-2 (Agent handle: 0x55) reason :GPU Hang";
+
+fn finished(end: End, output: &str) -> Finished {
+    Finished { end, output: output.into(), elapsed: Duration::ZERO }
+}
+
+fn ended(ending: Ending) -> Observation {
+    Observation::new(ending, Some(Stage::Link))
+}
+
+fn failed(failure: Option<Failure>) -> Observation {
+    ended(Ending::Failed(Box::new(failure.unwrap())))
+}
+
+/// A probe whose process ended in this phase without a word.
+fn died(phase: Phase, end: End, output: &str) -> Observation {
+    let report = ProbeReport::from(vec![Event::Phase(phase, Duration::ZERO)]);
+    failed(report.failure(&finished(end, output)))
+}
+
+fn stopped(phase: Phase, stop: Stop) -> Observation {
+    let report = ProbeReport::from(vec![Event::Phase(phase, Duration::ZERO), Event::Stopped(stop)]);
+    failed(report.failure(&finished(End::Exited(0), "")))
+}
+
+fn program(end: End, output: &str) -> Observation {
+    failed(process::failure(Stage::Run, &["test".into()], &finished(end, output)))
+}
+
+fn fault(line: &str) -> Observation {
+    died(Phase::Dispatch, ABORT, line)
+}
+
+fn hang(phase: Phase) -> Observation {
+    died(phase, End::TimedOut, "")
+}
+
+fn no_memory() -> Observation {
+    stopped(Phase::Load, Stop::Hsa { call: "load".into(), status: 0x1008 })
+}
+
+impl Observation {
+    fn on_hardware(mut self, node: u32, health: GpuHealth) -> Self {
+        self.gpu.node = Some(node);
+        self.gpu.health = Some(health);
+        self
+    }
+
+    fn with_gap(mut self) -> Self {
+        self.gpu.notices.push(Notice::Unsupported("v_mfma".into()));
+        self
+    }
+
+    fn with_bug(mut self) -> Self {
+        self.gpu.notices.push(Notice::Panicked("overflow".into()));
+        self
+    }
+
+    fn calling_the_host(mut self) -> Self {
+        self.gpu.lacks_host_call_buffer = true;
+        self
+    }
+
+    fn unable_to_start(mut self) -> Self {
+        self.gpu.runtime_start_error = Some("cannot open /dev/kfd".into());
+        self
+    }
+}
+
+/// Each row has the start of `OUTCOME STAGE: MESSAGE`.
+#[track_caller]
+fn check<const N: usize>(table: [(Observation, &str); N]) {
+    for (observation, expected) in table {
+        let Verdict { outcome, stage, message } = classify(&observation);
+        let stage = stage.map_or("-".into(), |stage| stage.to_string());
+        let found = format!("{outcome} {stage}: {}", message.unwrap_or_default());
+        assert!(found.starts_with(expected), "{found:?} is not {expected:?} for {observation:#?}");
+    }
+}
+
+#[test]
+fn only_a_compared_output_or_a_successful_program_passes() {
+    check([
+        (ended(Ending::Verified), "pass shutdown"),
+        (ended(Ending::ProgramSucceeded), "pass run"),
+        (ended(Ending::OnlyDispatched), "partial dispatch: no argument has `expect`"),
+        (ended(Ending::OnlyLoaded), "partial symbol: the kernel has neither"),
+        (ended(Ending::OnlyBuilt("no device".into())), "partial link: no device"),
+        (ended(Ending::GpuAbsent("no gfx900".into())), "skip -: no gfx900"),
+        (ended(Ending::HarnessError("no space".into())), "error link: no space"),
+    ]);
+}
+
+#[test]
+fn a_failure_that_no_rule_explains_stands() {
+    check([
+        (no_memory(), "fail load: load gave HSA_STATUS_ERROR_OUT_OF_RESOURCES"),
+        (fault(WILD_FAULT), "fail dispatch: Memory access fault"),
+        (fault(NULL_FAULT), "fail dispatch"),
+        (died(Phase::Load, ABORT, ""), "crash load: SIGABRT"),
+        (hang(Phase::Load), "timeout load"),
+        (stopped(Phase::Dispatch, Stop::TimedOut), "timeout dispatch"),
+        (died(Phase::Load, End::Signalled(9), ""), "error load: the probe was killed"),
+        (stopped(Phase::Init, Stop::Unable("no libdrm".into())), "error init: no libdrm"),
+        (program(End::Exited(1), ""), "fail run: test exited with 1"),
+        (program(ABORT, ""), "crash run"),
+        (program(ABORT, WILD_FAULT), "fail run: Memory access fault"),
+    ]);
+}
+
+#[test]
+fn our_own_limits_are_no_incompatibilities() {
+    check([
+        (died(Phase::Dispatch, ABORT, "").with_gap(), "partial link: the virtual GPU lacks v_mfma"),
+        (program(End::Exited(1), "").with_gap(), "partial link: the virtual GPU lacks"),
+        (hang(Phase::Dispatch).with_bug(), "error link: the virtual GPU has a bug"),
+        (fault(NULL_FAULT).calling_the_host(), "partial symbol: the kernel calls the host"),
+        (fault(WILD_FAULT).calling_the_host(), "fail dispatch"),
+        (ended(Ending::Verified).with_gap(), "pass shutdown"),
+    ]);
+}
+
+#[test]
+fn the_machines_faults_are_errors() {
+    check([
+        (program(End::Exited(1), "").unable_to_start(), "error link: cannot open /dev/kfd"),
+        (fault(ECC_FAULT).on_hardware(1, Healthy), "error dispatch: a GPU's memory is faulty"),
+        (program(ABORT, ECC_FAULT).on_hardware(1, Healthy), "error run: a GPU's memory is faulty"),
+        (fault(RESET_OF_NODE_2).on_hardware(1, Healthy), "error dispatch: another GPU was reset"),
+        (no_memory().on_hardware(1, OutOfMemory), "error load: the GPU has no memory"),
+        (hang(Phase::Load).on_hardware(1, Unhealthy), "error load: the GPU was hung already"),
+    ]);
+}
+
+#[test]
+fn what_the_cell_may_have_done_to_the_gpu_is_held_against_it() {
+    check([
+        (hang(Phase::Dispatch).on_hardware(1, Unhealthy), "timeout dispatch"),
+        (hang(Phase::Load).on_hardware(1, Healthy), "timeout load"),
+        (hang(Phase::Dispatch).on_hardware(1, OutOfMemory), "timeout dispatch"),
+        (fault(WILD_FAULT).on_hardware(1, OutOfMemory), "fail dispatch"),
+        (fault(RESET_OF_NODE_2).on_hardware(2, Unhealthy), "fail dispatch: HW Exception"),
+        (no_memory().on_hardware(1, Healthy), "fail load"),
+    ]);
+}
+
+#[test]
+fn the_earlier_rule_decides_where_two_apply() {
+    let failing_program = || program(ABORT, ECC_FAULT).on_hardware(1, OutOfMemory);
+    check([
+        (failing_program().unable_to_start().with_gap(), "partial link: the virtual GPU lacks"),
+        (failing_program().unable_to_start(), "error link: cannot open /dev/kfd"),
+        (failing_program(), "error run: a GPU's memory is faulty"),
+        (fault(ECC_FAULT).on_hardware(1, Unhealthy).calling_the_host(), "error dispatch"),
+    ]);
+}
