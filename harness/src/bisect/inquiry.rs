@@ -22,7 +22,7 @@ use crate::util::{digest, progress};
 /// What the user asked, whatever is searched.
 pub struct Question {
     pub store: Store,
-    pub options: schedule::Options,
+    pub options: schedule::SessionOptions,
     pub good: String,
     pub bad: String,
     pub any_failure: bool,
@@ -55,7 +55,7 @@ pub fn open_notebook(
         Some(Build::Object(file)) => fs::read(file).ok(),
         Some(Build::Command(_)) | None => None,
     };
-    let schedule::Options { pipeline, retries, .. } = &question.options;
+    let schedule::SessionOptions { pipeline, retries, .. } = &question.options;
     let settings = (kernel, &plan.env, &plan.releases, pipeline.device, pipeline.timeout, retries);
     let key = (search, axes, content.map(digest::sha256), format!("{settings:?}"));
     let notebook = Notebook::open(&question.store, &key, !question.restart)?;

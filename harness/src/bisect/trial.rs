@@ -29,7 +29,7 @@ impl Trial {
     }
 
     pub fn skipped(axes: &Axes, reason: String) -> Self {
-        let cell = Cell { message: Some(reason), ..Cell::new(axes.clone(), Outcome::Skip) };
+        let cell = Cell::skipped(axes.clone(), reason);
         Self { cell, object: None }
     }
 }

@@ -60,7 +60,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    options: schedule::Options,
+    options: schedule::SessionOptions,
     #[command(flatten)]
     selection: MatrixFlags,
 }

@@ -72,7 +72,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let pipeline =
         pipeline::PipelineOptions { device, engine, timeout, no_cache: true, ..args.options };
     let options =
-        schedule::Options { pipeline, jobs: None, retries: 0, runner: cell.runner.clone() };
+        schedule::SessionOptions { pipeline, jobs: None, retries: 0, runner: cell.runner.clone() };
     let file = results::file_in(&args.results);
     let recorded = Recorded { cell, dir: file.parent().unwrap_or(Path::new("")) };
 

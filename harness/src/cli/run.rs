@@ -13,11 +13,11 @@ use crate::matrix::{self, MatrixFlags, Plan, PlannedCell, shard};
 use crate::results::diff::FailOn;
 use crate::results::{Results, Run, Shard};
 use crate::schedule::gates::Gates;
-use crate::schedule::{self, Request, Rerun, Session};
+use crate::schedule::{self, FinishedRun, Rerun, RunRequest, Session};
 use crate::store::Store;
 use crate::util::exit::{BadInput, Exit, Interrupted};
 use crate::util::{interrupt, progress};
-use crate::{device, report};
+use crate::{device, report, slurm};
 
 /// Compile, load and dispatch every cell, and write the tables
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = "reports/latest")]
     out: PathBuf,
     #[command(flatten)]
-    options: schedule::Options,
+    options: schedule::SessionOptions,
     /// Run a failed cell again with each fix that its cause suggests
     #[arg(long)]
     try_fixes: bool,
@@ -83,15 +83,17 @@ pub fn main(mut args: Args) -> Result<Exit> {
         progress::warn("--fail-on has no effect without --baseline");
     }
     let cells = chosen_cells(&args, &plan, rerun.as_ref())?;
-    let standing = rerun.filter(|rerun| rerun.is_in_place).map(|rerun| rerun.earlier);
+    let results_to_update = rerun.filter(|rerun| rerun.is_in_place).map(|rerun| rerun.earlier);
     if cells.is_empty() && args.rerun_failed.is_some() {
         progress::note("No cell of this plan failed there, so nothing was run or written");
-        let judge = |standing| conclude(&args, &standing, baseline.as_ref(), None);
-        return Ok(standing.map_or(Exit::Done, judge));
+        return Ok(match results_to_update {
+            Some(results) => report_and_judge(&args, &results, baseline.as_ref(), None),
+            None => Exit::Done,
+        });
     }
     let timeout = args.options.pipeline.timeout.map(|it| it.as_secs_f64().to_string());
     let timeout_flag = timeout.into_iter().flat_map(|seconds| ["--timeout".into(), seconds]);
-    let request = Request {
+    let request = RunRequest {
         cells,
         run: Run {
             plan: Some(plan.digest()),
@@ -101,14 +103,14 @@ pub fn main(mut args: Args) -> Result<Exit> {
             matrix_flags: plan.matrix_flags.iter().cloned().chain(timeout_flag).collect(),
             ..Run::default()
         },
-        standing,
+        results_to_update,
         device: args.options.pipeline.device,
         resume: args.resume,
         try_fixes: args.try_fixes && args.executor == Executor::Local,
         baseline: baseline.as_ref(),
         executor: match args.executor {
             Executor::Local => schedule::Executor::Local,
-            Executor::Slurm => schedule::Executor::Slurm(job_flags(std::env::args_os().skip(2))),
+            Executor::Slurm => schedule::Executor::Slurm(job_options(&args)),
         },
     };
     if args.executor == Executor::Slurm {
@@ -117,37 +119,39 @@ pub fn main(mut args: Args) -> Result<Exit> {
 
     interrupt::catch()?;
     let session = Session::open(plan, store, &args.options, &args.out)?;
-    let (results, trouble) = schedule::run(&session, request)?;
-    Ok(conclude(&args, &results, baseline.as_ref(), trouble))
+    let FinishedRun { results, error } = schedule::run(&session, request)?;
+    Ok(report_and_judge(&args, &results, baseline.as_ref(), error))
 }
 
-/// Prints the summary, and judges a run in which every cell has ended.
-fn conclude(
+/// Prints the summary, and gives the exit code. The gates apply only if every cell has ended.
+fn report_and_judge(
     args: &Args,
     results: &Results,
     baseline: Option<&Results>,
-    trouble: Option<anyhow::Error>,
+    error: Option<anyhow::Error>,
 ) -> Exit {
-    // A rerun of part of an interrupted run ends well, and leaves the results incomplete.
-    let has_ended = results.run.complete || trouble.is_none();
+    // A rerun may end with no error and still be incomplete, if the run before it was interrupted.
+    let has_ended = results.run.complete || error.is_none();
     let baseline = baseline.filter(|_| has_ended);
     let changes = baseline.map(|baseline| super::diff::compare(baseline, results));
     let mut text = report::summary(results);
     text.extend(changes.iter().map(|changes| format!("\n{}", report::changes(changes))));
-    if trouble.as_ref().is_none_or(|error| error.is::<Interrupted>()) {
+    if error.as_ref().is_none_or(|error| error.is::<Interrupted>()) {
         text += &format!("\nReport: {}\n", args.out.join(schedule::PAGE).display());
     }
-    // A reader that has left must not change the exit code.
+    // A closed stdout must not change the exit code.
     let _ = output::print(text);
 
     let mut exit = Exit::Done;
     if has_ended {
         let changes = changes.as_ref().map(|diff| (diff, args.fail_on.kinds()));
-        let reasons;
-        (exit, reasons) = Gates { strict: args.strict, changes }.judge(results);
-        reasons.iter().for_each(|reason| progress::note(format_args!("error: {reason}")));
+        let (judged, reasons) = Gates { strict: args.strict, changes }.judge(results);
+        exit = judged;
+        for reason in reasons {
+            progress::note(format_args!("error: {reason}"));
+        }
     }
-    let Some(error) = trouble else { return exit };
+    let Some(error) = error else { return exit };
     progress::note("The run is incomplete; add --resume to continue it");
     if error.is::<Interrupted>() {
         return Exit::Interrupted;
@@ -156,7 +160,7 @@ fn conclude(
     if exit == Exit::GateFailed { exit } else { Exit::HarnessFailed }
 }
 
-/// Under `--device hardware`, a `native` that finds no GPU is the machine's fault, and no bad input.
+/// If `native` finds no GPU under `--device hardware`, the machine is at fault and not the input.
 fn load_plan(args: &Args, store: &Store) -> Result<Plan> {
     let native = OnceCell::new();
     let plan =
@@ -178,37 +182,61 @@ fn chosen_cells(args: &Args, plan: &Plan, rerun: Option<&Rerun>) -> Result<Vec<P
         let ids: HashSet<&str> = ids.lines().collect();
         cells.retain(|cell| ids.contains(cell.axes.id().as_str()));
     }
-    Ok(match args.shard.filter(|&shard| !rerun.is_some_and(|rerun| rerun.is_within(shard))) {
-        Some(shard) => shard::select(cells, shard),
-        None => cells,
-    })
+    if let Some(shard) = args.shard
+        && !rerun.is_some_and(|rerun| rerun.is_within(shard))
+    {
+        cells = shard::select(cells, shard);
+    }
+    Ok(cells)
 }
 
-/// The flags of `run` without those that concern the run as a whole, which a job must not act on.
-fn job_flags(flags: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
-    const SWITCHES: [&str; 2] = ["--resume", "--strict"];
-    const WITH_VALUE: [&str; 6] =
-        ["--out", "--baseline", "--fail-on", "--shard", "--rerun-failed", "--executor"];
-    let (mut flags, mut kept) = (flags.into_iter(), Vec::new());
-    while let Some(flag) = flags.next() {
-        let text = flag.to_string_lossy();
-        let name = text.split('=').next().unwrap_or_default();
-        if WITH_VALUE.contains(&&*text) {
-            flags.next();
-        } else if !WITH_VALUE.contains(&name) && !SWITCHES.contains(&name) {
-            kept.push(flag);
-        }
+/// A job gets what concerns its cells. Gates, shards and resuming concern the run as a whole.
+fn job_options(args: &Args) -> slurm::JobOptions {
+    let mut job_args = args.selection.to_args();
+    job_args.extend(args.options.to_args().into_iter().map(OsString::from));
+    slurm::JobOptions {
+        args: job_args,
+        try_fixes: args.try_fixes,
+        runner: args.options.runner.clone(),
     }
-    kept
 }
 
 #[cfg(test)]
 mod tests {
+    use clap::{Args as _, FromArgMatches};
+
     use super::*;
+
+    fn parse(flags: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Args {
+        let command = Args::augment_args(clap::Command::new("run")).no_binary_name(true);
+        Args::from_arg_matches(&command.try_get_matches_from(flags).unwrap()).unwrap()
+    }
 
     #[test]
     fn a_job_keeps_only_the_flags_that_concern_its_cells() {
-        let flags = "--out x --llvm 19 --executor=slurm --resume --shard 1/2 --no-cache";
-        assert_eq!(job_flags(flags.split(' ').map(Into::into)), ["--llvm", "19", "--no-cache"]);
+        let flags =
+            "--out x --llvm 19 --executor=slurm --resume --shard 1/2 --no-cache --engine host";
+        assert_eq!(
+            job_options(&parse(flags.split(' '))).args,
+            [
+                "--llvm=19",
+                "--device=auto",
+                "--engine=host",
+                "--no-cache",
+                "--retries=0",
+                "--runner=local"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_job_reads_back_the_options_that_the_user_gave() {
+        let flags = "--matrix=-a=b --profile p --llvm >=15,<19,22 --llvm 12, --gpu gfx90a:xnack- \
+                     --device none --engine docker --timeout 0.25 --offline --locked -j3 --retries 2 \
+                     --runner=--resume";
+        let user = parse(flags.split_whitespace());
+        let job = parse(job_options(&user).args);
+        let options = |args: &Args| format!("{:?} {:?}", args.selection, args.options);
+        assert_eq!(options(&job), options(&user));
     }
 }

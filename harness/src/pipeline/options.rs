@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::util::flags;
 use crate::{device, engine, release};
 
 const STAGE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -31,6 +32,23 @@ impl PipelineOptions {
     pub fn leave_to_other_machines(&mut self) {
         self.device = device::Mode::None;
         self.engine.engine = engine::Choice::Host;
+    }
+
+    /// The arguments that give another process the same options.
+    pub fn to_args(&self) -> Vec<String> {
+        let Self { device, engine, timeout, no_cache, releases } = self;
+        let mut args = vec![
+            format!("--device={}", flags::value_name(*device)),
+            format!("--engine={}", flags::value_name(engine.engine)),
+        ];
+        args.extend(timeout.map(|timeout| format!("--timeout={}", timeout.as_secs_f64())));
+        let switches = [
+            ("--no-cache", *no_cache),
+            ("--offline", releases.offline),
+            ("--locked", releases.locked),
+        ];
+        args.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()));
+        args
     }
 
     pub fn stage_timeout(&self) -> Duration {

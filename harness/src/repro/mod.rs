@@ -40,7 +40,7 @@ pub fn write(
     recorded: &Recorded,
     mut plan: Plan,
     store: Store,
-    options: &schedule::Options,
+    options: &schedule::SessionOptions,
     out: &Path,
 ) -> Result<Cell> {
     let run_dir = store.scratch()?;

@@ -117,7 +117,22 @@ pub fn default_runner() -> String {
 }
 
 impl Cell {
+    /// For a cell that is left out on purpose. `pipeline::record` makes the cells that were run.
+    pub fn skipped(axes: Axes, reason: impl Into<String>) -> Self {
+        Self { message: Some(reason.into()), ..Self::not_run(axes, Outcome::Skip) }
+    }
+
+    /// For a cell whose result never came back from the machine that was to run it.
+    pub fn lost(axes: Axes, reason: impl Into<String>) -> Self {
+        Self { message: Some(reason.into()), ..Self::not_run(axes, Outcome::Error) }
+    }
+
+    #[cfg(test)]
     pub fn new(axes: Axes, outcome: Outcome) -> Self {
+        Self::not_run(axes, outcome)
+    }
+
+    fn not_run(axes: Axes, outcome: Outcome) -> Self {
         Self {
             id: axes.id(),
             axes,

@@ -11,49 +11,59 @@ pub struct Gates<'a> {
 }
 
 impl Gates<'_> {
+    /// The exit code, and the reasons for it.
     pub fn judge(&self, results: &Results) -> (Exit, Vec<String>) {
-        let cells = &results.cells;
-        let count = |test: fn(&Cell) -> bool| cells.iter().filter(|cell| test(cell)).count();
+        let failed_gates = self.failed_gates(&results.cells);
+        let harness_failures = harness_failures(results);
+        let exit = if !failed_gates.is_empty() {
+            Exit::GateFailed
+        } else if !harness_failures.is_empty() {
+            Exit::HarnessFailed
+        } else {
+            Exit::Done
+        };
+        (exit, [failed_gates, harness_failures].concat())
+    }
 
+    fn failed_gates(&self, cells: &[Cell]) -> Vec<String> {
         let unexpected =
             |cell: &Cell| Some(format!("{}: {}", cell.id, cell.details.unexpected.as_ref()?));
-        let mut failed_gates: Vec<String> = cells.iter().filter_map(unexpected).collect();
-        let unpassed = count(|cell| !cell.details.excluded && cell.outcome != Outcome::Pass);
-        if self.strict && unpassed > 0 {
-            failed_gates
-                .push(format!("--strict: {unpassed} of {} cells did not pass", cells.len()));
+        let mut failed: Vec<String> = cells.iter().filter_map(unexpected).collect();
+
+        let did_not_pass = |cell: &&Cell| !cell.details.excluded && cell.outcome != Outcome::Pass;
+        let count = cells.iter().filter(did_not_pass).count();
+        if self.strict && count > 0 {
+            failed.push(format!("--strict: {count} of {} cells did not pass", cells.len()));
         }
         if let Some((diff, kinds)) = self.changes {
-            let gated = diff.lists().filter(|(kind, _)| kinds.contains(kind));
-            failed_gates.extend(gated.map(|(kind, changes)| {
-                format!("--baseline: {} ({})", kind.title().to_lowercase(), changes.len())
-            }));
+            for (kind, changes) in diff.lists().filter(|(kind, _)| kinds.contains(kind)) {
+                failed.push(format!(
+                    "--baseline: {} ({})",
+                    kind.title().to_lowercase(),
+                    changes.len()
+                ));
+            }
         }
-
-        let mut troubles = Vec::new();
-        match count(|cell| cell.outcome == Outcome::Error) {
-            0 => {}
-            errors => troubles.push(format!(
-                "the harness or the machine failed in {errors} of {} cells",
-                cells.len()
-            )),
-        }
-        let only_skips =
-            !cells.is_empty() && count(|cell| cell.outcome == Outcome::Skip) == cells.len();
-        // A shard cannot help being dealt only excluded cells.
-        let missed_gpu = cells.iter().find(|cell| !cell.details.excluded);
-        if only_skips && (missed_gpu.is_some() || results.run.shard.is_none()) {
-            let why = missed_gpu.and_then(|cell| cell.message.as_deref());
-            troubles.push(format!("no cell could run: {}", why.unwrap_or("all are excluded")));
-        }
-
-        let exit = match (failed_gates.is_empty(), troubles.is_empty()) {
-            (false, _) => Exit::GateFailed,
-            (true, false) => Exit::HarnessFailed,
-            (true, true) => Exit::Done,
-        };
-        (exit, [failed_gates, troubles].concat())
+        failed
     }
+}
+
+fn harness_failures(results: &Results) -> Vec<String> {
+    let cells = &results.cells;
+    let mut failures = Vec::new();
+    let errors = cells.iter().filter(|cell| cell.outcome == Outcome::Error).count();
+    if errors > 0 {
+        let total = cells.len();
+        failures.push(format!("the harness or the machine failed in {errors} of {total} cells"));
+    }
+    let all_skipped = !cells.is_empty() && cells.iter().all(|cell| cell.outcome == Outcome::Skip);
+    let without_gpu = cells.iter().find(|cell| !cell.details.excluded);
+    // A shard may happen to get only excluded cells, and that is no failure.
+    if all_skipped && (without_gpu.is_some() || results.run.shard.is_none()) {
+        let why = without_gpu.and_then(|cell| cell.message.as_deref());
+        failures.push(format!("no cell could run: {}", why.unwrap_or("all are excluded")));
+    }
+    failures
 }
 
 #[cfg(test)]

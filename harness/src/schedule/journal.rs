@@ -16,17 +16,17 @@ use crate::util::files;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
-    /// That of `results.json`, whose cells the lines are.
+    /// The lines are cells of `results.json`, so they have its format version.
     format: u32,
+    /// The fingerprint of the run.
     plan: String,
-    /// The ids of the cells, if they are the failures of the results in the same folder.
+    /// For `--rerun-failed` into the same folder, the ids of the cells that it set out to run.
     #[serde(skip_serializing_if = "Option::is_none")]
     rerun: Option<Vec<String>>,
 }
 
-/// What the last run in a folder left there.
-pub struct Left {
-    pub rerun: Option<Vec<String>>,
+pub struct JournalContents {
+    pub rerun_ids: Option<Vec<String>>,
     pub cells: Vec<Cell>,
 }
 
@@ -48,7 +48,7 @@ impl Journal {
             text.extend(line(cell)?);
         }
         if cells.is_empty() {
-            // On a full disk the last run's journal would stay, and be resumed as this run's.
+            // If the write below failed, the last run's journal would later be resumed as this run's.
             let _ = fs::remove_file(path);
         }
         files::replace(path, text)?;
@@ -64,9 +64,9 @@ impl Journal {
 }
 
 /// The cells of an earlier run of the same plan, or `None` if there was no such run.
-pub fn resume(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
+pub fn read_for_resuming(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
     // A power cut may leave the file with nothing in it.
-    let Some(text) = contents(path)?.filter(|text| !text.is_empty()) else { return Ok(None) };
+    let Some(text) = read_text(path)?.filter(|text| !text.is_empty()) else { return Ok(None) };
     let refuse = |why| bad_input(format!("cannot resume from {}: {why}", path.display()));
     match header(&text) {
         None => Err(refuse("it is not a journal; leave out --resume")),
@@ -78,12 +78,12 @@ pub fn resume(path: &Path, plan: &str) -> Result<Option<Vec<Cell>>> {
     }
 }
 
-pub fn look_at(path: &Path) -> Result<Option<Left>> {
-    let text = contents(path)?.unwrap_or_default();
-    Ok(header(&text).map(|header| Left { rerun: header.rerun, cells: cells(&text) }))
+pub fn read(path: &Path) -> Result<Option<JournalContents>> {
+    let text = read_text(path)?.unwrap_or_default();
+    Ok(header(&text).map(|header| JournalContents { rerun_ids: header.rerun, cells: cells(&text) }))
 }
 
-fn contents(path: &Path) -> Result<Option<String>> {
+fn read_text(path: &Path) -> Result<Option<String>> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

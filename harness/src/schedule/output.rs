@@ -15,16 +15,17 @@ use crate::{report, slurm};
 pub const PAGE: &str = "index.html";
 /// Holds the last complete results for as long as `results.json` holds those of an unfinished run.
 const LAST_COMPLETE: &str = "last-complete-results.json";
-/// Earlier releases kept them here. Users name their own baselines so too, so it is only read.
+/// Earlier releases used this name for the same purpose. Users also give it to their own baselines,
+/// so this file is never written or removed.
 const PREVIOUS: &str = "previous.json";
 
-pub struct Output {
+pub struct OutputFolder {
     dir: PathBuf,
-    /// Two runs in one folder would mix their journals.
+    /// Keeps a second run out, since two would mix their journals.
     _lock: File,
 }
 
-impl Output {
+impl OutputFolder {
     pub fn open(dir: &Path) -> Result<Self> {
         let lock = fs::create_dir_all(dir).and_then(|()| File::open(dir));
         let lock = lock.context(BadInput(format!("cannot use {} for --out", dir.display())))?;
@@ -40,9 +41,10 @@ impl Output {
     }
 
     pub fn write(&self, results: &Results, baseline: Option<&Results>) -> Result<()> {
-        // The results go last. They may be the baseline, which must outlive any failure here.
+        // The old `results.json` may be the baseline, so it is replaced last, once all else has worked.
         files::replace(&self.dir.join(PAGE), report::html(slice::from_ref(results), baseline)?)?;
-        let (file, kept) = (self.dir.join(results::FILE_NAME), self.dir.join(LAST_COMPLETE));
+        let file = self.dir.join(results::FILE_NAME);
+        let kept = self.dir.join(LAST_COMPLETE);
         if !results.run.complete && results::read(&file).is_ok_and(|last| last.run.complete) {
             files::replace(&kept, fs::read(&file)?)?;
         }
@@ -62,7 +64,7 @@ impl Output {
                 let _ = fs::remove_file(dir.join("log.txt")).and_then(|()| fs::remove_dir(dir));
             }
         }
-        // The folders of Slurm jobs that died are kept for as long as a cell may point to them.
+        // The message of an `error` may point to the log of a Slurm job that died.
         if results.run.complete && results.cells.iter().all(|cell| cell.outcome != Outcome::Error) {
             slurm::remove_job_folders(&self.dir);
         }
@@ -88,8 +90,8 @@ pub fn is_in(out: &Path, results: &Path) -> bool {
     file(results) == file(out)
 }
 
-/// A run that was cut short has replaced the results in `out` with its own first half, which would
-/// hide its regressions from its second.
+/// An interrupted run has replaced the results in `out` with its own. Comparing with those would hide
+/// its regressions when it is resumed, so the last complete results are read instead.
 pub fn read_baseline(out: &Path, path: &Path) -> Result<Results> {
     let results = results::read(path)?;
     let kept = [LAST_COMPLETE, PREVIOUS].map(|name| out.join(name));

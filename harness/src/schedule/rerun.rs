@@ -1,4 +1,4 @@
-//! Which cells `--rerun-failed` runs, and which earlier results stand.
+//! Which cells `--rerun-failed` runs, and which earlier results it keeps.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -13,44 +13,46 @@ use crate::util::exit::bad_input;
 
 pub struct Rerun {
     pub earlier: Results,
-    /// Running failures again into their own folder must not wipe out the passes beside them.
+    /// Whether the rerun writes to the folder that it read. It must then keep the passes there.
     pub is_in_place: bool,
-    /// The ids that the rerun being resumed set out with. It may have changed `earlier` since.
-    resumed: Option<HashSet<String>>,
+    /// When a rerun is resumed, the ids that it set out to run. They cannot be taken from `earlier`
+    /// again, because the rerun may have changed those results.
+    resumed_ids: Option<HashSet<String>>,
 }
 
 impl Rerun {
     pub fn open(path: &Path, out: &Path, resume: bool) -> Result<Self> {
         let is_in_place = is_in(out, path);
-        let mut rerun = Self { earlier: results::read(path)?, is_in_place, resumed: None };
-        let journal = out.join(results::JOURNAL);
-        let Some(left) = is_in_place.then(|| journal::look_at(&journal)).transpose()?.flatten()
-        else {
-            return Ok(rerun);
-        };
-        if let Some(ids) = left.rerun {
-            rerun.resumed = resume.then(|| HashSet::from_iter(ids));
+        let rerun = Self { earlier: results::read(path)?, is_in_place, resumed_ids: None };
+        if !is_in_place {
             return Ok(rerun);
         }
-        // Earlier releases stored no ids, and took the failures of the last complete results.
-        let last_complete = resume.then(|| read_baseline(out, path)).transpose()?;
-        match last_complete.filter(|last| last.cells.iter().any(went_wrong)) {
-            Some(last_complete) => rerun.earlier = last_complete,
-            None => ensure!(
-                !are_newer(&left.cells, &rerun.earlier.cells),
-                bad_input(format_args!(
-                    "the last run here was killed, and its results are only in {}; repeat that \
-                     run with --resume, or remove the file",
-                    journal.display()
-                ))
-            ),
+        let journal_path = out.join(results::JOURNAL);
+        let Some(journal) = journal::read(&journal_path)? else { return Ok(rerun) };
+        if let Some(ids) = journal.rerun_ids {
+            return Ok(Self { resumed_ids: resume.then(|| HashSet::from_iter(ids)), ..rerun });
         }
+        if resume {
+            // Earlier releases stored no ids, and took the failures of the last complete results.
+            let last_complete = read_baseline(out, path)?;
+            if last_complete.cells.iter().any(went_wrong) {
+                return Ok(Self { earlier: last_complete, ..rerun });
+            }
+        }
+        ensure!(
+            !are_newer(&journal.cells, &rerun.earlier.cells),
+            bad_input(format_args!(
+                "the last run here was killed, and its results are only in {}; repeat that \
+                 run with --resume, or remove the file",
+                journal_path.display()
+            ))
+        );
         Ok(rerun)
     }
 
     /// Keeps the cells that went wrong and, in place, those that an interrupted run never reached.
     pub fn narrow(&self, cells: &mut Vec<PlannedCell>) -> Result<()> {
-        if let Some(ids) = &self.resumed {
+        if let Some(ids) = &self.resumed_ids {
             cells.retain(|cell| ids.contains(&cell.axes.id()));
             ensure!(!cells.is_empty(), from_another_plan());
             return Ok(());
@@ -63,22 +65,22 @@ impl Rerun {
         let reached: HashSet<_> = earlier.iter().map(|cell| &cell.axes).collect();
         let fills_gaps = self.is_in_place && !run.complete;
         cells.retain(|PlannedCell { axes, .. }| {
-            failed.contains(axes)
-                || fills_gaps && !reached.contains(axes) && !run.may_leave_out(axes)
+            let was_never_reached = !reached.contains(axes) && !run.may_leave_out(axes);
+            failed.contains(axes) || (fills_gaps && was_never_reached)
         });
         Ok(())
     }
 
-    /// Whether the cells are this shard's part already, and so must not be split again.
+    /// Whether the cells all come from this shard, and so must not be split into shards again.
     pub fn is_within(&self, shard: Shard) -> bool {
-        self.resumed.is_some() || self.earlier.run.shard == Some(shard)
+        self.resumed_ids.is_some() || self.earlier.run.shard == Some(shard)
     }
 }
 
-/// Puts each new cell in the place of its namesake, or at the end. The results still cover what
-/// they covered before, whatever flags the rerun had.
-pub fn updated(standing: Results, new: Results) -> Results {
-    let Results { run: earlier, mut cells, .. } = standing;
+/// Each new cell replaces the old one with its id, or is added at the end. The results keep their
+/// shard and axis flags, since they still cover what they covered before the rerun.
+pub fn updated(old: Results, new: Results) -> Results {
+    let Results { run: earlier, mut cells, .. } = old;
     let places: HashMap<_, _> = cells.iter().map(|cell| cell.id.clone()).zip(0..).collect();
     for cell in new.cells {
         match places.get(&cell.id) {

@@ -1,35 +1,33 @@
 //! A whole run: from the cells that are wanted to the files in the output folder.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use clap::ValueEnum;
-use clap::builder::PossibleValue;
 use jiff::Timestamp;
 
-use super::execute::run_cells;
 use super::journal::{self, Journal};
-use super::output::Output;
+use super::output::OutputFolder;
 use super::rerun;
+use super::resume::{self, RemainingWork};
 use super::session::Session;
+use super::workers::run_cells;
 use crate::axis::Axes;
 use crate::matrix::PlannedCell;
-use crate::results::{self, Cell, FORMAT, Host, Outcome, Results, Run};
+use crate::results::{self, Cell, FORMAT, Host, Results, Run};
 use crate::util::exit::Interrupted;
-use crate::util::{digest, progress};
+use crate::util::{flags, progress};
 use crate::{device, slurm};
 
-pub struct Request<'a> {
+pub struct RunRequest<'a> {
     /// The cells of this run, which may be only part of the plan.
     pub cells: Vec<PlannedCell>,
     /// What is already known of the run, such as its shard.
     pub run: Run,
-    /// Earlier results in the output folder, which stand where this run has no new one.
-    pub standing: Option<Results>,
-    /// As the user asked for it, which a session that only submits cells does not know.
+    /// For a rerun in place, the results in the output folder. Their other cells are kept.
+    pub results_to_update: Option<Results>,
+    /// What the user asked for. A session that only submits cells to Slurm has no device itself.
     pub device: device::Mode,
     pub resume: bool,
     pub try_fixes: bool,
@@ -39,75 +37,56 @@ pub struct Request<'a> {
 
 pub enum Executor {
     Local,
-    /// With the flags that each job's `run` is given.
-    Slurm(Vec<OsString>),
+    Slurm(slurm::JobOptions),
 }
 
-/// There are results even if the run was cut short or they could not be written. The second value
-/// then says why.
-pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyhow::Error>)> {
-    let (started, clock) = (Timestamp::now(), Instant::now());
+/// A run has results even if it stopped early, or they could not be written.
+pub struct FinishedRun {
+    pub results: Results,
+    /// Why it stopped early, or why its results could not be written.
+    pub error: Option<anyhow::Error>,
+}
+
+/// `Err` means that the run was refused, and nothing was written.
+pub fn run(session: &Session, request: RunRequest) -> Result<FinishedRun> {
+    let started = Timestamp::now();
+    let clock = Instant::now();
     let context = &session.context;
     let journal_path = context.out.join(results::JOURNAL);
     let fingerprint = fingerprint(session, &request);
 
-    // The run that is resumed may still be writing its journal.
-    let held = request.resume.then(|| Output::open(&context.out)).transpose()?;
-    // Whatever can refuse the run comes before anything is written.
-    let earlier = if request.resume { resumed(&journal_path, &fingerprint)? } else { Vec::new() };
-    let mut finished: HashMap<_, _> =
-        earlier.iter().map(|cell| (cell.id.clone(), cell.clone())).collect();
-    let running = request.cells.iter().filter(|cell| cell.excluded.is_none());
-    let pending: Vec<Axes> = running
-        .map(|cell| cell.axes.clone())
-        .filter(|axes| !finished.contains_key(&axes.id()))
-        .collect();
-    match request.executor {
-        Executor::Local => {
-            context.releases.resolve(&session.needs(&pending).into_iter().collect())?
-        }
-        Executor::Slurm(_) => slurm::check(&context.plan, &pending)?,
-    }
-    let output = held.map_or_else(|| Output::open(&context.out), Ok)?;
-    let ids = || request.cells.iter().map(|cell| cell.axes.id()).collect();
-    let rerun = request.standing.is_some().then(ids);
-    let mut journal = Journal::start(&journal_path, &fingerprint, rerun, &earlier)?;
-
-    let bar = progress::count_bar("Cells", pending.len());
-    let collect = |cell: Cell| {
-        bar.inc(1);
-        let line = format!("{} {}", cell.id, cell.brief());
-        progress::note_without_bars(format_args!("[{}/{}] {line}", bar.position(), pending.len()));
-        bar.set_message(line);
-        let added = journal.add(&cell);
-        finished.insert(cell.id.clone(), cell);
-        added
+    // The run that is resumed may still be writing, so the folder is locked before it is read.
+    let locked = if request.resume { Some(OutputFolder::open(&context.out)?) } else { None };
+    let work = if request.resume {
+        resume_from(&journal_path, &fingerprint, &request.cells)?
+    } else {
+        resume::remaining_work(&request.cells, Vec::new())
     };
-    let (hosts, mut cut_short) = match execute(session, request.executor, &pending, collect) {
+    check_before_writing(session, &request.executor, &work.pending)?;
+    let output = locked.map_or_else(|| OutputFolder::open(&context.out), Ok)?;
+    let ids = || request.cells.iter().map(|cell| cell.axes.id()).collect();
+    let rerun_ids = request.results_to_update.is_some().then(ids);
+    let mut journal = Journal::start(&journal_path, &fingerprint, rerun_ids, &work.finished)?;
+
+    let RemainingWork { finished, pending } = work;
+    let mut finished = finished.into_iter().map(|cell| (cell.id.clone(), cell)).collect();
+    let executed = execute(session, &request.executor, &pending, &mut journal, &mut finished);
+    let (hosts, mut error) = match executed {
         Ok(hosts) => (hosts, None),
         Err(error) => (BTreeMap::new(), Some(error)),
     };
-    drop(bar);
-
     let unfinished = pending.iter().map(Axes::id).filter(|id| !finished.contains_key(id)).collect();
-    let in_plan_order = |planned: &PlannedCell| match &planned.excluded {
-        Some(reason) => Some(excluded(session, &planned.axes, reason)),
-        None => {
-            let mut cell = finished.remove(&planned.axes.id())?;
-            cell.details.included = planned.included;
-            Some(cell)
-        }
-    };
-    let mut cells: Vec<Cell> = request.cells.iter().filter_map(in_plan_order).collect();
-    session.explain(&mut cells);
-    if request.try_fixes && cut_short.is_none() {
-        cut_short = session.try_fixes(&mut cells).err();
+
+    let mut cells = in_plan_order(&request.cells, finished, &session.options.runner);
+    session.add_causes(&mut cells);
+    if request.try_fixes && error.is_none() {
+        error = session.try_fixes(&mut cells).err();
     }
     for cell in &mut cells {
         cell.details.unexpected = context.plan.contradiction(cell);
     }
     let run = Run {
-        complete: cut_short.is_none() && cells.len() == request.cells.len(),
+        complete: error.is_none() && cells.len() == request.cells.len(),
         unfinished,
         started: Some(started),
         seconds: Some(clock.elapsed().as_millis() as f64 / 1e3),
@@ -116,68 +95,92 @@ pub fn run(session: &Session, request: Request) -> Result<(Results, Option<anyho
         ..request.run
     };
     let mut results = Results { format: FORMAT, run, cells };
-    if let Some(standing) = request.standing {
-        results = rerun::updated(standing, results);
+    if let Some(earlier) = request.results_to_update {
+        results = rerun::updated(earlier, results);
     }
-    let trouble = match (output.write(&results, request.baseline), cut_short) {
-        (Ok(()), cut_short) => cut_short,
-        // A full disk stops the run and the report alike, and the first says it best.
-        (Err(_), Some(cause)) if !cause.is::<Interrupted>() => Some(cause),
-        (Err(error), _) => Some(error),
-    };
-    Ok((results, trouble))
+    if let Err(write_error) = output.write(&results, request.baseline) {
+        // A full disk stops both the run and the writing, and the first error explains it better.
+        error = error.filter(|error| !error.is::<Interrupted>()).or(Some(write_error));
+    }
+    Ok(FinishedRun { results, error })
 }
 
+fn fingerprint(session: &Session, request: &RunRequest) -> String {
+    let context = &session.context;
+    let kernels = context.plan.kernels.values();
+    let inputs: Vec<_> = kernels.map(|kernel| context.input_digests(kernel)).collect();
+    resume::fingerprint(&context.plan, &request.cells, &inputs, &flags::value_name(request.device))
+}
+
+fn resume_from(journal: &Path, fingerprint: &str, cells: &[PlannedCell]) -> Result<RemainingWork> {
+    let Some(recorded) = journal::read_for_resuming(journal, fingerprint)? else {
+        let journal = journal.display();
+        progress::note(format_args!("There is no {journal} to resume from; starting afresh"));
+        return Ok(resume::remaining_work(cells, Vec::new()));
+    };
+    let work = resume::remaining_work(cells, recorded);
+    progress::note(format_args!("Resuming; cells already finished: {}", work.finished.len()));
+    Ok(work)
+}
+
+/// Bad input must leave the output folder as it was, so all that can refuse the run comes first.
+fn check_before_writing(session: &Session, executor: &Executor, pending: &[Axes]) -> Result<()> {
+    match executor {
+        Executor::Local => {
+            session.context.releases.resolve(&session.needs(pending).into_iter().collect())
+        }
+        Executor::Slurm(_) => slurm::check(&session.context.plan, pending),
+    }
+}
+
+/// Adds each cell to the journal and to `finished` as it ends. Returns the machines that ran them.
 fn execute(
     session: &Session,
-    executor: Executor,
+    executor: &Executor,
     pending: &[Axes],
-    collect: impl FnMut(Cell) -> Result<()>,
+    journal: &mut Journal,
+    finished: &mut HashMap<String, Cell>,
 ) -> Result<BTreeMap<String, Host>> {
+    let bar = progress::count_bar("Cells", pending.len());
+    let collect = |cell: Cell| {
+        bar.inc(1);
+        let line = format!("{} {}", cell.id, cell.brief());
+        progress::note_without_bars(format_args!("[{}/{}] {line}", bar.position(), pending.len()));
+        bar.set_message(line);
+        // The cell is kept even if the journal cannot take it.
+        let written = journal.add(&cell);
+        finished.insert(cell.id.clone(), cell);
+        written
+    };
     match executor {
         Executor::Local => run_cells(session, pending, collect).map(|()| this_host(session)),
-        Executor::Slurm(flags) => {
-            let (context, runner) = (&session.context, &session.options.runner);
-            slurm::run(&context.plan, pending, flags, runner, &context.out, collect)
+        Executor::Slurm(options) => {
+            let context = &session.context;
+            slurm::run(&context.plan, pending, options, &context.out, collect)
         }
     }
 }
 
+fn in_plan_order(
+    planned: &[PlannedCell],
+    mut finished: HashMap<String, Cell>,
+    runner: &str,
+) -> Vec<Cell> {
+    let mut cells = Vec::with_capacity(planned.len());
+    for PlannedCell { axes, excluded, included } in planned {
+        if let Some(reason) = excluded {
+            let mut cell = Cell::skipped(axes.clone(), reason);
+            cell.runner = runner.to_owned();
+            cell.details.excluded = true;
+            cells.push(cell);
+        } else if let Some(mut cell) = finished.remove(&axes.id()) {
+            cell.details.included = *included;
+            cells.push(cell);
+        }
+    }
+    cells
+}
+
 fn this_host(session: &Session) -> BTreeMap<String, Host> {
     [(session.options.runner.clone(), session.context.devices.host())].into()
-}
-
-/// An `error` says nothing about its cell, so that cell is still missing.
-fn resumed(journal: &Path, fingerprint: &str) -> Result<Vec<Cell>> {
-    let Some(mut cells) = journal::resume(journal, fingerprint)? else {
-        progress::note(format_args!(
-            "There is no {} to resume from; starting afresh",
-            journal.display()
-        ));
-        return Ok(Vec::new());
-    };
-    cells.retain(|cell| cell.outcome != Outcome::Error);
-    progress::note(format_args!("Resuming; cells already finished: {}", cells.len()));
-    Ok(cells)
-}
-
-/// What must be the same for two halves of a run to make a whole. Journals store it, so it is made
-/// only of what the user wrote, and must come out the same in every later release.
-fn fingerprint(session: &Session, Request { cells, device, .. }: &Request) -> String {
-    let plan = &session.context.plan;
-    let cells: Vec<_> =
-        cells.iter().map(|cell| (cell.axes.id(), cell.excluded.is_some())).collect();
-    let sources = plan.kernels.values().map(|kernel| session.context.input_digests(kernel));
-    let sources: Vec<_> = sources.collect();
-    let device = device.to_possible_value();
-    let device = device.as_ref().map(PossibleValue::get_name);
-    digest::key(&(cells, sources, &plan.definitions_digest, &plan.env, device))
-}
-
-fn excluded(session: &Session, axes: &Axes, reason: &str) -> Cell {
-    let mut cell = Cell::new(axes.clone(), Outcome::Skip);
-    cell.message = Some(reason.to_owned());
-    cell.runner.clone_from(&session.options.runner);
-    cell.details.excluded = true;
-    cell
 }

@@ -1,9 +1,9 @@
-//! A plan made ready to run, and the running of a single cell of it.
+//! Runs single cells of a plan, with their retries, causes and tried fixes.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::{fs, thread};
+use std::{fs, slice, thread};
 
 use anyhow::{Context, Result};
 use clap::builder::NonEmptyStringValueParser;
@@ -16,13 +16,13 @@ use crate::diagnose;
 use crate::matrix::Plan;
 use crate::pipeline::{self, AttemptKind, BuiltCell, RunContext};
 use crate::release::{Need, Part};
-use crate::results::{Cell, Outcome};
+use crate::results::Cell;
 use crate::store::Store;
 use crate::verdict::attempts;
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "schedule-options")]
-pub struct Options {
+pub struct SessionOptions {
     #[command(flatten)]
     pub pipeline: pipeline::PipelineOptions,
     /// How many cells to work on at once [default: the number of CPUs]
@@ -36,28 +36,39 @@ pub struct Options {
     pub runner: String,
 }
 
+impl SessionOptions {
+    /// The arguments that give another process the same options.
+    pub fn to_args(&self) -> Vec<String> {
+        let Self { pipeline, jobs, retries, runner } = self;
+        let mut args = pipeline.to_args();
+        args.extend(jobs.map(|jobs| format!("--jobs={jobs}")));
+        args.push(format!("--retries={retries}"));
+        args.push(format!("--runner={runner}"));
+        args
+    }
+}
+
+/// A plan that is ready to run. `run`, `bisect` and `repro` all run their cells through one.
 pub struct Session {
     pub context: RunContext,
-    pub options: Options,
+    pub options: SessionOptions,
 }
 
 impl Session {
     /// Nothing is written to `out` until a cell runs.
-    pub fn open(plan: Plan, store: Store, options: &Options, out: &Path) -> Result<Self> {
+    pub fn open(plan: Plan, store: Store, options: &SessionOptions, out: &Path) -> Result<Self> {
         let context = RunContext::open(plan, store, &options.pipeline, out)?;
         Ok(Self { context, options: options.clone() })
     }
 
     /// Runs a cell that need not be in the plan, installing what it needs, and gives its causes.
     pub fn run_cell(&self, axes: &Axes) -> Result<Cell> {
-        let mut cell = [self.finish(self.start(axes)?)?];
-        self.explain(&mut cell);
-        let [cell] = cell;
+        let mut cell = self.finish(self.build(axes)?)?;
+        self.add_causes(slice::from_mut(&mut cell));
         Ok(cell)
     }
 
-    /// Gives each failed cell its causes.
-    pub fn explain(&self, cells: &mut [Cell]) {
+    pub fn add_causes(&self, cells: &mut [Cell]) {
         diagnose::annotate(cells, |cell| {
             fs::read(self.context.out.join(&cell.details.object.as_ref()?.file)).ok()
         });
@@ -66,7 +77,7 @@ impl Session {
     /// Runs the variants of each failed cell that its causes suggest.
     pub fn try_fixes(&self, cells: &mut [Cell]) -> Result<()> {
         let failed = cells.iter_mut().filter(|cell| cell.outcome.is_failure());
-        pool(self.jobs())?.install(|| {
+        thread_pool(self.jobs())?.install(|| {
             failed.par_bridge().try_for_each(|cell| {
                 cell.details.tried_fixes =
                     diagnose::try_fixes(cell, |axes| self.run_variant(&cell.axes, axes))?;
@@ -75,13 +86,15 @@ impl Session {
         })
     }
 
-    /// A prebuilt object, or a command that ignores the changed axis, would only be tried again.
+    /// A variant is skipped if it would build the same object, as with a prebuilt one or a command
+    /// that ignores the changed axis.
     fn run_variant(&self, original: &Axes, variant: &Axes) -> Result<Cell> {
         let kernel = self.context.plan.kernel_of(original);
-        let mut changed = Axis::all().filter(|&it| original.get(it) != variant.get(it));
-        match changed.all(|axis| kernel.follows(axis)) {
-            true => self.run_cell(variant),
-            false => Ok(Cell::new(variant.clone(), Outcome::Skip)),
+        let mut changed = Axis::all().filter(|&axis| original.value(axis) != variant.value(axis));
+        if changed.all(|axis| kernel.follows(axis)) {
+            self.run_cell(variant)
+        } else {
+            Ok(Cell::skipped(variant.clone(), "the kernel does not depend on the changed axis"))
         }
     }
 
@@ -108,7 +121,7 @@ impl Session {
         self.options.jobs.map_or_else(cpus, usize::from)
     }
 
-    pub(super) fn start(&self, axes: &Axes) -> Result<BuiltCell<'_>> {
+    pub(super) fn build(&self, axes: &Axes) -> Result<BuiltCell<'_>> {
         pipeline::build(&self.context, axes, AttemptKind::First)
     }
 
@@ -122,7 +135,7 @@ impl Session {
     }
 }
 
-/// A pool of our own, since rattler unpacks on the global one.
-pub(super) fn pool(threads: usize) -> Result<rayon::ThreadPool> {
+/// rattler unpacks on rayon's global pool, so cells that wait for it must not fill that one.
+pub(super) fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().context("cannot start threads")
 }

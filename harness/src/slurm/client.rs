@@ -91,7 +91,7 @@ pub fn cancel(ArrayId { number, cluster, .. }: &ArrayId) -> Result<()> {
 
 fn output(command: Cmd) -> Result<String> {
     let mut command = Command::from(command);
-    // A user's defaults for these two could hide a job, or make them wait for an answer.
+    // The user's defaults for squeue could hide a job, and those for scancel could make it prompt.
     for (name, _) in env::vars_os() {
         if ["SQUEUE_", "SCANCEL_"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
             command.env_remove(name);

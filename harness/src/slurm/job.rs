@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::axis::Axes;
 use crate::diagnose;
-use crate::results::{self, Cell, Outcome, Results};
+use crate::results::{self, Cell, Results};
 use crate::util::files;
 
 // job.sh names these two as well.
@@ -48,22 +48,22 @@ impl Job {
             // The journal's header is no cell.
             cells.extend(serde_json::from_slice::<Cell>(line));
         }
-        self.take(cells)
+        self.accept(cells)
     }
 
-    /// What it wrote when it ended, if it ended in good order.
+    /// The results that the job wrote at its end, if it got that far.
     pub fn results(&self) -> Option<Results> {
         results::read(&self.dir).ok()
     }
 
-    /// Those of the cells that were still awaited.
-    pub fn take(&mut self, mut cells: Vec<Cell>) -> Vec<Cell> {
+    /// Keeps the cells that were still awaited, and notes that they have come.
+    pub fn accept(&mut self, mut cells: Vec<Cell>) -> Vec<Cell> {
         cells.retain(|cell| self.awaited.remove(&cell.id).is_some());
         cells
     }
 
-    /// An `error` for each cell that it never finished. `fate` says what became of the job.
-    pub fn mark_unfinished(&mut self, fate: &str, runner: &str) -> Vec<Cell> {
+    /// An `error` for each cell that it never finished. `job_ending` says how the job ended.
+    pub fn mark_unfinished(&mut self, job_ending: &str, runner: &str) -> Vec<Cell> {
         let log = self.dir.join(LOG);
         let detail = match fs::read(&log) {
             Ok(text) => {
@@ -74,11 +74,8 @@ impl Job {
             }
             Err(_) => "it left no log, so it never started or its node cannot see --out".into(),
         };
-        let error = |axes| Cell {
-            message: Some(format!("{fate} before this cell was finished; {detail}")),
-            runner: runner.into(),
-            ..Cell::new(axes, Outcome::Error)
-        };
+        let message = format!("{job_ending} before this cell was finished; {detail}");
+        let error = |axes| Cell { runner: runner.into(), ..Cell::lost(axes, &message) };
         std::mem::take(&mut self.awaited).into_values().map(error).collect()
     }
 

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use crate::axis::{Axes, Axis};
 use crate::matrix::{PlannedCell, SlurmSettings, shard};
 
-/// Without `jobs` in `[slurm]`: enough cells to outweigh a job's start, and a polite number of jobs.
+/// Without `jobs` in `[slurm]`, a job gets enough cells to be worth starting, and there are few
+/// enough jobs not to flood the queue.
 const CELLS_PER_JOB: usize = 50;
-const MOST_DEFAULT_JOBS: usize = 32;
+const MAX_DEFAULT_JOBS: usize = 32;
 
 /// The cells that ask for the same kind of node.
 #[derive(Debug, PartialEq)]
@@ -15,7 +16,7 @@ pub struct ArrayPlan {
     /// Its key in `[slurm.gpu]`. `None` for the cells whose GPU has no entry.
     pub gpu: Option<String>,
     pub options: Vec<String>,
-    /// None is empty.
+    /// The cells of each job. Every job has at least one.
     pub jobs: Vec<Vec<Axes>>,
 }
 
@@ -30,7 +31,7 @@ pub fn arrays(settings: &SlurmSettings, cells: &[Axes]) -> Vec<ArrayPlan> {
 }
 
 fn array(settings: &SlurmSettings, gpu: Option<&String>, cells: Vec<PlannedCell>) -> ArrayPlan {
-    let by_size = cells.len().div_ceil(CELLS_PER_JOB).min(MOST_DEFAULT_JOBS);
+    let by_size = cells.len().div_ceil(CELLS_PER_JOB).min(MAX_DEFAULT_JOBS);
     let count = settings.jobs.unwrap_or(by_size).min(cells.len());
     let mut jobs = vec![Vec::new(); count];
     for (index, cell) in shard::assign(&cells, count).into_iter().zip(cells) {
@@ -43,7 +44,7 @@ fn array(settings: &SlurmSettings, gpu: Option<&String>, cells: Vec<PlannedCell>
     options.extend(gpu.into_iter().flat_map(|gpu| &settings.gpus[gpu]).cloned());
     let throttle = settings.max_running.map(|most| format!("%{most}")).unwrap_or_default();
     options.push(format!("--array=1-{count}{throttle}"));
-    // A second start would replace the journal that is being read. The script writes its own log.
+    // A requeued job would replace the journal that we are reading. The script writes its own log.
     options.extend(["--no-requeue".into(), "--output=/dev/null".into()]);
     ArrayPlan { gpu: gpu.cloned(), options, jobs }
 }

@@ -6,7 +6,7 @@
 mod client;
 mod job;
 mod layout;
-mod watch;
+mod monitor;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -18,7 +18,7 @@ use itertools::Itertools;
 
 use self::job::Job;
 use self::layout::ArrayPlan;
-use self::watch::{Array, Watch};
+use self::monitor::{JobMonitor, SubmittedArray};
 use crate::axis::{Axes, Axis};
 use crate::matrix::Plan;
 use crate::results::{Cell, Host};
@@ -30,6 +30,15 @@ const SCRIPT_NAME: &str = "job.sh";
 /// Below `--out`, with a folder for each run.
 const FOLDER: &str = "slurm";
 const RUN_PREFIX: &str = "run-";
+
+/// How each job is to run its cells.
+pub struct JobOptions {
+    /// The arguments of the job's `rocmatrix run` that choose the matrix and how its cells run.
+    pub args: Vec<OsString>,
+    pub try_fixes: bool,
+    /// The label of a cell that a job never finished.
+    pub runner: String,
+}
 
 /// Refuses, before anything is written, what Slurm would refuse.
 pub fn check(plan: &Plan, cells: &[Axes]) -> Result<()> {
@@ -49,13 +58,12 @@ pub fn check(plan: &Plan, cells: &[Axes]) -> Result<()> {
     Ok(())
 }
 
-/// Gives `collect` each cell as it ends, and returns the machines that ran them. `flags` are for
-/// each job's `run`. Whatever cuts this short, the jobs are cancelled.
+/// Gives `collect` each cell as it ends, and returns the machines that ran them. If this ends
+/// early for any reason, the jobs are cancelled.
 pub fn run(
     plan: &Plan,
     cells: &[Axes],
-    flags: Vec<OsString>,
-    runner: &str,
+    options: &JobOptions,
     out: &Path,
     mut collect: impl FnMut(Cell) -> Result<()>,
 ) -> Result<BTreeMap<String, Host>> {
@@ -66,24 +74,22 @@ pub fn run(
     let dir = dir.with_context(|| format!("cannot create {}", parent.display()))?.keep();
     files::replace(&dir.join(SCRIPT_NAME), SCRIPT)?;
 
-    // Fixes are tried after the last cell, and so never reach a job's journal.
-    let live = !flags.iter().any(|flag| flag == "--try-fixes");
-    let mut watch = Watch::new(out, runner, live, &mut collect);
-    let submitted =
-        layout::arrays(&plan.slurm, cells).iter().enumerate().try_for_each(|(n, array)| {
-            interrupt::check()?;
-            watch.add(submit(array, &dir, n, &flags)?);
-            Ok(())
-        });
-    if let Err(error) = submitted.and_then(|()| watch.until_all_end()) {
-        watch.cancel();
+    let mut monitor = JobMonitor::new(out, options, &mut collect);
+    let arrays = layout::arrays(&plan.slurm, cells);
+    let submitted = arrays.iter().enumerate().try_for_each(|(number, array)| {
+        interrupt::check()?;
+        monitor.add(submit(array, &dir, number, options)?);
+        Ok(())
+    });
+    if let Err(error) = submitted.and_then(|()| monitor.wait_for_all()) {
+        monitor.cancel();
         return Err(error);
     }
-    if !watch.lost_a_job {
+    if !monitor.lost_a_job {
         // Everything in it has been copied out.
         let _ = fs::remove_dir_all(&dir).and_then(|()| fs::remove_dir(&parent));
     }
-    Ok(watch.hosts)
+    Ok(monitor.hosts)
 }
 
 /// Removes what the jobs of earlier runs left. The user may have a `slurm` folder there too.
@@ -99,7 +105,12 @@ pub fn remove_job_folders(out: &Path) {
     }
 }
 
-fn submit(plan: &ArrayPlan, dir: &Path, number: usize, flags: &[OsString]) -> Result<Array> {
+fn submit(
+    plan: &ArrayPlan,
+    dir: &Path,
+    number: usize,
+    options: &JobOptions,
+) -> Result<SubmittedArray> {
     let array_dir = dir.join(format!("array-{number}"));
     let prepare = |(index, cells): (usize, &Vec<Axes>)| {
         Ok((index, Job::prepare(array_dir.join(index.to_string()), cells)?))
@@ -108,7 +119,10 @@ fn submit(plan: &ArrayPlan, dir: &Path, number: usize, flags: &[OsString]) -> Re
     let program = env::current_exe().context("cannot find this program's own file")?;
     let mut script = [dir.join(SCRIPT_NAME), array_dir, program].map(OsString::from).to_vec();
     script.push("run".into());
-    script.extend_from_slice(flags);
+    script.extend_from_slice(&options.args);
+    if options.try_fixes {
+        script.push("--try-fixes".into());
+    }
     let id = client::submit(&plan.options, &script).context("cannot submit to Slurm")?;
     progress::note(format_args!(
         "Submitted Slurm array {} (gpu: {}, jobs: {}, cells: {})",
@@ -117,5 +131,5 @@ fn submit(plan: &ArrayPlan, dir: &Path, number: usize, flags: &[OsString]) -> Re
         jobs.len(),
         plan.jobs.iter().map(Vec::len).sum::<usize>()
     ));
-    Ok(Array { id, jobs })
+    Ok(SubmittedArray { id, jobs })
 }

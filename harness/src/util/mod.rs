@@ -5,6 +5,7 @@ pub mod cleanup;
 pub mod digest;
 pub mod exit;
 pub mod files;
+pub mod flags;
 pub mod input;
 pub mod interrupt;
 pub mod locks;

@@ -1,9 +1,10 @@
 //! Spreads cells over the CPUs and the GPUs.
 //!
-//! Builders take the cells in order. A cell that needs a real GPU is passed to that GPU's own
-//! queue, so that no core waits for it. One collector hears every result.
+//! One pool of threads builds the cells in order. A cell that needs a real GPU then goes to a queue
+//! for that GPU, so that no builder waits for it. Every result goes to the calling thread.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::thread::{self, Scope};
@@ -11,7 +12,7 @@ use std::thread::{self, Scope};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::session::{Session, pool};
+use super::session::{Session, thread_pool};
 use crate::axis::Axes;
 use crate::pipeline::BuiltCell;
 use crate::results::Cell;
@@ -23,7 +24,7 @@ pub fn run_cells(
     cells: &[Axes],
     mut collect: impl FnMut(Cell) -> Result<()>,
 ) -> Result<()> {
-    let builders = pool(session.jobs())?;
+    let builders = thread_pool(session.jobs())?;
     let (results, finished) = mpsc::channel();
     thread::scope(|scope| {
         scope.spawn(|| install_ahead(session, cells));
@@ -60,21 +61,25 @@ struct GpuQueues<'scope, 'env> {
 }
 
 impl<'env> GpuQueues<'_, 'env> {
-    /// `None` ends the builders' work.
-    fn start(&self, axes: &Axes) -> Option<()> {
-        if let Err(error) = self.try_start(axes) {
-            self.results.send(Err(error)).ok();
-            return None;
+    /// An error is sent to the collector, and stops the builders.
+    fn start(&self, axes: &Axes) -> ControlFlow<()> {
+        match self.build_and_pass_on(axes) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(error) => {
+                let _ = self.results.send(Err(error));
+                ControlFlow::Break(())
+            }
         }
-        Some(())
     }
 
-    fn try_start(&self, axes: &Axes) -> Result<()> {
+    /// The receivers outlive the builders, so sending cannot fail.
+    fn build_and_pass_on(&self, axes: &Axes) -> Result<()> {
         interrupt::check()?;
-        let built = self.session.start(axes)?;
-        match built.awaited_gpus() {
-            Some(nodes) => drop(self.queue_for(nodes.to_vec())?.send(built)),
-            None => drop(self.results.send(self.session.finish(built))),
+        let built = self.session.build(axes)?;
+        if let Some(nodes) = built.awaited_gpus() {
+            let _ = self.queue_for(nodes.to_vec())?.send(built);
+        } else {
+            let _ = self.results.send(self.session.finish(built));
         }
         Ok(())
     }
@@ -85,10 +90,14 @@ impl<'env> GpuQueues<'_, 'env> {
             return Ok(sender.clone());
         }
         let (sender, queue) = mpsc::channel();
-        let (session, results, threads) = (self.session, self.results.clone(), pool(nodes.len())?);
+        let session = self.session;
+        let results = self.results.clone();
+        let threads = thread_pool(nodes.len())?;
         self.scope.spawn(move || {
-            let serve = |built| drop(results.send(session.finish(built)));
-            threads.install(|| queue.into_iter().par_bridge().for_each(serve));
+            let finish = |built| {
+                let _ = results.send(session.finish(built));
+            };
+            threads.install(|| queue.into_iter().par_bridge().for_each(finish));
         });
         senders.insert(nodes, sender.clone());
         Ok(sender)

@@ -8,46 +8,44 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::JobOptions;
 use super::client::{self, ArrayId, TaskStatus};
 use super::job::Job;
 use crate::results::{Cell, Host};
 use crate::util::{interrupt, progress};
 
 const TICK: Duration = Duration::from_millis(250);
-/// The pause between questions to Slurm is a twentieth of the run so far, within these limits.
+/// The pause between two polls of Slurm is a twentieth of the run so far, within these limits.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const PAUSES_PER_RUN: u32 = 20;
-/// A controller that is restarted loses no job, so it is waited for.
+/// A controller that restarts loses no job, so an outage of up to this long is waited out.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(15 * 60);
 /// How long NFS may hide a file that another machine has made.
 const FILE_DELAY: Duration = Duration::from_secs(60);
 
-pub struct Array {
+pub struct SubmittedArray {
     pub id: ArrayId,
     /// Those that have not ended, by index.
     pub jobs: BTreeMap<usize, Job>,
 }
 
-pub struct Watch<'a> {
+pub struct JobMonitor<'a> {
     pub hosts: BTreeMap<String, Host>,
     pub lost_a_job: bool,
-    arrays: Vec<Array>,
+    arrays: Vec<SubmittedArray>,
     out: &'a Path,
-    runner: &'a str,
-    /// Whether cells are taken while their job still runs.
-    live: bool,
+    options: &'a JobOptions,
     collect: &'a mut dyn FnMut(Cell) -> Result<()>,
     /// When each job whose results are not visible yet was first seen to have succeeded.
     succeeded: BTreeMap<String, Instant>,
     last_note: String,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> JobMonitor<'a> {
     pub fn new(
         out: &'a Path,
-        runner: &'a str,
-        live: bool,
+        options: &'a JobOptions,
         collect: &'a mut dyn FnMut(Cell) -> Result<()>,
     ) -> Self {
         Self {
@@ -55,42 +53,39 @@ impl<'a> Watch<'a> {
             lost_a_job: false,
             arrays: Vec::new(),
             out,
-            runner,
-            live,
+            options,
             collect,
             succeeded: BTreeMap::new(),
             last_note: String::new(),
         }
     }
 
-    pub fn add(&mut self, array: Array) {
+    pub fn add(&mut self, array: SubmittedArray) {
         self.arrays.push(array);
     }
 
-    pub fn until_all_end(&mut self) -> Result<()> {
+    pub fn wait_for_all(&mut self) -> Result<()> {
         let started = Instant::now();
-        let mut answered = started;
+        let mut last_answer = started;
         while !self.arrays.is_empty() {
             let pause = (started.elapsed() / PAUSES_PER_RUN).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            let next_question = Instant::now() + pause;
-            while Instant::now() < next_question {
+            let next_poll = Instant::now() + pause;
+            while Instant::now() < next_poll {
                 thread::sleep(TICK);
                 interrupt::check()?;
             }
-            if self.live {
+            // Fixes are tried after a job's last cell, so the cells in its journal lack them.
+            if !self.options.try_fixes {
                 self.read_journals()?;
             }
-            match self
-                .arrays
-                .iter()
-                .map(|array| client::tasks(&array.id))
-                .collect::<Result<Vec<_>>>()
-            {
+            let tasks: Result<Vec<_>> =
+                self.arrays.iter().map(|array| client::tasks(&array.id)).collect();
+            match tasks {
                 Ok(tasks) => {
-                    answered = Instant::now();
+                    last_answer = Instant::now();
                     self.update(&tasks)?;
                 }
-                Err(error) if answered.elapsed() > LONGEST_OUTAGE => {
+                Err(error) if last_answer.elapsed() > LONGEST_OUTAGE => {
                     return Err(error.context("Slurm has stopped answering"));
                 }
                 Err(error) => {
@@ -103,7 +98,7 @@ impl<'a> Watch<'a> {
 
     /// Cancels the jobs, and keeps what they have finished.
     pub fn cancel(&mut self) {
-        for Array { id, .. } in &self.arrays {
+        for SubmittedArray { id, .. } in &self.arrays {
             match client::cancel(id) {
                 Ok(()) => progress::note(format_args!("Cancelled Slurm array {}", id.number)),
                 Err(error) => progress::warn(format_args!(
@@ -132,7 +127,7 @@ impl<'a> Watch<'a> {
             for index in self.arrays[position].jobs.keys().copied().collect_vec() {
                 let status = tasks.get(&index);
                 if status.is_none_or(TaskStatus::is_final) {
-                    self.close(position, index, status.map(|status| status.state.as_str()))?;
+                    self.finish_job(position, index, status.map(|status| status.state.as_str()))?;
                 }
             }
         }
@@ -152,7 +147,7 @@ impl<'a> Watch<'a> {
     }
 
     /// Takes the rest of an ended job's cells. `state` is `None` if Slurm has forgotten the job.
-    fn close(&mut self, position: usize, index: usize, state: Option<&str>) -> Result<()> {
+    fn finish_job(&mut self, position: usize, index: usize, state: Option<&str>) -> Result<()> {
         let array = &mut self.arrays[position];
         let name = format!("Slurm job {}_{index}", array.id.number);
         let results = array.jobs.get(&index).and_then(Job::results);
@@ -167,22 +162,22 @@ impl<'a> Watch<'a> {
         for (runner, host) in hosts {
             self.add_host(runner, host);
         }
-        for cell in [job.take(written), job.new_cells()].concat() {
+        for cell in [job.accept(written), job.new_cells()].concat() {
             job.copy_files(&cell, self.out)?;
             (self.collect)(cell)?;
         }
 
-        let fate =
+        let job_ending =
             format!("{name} ended{}", state.map(|it| format!(" as {it}")).unwrap_or_default());
-        let lost = job.mark_unfinished(&fate, self.runner);
+        let lost = job.mark_unfinished(&job_ending, &self.options.runner);
         if !lost.is_empty() {
-            progress::warn(format_args!("{fate}; --resume runs the cells that it left"));
+            progress::warn(format_args!("{job_ending}; --resume runs the cells that it left"));
             self.lost_a_job = true;
         }
         lost.into_iter().try_for_each(&mut *self.collect)
     }
 
-    /// The nodes share one label, so that a baseline holds whichever node a cell lands on.
+    /// All nodes share one runner label, so that a cell is compared with its baseline on any node.
     fn add_host(&mut self, runner: String, host: Host) {
         let known = self.hosts.entry(runner).or_insert_with(|| host.clone());
         let new_gpus = host.gpus.into_iter().filter(|gpu| !known.gpus.contains(gpu)).collect_vec();
