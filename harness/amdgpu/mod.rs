@@ -1,6 +1,7 @@
 //! Facts about AMD GPUs that the harness and the guests both need. Nothing here does I/O.
 
 pub mod bitcode;
+pub mod chips;
 pub mod code_object;
 pub mod compare;
 pub mod kernarg;

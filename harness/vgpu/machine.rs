@@ -48,7 +48,7 @@ pub struct Machine {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Card {
-    pub chip: &'static Chip,
+    pub chip: Chip,
     pub sram_ecc: bool,
     /// Zero where the GPU has none.
     pub unique_id: u64,
@@ -103,7 +103,7 @@ impl Files {
         self.line(format!("{dir}/gpu_id"), card.map_or(0, |_| FIRST_GPU_ID + node));
         if let Some(card) = card {
             properties.extend(gpu_properties(card, node));
-            self.line(format!("{dir}/name"), card.chip.asic_names.first().unwrap_or(&""));
+            self.line(format!("{dir}/name"), card.chip.identity.asic_names.first().unwrap_or(&""));
             self.line(topology::render_device(FIRST_RENDER_MINOR + node), "");
             self.table(format!("{dir}/caches/0/properties"), &cache_properties(node));
         }
@@ -137,7 +137,7 @@ fn gpu_properties(card: &Card, node: u64) -> Properties {
     vec![
         ("gfx_target_version", chip.kfd_version().into()),
         ("vendor_id", AMD_VENDOR_ID),
-        ("device_id", chip.device_id.into()),
+        ("device_id", chip.identity.device_id.into()),
         ("location_id", (node + 1) << 8),
         ("unique_id", card.unique_id),
         ("drm_render_minor", FIRST_RENDER_MINOR + node),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rocmatrix::amdgpu::target::{Processor, TargetId};
-use rocmatrix::vgpu::chip::CHIPS;
+use rocmatrix::vgpu::chip::Chip;
 use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
 
 use crate::store::{Area, Store};
@@ -19,7 +19,7 @@ pub struct VirtualGpu {
 impl VirtualGpu {
     /// A generic target gets its first member. A feature that is not stated is off.
     pub fn for_target(gpu: &TargetId) -> Result<Self> {
-        let chip = CHIPS.iter().find(|chip| gpu.covers(chip.processor));
+        let chip = Chip::all().find(|chip| gpu.covers(chip.processor));
         let chip =
             chip.with_context(|| format!("the virtual GPU cannot play {}", gpu.processor))?;
         let (sram_ecc, xnack) = (gpu.sramecc == Some(true), gpu.xnack == Some(true));

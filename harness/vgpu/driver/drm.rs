@@ -39,7 +39,7 @@ impl Device {
 
     pub fn info(self) -> Option<GpuInfo> {
         let mut info = GpuInfo([0; _]);
-        info.0[FAMILY_WORD] = Kfd::current()?.gpu(self.0 as u32).ok()?.chip.family;
+        info.0[FAMILY_WORD] = Kfd::current()?.gpu(self.0 as u32).ok()?.chip.identity.family;
         info.0[COUNTER_KILOHERTZ_WORD] = (CLOCK_HERTZ / 1000) as u32;
         Some(info)
     }

@@ -19,7 +19,7 @@ const LOWEST_ADDRESS: u64 = 1 << 24;
 
 pub struct Gpu {
     pub node: GpuNode,
-    pub chip: &'static Chip,
+    pub chip: Chip,
     /// By first address.
     mapped: Mutex<BTreeMap<u64, Region>>,
 }
@@ -34,7 +34,7 @@ pub fn clock() -> u64 {
 }
 
 impl Gpu {
-    pub fn new(node: GpuNode, chip: &'static Chip) -> Self {
+    pub fn new(node: GpuNode, chip: Chip) -> Self {
         Self { node, chip, mapped: Mutex::default() }
     }
 

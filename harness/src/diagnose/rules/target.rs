@@ -80,7 +80,7 @@ pub fn wrong_processor(evidence: &Evidence) -> Option<Finding> {
 fn override_advice(code: &TargetId, gpu: &TargetId) -> Option<String> {
     let mut families = Processor::all().iter().map(|it| target::generic_members(it.name));
     let is_in = |family: &[&str], id: &TargetId| family.contains(&id.processor.as_str());
-    let are_relatives = families.any(|it| is_in(it, code) && is_in(it, gpu));
+    let are_relatives = families.any(|it| is_in(&it, code) && is_in(&it, gpu));
     let (major, minor, stepping) = target::version(&code.processor)?;
     let variable = format!("HSA_OVERRIDE_GFX_VERSION={major}.{minor}.{stepping}");
     (are_relatives && major >= 10).then(|| format!(" As a stopgap, {variable} may run this code."))

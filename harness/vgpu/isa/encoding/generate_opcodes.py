@@ -11,8 +11,8 @@ import sys
 from collections import defaultdict
 from typing import Iterator, NamedTuple
 
-# One chip for each distinct set of opcodes, with its generation. chip.rs maps the others to these.
-FAMILIES: dict[str, int] = {
+# The members of `InstructionSet` in amdgpu/chips.rs, each with its generation.
+INSTRUCTION_SETS: dict[str, int] = {
     "gfx803": 8, "gfx900": 9, "gfx904": 9, "gfx906": 9, "gfx908": 9, "gfx90a": 9, "gfx942": 9,
     "gfx950": 9, "gfx1010": 10, "gfx1012": 10, "gfx1030": 10, "gfx1100": 11, "gfx1151": 11,
     "gfx1201": 12,
@@ -112,7 +112,7 @@ def disassemble(llvm_mc: str, chip: str, instructions: list[bytes]) -> list[str]
     marker, padding = struct.pack("<I", MARKER), struct.pack("<I", PADDING)
     text = "\n".join(block(marker) + "\n" + block(code + padding) for code in instructions)
     command = [llvm_mc, "--disassemble", "--triple=amdgcn-amd-amdhsa", f"--mcpu={chip}"]
-    if FAMILIES[chip] >= 11:
+    if INSTRUCTION_SETS[chip] >= 11:
         # Without this, it does not know the instructions that only work on halves of registers.
         command.append("--mattr=+real-true16")
     listing = subprocess.run(command, input=text, capture_output=True, text=True).stdout
@@ -126,7 +126,7 @@ def disassemble(llvm_mc: str, chip: str, instructions: list[bytes]) -> list[str]
 def opcodes_of(llvm_mc: str, chip: str) -> set[tuple[str, int, str]]:
     keys: list[tuple[str, int]] = []
     instructions: list[bytes] = []
-    for encoding in encodings(FAMILIES[chip]):
+    for encoding in encodings(INSTRUCTION_SETS[chip]):
         for opcode in encoding.opcodes:
             for operands in encoding.operands:
                 bits = (encoding.fixed_bits | opcode << encoding.opcode_shift) ^ operands
@@ -152,7 +152,7 @@ def rows(names: dict[int, str]) -> list[str]:
 
 def main(llvm_mc: str) -> None:
     chips_with: dict[tuple[str, int, str], list[str]] = defaultdict(list)
-    for chip in FAMILIES:
+    for chip in INSTRUCTION_SETS:
         for entry in opcodes_of(llvm_mc, chip):
             chips_with[entry].append(chip)
     sections: dict[str, dict[int, str]] = defaultdict(dict)

@@ -14,8 +14,8 @@ impl Opcodes {
         let mut encodings = HashMap::new();
         for section in TABLE.split("\n[").skip(1) {
             let Some((heading, rows)) = section.split_once("]\n") else { continue };
-            let Some((encoding, families)) = heading.split_once(' ') else { continue };
-            if families.split(' ').any(|family| family == chip.family) {
+            let Some((encoding, sets)) = heading.split_once(' ') else { continue };
+            if sets.split(' ').any(|set| set == chip.instruction_set.name()) {
                 let names = encodings.entry(encoding).or_default();
                 rows.lines().for_each(|row| add_row(names, row));
             }
