@@ -22,7 +22,8 @@ const DATA_LAYOUT_RECORD: u64 = 3;
 
 const SIX_BIT_LETTERS: &[u8; 64] =
     b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
-/// Far above what the first records need. They keep a corrupt file from costing time or memory.
+/// These limits are far above what the first records need. They keep a corrupt file from costing
+/// time or memory.
 const MAX_OPERANDS: u64 = 64;
 const MAX_RECORD_LENGTH: u64 = 1 << 16;
 
@@ -39,7 +40,8 @@ pub struct Bitcode {
 impl Bitcode {
     /// `None` if the file is not bitcode.
     pub fn parse(file: &[u8]) -> Option<Self> {
-        let mut bits = Bits { bytes: unwrapped(file)?.strip_prefix(MAGIC)?, position: 0 };
+        let mut bits =
+            BitReader { bytes: without_wrapper(file)?.strip_prefix(MAGIC)?, position: 0 };
         let mut bitcode = Self::default();
         while bits.fixed(TOP_LEVEL_WIDTH) == Some(ENTER_BLOCK) {
             let Some(block) = bits.block() else { break };
@@ -59,7 +61,7 @@ impl Bitcode {
     }
 }
 
-fn unwrapped(file: &[u8]) -> Option<&[u8]> {
+fn without_wrapper(file: &[u8]) -> Option<&[u8]> {
     if !file.starts_with(WRAPPER_MAGIC) {
         return Some(file);
     }
@@ -75,7 +77,7 @@ struct Block<'a> {
     is_whole: bool,
 }
 
-/// One step of an abbreviation, which is a block's own recipe for a kind of record.
+/// One step of an abbreviation, which is a block's own encoding of a kind of record.
 #[derive(Clone, Copy)]
 enum Operand {
     Literal(u64),
@@ -89,12 +91,15 @@ enum Operand {
 impl Block<'_> {
     /// The first record with this code, outside the blocks nested in this one.
     fn text_of_record(&self, code: u64) -> Option<String> {
-        let mut bits = Bits { bytes: self.bytes, position: 0 };
+        let mut bits = BitReader { bytes: self.bytes, position: 0 };
         let mut abbreviations = Vec::new();
         loop {
             let record = match bits.fixed(self.width)? {
                 END_BLOCK => return None,
-                ENTER_BLOCK => bits.block().map(|_| Vec::new())?,
+                ENTER_BLOCK => {
+                    bits.block()?;
+                    continue;
+                }
                 DEFINE_ABBREVIATION => {
                     abbreviations.push(bits.abbreviation()?);
                     continue;
@@ -103,18 +108,19 @@ impl Block<'_> {
                 id => bits.record(abbreviations.get((id - FIRST_ABBREVIATION) as usize)?)?,
             };
             if let Some(letters) = record.strip_prefix(&[code]) {
-                return letters.iter().map(|it| u8::try_from(*it).ok().map(char::from)).collect();
+                let to_char = |letter: &u64| u8::try_from(*letter).ok().map(char::from);
+                return letters.iter().map(to_char).collect();
             }
         }
     }
 }
 
-struct Bits<'a> {
+struct BitReader<'a> {
     bytes: &'a [u8],
     position: usize,
 }
 
-impl<'a> Bits<'a> {
+impl<'a> BitReader<'a> {
     fn fixed(&mut self, width: u64) -> Option<u64> {
         if !(1..=64).contains(&width) {
             return None;
@@ -142,7 +148,8 @@ impl<'a> Bits<'a> {
 
     /// Reads a block's header, and moves past its content.
     fn block(&mut self) -> Option<Block<'a>> {
-        let (id, width) = (self.variable(8)?, self.variable(4)?);
+        let id = self.variable(8)?;
+        let width = self.variable(4)?;
         self.position = self.position.next_multiple_of(32);
         let size = self.fixed(32)? as usize * 4;
         let rest = &self.bytes[self.position / 8..];
@@ -169,7 +176,7 @@ impl<'a> Bits<'a> {
             2 => Some(Operand::Variable(self.variable(5)?)),
             3 => Some(Operand::Array),
             4 => Some(Operand::SixBitLetter),
-            // Blobs come only after the records that are wanted.
+            // A blob is not supported, since blobs come only after the records that are read here.
             _ => None,
         }
     }
@@ -186,7 +193,10 @@ impl<'a> Bits<'a> {
             [scalars @ .., Operand::Array, element] => (scalars, Some(*element)),
             scalars => (scalars, None),
         };
-        let mut values: Vec<_> = scalars.iter().map(|it| self.value(*it)).collect::<Option<_>>()?;
+        let mut values = Vec::new();
+        for &operand in scalars {
+            values.push(self.value(operand)?);
+        }
         if let Some(element) = element {
             values.extend(self.array(element)?);
         }

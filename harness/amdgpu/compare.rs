@@ -5,9 +5,10 @@ use half::f16;
 use super::launch::{Buffer, Difference, Element, Mismatch};
 
 /// How many of the differing elements are shown.
-const SHOWN: usize = 8;
+const MAX_SHOWN: usize = 8;
 
-/// Both slices hold little-endian elements. One that either side lacks is a difference.
+/// Both slices hold little-endian elements. An element that either slice lacks counts as a
+/// difference.
 pub fn mismatch(
     argument: usize,
     buffer: &Buffer,
@@ -20,23 +21,21 @@ pub fn mismatch(
     };
     let show =
         |value: Option<Value>| value.map_or("nothing".into(), |value| value.show(buffer.element));
-    let mut differences = (0..buffer.len)
-        .map(|index| (index, value_at(expected, index), value_at(actual, index)))
-        .filter(|(_, expected, actual)| {
-            !expected
-                .zip(*actual)
-                .is_some_and(|(expected, actual)| expected.admits(actual, buffer.tolerance))
-        });
-    let first: Vec<Difference> = differences
-        .by_ref()
-        .take(SHOWN)
-        .map(|(index, expected, actual)| Difference {
-            index,
-            expected: show(expected),
-            actual: show(actual),
-        })
-        .collect();
-    let differing = first.len() + differences.count();
+    let mut differing = 0;
+    let mut first = Vec::new();
+    for index in 0..buffer.len {
+        let expected = value_at(expected, index);
+        let actual = value_at(actual, index);
+        if let (Some(expected), Some(actual)) = (expected, actual)
+            && expected.is_matched_by(actual, buffer.tolerance)
+        {
+            continue;
+        }
+        differing += 1;
+        if first.len() < MAX_SHOWN {
+            first.push(Difference { index, expected: show(expected), actual: show(actual) });
+        }
+    }
     (differing > 0).then_some(Mismatch { argument, differing, len: buffer.len, first })
 }
 
@@ -64,8 +63,8 @@ impl Value {
         }
     }
 
-    /// A NaN is right only where one is expected, and no tolerance reaches an infinity.
-    fn admits(self, actual: Self, tolerance: f64) -> bool {
+    /// A NaN matches only a NaN. An infinity matches only itself, whatever the tolerance.
+    fn is_matched_by(self, actual: Self, tolerance: f64) -> bool {
         match (self, actual) {
             (Self::Float(expected), Self::Float(actual)) if expected.is_nan() => actual.is_nan(),
             (Self::Float(expected), Self::Float(actual))

@@ -13,7 +13,7 @@ const HIDDEN_ALIGN: u32 = 8;
 /// The size of the hidden arguments from version 5 on. There is always room for them, because a
 /// device library reads them whether or not the metadata lists them.
 const HIDDEN_SIZE: u32 = 256;
-/// Far more than any runtime passes. Only corrupt metadata asks for it.
+/// This is far more than any runtime passes, so only corrupt metadata asks for more.
 const MAX_SEGMENT_SIZE: u32 = 1 << 24;
 
 /// The hidden arguments of version 5 that need not be zero, with offset and size, for a kernel
@@ -35,7 +35,7 @@ const STANDARD_HIDDEN: [(&str, u32, u32); 14] = [
     ("hidden_queue_ptr", 200, 8),
 ];
 
-/// Says why the kernel cannot be launched in this way.
+/// Checks the launch against the kernel's metadata. The error says how they disagree.
 pub fn check(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
     check_workgroup(kernel, launch)
         .and_then(|()| check_arguments(kernel, launch))
@@ -69,16 +69,18 @@ fn check_arguments(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
     }
     let explicit: Vec<&Arg> = declared.iter().filter(|arg| !arg.is_hidden()).collect();
     if explicit.len() != launch.args.len() {
-        let (takes, given) = (explicit.len(), launch.args.len());
+        let takes = explicit.len();
+        let given = launch.args.len();
         let plural = if takes == 1 { "" } else { "s" };
         return Err(format!("takes {takes} argument{plural}, but `args` has {given}"));
     }
     for (index, (slot, argument)) in explicit.into_iter().zip(&launch.args).enumerate() {
-        let (kind, size) = shape(argument);
+        let (kind, size) = kind_and_size(argument);
         // Early compilers gave an LDS pointer 8 bytes.
         if slot.kind != kind || (slot.size != size && kind != LDS_POINTER) {
             let name = slot.name.as_ref().map(|name| format!(" for `{name}`")).unwrap_or_default();
-            let (takes, given) = (describe(&slot.kind, slot.size), describe(kind, size));
+            let takes = describe(&slot.kind, slot.size);
+            let given = describe(kind, size);
             return Err(format!("takes {takes}{name}, but args[{index}] is {given}"));
         }
     }
@@ -86,7 +88,7 @@ fn check_arguments(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
 }
 
 /// The kind and the size that metadata would give this argument.
-fn shape(argument: &Argument) -> (&'static str, u32) {
+fn kind_and_size(argument: &Argument) -> (&'static str, u32) {
     match argument {
         Argument::Buffer(_) => (BUFFER, 8),
         Argument::Scalar(bytes) => (SCALAR, bytes.len() as u32),
@@ -103,16 +105,21 @@ fn describe(kind: &str, size: u32) -> String {
     }
 }
 
-/// The metadata's arguments. Without any, the launch's lie at their natural alignment, as in C.
+/// The arguments as the metadata lists them. If it lists none, the launch's arguments are laid out
+/// at their natural alignment, as in C.
 fn slots(kernel: &Kernel, launch: &Launch) -> Vec<Arg> {
+    if let Some(args) = &kernel.args {
+        return args.clone();
+    }
+    let mut args = Vec::new();
     let mut end = 0u32;
-    let natural = |argument| {
-        let (kind, size) = shape(argument);
+    for argument in &launch.args {
+        let (kind, size) = kind_and_size(argument);
         let offset = end.next_multiple_of(size.next_power_of_two());
         end = offset + size;
-        Arg { offset, size, kind: kind.into(), ..Arg::default() }
-    };
-    kernel.args.clone().unwrap_or_else(|| launch.args.iter().map(natural).collect())
+        args.push(Arg { offset, size, kind: kind.into(), ..Arg::default() });
+    }
+    args
 }
 
 fn end_of<'a>(args: impl IntoIterator<Item = &'a Arg>) -> u32 {
@@ -138,6 +145,7 @@ pub struct Queue {
     pub private_base: u32,
 }
 
+/// The block of memory from which a kernel reads its arguments.
 pub struct Segment {
     pub bytes: Vec<u8>,
     /// Where the caller's own arguments end.
@@ -193,25 +201,30 @@ fn put(segment: &mut [u8], slot: &Arg, value: &[u8]) {
     segment[slot.offset as usize..][..size].copy_from_slice(&value[..size]);
 }
 
-/// The global offsets are 0. So are the services of a language's runtime, such as `printf`.
+/// Any hidden argument that is not named here is 0. That includes the global offsets, and the
+/// pointers to services of a language's runtime, such as `printf`.
 fn hidden_value(kind: &str, launch: &Launch, dynamic_lds: u32, queue: &Queue) -> u64 {
-    let per_axis = ["_x", "_y", "_z"].into_iter().enumerate().find_map(|(axis, suffix)| {
-        let (grid, workgroup) = (launch.grid[axis], u32::from(launch.workgroup[axis]));
-        match kind.strip_suffix(suffix)? {
-            // A partial workgroup is not counted.
-            "hidden_block_count" => grid.checked_div(workgroup),
-            "hidden_group_size" => Some(workgroup),
-            "hidden_remainder" => grid.checked_rem(workgroup),
-            _ => None,
-        }
-    });
     match kind {
         "hidden_grid_dims" => launch.dimensions.into(),
         "hidden_dynamic_lds_size" => dynamic_lds.into(),
         "hidden_private_base" => queue.private_base.into(),
         "hidden_shared_base" => queue.shared_base.into(),
         "hidden_queue_ptr" => queue.address,
-        _ => per_axis.unwrap_or(0).into(),
+        _ => hidden_value_for_axis(kind, launch).unwrap_or(0).into(),
+    }
+}
+
+fn hidden_value_for_axis(kind: &str, launch: &Launch) -> Option<u32> {
+    let (name, axis) = kind.rsplit_once('_')?;
+    let axis = ["x", "y", "z"].iter().position(|letter| *letter == axis)?;
+    let grid = launch.grid[axis];
+    let workgroup = u32::from(launch.workgroup[axis]);
+    match name {
+        // A partial workgroup is not counted.
+        "hidden_block_count" => grid.checked_div(workgroup),
+        "hidden_group_size" => Some(workgroup),
+        "hidden_remainder" => grid.checked_rem(workgroup),
+        _ => None,
     }
 }
 

@@ -48,30 +48,35 @@ impl TargetId {
 
     /// The features that both IDs state, and state differently.
     pub fn conflicts_with(&self, other: &Self) -> Vec<&'static str> {
-        [("sramecc", self.sramecc, other.sramecc), ("xnack", self.xnack, other.xnack)]
-            .into_iter()
-            .filter(|(_, ours, theirs)| ours.zip(*theirs).is_some_and(|(a, b)| a != b))
-            .map(|(name, ..)| name)
-            .collect()
+        let features =
+            [("sramecc", self.sramecc, other.sramecc), ("xnack", self.xnack, other.xnack)];
+        let mut conflicts = Vec::new();
+        for (name, ours, theirs) in features {
+            if ours.is_some() && theirs.is_some() && ours != theirs {
+                conflicts.push(name);
+            }
+        }
+        conflicts
     }
 
     fn add_feature(&mut self, feature: &str) -> Result<(), ParseError> {
-        fn agrees<T: PartialEq + Copy>(slot: &mut Option<T>, value: T) -> bool {
+        /// Sets the feature if it is unset, and returns whether it now has this value.
+        fn set<T: PartialEq + Copy>(slot: &mut Option<T>, value: T) -> bool {
             *slot.get_or_insert(value) == value
         }
-        let agreed =
+        let is_consistent =
             match feature {
-                "sramecc+" | "sram-ecc+" => agrees(&mut self.sramecc, true),
-                "sramecc-" | "sram-ecc-" => agrees(&mut self.sramecc, false),
-                "xnack+" => agrees(&mut self.xnack, true),
-                "xnack-" => agrees(&mut self.xnack, false),
+                "sramecc+" | "sram-ecc+" => set(&mut self.sramecc, true),
+                "sramecc-" | "sram-ecc-" => set(&mut self.sramecc, false),
+                "xnack+" => set(&mut self.xnack, true),
+                "xnack-" => set(&mut self.xnack, false),
                 "wave64" | "wave64+" | "wavefrontsize64" | "wavefrontsize64+"
-                | "wavefrontsize32-" => agrees(&mut self.wave_size, 64),
+                | "wavefrontsize32-" => set(&mut self.wave_size, 64),
                 "wave32" | "wave32+" | "wavefrontsize32" | "wavefrontsize32+"
-                | "wavefrontsize64-" => agrees(&mut self.wave_size, 32),
+                | "wavefrontsize64-" => set(&mut self.wave_size, 32),
                 _ => return Err(ParseError::Feature(feature.into())),
             };
-        if agreed { Ok(()) } else { Err(ParseError::Contradiction(feature.into())) }
+        if is_consistent { Ok(()) } else { Err(ParseError::Contradiction(feature.into())) }
     }
 }
 
@@ -118,7 +123,10 @@ impl fmt::Display for TargetId {
                 write!(formatter, ":{name}{}", if on { '+' } else { '-' })?;
             }
         }
-        self.wave_size.map_or(Ok(()), |size| write!(formatter, ":wavefrontsize{size}+"))
+        if let Some(size) = self.wave_size {
+            write!(formatter, ":wavefrontsize{size}+")?;
+        }
+        Ok(())
     }
 }
 
@@ -143,9 +151,11 @@ pub fn representative(processor: &str) -> &str {
 /// its first member.
 pub fn version(processor: &str) -> Option<(u32, u32, u32)> {
     let digits = representative(processor).strip_prefix("gfx")?;
-    let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
-    let mut rest = rest.chars().map(|digit| digit.to_digit(16));
-    Some((major.parse().ok()?, rest.next()??, rest.next()??))
+    let (major, last_two) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+    let mut last_two = last_two.chars();
+    let minor = last_two.next()?.to_digit(16)?;
+    let stepping = last_two.next()?.to_digit(16)?;
+    Some((major.parse().ok()?, minor, stepping))
 }
 
 pub fn from_version(major: u32, minor: u32, stepping: u32) -> String {

@@ -91,17 +91,21 @@ fn bundle_of_sections(file: &[u8]) -> Result<Option<Bundle<'_>>, Error> {
 
 /// Returns the bundle and how many bytes it takes.
 fn read_compressed(bundle: &[u8]) -> Option<(Bundle<'_>, usize)> {
-    let short = |offset| field(bundle, offset).map(u16::from_le_bytes);
-    let word = |offset| field(bundle, offset).map(u32::from_le_bytes).map(u64::from);
-    let long = |offset| field(bundle, offset).map(u64::from_le_bytes);
+    let u16_at = |offset| field(bundle, offset).map(u16::from_le_bytes);
+    let u32_at = |offset| field(bundle, offset).map(u32::from_le_bytes).map(u64::from);
+    let u64_at = |offset| field(bundle, offset).map(u64::from_le_bytes);
     // The header ends in a hash of 8 bytes. Its first version does not say where the bundle ends.
-    let (header, end, size) = match short(4)? {
-        1 => (20, bundle.len() as u64, word(8)?),
-        2 => (24, word(8)?, word(12)?),
-        3 => (32, long(8)?, long(16)?),
+    let (header, end, size) = match u16_at(4)? {
+        1 => (20, bundle.len() as u64, u32_at(8)?),
+        2 => (24, u32_at(8)?, u32_at(12)?),
+        3 => (32, u64_at(8)?, u64_at(16)?),
         _ => return None,
     };
-    let method = *[Method::Zlib, Method::Zstd].get(usize::from(short(6)?))?;
+    let method = match u16_at(6)? {
+        0 => Method::Zlib,
+        1 => Method::Zstd,
+        _ => return None,
+    };
     let whole = range(bundle, 0, end)?;
     Some((Bundle::Compressed { method, size, bytes: whole.get(header..)? }, whole.len()))
 }
@@ -111,21 +115,24 @@ fn read_plain(bundle: &[u8]) -> Option<(Bundle<'_>, usize)> {
     let mut entries = Vec::new();
     let number = |offset| field(bundle, offset).map(u64::from_le_bytes);
     let mut cursor = MAGIC.len() + 8;
-    let (mut end, mut content) = (0, 0);
+    let mut end = 0;
+    let mut content_size = 0;
     for _ in 0..number(MAGIC.len())? {
-        let (offset, size, id_size) = (number(cursor)?, number(cursor + 8)?, number(cursor + 16)?);
+        let offset = number(cursor)?;
+        let size = number(cursor + 8)?;
+        let id_size = number(cursor + 16)?;
         cursor += 24;
         let id = range(bundle, cursor as u64, id_size)?;
         cursor += id.len();
         let bytes = range(bundle, offset, size)?;
         if !bytes.is_empty() {
             end = end.max(offset as usize + bytes.len());
-            content += bytes.len();
+            content_size += bytes.len();
             entries.push(Entry::new(id, bytes));
         }
     }
-    // Entries that overlap would have the same bytes described over and over.
-    (content <= end).then_some((Bundle::Plain(entries), end.max(cursor)))
+    // Overlapping entries are refused, or a small file could make us read its bytes many times.
+    (content_size <= end).then_some((Bundle::Plain(entries), end.max(cursor)))
 }
 
 #[cfg(test)]

@@ -47,7 +47,7 @@ impl Descriptor {
         })
     }
 
-    /// The fields that are not named here lie where later versions kept them.
+    /// The fields that are not named here have the same offsets as in later versions.
     pub(super) fn read_v2(address: u64, bytes: &[u8]) -> Option<Self> {
         let bytes = bytes.get(..256)?;
         let properties = word(bytes, 56)?;
@@ -74,7 +74,7 @@ impl Descriptor {
         self.rsrc2 >> 1 & 0x1f
     }
 
-    /// How many it would take to hold all that the properties ask for.
+    /// How many scalar registers it takes to hold all the values that the properties ask for.
     pub fn user_sgprs_needed(&self) -> u32 {
         let enabled = |(bit, _): &(usize, u32)| self.properties >> bit & 1 != 0;
         USER_SGPRS.into_iter().enumerate().filter(enabled).map(|(_, count)| count).sum()

@@ -15,9 +15,11 @@ type Section = SectionHeader64<LE>;
 
 /// The symbol type of a kernel in code object v2.
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
-/// Names can overlap in a string table. Past this multiple of the file's size they are not real.
+/// Names can overlap in a string table. If their lengths add up to more than this many times the
+/// file's size, the file is corrupt.
 const MAX_NAME_OVERLAP: usize = 16;
-/// Linkers write a handful. Each kernel is compared with each, which must not take for ever.
+/// Linkers write only a few segments. Every kernel is compared with every segment, so without a
+/// limit a corrupt file could take very long.
 const MAX_LOADED_RANGES: usize = 64;
 const RELOCATION_SIZES: [(SectionType, usize); 2] = [(elf::SHT_REL, 16), (elf::SHT_RELA, 24)];
 /// Where both kinds of relocation hold the index of their symbol.
@@ -65,8 +67,12 @@ impl<'a> Elf<'a> {
             abi_version: header.e_ident.abi_version,
             flags: header.e_flags(LE).0,
             is_relocatable: header.e_type(LE) == elf::ET_REL,
-            segments: or_note("program headers", header.program_headers(LE, bytes), problems),
-            sections: or_note("section headers", header.sections(LE, bytes), problems),
+            segments: default_on_error(
+                "program headers",
+                header.program_headers(LE, bytes),
+                problems,
+            ),
+            sections: default_on_error("section headers", header.sections(LE, bytes), problems),
             symbols: Vec::new(),
             undefined: BTreeSet::new(),
             is_stripped: false,
@@ -143,14 +149,14 @@ impl<'a> Elf<'a> {
 
     fn symbol_table(&self, kind: SectionType, problems: &mut Vec<Problem>) -> Vec<Symbol<'a>> {
         let part = if kind == elf::SHT_SYMTAB { "symbol table" } else { "dynamic symbol table" };
-        let table = or_note(part, self.sections.symbols(LE, self.bytes, kind), problems);
+        let table = default_on_error(part, self.sections.symbols(LE, self.bytes, kind), problems);
         let mut symbols = Vec::new();
         let mut name_bytes = 0;
         for symbol in table.iter() {
             let name = table.symbol_name(LE, symbol).ok();
             name_bytes += name.map_or(0, <[u8]>::len);
-            let Some(name) = name.filter(|_| name_bytes / MAX_NAME_OVERLAP <= self.bytes.len())
-            else {
+            let is_within_limit = name_bytes / MAX_NAME_OVERLAP <= self.bytes.len();
+            let (Some(name), true) = (name, is_within_limit) else {
                 let reason = "a name lies outside the string table, or overruns it".into();
                 problems.push(Problem::Unreadable { part, reason });
                 break;
@@ -167,13 +173,13 @@ impl<'a> Elf<'a> {
         symbols
     }
 
-    /// The loader minds an undefined symbol only where a relocation needs it. Sound objects have
-    /// others: LLVM 15 leaves one behind for each variable that it moved into a kernel's LDS.
+    /// The undefined symbols that a relocation needs, since the loader ignores the others. Valid
+    /// objects have others: LLVM 15 leaves one for each variable that it moved into a kernel's LDS.
     fn unresolved(&self, table: &[Symbol<'a>]) -> BTreeSet<&'a [u8]> {
         let relocations = RELOCATION_SIZES.into_iter().flat_map(|(kind, size)| {
             self.contents_of(kind).into_iter().flat_map(move |section| section.chunks_exact(size))
         });
-        let indices = relocations.filter_map(|it| field(it, RELOCATION_SYMBOL));
+        let indices = relocations.filter_map(|relocation| field(relocation, RELOCATION_SYMBOL));
         let needed = indices.filter_map(|index| table.get(u32::from_le_bytes(index) as usize));
         needed.filter(|symbol| symbol.is_undefined).map(|symbol| symbol.name).collect()
     }
@@ -189,11 +195,12 @@ impl<'a> Elf<'a> {
     fn read_notes(&mut self, problems: &mut Vec<Problem>) {
         let mut areas = self.contents_of(elf::SHT_NOTE);
         if areas.is_empty() {
-            let segments = self.segments.iter().filter(|it| it.p_type(LE) == elf::PT_NOTE);
+            let segments =
+                self.segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_NOTE);
             areas = self.contents(segments.map(|segment| segment.file_range(LE)));
         }
         for area in areas {
-            or_note("notes", self.read_note_area(area), problems);
+            default_on_error("notes", self.read_note_area(area), problems);
         }
     }
 
@@ -214,7 +221,8 @@ impl<'a> Elf<'a> {
         self.contents(self.sections_of(kind).filter_map(|section| section.file_range(LE)))
     }
 
-    /// No more than the file's size in all, since extents that overlap would be read over and over.
+    /// The bytes of each extent, up to a total of the file's size. Without that limit, overlapping
+    /// extents could make us read the same bytes many times.
     fn contents(&self, extents: impl Iterator<Item = (u64, u64)>) -> Vec<&'a [u8]> {
         let mut unread = self.bytes.len();
         let parts = extents.filter_map(|(offset, size)| range(self.bytes, offset, size));
@@ -226,9 +234,10 @@ impl<'a> Elf<'a> {
     }
 }
 
-/// The sections of a file for any machine, as far as their names can be read.
+/// The sections of an ELF file for any machine, up to the first whose name cannot be read.
 pub fn named_sections(file: &[u8]) -> impl Iterator<Item = (&[u8], &Section)> {
-    let table = Header::parse(file).and_then(|it| it.sections(LE, file)).unwrap_or_default();
+    let table =
+        Header::parse(file).and_then(|header| header.sections(LE, file)).unwrap_or_default();
     let mut name_bytes = 0;
     table.iter().map_while(move |section| {
         let name = table.section_name(LE, section).ok()?;
@@ -252,8 +261,8 @@ fn read_header(bytes: &[u8]) -> Result<&Header, ParseError> {
     }
 }
 
-/// An empty part stands in for one that cannot be read.
-fn or_note<T: Default>(
+/// If the part cannot be read, this records the problem and returns an empty part.
+fn default_on_error<T: Default>(
     part: &'static str,
     result: object::Result<T>,
     problems: &mut Vec<Problem>,

@@ -64,7 +64,10 @@ pub fn target(elf: &Elf, problems: &mut Vec<Problem>) -> Option<TargetId> {
     let mut target = TargetId::new(processor.name);
     if version == 3 {
         // A clear bit means off, where the processor has the feature at all.
-        let setting = |bit, has: bool| Some(elf.flags & bit != 0).filter(|on| *on || has);
+        let setting = |bit, has_feature: bool| {
+            let is_on = elf.flags & bit != 0;
+            (is_on || has_feature).then_some(is_on)
+        };
         target.xnack = setting(V3_XNACK, processor.has_xnack);
         target.sramecc = setting(V3_SRAMECC, processor.has_sramecc);
     } else if version > 3 {
@@ -81,8 +84,8 @@ pub fn target(elf: &Elf, problems: &mut Vec<Problem>) -> Option<TargetId> {
 
 /// Version 2 has no feature bits. It gives XNACK variants a stepping of their own instead.
 fn v2_target(note: &[u8]) -> Option<TargetId> {
-    let [major, minor, stepping] = [4, 8, 12].map(|at| field(note, at).map(u32::from_le_bytes));
-    let (major, minor, stepping) = (major?, minor?, stepping?);
+    let u32_at = |offset| field(note, offset).map(u32::from_le_bytes);
+    let (major, minor, stepping) = (u32_at(4)?, u32_at(8)?, u32_at(12)?);
     let (stepping, xnack) = match (major, minor, stepping) {
         (9, 0, 1 | 3 | 5 | 7) => (stepping - 1, true),
         (8, 0, 1) | (8, 1, 0) => (stepping, true),

@@ -15,7 +15,7 @@ const ENTRY_ALIGN: u64 = 256;
 /// The least that the HSA runtime aligns kernel arguments to.
 const KERNARG_ALIGN: u32 = 16;
 
-/// The figures are the metadata's, or the descriptor's for a kernel that has no metadata.
+/// A kernel's sizes come from the metadata, or from its descriptor if it has no metadata.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Kernel {
     pub name: String,
@@ -31,7 +31,7 @@ pub struct Kernel {
     pub required_workgroup_size: Option<[u32; 3]>,
     /// The most work-items in a workgroup.
     pub max_workgroup_size: Option<u32>,
-    /// The hidden arguments too. `None` if the object does not describe them.
+    /// This includes the hidden arguments. `None` if the object does not describe them.
     pub args: Option<Vec<Arg>>,
 }
 
@@ -61,7 +61,8 @@ pub fn collect(elf: &Elf, metadata: Option<Metadata>, problems: &mut Vec<Problem
             && (symbol.is_v2_kernel || symbol.name.ends_with(DESCRIPTOR_SUFFIX.as_bytes()))
     };
     let descriptors = elf.symbols.iter().filter(is_descriptor);
-    let mut symbols: BTreeMap<_, _> = descriptors.map(|it| (text(it.name), it)).collect();
+    let mut symbols: BTreeMap<_, _> =
+        descriptors.map(|symbol| (text(symbol.name), symbol)).collect();
     let loaded = elf.loaded_ranges();
     let has_metadata = metadata.is_some();
     let mut kernels = metadata.unwrap_or_default().kernels;
@@ -74,7 +75,7 @@ pub fn collect(elf: &Elf, metadata: Option<Metadata>, problems: &mut Vec<Problem
                 kernel.descriptor = read_descriptor(symbol, &loaded, problems);
                 check_against_descriptor(kernel, problems);
             }
-            // That the symbols are lost is a problem of its own, and has been noted.
+            // Without sections there are no symbols at all, which has already been reported.
             None if !elf.has_sections() => {}
             None => problems.push(Problem::NoDescriptor { symbol: kernel.symbol.clone() }),
         }

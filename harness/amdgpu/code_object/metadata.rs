@@ -87,7 +87,7 @@ fn kernel(entry: &Value) -> Result<Kernel, String> {
         wave_size: number(&entry[".wavefront_size"]).unwrap_or(0),
         required_workgroup_size: dimensions(&entry[".reqd_workgroup_size"]),
         max_workgroup_size: number(&entry[".max_flat_workgroup_size"]),
-        args: described(args, kernarg_size),
+        args: args_if_listed(args, kernarg_size),
     })
 }
 
@@ -135,7 +135,7 @@ fn value_of(yaml: &Yaml) -> Value {
         Yaml::String(text) | Yaml::Real(text) => text.as_str().into(),
         Yaml::Array(items) => Value::Array(items.iter().map(value_of).collect()),
         Yaml::Hash(map) => {
-            Value::Map(map.iter().map(|(k, v)| (value_of(k), value_of(v))).collect())
+            Value::Map(map.iter().map(|(key, value)| (value_of(key), value_of(value))).collect())
         }
         Yaml::Alias(_) | Yaml::Null | Yaml::BadValue => Value::Nil,
     }
@@ -160,7 +160,7 @@ fn v2_kernel(entry: &Value) -> Result<Kernel, String> {
         wave_size: number(&code["WavefrontSize"]).unwrap_or(0),
         required_workgroup_size: dimensions(&entry["Attrs"]["ReqdWorkGroupSize"]),
         max_workgroup_size: number(&code["MaxFlatWorkGroupSize"]),
-        args: described(args, kernarg_size),
+        args: args_if_listed(args, kernarg_size),
     })
 }
 
@@ -195,7 +195,7 @@ fn v3_spelling(kind: &str) -> String {
 }
 
 /// Hand-written metadata often gives the size of the arguments and does not list them.
-fn described(args: Vec<Arg>, kernarg_size: u32) -> Option<Vec<Arg>> {
+fn args_if_listed(args: Vec<Arg>, kernarg_size: u32) -> Option<Vec<Arg>> {
     (!args.is_empty() || kernarg_size == 0).then_some(args)
 }
 
@@ -213,7 +213,8 @@ fn number(value: &Value) -> Option<u32> {
 
 /// All zeros mean that no size is required.
 fn dimensions(value: &Value) -> Option<[u32; 3]> {
-    Some([number(&value[0])?, number(&value[1])?, number(&value[2])?]).filter(|it| *it != [0; 3])
+    let size = [number(&value[0])?, number(&value[1])?, number(&value[2])?];
+    (size != [0; 3]).then_some(size)
 }
 
 #[cfg(test)]

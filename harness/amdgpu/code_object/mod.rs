@@ -23,10 +23,10 @@ pub const NEWEST_VERSION: u8 = 6;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CodeObject {
-    /// The target as the runtime understands it: before version 4 a feature is never left open.
+    /// The target as the runtime understands it: before version 4, each feature is on or off.
     /// It has no wave size, which belongs to each kernel.
     pub target: Option<TargetId>,
-    /// `None` where the header names no version that the rest of the file bears out.
+    /// `None` if the header claims version 2, but no note confirms that.
     pub version: Option<u8>,
     /// The header's `EI_ABIVERSION`.
     pub abi_version: u8,
@@ -34,7 +34,7 @@ pub struct CodeObject {
     pub mach: u8,
     pub producer: Option<String>,
     pub kernels: Vec<Kernel>,
-    /// Those that the code refers to.
+    /// The undefined symbols that the code refers to.
     pub undefined_symbols: Vec<String>,
     pub problems: Vec<Problem>,
 }

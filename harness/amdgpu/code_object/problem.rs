@@ -36,7 +36,7 @@ pub enum Problem {
     NoMetadata,
     #[error("its metadata cannot be read: {reason}")]
     BadMetadata { reason: String },
-    #[error("its header says code object v{header}, but its metadata is that of {}", either(.metadata))]
+    #[error("its header says code object v{header}, but its metadata is that of {}", list_versions(.metadata))]
     VersionConflict { header: u8, metadata: RangeInclusive<u8> },
     #[error("its header says {header}, but its metadata says {metadata}")]
     TargetConflict { header: TargetId, metadata: TargetId },
@@ -56,6 +56,6 @@ pub enum Problem {
     UndefinedSymbols(Vec<String>),
 }
 
-fn either(versions: &RangeInclusive<u8>) -> String {
+fn list_versions(versions: &RangeInclusive<u8>) -> String {
     versions.clone().map(|version| format!("v{version}")).collect::<Vec<_>>().join(" or ")
 }
