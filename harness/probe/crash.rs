@@ -1,4 +1,4 @@
-//! Writes a backtrace when a signal is about to kill the probe, and then lets it.
+//! Writes a backtrace when a signal is about to kill the probe, and then lets the probe die.
 //!
 //! The handler allocates nothing, because the signal may have come from inside `malloc`.
 
@@ -11,7 +11,7 @@ use std::{fmt, ptr};
 
 use serde::{Serialize, Serializer};
 
-use super::library::Place;
+use super::library::LoadedAddress;
 
 const FATAL_SIGNALS: [c_int; 6] =
     [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP];
@@ -21,7 +21,7 @@ const MAX_EVENT_BYTES: usize = MAX_FRAMES * (2 * MAX_NAME_CHARS + 64);
 /// The frames of the handler and of the kernel's return trampoline.
 const OWN_FRAMES: usize = 2;
 /// Naming a frame takes the dynamic linker's lock, which another thread may never release.
-const PATIENCE_SECONDS: u32 = 3;
+const BACKTRACE_TIMEOUT_SECONDS: u32 = 3;
 
 static EVENTS: OnceLock<&File> = OnceLock::new();
 static FIRST_SIGNAL: AtomicI32 = AtomicI32::new(0);
@@ -46,7 +46,7 @@ extern "C" fn on_fatal_signal(signal: c_int) {
     if FIRST_SIGNAL.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst).is_ok() {
         set_action(libc::SIGALRM, on_fatal_signal as *const () as libc::sighandler_t);
         // SAFETY: `alarm` has no preconditions.
-        unsafe { libc::alarm(PATIENCE_SECONDS) };
+        unsafe { libc::alarm(BACKTRACE_TIMEOUT_SECONDS) };
         let mut frames = [Frame(ptr::null_mut()); MAX_FRAMES];
         let count = capture(&mut frames);
         write_event(frames.get(OWN_FRAMES..count).unwrap_or_default());
@@ -102,11 +102,11 @@ impl Serialize for Frame {
 /// Such as `libc.so.6+0x26472 (abort)`, which is what `addr2line` needs.
 impl fmt::Display for Frame {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Some(place) = Place::of(self.0) else { return write!(out, "{:p}", self.0) };
+        let Some(location) = LoadedAddress::of(self.0) else { return write!(out, "{:p}", self.0) };
         let text = |name: &'static CStr| name.to_str().unwrap_or("?");
-        let file = text(place.file).rsplit('/').next().unwrap_or_default();
-        write!(out, "{file:.MAX_NAME_CHARS$}+{:#x}", place.offset)?;
-        match place.symbol {
+        let file = text(location.file).rsplit('/').next().unwrap_or_default();
+        write!(out, "{file:.MAX_NAME_CHARS$}+{:#x}", location.offset)?;
+        match location.symbol {
             Some(symbol) => write!(out, " ({:.MAX_NAME_CHARS$})", text(symbol)),
             None => Ok(()),
         }

@@ -1,8 +1,8 @@
-//! Stands in for `free`, so that nothing is freed while the runtime shuts down.
+//! Replaces `free`, so that nothing is freed while the runtime shuts down.
 //!
 //! ROCr 6.1 locks a mutex that it has just freed, in `hsa_shut_down`. That hangs if malloc has
-//! reused the block, which depends on as little as the length of a path. Left alone, the block
-//! still reads as a destroyed mutex, and the verdict is the same on every machine.
+//! reused the block, which depends on as little as the length of a path. If the block is never
+//! freed, it still reads as a destroyed mutex, and the verdict is the same on every machine.
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -13,7 +13,7 @@ type Free = unsafe extern "C" fn(*mut c_void);
 /// The allocator's own `free`, or null while blocks are kept.
 static REAL_FREE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
-/// The look-up cannot wait for the first `free`, since it may itself call that.
+/// Looks up the real `free`. This cannot be left to the first call, since `dlsym` may call `free`.
 pub fn start_freeing() {
     // SAFETY: the name ends in a zero byte.
     REAL_FREE.store(unsafe { libc::dlsym(libc::RTLD_NEXT, c"free".as_ptr()) }, Ordering::Relaxed);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::crash;
-use super::journal::{self, Result, refuse, unable};
+use super::event_log::{self, Result, refuse, unable};
 use super::library::Library;
 use crate::amdgpu::code_object::{CodeObject, Kernel, bundle};
 use crate::amdgpu::launch::{Argument, Buffer, Launch};
@@ -19,12 +19,12 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Opens a runtime's library and records which file provides its `init` function.
 pub fn open_library(path: &Path, library: probe::Library, init: &str) -> Result<Library> {
-    journal::calling("dlopen");
+    event_log::calling("dlopen");
     let opened = Library::open(path)?;
-    if let Some(events) = journal::file() {
+    if let Some(events) = event_log::file() {
         crash::trace_fatal_signals(events);
     }
-    journal::record(Event::Loaded { library, file: opened.file_of(init)? });
+    event_log::record(Event::Loaded { library, file: opened.file_of(init)? });
     Ok(opened)
 }
 
@@ -37,47 +37,58 @@ pub fn unbundle<'a>(file: &'a [u8], gpu: &Agent) -> std::result::Result<&'a [u8]
     };
     let isa = gpu.isas.first().and_then(|isa| isa.parse().ok());
     let isa = isa.unwrap_or_else(|| TargetId::new(&gpu.name));
-    let fitting = entries.iter().filter_map(|entry| {
-        let target = entry.target.as_ref()?;
-        let fits = target.covers(&isa.processor) && target.conflicts_with(&isa).is_empty();
-        fits.then_some((target.is_generic(), entry.bytes))
+    let matching = entries.iter().filter(|entry| {
+        entry.target.as_ref().is_some_and(|target| {
+            target.covers(&isa.processor) && target.conflicts_with(&isa).is_empty()
+        })
     });
-    fitting.min_by_key(|(generic, _)| *generic).map(|(_, bytes)| bytes).ok_or_else(|| {
-        let ids: Vec<&str> = entries.iter().map(|entry| entry.id.as_str()).collect();
-        format!("the offload bundle has no entry for {isa}, only {}", ids.join(", "))
-    })
+    // An entry for the chip itself is preferred to a generic one.
+    match matching.min_by_key(|entry| entry.target.as_ref().is_some_and(TargetId::is_generic)) {
+        Some(entry) => Ok(entry.bytes),
+        None => {
+            let ids: Vec<&str> = entries.iter().map(|entry| entry.id.as_str()).collect();
+            Err(format!("the offload bundle has no entry for {isa}, only {}", ids.join(", ")))
+        }
+    }
 }
 
 /// The kernels to look up. If there is a launch, that is exactly one.
 ///
-/// An entry that the metadata lacks is looked up all the same: the verdict is the runtime's.
+/// An entry that the metadata lacks is still looked up, so that the runtime gives the verdict.
 pub fn kernels(request: &Request, object: &CodeObject) -> Result<Vec<Kernel>> {
     let names: Vec<&str> = object.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
-    match (&request.entry, names.len()) {
-        (Some(entry), _) => Ok(vec![object.kernel(entry).cloned().unwrap_or_else(|| {
-            if !names.is_empty() {
-                eprintln!("error: the object has no kernel `{entry}`, only {}", names.join(", "));
-            }
-            Kernel { name: entry.clone(), symbol: entry.clone(), ..Kernel::default() }
-        })]),
-        (None, 0) => Err(refuse("the object holds no kernel".into())),
-        (None, 2..) if request.launch.is_some() => {
-            Err(refuse(format!("`entry` must name one of the kernels {}", names.join(", "))))
+    if let Some(entry) = &request.entry {
+        if let Some(kernel) = object.kernel(entry) {
+            return Ok(vec![kernel.clone()]);
         }
-        (None, _) => Ok(object.kernels.clone()),
+        if !names.is_empty() {
+            eprintln!("error: the object has no kernel `{entry}`, only {}", names.join(", "));
+        }
+        return Ok(vec![Kernel {
+            name: entry.clone(),
+            symbol: entry.clone(),
+            ..Kernel::default()
+        }]);
     }
+    if names.is_empty() {
+        return Err(refuse("the object holds no kernel".into()));
+    }
+    if names.len() > 1 && request.launch.is_some() {
+        return Err(refuse(format!("`entry` must name one of the kernels {}", names.join(", "))));
+    }
+    Ok(object.kernels.clone())
 }
 
-/// Begins the dispatch phase, and returns the first content of each buffer.
+/// Begins the dispatch phase, and returns the initial content of each buffer.
 pub fn begin_dispatch(kernel: &Kernel, launch: &Launch) -> Result<Vec<Vec<u8>>> {
-    journal::phase(Phase::Dispatch);
+    event_log::phase(Phase::Dispatch);
     kernarg::check(kernel, launch).map_err(refuse)?;
     buffers(launch).map(|(_, buffer)| content(buffer, buffer.data.as_deref())).collect()
 }
 
 /// Compares what each buffer holds now with what it should.
 pub fn verify(launch: &Launch, outputs: &[Vec<u8>]) -> Result<()> {
-    journal::phase(Phase::Verify);
+    event_log::phase(Phase::Verify);
     let mut mismatches = Vec::new();
     for ((argument, buffer), actual) in buffers(launch).zip(outputs) {
         if let Some(file) = &buffer.expect {
@@ -85,10 +96,10 @@ pub fn verify(launch: &Launch, outputs: &[Vec<u8>]) -> Result<()> {
             mismatches.extend(compare::mismatch(argument, buffer, &expected, actual));
         }
     }
-    if mismatches.is_empty() { Ok(()) } else { Err(journal::stop(Stop::WrongResult(mismatches))) }
+    if mismatches.is_empty() { Ok(()) } else { Err(event_log::stop(Stop::WrongResult(mismatches))) }
 }
 
-/// With each one's position among the arguments.
+/// The launch's buffers, each with its position among the arguments.
 fn buffers(launch: &Launch) -> impl Iterator<Item = (usize, &Buffer)> {
     launch.args.iter().enumerate().filter_map(|(position, argument)| match argument {
         Argument::Buffer(buffer) => Some((position, buffer)),
@@ -99,7 +110,7 @@ fn buffers(launch: &Launch) -> impl Iterator<Item = (usize, &Buffer)> {
 fn content(buffer: &Buffer, file: Option<&Path>) -> Result<Vec<u8>> {
     let size = buffer.len.saturating_mul(buffer.element.size());
     let Some(file) = file else {
-        // A failed allocation would abort, which reads as a crash of the runtime.
+        // A failed allocation would abort, and the harness would take that for a runtime crash.
         let mut zeros = Vec::new();
         zeros.try_reserve_exact(size).map_err(|_| unable(format!("no memory for {size} bytes")))?;
         zeros.resize(size, 0);

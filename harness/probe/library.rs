@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::os::unix;
 
-/// A library, or one of its functions, is not to be had.
+/// A library cannot be loaded, or lacks a function.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unavailable(pub String);
@@ -46,21 +46,22 @@ impl Library {
     pub fn file_of(&self, function: &str) -> Result<PathBuf, Unavailable> {
         // SAFETY: any symbol may be taken as an address.
         let address = unsafe { self.function::<*mut c_void>(function) }?;
-        let place = Place::of(address);
-        let file =
-            place.map_or(&*self.path, |place| OsStr::from_bytes(place.file.to_bytes()).as_ref());
+        let file = match LoadedAddress::of(address) {
+            Some(location) => Path::new(OsStr::from_bytes(location.file.to_bytes())),
+            None => &self.path,
+        };
         Ok(file.canonicalize().unwrap_or_else(|_| file.to_owned()))
     }
 }
 
 /// Where an address lies among the loaded files.
-pub struct Place {
+pub struct LoadedAddress {
     pub file: &'static CStr,
     pub offset: usize,
     pub symbol: Option<&'static CStr>,
 }
 
-impl Place {
+impl LoadedAddress {
     pub fn of(address: *const c_void) -> Option<Self> {
         // SAFETY: all zeros is a valid `Dl_info`.
         let mut info: libc::Dl_info = unsafe { mem::zeroed() };

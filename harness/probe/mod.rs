@@ -2,16 +2,16 @@
 //!
 //! It links no ROCm library. Each is opened at run time, by the path that the harness gives.
 
-mod access;
 pub mod agent;
 mod comgr;
 mod crash;
+mod event_log;
 pub mod heap;
 mod hip;
 mod hsa;
 mod job;
-mod journal;
 mod library;
+mod start_failure;
 pub mod survey;
 
 use std::error::Error;
@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use serde::de::DeserializeOwned;
 
-use self::journal::Audience;
+use self::event_log::Audience;
 use crate::amdgpu::messages::probe::{HealthRequest, Loader, Request};
 
 const USAGE: &str = "usage: probe agent | probe run|replay|start|health|comgr REQUEST.json \
@@ -46,8 +46,8 @@ fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
         (Some("agent"), []) => agent::serve()?,
         (Some("run"), [file]) => return probe(&read_request(file)?, Audience::Harness),
         (Some("replay"), [file]) => return probe(&read_request(file)?, Audience::Person),
-        (Some("start"), [file]) => examine(&read_request(file)?, hsa::health::only_start)?,
-        (Some("health"), [file]) => examine(&read_request(file)?, hsa::health::check)?,
+        (Some("start"), [file]) => probe_health(&read_request(file)?, hsa::health::only_start)?,
+        (Some("health"), [file]) => probe_health(&read_request(file)?, hsa::health::check)?,
         (Some("comgr"), [file]) => return comgr::compile::compile(&read_request(file)?),
         (Some("device-libs"), [comgr, out_dir]) => comgr::device_libs::extract(comgr, out_dir)?,
         (Some("survey"), prefix @ ([] | [_])) => survey::print(prefix.first().copied())?,
@@ -61,14 +61,15 @@ fn probe(request: &Request, audience: Audience) -> Result<ExitCode, Box<dyn Erro
         Loader::Hsa | Loader::HsaLegacy => hsa::probe(request),
         Loader::Hip => hip::probe(request),
     };
-    Ok(journal::keep(&request.events, audience, work)?.into())
+    Ok(event_log::run_logged(&request.events, audience, work)?.into())
 }
 
-fn examine(
+fn probe_health(
     request: &HealthRequest,
-    how: fn(&HealthRequest) -> journal::Result<()>,
+    work: fn(&HealthRequest) -> event_log::Result<()>,
 ) -> std::io::Result<()> {
-    journal::keep(&request.events, Audience::Harness, || how(request)).map(drop)
+    event_log::run_logged(&request.events, Audience::Harness, || work(request))?;
+    Ok(())
 }
 
 fn read_request<T: DeserializeOwned>(file: &Path) -> Result<T, String> {

@@ -5,7 +5,7 @@
 //! closes, which is also what happens when the harness is killed.
 
 mod capture;
-mod family;
+mod process_tree;
 mod system;
 
 use std::io::{self, BufRead};
@@ -21,14 +21,14 @@ use crate::amdgpu::messages::agent::{End, Finished, Ready, Step};
 use crate::amdgpu::messages::send;
 
 /// A process that is stuck in the GPU driver may outlive SIGKILL. It is then left behind.
-const TIME_TO_DIE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The process group of the step that is running.
-type Running = Arc<Mutex<Option<u32>>>;
+type RunningGroup = Arc<Mutex<Option<u32>>>;
 
 pub fn serve() -> io::Result<()> {
     system::forbid_core_dumps();
-    let running = Running::default();
+    let running = RunningGroup::default();
     let steps = listen(running.clone());
     let env = env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
@@ -43,7 +43,7 @@ pub fn serve() -> io::Result<()> {
 }
 
 /// Reads stdin on a thread of its own, so that its end is noticed in the middle of a step.
-fn listen(running: Running) -> Receiver<String> {
+fn listen(running: RunningGroup) -> Receiver<String> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         for line in io::stdin().lock().lines().map_while(Result::ok) {
@@ -51,24 +51,30 @@ fn listen(running: Running) -> Receiver<String> {
         }
         // Holding the lock until the exit keeps another step from starting.
         let group = running.lock().unwrap_or_else(PoisonError::into_inner);
-        group.inspect(|leader| family::kill(*leader));
+        if let Some(leader) = *group {
+            process_tree::kill(leader);
+        }
         process::exit(0);
     });
     receiver
 }
 
-fn run(step: &Step, running: &Running) -> Finished {
+fn run(step: &Step, running: &RunningGroup) -> Finished {
     let started = Instant::now();
-    let running = || running.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock_group = || running.lock().unwrap_or_else(PoisonError::into_inner);
     let spawned = {
-        let mut group = running();
-        spawn(step).inspect(|(child, _)| *group = Some(child.id()))
+        let mut group = lock_group();
+        let spawned = spawn(step);
+        if let Ok((child, _)) = &spawned {
+            *group = Some(child.id());
+        }
+        spawned
     };
     let (end, output) = match spawned {
         Ok((child, capture)) => (supervise(step, child), capture.finish()),
         Err(error) => (End::NotStarted(error.to_string()), String::new()),
     };
-    *running() = None;
+    *lock_group() = None;
     Finished { end, output, elapsed: started.elapsed() }
 }
 
@@ -94,21 +100,21 @@ fn supervise(step: &Step, mut child: Child) -> End {
     let (sender, exit) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));
 
-    let mut patience = step.timeout;
+    let mut time_left = step.timeout;
     let end = loop {
-        match exit.recv_timeout(patience) {
+        match exit.recv_timeout(time_left) {
             Ok(Ok(status)) => break end_of(status),
             Ok(Err(error)) => break End::NotStarted(error.to_string()),
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
         }
         match time_left_after_heartbeat(step) {
-            Some(left) => patience = left,
+            Some(left) => time_left = left,
             None => break End::TimedOut,
         }
     };
     if end == End::TimedOut {
-        family::kill(group);
-        let _ = exit.recv_timeout(TIME_TO_DIE);
+        process_tree::kill(group);
+        let _ = exit.recv_timeout(KILL_TIMEOUT);
     } else {
         system::kill_group(group);
     }
@@ -139,25 +145,25 @@ mod tests {
             timeout,
             heartbeat: None,
         };
-        run(&step, &Running::default())
+        run(&step, &RunningGroup::default())
     }
 
-    const AMPLE: Duration = Duration::from_secs(600);
+    const LONG_TIMEOUT: Duration = Duration::from_secs(600);
 
     #[test]
     fn tells_an_exit_from_a_signal_and_from_a_hang() {
-        assert_eq!(shell("exit 124", AMPLE).end, End::Exited(124));
-        assert_eq!(shell("kill -KILL $$", AMPLE).end, End::Signalled(9));
+        assert_eq!(shell("exit 124", LONG_TIMEOUT).end, End::Exited(124));
+        assert_eq!(shell("kill -KILL $$", LONG_TIMEOUT).end, End::Signalled(9));
         assert_eq!(shell("sleep 600", Duration::from_millis(50)).end, End::TimedOut);
     }
 
     #[test]
     fn interleaves_both_streams_and_inherits_no_variable() {
-        let finished = shell("echo a; echo b >&2; echo ${CARGO_PKG_NAME-unset}", AMPLE);
+        let finished = shell("echo a; echo b >&2; echo ${CARGO_PKG_NAME-unset}", LONG_TIMEOUT);
         assert_eq!(finished.output, "a\nb\nunset\n");
     }
 
-    fn ends(pid: &str) -> bool {
+    fn exits_soon(pid: &str) -> bool {
         let is_alive = || {
             let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
             stat.is_ok_and(|stat| !stat.contains(") Z "))
@@ -171,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_grandchild_ends_with_the_step() {
-        assert!(ends(&shell("sleep 600 & echo $!", AMPLE).output));
+        assert!(exits_soon(&shell("sleep 600 & echo $!", LONG_TIMEOUT).output));
     }
 
     #[test]
@@ -181,14 +187,14 @@ mod tests {
             // On a busy machine the deadline may come before the child has started.
             let mut tries = (7..16).map(|power| shell(&script, Duration::from_millis(1 << power)));
             let finished = tries.find(|finished| !finished.output.is_empty()).unwrap();
-            assert!(ends(&finished.output), "{wrapper}");
+            assert!(exits_soon(&finished.output), "{wrapper}");
         }
     }
 
     #[test]
     fn a_flood_keeps_its_head_and_its_tail() {
-        let output = shell("echo head; yes | head -c 20000000; echo tail", AMPLE).output;
+        let output = shell("echo head; yes | head -c 20000000; echo tail", LONG_TIMEOUT).output;
         assert!(output.starts_with("head\ny\n") && output.ends_with("y\ntail\n"));
-        assert!(output.contains("bytes left out") && output.len() < 2 * capture::KEPT + 100);
+        assert!(output.contains("bytes left out") && output.len() < 2 * capture::KEPT_BYTES + 100);
     }
 }

@@ -63,7 +63,7 @@ impl Comgr {
     }
 }
 
-/// What an action is done with: comgr's "action info".
+/// The ISA, language and options of an action, which comgr calls its "action info".
 pub struct Settings<'a> {
     functions: &'a Functions,
     handle: Handle,
@@ -79,7 +79,9 @@ impl Settings<'_> {
         let result = unsafe {
             functions.amd_comgr_action_info_set_option_list(handle, list.as_ptr(), list.len())
         };
-        let Err(Error::Unavailable(_)) = result else { return result };
+        if !matches!(result, Err(Error::Unavailable(_))) {
+            return result;
+        }
         // The first releases take one string, which they split at spaces.
         let joined = c_string(&options.join(" "))?;
         // SAFETY: the string is NUL-terminated, and comgr copies it.
@@ -108,11 +110,12 @@ pub struct DataSet<'a> {
 
 impl<'a> DataSet<'a> {
     pub fn add(&mut self, kind: DataKind, name: &str, bytes: &[u8]) -> Result<()> {
-        let (functions, name) = (self.functions, c_string(name)?);
+        let functions = self.functions;
+        let name = c_string(name)?;
         let mut handle = Handle::default();
         functions.amd_comgr_create_data(kind, &mut handle)?;
-        // The set takes a reference of its own.
-        let _ours = Data { functions, handle };
+        // The set takes a reference of its own, so ours is released on return.
+        let _reference = Data { functions, handle };
         // SAFETY: the pointer and the length are a slice's, and comgr copies it.
         unsafe { functions.amd_comgr_set_data(handle, bytes.len(), bytes.as_ptr()) }?;
         // SAFETY: the name is NUL-terminated, and comgr copies it.

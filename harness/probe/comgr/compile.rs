@@ -10,7 +10,7 @@ use crate::amdgpu::code_object::CodeObject;
 use crate::amdgpu::messages::probe::CompileRequest;
 use crate::probe::EXIT_FAILED;
 
-/// Returns failure if comgr refuses, and an error if it could not be asked.
+/// The exit code is a failure if comgr refuses the source. `Err` means that comgr could not be used.
 pub fn compile(request: &CompileRequest) -> Result<ExitCode, Box<dyn Error>> {
     let source = fs::read(&request.source)
         .map_err(|error| format!("cannot read {}: {error}", request.source.display()))?;
@@ -18,14 +18,15 @@ pub fn compile(request: &CompileRequest) -> Result<ExitCode, Box<dyn Error>> {
     let comgr = Comgr::open(&request.comgr)?;
     let target = request.target.parse()?;
     let first = recipe(comgr.version, &target, request);
-    let mut built = follow(&comgr, &first, &name, &source);
-    // Libraries of the wrong ABI would read the wrong hidden arguments, silently.
+    let mut built = run_recipe(&comgr, &first, &name, &source);
+    // Device libraries of the wrong ABI would silently read the wrong hidden arguments. So if comgr
+    // had to guess the ABI, build again for the version that its compiler turned out to write.
     if first.guesses_abi
         && let Ok(Some(object)) = &built
     {
-        let code_object_version = CodeObject::parse(object).ok().and_then(|it| it.version);
+        let code_object_version = CodeObject::parse(object).ok().and_then(|object| object.version);
         let exact = CompileRequest { code_object_version, ..request.clone() };
-        built = follow(&comgr, &recipe(comgr.version, &target, &exact), &name, &source);
+        built = run_recipe(&comgr, &recipe(comgr.version, &target, &exact), &name, &source);
     }
     match built {
         Ok(Some(object)) => {
@@ -41,7 +42,7 @@ pub fn compile(request: &CompileRequest) -> Result<ExitCode, Box<dyn Error>> {
     Ok(EXIT_FAILED.into())
 }
 
-fn follow(
+fn run_recipe(
     comgr: &Comgr,
     recipe: &Recipe,
     name: &str,

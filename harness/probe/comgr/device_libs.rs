@@ -11,7 +11,7 @@ use std::path::Path;
 use super::api::{self, Comgr, DataKind};
 use super::numbering::{Action, Language};
 
-/// Asked for one at a time, since comgr refuses an option that it does not know.
+/// These are passed one at a time, since comgr refuses an option that it does not know.
 const OPTIONS: [&str; 8] = [
     "correctly_rounded_sqrt",
     "daz_opt",
@@ -48,13 +48,13 @@ pub fn extract(path: &Path, out_dir: &Path) -> Result<(), Box<dyn Error>> {
 
 fn embedded(comgr: &Comgr) -> api::Result<Libraries> {
     let mut libraries = Libraries::new();
-    let mut served_isa = None;
+    let mut supported_isa = None;
     for isa in comgr.isa_names()? {
         if collect(comgr, &isa, Language::OpenCl2, &[], &mut libraries)? {
-            served_isa = Some(isa);
+            supported_isa = Some(isa);
         }
     }
-    if let Some(isa) = served_isa {
+    if let Some(isa) = supported_isa {
         collect(comgr, &isa, Language::Hip, &[], &mut libraries)?;
         for option in OPTIONS {
             collect(comgr, &isa, Language::OpenCl2, &[option.into()], &mut libraries)?;

@@ -12,13 +12,14 @@ pub type Version = (usize, usize);
 const TARGET_IDS: Version = (2, 0);
 /// From here on, `AddDeviceLibraries` is told the code object version.
 const ABI_LIBRARIES: Version = (2, 5);
-/// comgr asks clang to link the libraries after optimizing, which for IR it then never does.
+/// By default, comgr has clang link the device libraries after optimizing. For IR input, clang then
+/// never links them.
 const LINK_BEFORE_OPTIMIZING: [&str; 2] = ["-Xclang", "-mno-link-builtin-bitcode-postopt"];
 
 pub struct Recipe {
     pub isa: String,
     pub language: numbering::Language,
-    /// What comgr is to take the source file for.
+    /// The kind of data as which comgr gets the source file.
     pub input: DataKind,
     /// Each works on the output of the one before.
     pub steps: Vec<Step>,
@@ -55,8 +56,11 @@ pub fn recipe(version: Version, target: &TargetId, request: &CompileRequest) -> 
             steps.push(step("compile", Action::AddPrecompiledHeaders, &[]));
         }
         if compiles_with_libraries {
-            let early = LINK_BEFORE_OPTIMIZING.map(String::from).into_iter().filter(|_| is_ir);
-            let options: Vec<_> = early.chain(front_end).collect();
+            let mut options = Vec::new();
+            if is_ir {
+                options.extend(LINK_BEFORE_OPTIMIZING.map(String::from));
+            }
+            options.extend(front_end);
             steps.push(step("compile", Action::CompileWithDeviceLibraries, &options));
         } else if compiles {
             steps.push(step("compile", Action::Compile, &front_end));
@@ -86,7 +90,8 @@ fn isa_name(version: Version, target: &TargetId) -> String {
         return format!("{TRIPLE}--{}", target.without_wave_size());
     }
     let feature = |setting, name| if setting == Some(true) { name } else { "" };
-    let (xnack, sramecc) = (feature(target.xnack, "+xnack"), feature(target.sramecc, "+sram-ecc"));
+    let xnack = feature(target.xnack, "+xnack");
+    let sramecc = feature(target.sramecc, "+sram-ecc");
     format!("{TRIPLE}--{}{xnack}{sramecc}", target.processor)
 }
 
@@ -100,7 +105,7 @@ fn machine_flags(version: Version, target: &TargetId, code_object: Option<u8>) -
     code_object.into_iter().chain(wave64).collect()
 }
 
-/// comgr compiles a copy of the source in a folder of its own.
+/// comgr compiles a copy of the source elsewhere, so the source's own folder must be named too.
 fn include_flags(request: &CompileRequest) -> Vec<String> {
     let beside_source = request.source.parent().filter(|dir| !dir.as_os_str().is_empty());
     let dirs = request.includes.iter().map(|dir| dir.as_path());
@@ -108,22 +113,33 @@ fn include_flags(request: &CompileRequest) -> Vec<String> {
     dirs.map(|dir| format!("-I{}", dir.display())).collect()
 }
 
-/// The other flags would each draw a warning, and under `-Werror` an error.
+/// The flags that apply to code generation. Any other would cause a warning there, which is an
+/// error under `-Werror`.
 fn back_end_flags(flags: &[String]) -> Vec<String> {
-    let applies = |&(index, flag): &(usize, &String)| {
-        ["-O", "-m", "-g"].iter().any(|prefix| flag.starts_with(prefix))
-            || flags[..index].last().is_some_and(|previous| previous == "-mllvm")
-    };
-    flags.iter().enumerate().filter(applies).map(|(_, flag)| flag.clone()).collect()
+    let mut kept = Vec::new();
+    let mut follows_mllvm = false;
+    for flag in flags {
+        if follows_mllvm || ["-O", "-m", "-g"].iter().any(|prefix| flag.starts_with(prefix)) {
+            kept.push(flag.clone());
+        }
+        follows_mllvm = flag == "-mllvm";
+    }
+    kept
 }
 
 fn library_options(version: Version, target: &TargetId, code_object: Option<u8>) -> Vec<String> {
-    let code_object = code_object.filter(|&number| number >= 4 && version >= ABI_LIBRARIES);
+    let mut options = Vec::new();
+    if let Some(number @ 4..) = code_object
+        && version >= ABI_LIBRARIES
+    {
+        options.push(format!("code_object_v{number}"));
+    }
     let before_wave32 = target::version(&target.processor).is_some_and(|(major, ..)| major < 10);
     // The first releases refuse the option, and knew no other wave size.
-    let wave64 = target.wave_size == Some(64) || (before_wave32 && version >= TARGET_IDS);
-    let wave64 = wave64.then(|| "wavefrontsize64".into());
-    code_object.map(|number| format!("code_object_v{number}")).into_iter().chain(wave64).collect()
+    if target.wave_size == Some(64) || (before_wave32 && version >= TARGET_IDS) {
+        options.push("wavefrontsize64".into());
+    }
+    options
 }
 
 #[cfg(test)]
@@ -167,7 +183,7 @@ mod tests {
     fn version_3_is_told_to_link_the_libraries_into_ir() {
         let is_told = |language| {
             let compile = &recipe_for((3, 0), language).steps[0];
-            compile.options.iter().any(|it| it == "-mno-link-builtin-bitcode-postopt")
+            compile.options.iter().any(|option| option == "-mno-link-builtin-bitcode-postopt")
         };
         assert!(is_told(Language::Ir) && is_told(Language::Bitcode) && !is_told(Language::Hip));
     }

@@ -6,23 +6,24 @@ use std::{array, ptr};
 use super::sys::{self, Extra, Functions, Handle};
 use crate::amdgpu::kernarg::Segment;
 use crate::amdgpu::launch::Launch;
-use crate::probe::access;
+use crate::probe::event_log::Result;
 use crate::probe::hsa::runtime::Runtime;
-use crate::probe::journal::Result;
 use crate::probe::library::Library;
+use crate::probe::start_failure;
 
 /// HIP has no call to shut it down. It does that when the process exits.
 pub struct Hip(Functions);
 
 impl Hip {
-    /// Hands `hsa` back. If HIP finds no device, that runtime is asked whether the fault is its own.
+    /// Returns `hsa` too, for further use. If HIP fails to start, `hsa` serves to find out whether
+    /// the HSA runtime fails as well.
     pub fn start(library: Library, hsa: Library) -> Result<(Self, Library)> {
         let functions = Functions(library);
         match functions.hipInit(0)? {
             0 => Ok((Self(functions), hsa)),
             status => {
                 let stop = functions.stop_for("hipInit", status);
-                Err(access::stop_at_start(stop, || Runtime::refuses_to_start(hsa)))
+                Err(start_failure::record(stop, || Runtime::refuses_to_start(hsa)))
             }
         }
     }
@@ -82,7 +83,8 @@ impl Function<'_> {
     pub fn run(&self, launch: &Launch, segment: &Segment) -> Result<()> {
         let Self { hip, handle } = *self;
         let extra = Extra::new(&segment.bytes, &segment.explicit_size);
-        let (null, lds) = (Handle::default(), launch.dynamic_lds);
+        let null = Handle::default();
+        let lds = launch.dynamic_lds;
         let block @ [width, height, depth] = launch.workgroup.map(u32::from);
         if (0..3).all(|axis| launch.grid[axis].is_multiple_of(block[axis])) {
             let [x, y, z] = array::from_fn(|axis| launch.grid[axis] / block[axis]);
@@ -98,7 +100,8 @@ impl Function<'_> {
                 "note: `grid` is no multiple of `workgroup`, which HIP refuses for a kernel that \
                  was compiled for uniform workgroups"
             );
-            let ([x, y, z], lds) = (launch.grid, lds as usize);
+            let [x, y, z] = launch.grid;
+            let lds = lds as usize;
             // SAFETY: as above, and the events may be null.
             unsafe {
                 hip.hipExtModuleLaunchKernel(

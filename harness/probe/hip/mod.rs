@@ -4,9 +4,9 @@ mod api;
 mod sys;
 
 use self::api::{Buffer, Function, Hip};
+use super::event_log::{self, Result};
 use super::hsa::runtime::Runtime;
 use super::job;
-use super::journal::{self, Result};
 use crate::amdgpu::code_object::{CodeObject, Kernel};
 use crate::amdgpu::kernarg::{self, Placement};
 use crate::amdgpu::launch::{Argument, Launch};
@@ -15,19 +15,19 @@ use crate::amdgpu::messages::probe::{Library, Phase, Request};
 pub fn probe(request: &Request) -> Result<()> {
     let file = job::read(&request.object)?;
     let path = request.hip_runtime.as_ref();
-    let path = path.ok_or_else(|| journal::unable("the release has no libamdhip64.so".into()))?;
-    // Opened first, so that HIP's need of it is met by this file and by no other on the machine.
+    let path = path.ok_or_else(|| event_log::unable("the release has no libamdhip64.so".into()))?;
+    // The HSA runtime is opened first, so that HIP uses this copy and no other on the machine.
     let hsa = Runtime::open_library(&request.runtime)?;
     let (hip, hsa) = Hip::start(job::open_library(path, Library::Hip, "hipInit")?, hsa)?;
-    // HIP has started the runtime already. This counts one more user, to ask for the agents.
+    // HIP has started the runtime already. This only adds a reference, so that we can list agents.
     let runtime = Runtime::start(hsa)?;
     let gpu = runtime.choose_gpu()?;
     hip.select_first_gpu()?;
 
-    journal::phase(Phase::Load);
+    event_log::phase(Phase::Load);
     let module = hip.load(&file)?;
 
-    journal::phase(Phase::Symbol);
+    event_log::phase(Phase::Symbol);
     // HIP may take a bundle that we cannot read, such as a compressed one.
     let bytes = job::unbundle(&file, &gpu.description).unwrap_or_default();
     let object = CodeObject::parse(bytes).unwrap_or_default();
@@ -35,11 +35,13 @@ pub fn probe(request: &Request) -> Result<()> {
         let function = module.function(&kernel.name)?;
         if let Some(launch) = &request.launch {
             let inputs = job::begin_dispatch(&kernel, launch)?;
-            let run = || dispatch(&hip, &function, &kernel, launch, &inputs);
-            job::verify(launch, &journal::within(request.timeout, run)?)?;
+            let outputs = event_log::with_timeout(request.timeout, || {
+                dispatch(&hip, &function, &kernel, launch, &inputs)
+            })?;
+            job::verify(launch, &outputs)?;
         }
     }
-    journal::phase(Phase::Shutdown);
+    event_log::phase(Phase::Shutdown);
     Ok(())
 }
 
@@ -53,7 +55,7 @@ fn dispatch(
 ) -> Result<Vec<Vec<u8>>> {
     if launch.args.iter().any(|argument| matches!(argument, Argument::Lds(_))) {
         let reason = "HIP has no way to pass a pointer to LDS; use the `hsa` loader";
-        return Err(journal::unable(reason.into()));
+        return Err(event_log::unable(reason.into()));
     }
     let buffers = inputs.iter().map(|input| hip.upload(input)).collect::<Result<Vec<_>>>()?;
     let addresses: Vec<u64> = buffers.iter().map(Buffer::address).collect();

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use crate::amdgpu::messages::probe::Stop;
-use crate::probe::journal::{self, Stopped};
+use crate::probe::event_log::{self, Stopped};
 use crate::probe::library::{Api, Library, c_functions, text_at};
 
 pub struct Functions(pub Library);
@@ -40,11 +40,11 @@ impl Api for Functions {
     }
 
     fn announce(&self, call: &'static str) {
-        journal::calling(call);
+        event_log::calling(call);
     }
 
     fn failure(&self, call: &str, status: u32) -> Stopped {
-        journal::stop(self.stop_for(call, status))
+        event_log::stop(self.stop_for(call, status))
     }
 }
 

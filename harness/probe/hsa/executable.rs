@@ -5,7 +5,7 @@ use std::ffi::CString;
 use super::runtime::Runtime;
 use super::sys;
 use crate::amdgpu::messages::probe::{Event, Lookup};
-use crate::probe::journal::{self, Result};
+use crate::probe::event_log::{self, Result};
 use crate::probe::library::Api;
 
 /// From code object version 3 on, a kernel's symbol is its descriptor's.
@@ -115,16 +115,18 @@ impl<'a> Executable<'a> {
     /// symbol that the metadata gives for it.
     pub fn find(&self, kernel: &str, declared_symbol: &str) -> Result<LoadedKernel> {
         let descriptor = format!("{kernel}{DESCRIPTOR_SUFFIX}");
-        let (by_name, by_descriptor_name) = (self.symbol(kernel)?, self.symbol(&descriptor)?);
+        let by_name = self.symbol(kernel)?;
+        let by_descriptor_name = self.symbol(&descriptor)?;
         let names = [kernel, &descriptor, declared_symbol];
-        let listed = self.kernel_symbols()?.into_iter().find(|(name, _)| names.contains(&&**name));
+        let listed =
+            self.kernel_symbols()?.into_iter().find(|(name, _)| names.contains(&name.as_str()));
         let lookup = Lookup {
             kernel: kernel.into(),
             by_name: by_name.err().unwrap_or(sys::SUCCESS),
             by_descriptor_name: by_descriptor_name.err().unwrap_or(sys::SUCCESS),
             by_iteration: listed.as_ref().map(|(name, _)| name.clone()),
         };
-        journal::record(Event::Lookup(lookup));
+        event_log::record(Event::Lookup(lookup));
         match (listed, by_descriptor_name.or(by_name)) {
             (Some((_, symbol)), _) | (None, Ok(symbol)) => self.describe(kernel, symbol),
             (None, Err(status)) => {
@@ -151,7 +153,7 @@ impl<'a> Executable<'a> {
 
     fn describe(&self, name: &str, symbol: sys::Symbol) -> Result<LoadedKernel> {
         if self.runtime.get(symbol, sys::SYMBOL_KIND)? != sys::SYMBOL_KERNEL {
-            return Err(journal::refuse(format!("the symbol `{name}` is no kernel")));
+            return Err(event_log::refuse(format!("the symbol `{name}` is no kernel")));
         }
         Ok(LoadedKernel {
             object: self.runtime.get(symbol, sys::KERNEL_OBJECT)?,

@@ -7,13 +7,15 @@ use super::runtime::Runtime;
 use crate::amdgpu::compare;
 use crate::amdgpu::launch::{Buffer, Element};
 use crate::amdgpu::messages::probe::{HealthRequest, Phase, Stop};
-use crate::probe::journal::{self, Result};
+use crate::probe::event_log::{self, Result};
 
 /// The runtime leaves a copy of less than a mebibyte to a DMA engine, which runs no kernel.
 const WORDS: u32 = 1 << 18;
 
 pub fn only_start(request: &HealthRequest) -> Result<()> {
-    Runtime::start(Runtime::open_library(&request.runtime)?)?.choose_gpu().map(drop)
+    let runtime = Runtime::start(Runtime::open_library(&request.runtime)?)?;
+    runtime.choose_gpu()?;
+    Ok(())
 }
 
 pub fn check(request: &HealthRequest) -> Result<()> {
@@ -21,20 +23,25 @@ pub fn check(request: &HealthRequest) -> Result<()> {
     let gpu = runtime.choose_gpu()?;
     let expected: Vec<u8> = (1..=WORDS).flat_map(u32::to_le_bytes).collect();
 
-    journal::phase(Phase::Dispatch);
-    let actual = journal::within(request.timeout, || {
+    event_log::phase(Phase::Dispatch);
+    let actual = event_log::with_timeout(request.timeout, || {
         let memory = Memory::of(&runtime, &gpu)?;
-        let (original, copy) =
-            (memory.upload(&expected)?, memory.upload(&vec![0; expected.len()])?);
+        let original = memory.upload(&expected)?;
+        let copy = memory.upload(&vec![0; expected.len()])?;
         copy.copy_on_gpu(gpu.agent, &original)?;
         copy.download()
     })?;
 
-    journal::phase(Phase::Verify);
-    let (element, len) = (Element::U32, WORDS as usize);
-    let buffer = Buffer { element, len, data: None, expect: None, tolerance: 0.0 };
+    event_log::phase(Phase::Verify);
+    let buffer = Buffer {
+        element: Element::U32,
+        len: WORDS as usize,
+        data: None,
+        expect: None,
+        tolerance: 0.0,
+    };
     match compare::mismatch(0, &buffer, &expected, &actual) {
-        Some(mismatch) => Err(journal::stop(Stop::WrongResult(vec![mismatch]))),
+        Some(mismatch) => Err(event_log::stop(Stop::WrongResult(vec![mismatch]))),
         None => Ok(()),
     }
 }

@@ -7,34 +7,35 @@ use std::ptr;
 use super::runtime::{Gpu, Runtime};
 use super::signal::Completion;
 use super::sys;
-use crate::probe::journal::{self, Result};
+use crate::probe::event_log::{self, Result};
 
 pub struct Memory<'a> {
     runtime: &'a Runtime,
-    /// The agent to grant access to. One with the full profile reaches all system memory anyway,
-    /// and the runtime may refuse to map any for it.
-    grantee: Option<sys::Agent>,
+    /// The GPU, if it must be given access to system memory. One with the full profile reaches all
+    /// of that anyway, and the runtime may refuse to map any for it.
+    needs_access: Option<sys::Agent>,
     /// Fine-grained system memory that may hold kernel arguments.
     system: sys::Pool,
-    /// The GPU's own. An APU with the full profile works in system memory.
+    /// The GPU's own memory. An APU with the full profile works in system memory.
     vram: Option<sys::Pool>,
 }
 
 impl<'a> Memory<'a> {
     pub fn of(runtime: &'a Runtime, gpu: &Gpu) -> Result<Self> {
+        let is_full_profile = gpu.description.full_profile;
         let vram = pools(runtime, gpu.agent, sys::POOL_COARSE_GRAINED)?.first().copied();
         Ok(Self {
             runtime,
-            grantee: (!gpu.description.full_profile).then_some(gpu.agent),
+            needs_access: if is_full_profile { None } else { Some(gpu.agent) },
             system: system_pool(runtime, gpu.agent)?,
-            vram: vram.filter(|_| !gpu.description.full_profile),
+            vram: if is_full_profile { None } else { vram },
         })
     }
 
     /// A copy of these bytes in system memory that the GPU may use.
     pub fn share(&self, bytes: &[u8]) -> Result<Allocation<'a>> {
         let shared = self.allocate(self.system, bytes.len())?;
-        if let Some(gpu) = &self.grantee {
+        if let Some(gpu) = &self.needs_access {
             // SAFETY: one agent is passed, with the start of a live allocation.
             unsafe { self.runtime.hsa_amd_agents_allow_access(1, gpu, ptr::null(), shared.start) }?;
         }
@@ -46,11 +47,10 @@ impl<'a> Memory<'a> {
     /// A copy of these bytes where the GPU's programs keep their data.
     pub fn upload(&self, bytes: &[u8]) -> Result<Buffer<'a>> {
         let system = self.share(bytes)?;
-        let vram = self.vram.map(|pool| self.allocate(pool, bytes.len())).transpose()?;
-        if let Some(vram) = &vram {
-            vram.copy_from(&system)?;
-        }
-        Ok(Buffer { system, vram })
+        let Some(pool) = self.vram else { return Ok(Buffer { system, vram: None }) };
+        let vram = self.allocate(pool, bytes.len())?;
+        vram.copy_from(&system)?;
+        Ok(Buffer { system, vram: Some(vram) })
     }
 
     fn allocate(&self, pool: sys::Pool, len: usize) -> Result<Allocation<'a>> {
@@ -100,9 +100,11 @@ fn system_pool(runtime: &Runtime, gpu: sys::Agent) -> Result<sys::Pool> {
             return Ok(pool);
         }
     }
-    // The runtime judges access by the links between nodes, and an APU has none to itself.
+    // The runtime judges access by the links between nodes. An APU has no link to its own node, so
+    // it is reported to have no access although it has.
     let first = candidates.first().copied();
-    first.ok_or_else(|| journal::unable("the runtime shows no memory for kernel arguments".into()))
+    first
+        .ok_or_else(|| event_log::unable("the runtime shows no memory for kernel arguments".into()))
 }
 
 pub struct Allocation<'a> {
@@ -129,7 +131,7 @@ impl Drop for Allocation<'_> {
     }
 }
 
-/// Data for a kernel. Where there is VRAM, the system memory is its way in and out.
+/// Data for a kernel. If it is in VRAM, it is copied in and out through the system memory.
 pub struct Buffer<'a> {
     system: Allocation<'a>,
     vram: Option<Allocation<'a>>,
@@ -147,7 +149,8 @@ impl Buffer<'_> {
     /// Has the GPU do the copy, wherever the buffers are, and waits for it.
     pub fn copy_on_gpu(&self, gpu: sys::Agent, source: &Self) -> Result<()> {
         let (to, from) = (self.on_gpu(), source.on_gpu());
-        let (runtime, len) = (to.runtime, to.len.min(from.len));
+        let runtime = to.runtime;
+        let len = to.len.min(from.len);
         let done = Completion::pending(runtime)?;
         // SAFETY: both allocations are this long, and like the signal they outlive the wait.
         unsafe {

@@ -1,6 +1,6 @@
 //! The `hsa` and `hsa-legacy` loaders, on the HSA runtime.
 //!
-//! This file is the order of the steps. The files beside it own the runtime's objects.
+//! This file runs the steps in order. The files beside it own the runtime's objects.
 
 mod executable;
 pub mod health;
@@ -14,8 +14,8 @@ use self::executable::{Executable, LoadedKernel};
 use self::memory::{Buffer, Memory};
 use self::queue::{Dispatch, Queue};
 use self::runtime::Runtime;
+use super::event_log::{self, Result};
 use super::job;
-use super::journal::{self, Result};
 use crate::amdgpu::code_object::{CodeObject, Kernel};
 use crate::amdgpu::kernarg::{self, Placement};
 use crate::amdgpu::launch::Launch;
@@ -30,30 +30,37 @@ pub fn probe(request: &Request) -> Result<()> {
     let runtime = Runtime::start(Runtime::open_library(&request.runtime)?)?;
     let gpu = runtime.choose_gpu()?;
 
-    journal::phase(Phase::Load);
-    let bytes = job::unbundle(&file, &gpu.description).map_err(journal::refuse)?;
+    event_log::phase(Phase::Load);
+    let bytes = job::unbundle(&file, &gpu.description).map_err(event_log::refuse)?;
     let executable = match request.loader {
         Loader::HsaLegacy => Executable::load_legacy(&runtime, gpu.agent, bytes)?,
         _ => Executable::load(&runtime, gpu.agent, bytes)?,
     };
 
-    journal::phase(Phase::Symbol);
+    event_log::phase(Phase::Symbol);
     let object = CodeObject::parse(bytes).unwrap_or_default();
     for kernel in job::kernels(request, &object)? {
         let loaded = executable.find(&kernel.name, &kernel.symbol)?;
         if let Some(launch) = &request.launch {
             let inputs = job::begin_dispatch(&kernel, launch)?;
-            let run = Run { runtime: &runtime, gpu: &gpu, version: object.version, kernel, loaded };
-            let outputs = journal::within(request.timeout, || run.dispatch(launch, &inputs))?;
+            let ready = ReadyKernel {
+                runtime: &runtime,
+                gpu: &gpu,
+                version: object.version,
+                kernel,
+                loaded,
+            };
+            let outputs =
+                event_log::with_timeout(request.timeout, || ready.dispatch(launch, &inputs))?;
             job::verify(launch, &outputs)?;
         }
     }
-    journal::phase(Phase::Shutdown);
+    event_log::phase(Phase::Shutdown);
     Ok(())
 }
 
 /// A kernel that is ready to be dispatched.
-struct Run<'a> {
+struct ReadyKernel<'a> {
     runtime: &'a Runtime,
     gpu: &'a runtime::Gpu,
     version: Option<u8>,
@@ -61,7 +68,7 @@ struct Run<'a> {
     loaded: LoadedKernel,
 }
 
-impl Run<'_> {
+impl ReadyKernel<'_> {
     /// Takes and returns the content of each buffer.
     fn dispatch(&self, launch: &Launch, inputs: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
         let memory = Memory::of(self.runtime, self.gpu)?;

@@ -9,7 +9,7 @@ use super::signal::Completion;
 use super::sys::{self, DispatchPacket};
 use crate::amdgpu::kernarg;
 use crate::amdgpu::launch::Launch;
-use crate::probe::journal::Result;
+use crate::probe::event_log::Result;
 use crate::probe::library::Api;
 
 const PACKET_INVALID: u32 = 1;
@@ -41,7 +41,7 @@ pub struct Dispatch<'a> {
 pub struct Queue<'a> {
     runtime: &'a Runtime,
     raw: *mut sys::Queue,
-    /// Belongs to the queue so that it outlives a packet that never completes.
+    /// The queue owns this signal, so that the signal outlives a packet that never completes.
     completion: Completion<'a>,
 }
 

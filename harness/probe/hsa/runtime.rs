@@ -5,11 +5,11 @@ use std::path::Path;
 
 use super::sys::{self, Functions};
 use crate::amdgpu::messages::probe::{self, Event, Phase, Stop};
-use crate::probe::journal::{self, Result};
+use crate::probe::event_log::{self, Result};
 use crate::probe::library::{Library, text_in};
-use crate::probe::{access, heap, job};
+use crate::probe::{heap, job, start_failure};
 
-/// Everything made from it borrows it, and so is released before the shutdown.
+/// A started runtime. Everything made from it borrows it, and so is released before the shutdown.
 pub struct Runtime(Functions);
 
 pub struct Gpu {
@@ -27,12 +27,13 @@ impl Runtime {
         match functions.hsa_init()? {
             sys::SUCCESS => Ok(Self(functions)),
             status => {
-                Err(access::stop_at_start(Stop::Hsa { call: "hsa_init".into(), status }, || true))
+                let stop = Stop::Hsa { call: "hsa_init".into(), status };
+                Err(start_failure::record(stop, || true))
             }
         }
     }
 
-    /// For a process that is about to end, and so never shuts it down.
+    /// This never shuts the runtime down, so it is only for a process that is about to end.
     pub fn refuses_to_start(library: Library) -> bool {
         Functions(library).hsa_init().is_ok_and(|status| status != sys::SUCCESS)
     }
@@ -49,11 +50,11 @@ impl Runtime {
         let chosen = described.iter().position(|agent| agent.is_gpu);
         for (index, agent) in described.iter_mut().enumerate() {
             agent.chosen = chosen == Some(index);
-            journal::record(Event::Agent(agent.clone()));
+            event_log::record(Event::Agent(agent.clone()));
         }
         let Some(index) = chosen else {
-            let absence = Stop::NoGpu("the runtime started but shows no GPU".into());
-            return Err(access::stop_at_start(absence, || false));
+            let stop = Stop::NoGpu("the runtime started but shows no GPU".into());
+            return Err(start_failure::record(stop, || false));
         };
         Ok(Gpu { agent: agents[index], description: described.swap_remove(index) })
     }
@@ -74,8 +75,8 @@ impl Runtime {
             described.full_profile = self.get(agent, sys::AGENT_PROFILE)? == sys::PROFILE_FULL;
         }
         if described.is_gpu {
-            for isa in sys::collect(|visit, list| self.hsa_agent_iterate_isas(agent, visit, list))?
-            {
+            let isas = sys::collect(|visit, list| self.hsa_agent_iterate_isas(agent, visit, list))?;
+            for isa in isas {
                 described.isas.push(self.name(isa, sys::ISA_NAME)?);
             }
         }
@@ -93,7 +94,7 @@ impl Deref for Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        journal::phase(Phase::Shutdown);
+        event_log::phase(Phase::Shutdown);
         heap::stop_freeing();
         // SAFETY: whatever used the runtime borrowed it, and so is gone.
         let _ = unsafe { self.hsa_shut_down() };

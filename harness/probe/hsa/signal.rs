@@ -2,14 +2,14 @@
 
 use super::runtime::Runtime;
 use super::sys;
-use crate::probe::journal::Result;
+use crate::probe::event_log::Result;
 
-/// A queue's error does not wake a wait, so the waiter must be able to look up often.
+/// A queue's error does not wake a wait, so waits are short, and errors are checked between them.
 const WAITS_PER_SECOND: u64 = 100;
 /// The GPU subtracts this when it is done.
 const PENDING: i64 = 1;
 
-/// It must outlive the work that it is given to.
+/// A completion signal. It must outlive the work that it is given to.
 pub struct Completion<'a> {
     runtime: &'a Runtime,
     pub signal: sys::Signal,

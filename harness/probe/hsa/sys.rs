@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::marker::PhantomData;
 
 use crate::amdgpu::messages::probe::Stop;
-use crate::probe::journal::{self, Result, Stopped};
+use crate::probe::event_log::{self, Result, Stopped};
 use crate::probe::library::{Api, Library, c_functions, text_in};
 
 pub struct Functions(pub Library);
@@ -17,11 +17,11 @@ impl Api for Functions {
     }
 
     fn announce(&self, call: &'static str) {
-        journal::calling(call);
+        event_log::calling(call);
     }
 
     fn failure(&self, call: &str, status: u32) -> Stopped {
-        journal::stop(Stop::Hsa { call: call.into(), status })
+        event_log::stop(Stop::Hsa { call: call.into(), status })
     }
 }
 

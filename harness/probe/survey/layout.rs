@@ -58,18 +58,26 @@ pub fn expand_in_roots(prefix: &Path, patterns: &[&str]) -> Vec<PathBuf> {
 
 /// The folders that match. A name may end in `*`, and then the newest version comes first.
 pub fn expand(root: &Path, patterns: &[&str]) -> Vec<PathBuf> {
-    let descend = |dirs: Vec<PathBuf>, name: &str| -> Vec<PathBuf> {
-        let children = dirs.iter().flat_map(|dir| match name.strip_suffix('*') {
-            Some(start) => names_starting(dir, start).iter().map(|name| dir.join(name)).collect(),
-            None => vec![dir.join(name)],
-        });
-        children.filter(|child| child.is_dir()).collect()
-    };
-    let names = |pattern: &&str| pattern.split_terminator('/').fold(vec![root.to_owned()], descend);
-    patterns.iter().flat_map(names).collect()
+    let mut matches = Vec::new();
+    for pattern in patterns {
+        let mut dirs = vec![root.to_owned()];
+        for name in pattern.split_terminator('/') {
+            dirs = dirs.iter().flat_map(|dir| subfolders_matching(dir, name)).collect();
+        }
+        matches.extend(dirs);
+    }
+    matches
 }
 
-/// Newest version first.
+fn subfolders_matching(dir: &Path, name: &str) -> Vec<PathBuf> {
+    let names = match name.strip_suffix('*') {
+        Some(start) => names_starting(dir, start),
+        None => vec![name.to_owned()],
+    };
+    names.iter().map(|name| dir.join(name)).filter(|child| child.is_dir()).collect()
+}
+
+/// The names in a folder that start in this way, with the newest version first.
 pub fn names_starting(dir: &Path, start: &str) -> Vec<String> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
@@ -87,13 +95,14 @@ pub fn library(dirs: &[PathBuf], names: &[&str]) -> Option<PathBuf> {
     let in_dir = |dir: &PathBuf, name: &str| {
         let versions = names_starting(dir, name);
         let files = versions.iter().filter(|file| dir.join(file).is_file());
+        // A soname has exactly one number after the name.
         let soname = files.min_by_key(|file| numbers_in(&file[name.len()..]).len().abs_diff(1));
         soname.map(|file| dir.join(file))
     };
     names.iter().find_map(|name| dirs.iter().find_map(|dir| in_dir(dir, name)))
 }
 
-/// A tool may be named `clang-19`. Only one such suffix counts, so that releases are not mixed.
+/// A tool may be named `clang-19`. Only the highest suffix counts, so that releases are not mixed.
 pub fn tools(dir: &Path) -> BTreeMap<Tool, PathBuf> {
     let majors = Tool::ALL.iter().flat_map(|tool| {
         let start = format!("{}-", tool.name());

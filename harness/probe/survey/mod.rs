@@ -41,7 +41,7 @@ impl Tool {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Survey {
     pub prefix: PathBuf,
-    /// ROCm's, where the files tell it. LLVM's tools can be asked.
+    /// The version of ROCm, if its files tell it. For LLVM, the harness asks the tools instead.
     pub version: Option<String>,
     pub packages: Vec<Package>,
     pub library_dirs: Vec<PathBuf>,
@@ -95,10 +95,10 @@ pub fn rocm(prefix: &Path) -> Option<Survey> {
     let bitcode_dirs = layout::expand_in_roots(&prefix, layout::BITCODE_DIRS);
     let device_libs = bitcode_dirs.into_iter().find(|dir| bitcode_file(dir, "ocml").is_some());
     let libraries = [&runtime, &hip, &comgr, &thunk];
-    let holds_one = |dir: &PathBuf| {
+    let holds_a_library = |dir: &PathBuf| {
         libraries.iter().copied().flatten().any(|library| library.parent() == Some(dir))
     };
-    let mut library_dirs: Vec<_> = dirs.into_iter().filter(holds_one).collect();
+    let mut library_dirs: Vec<_> = dirs.into_iter().filter(holds_a_library).collect();
     // A library that is reached through a link looks for its companions beside the link.
     for real_dir in libraries.into_iter().flatten().filter_map(|library| folder(library)) {
         if !library_dirs.contains(&real_dir) {
@@ -140,7 +140,7 @@ pub fn llvm(prefix: &Path) -> Option<Survey> {
     })
 }
 
-/// Naming a library or a tool means the folder that it is in.
+/// The path itself if it is a folder, or else the folder that holds the file.
 fn folder(path: &Path) -> Option<PathBuf> {
     let path = path.canonicalize().ok()?;
     if path.is_dir() { Some(path) } else { path.parent().map(Path::to_owned) }

@@ -27,7 +27,8 @@ pub const ROCM: &[&str] = &[
 ];
 pub const LLVM: &[&str] = &["amdrocm-llvm", "clang", "libllvm", "lld", "llvm", "rocm-llvm"];
 
-/// The packages that are numbered as ROCm is, most telling first. AMD's own are not.
+/// Packages whose version is that of ROCm, with the most reliable first. AMD's own packages have
+/// other version numbers.
 const NUMBERED_AS_ROCM: &[&str] = &["rocr-runtime", "libhsa-runtime64", "rocm-device-libs"];
 
 const DPKG: &str = "/var/lib/dpkg";
@@ -53,15 +54,16 @@ impl fmt::Display for Package {
     }
 }
 
-pub fn installed_in(prefix: &Path, starts: &[&str]) -> Vec<Package> {
-    let matters = |package: &Package| starts.iter().any(|start| package.name.starts_with(start));
+pub fn installed_in(prefix: &Path, name_prefixes: &[&str]) -> Vec<Package> {
+    let is_relevant =
+        |package: &Package| name_prefixes.iter().any(|start| package.name.starts_with(start));
     let records = layout::names_starting(&prefix.join("conda-meta"), "");
     let mut packages: Vec<_> = if records.is_empty() {
         let status = fs::read_to_string(Path::new(DPKG).join("status")).unwrap_or_default();
         let all = status.split("\n\n").filter_map(dpkg_package);
-        all.filter(|package| matters(package) && has_files_in(package, prefix)).collect()
+        all.filter(|package| is_relevant(package) && has_files_in(package, prefix)).collect()
     } else {
-        records.iter().filter_map(|record| conda_package(record)).filter(matters).collect()
+        records.iter().filter_map(|record| conda_package(record)).filter(is_relevant).collect()
     };
     packages.sort();
     packages
@@ -75,7 +77,9 @@ fn conda_package(record: &str) -> Option<Package> {
 
 fn dpkg_package(stanza: &str) -> Option<Package> {
     let field = |start: &str| stanza.lines().find_map(|line| line.strip_prefix(start));
-    field("Status: ").filter(|status| status.ends_with(" installed"))?;
+    if !field("Status: ")?.ends_with(" installed") {
+        return None;
+    }
     let version = field("Version: ")?;
     let (version, build) = version.rsplit_once('-').unwrap_or((version, ""));
     Some(Package { name: field("Package: ")?.into(), version: version.into(), build: build.into() })
@@ -114,10 +118,11 @@ fn version_in_file_name(runtime: &Path) -> Option<String> {
 fn version_in_folder_name(prefix: &Path) -> Option<String> {
     let (name, version) = prefix.file_name()?.to_str()?.rsplit_once('-')?;
     let is_exact = version.split('.').count() == 3;
-    leading_version(version).filter(|_| is_exact && name.contains("roc"))
+    if is_exact && name.contains("roc") { leading_version(version) } else { None }
 }
 
 fn leading_version(text: &str) -> Option<String> {
     let version = text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
-    Some(version.trim_end_matches('.').to_owned()).filter(|version| !version.is_empty())
+    let version = version.trim_end_matches('.');
+    (!version.is_empty()).then(|| version.to_owned())
 }

@@ -4,18 +4,19 @@ use std::fs;
 
 use super::system;
 
-/// The leader's group is not enough: `timeout`, ninja and test runners give their children groups
-/// of their own. A daemon has left the family, and lives on, since others may share it.
+/// Kills the leader and its descendants. Killing its process group is not enough, because
+/// `timeout`, ninja and test runners give their children groups of their own. A daemon is no longer
+/// a descendant, and is left running because others may share it.
 pub fn kill(leader: u32) {
     let processes = processes_with_parents();
-    let mut family = vec![leader];
+    let mut tree = vec![leader];
     let mut next = 0;
-    while let Some(&member) = family.get(next) {
+    while let Some(&member) = tree.get(next) {
         let children = processes.iter().filter(|(pid, parent)| *parent == member && *pid != leader);
-        family.extend(children.map(|(pid, _)| *pid));
+        tree.extend(children.map(|(pid, _)| *pid));
         next += 1;
     }
-    for member in family {
+    for member in tree {
         system::kill_group(member);
         system::kill(member);
     }

@@ -15,16 +15,17 @@ use super::{EXIT_FAILED, EXIT_UNABLE, crash};
 use crate::amdgpu::messages::probe::{Event, Phase, Stop};
 use crate::amdgpu::messages::send;
 
-static JOURNAL: OnceLock<Journal> = OnceLock::new();
+static EVENT_LOG: OnceLock<EventLog> = OnceLock::new();
 
+/// Who started the probe.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
     Harness,
-    /// Also gets the events on stdout, and the verdict in the exit code.
+    /// A person also gets the events on stdout, and the verdict in the exit code.
     Person,
 }
 
-struct Journal {
+struct EventLog {
     file: File,
     audience: Audience,
     /// The first stop's exit code, for a person.
@@ -34,8 +35,8 @@ struct Journal {
     call: Mutex<Option<&'static str>>,
 }
 
-impl Journal {
-    fn narrate(&self, event: &Event) {
+impl EventLog {
+    fn print_for_person(&self, event: &Event) {
         let line = match event {
             Event::Phase(phase, _) => format!("== {phase:?}").to_lowercase(),
             Event::Loaded { file, .. } => format!("loaded {}", file.display()),
@@ -47,13 +48,13 @@ impl Journal {
             }
             _ => return,
         };
-        // A reader that has seen enough must not change the exit code.
+        // A closed pipe, as after `| head`, must not change the exit code.
         let _ = writeln!(io::stdout(), "{line}");
     }
 }
 
-/// Proof that a [`Stop`] is in the journal. It is written at once, and not when the error has
-/// travelled up, because the destructors on the way call a runtime that may now abort.
+/// Proof that a [`Stop`] has been recorded. A stop is written where it happens, and not when the
+/// error reaches the top, because the destructors on the way call a runtime that may now abort.
 #[derive(Debug)]
 pub struct Stopped(());
 
@@ -65,10 +66,14 @@ impl From<Unavailable> for Stopped {
     }
 }
 
-/// Does the work with a journal at this path, and returns the exit code.
-pub fn keep(path: &Path, audience: Audience, work: impl FnOnce() -> Result<()>) -> io::Result<u8> {
+/// Runs `work` while events are recorded in the file at this path, and returns the exit code.
+pub fn run_logged(
+    path: &Path,
+    audience: Audience,
+    work: impl FnOnce() -> Result<()>,
+) -> io::Result<u8> {
     let file = File::options().create(true).append(true).open(path)?;
-    JOURNAL.get_or_init(|| Journal {
+    EVENT_LOG.get_or_init(|| EventLog {
         file,
         audience,
         failure: OnceLock::new(),
@@ -76,24 +81,24 @@ pub fn keep(path: &Path, audience: Audience, work: impl FnOnce() -> Result<()>) 
         phase: Mutex::default(),
         call: Mutex::default(),
     });
-    // Our own abort would be taken for the runtime's.
-    panic::set_hook(Box::new(|panic| give_up(Stop::Unable(format!("the probe {panic}")))));
+    // A panic would abort the probe, and the harness would blame the runtime for that.
+    panic::set_hook(Box::new(|panic| stop_and_exit(Stop::Unable(format!("the probe {panic}")))));
     phase(Phase::Init);
-    // Whatever stopped the work is on record.
+    // An error has already been recorded as a `Stop`.
     let _ = work();
     Ok(finish())
 }
 
 pub fn file() -> Option<&'static File> {
-    JOURNAL.get().map(|journal| &journal.file)
+    EVENT_LOG.get().map(|log| &log.file)
 }
 
 pub fn record(event: Event) {
-    let Some(journal) = JOURNAL.get() else { return };
-    if journal.audience == Audience::Person {
-        journal.narrate(&event);
+    let Some(log) = EVENT_LOG.get() else { return };
+    if log.audience == Audience::Person {
+        log.print_for_person(&event);
     }
-    if let Err(error) = send(&journal.file, &event) {
+    if let Err(error) = send(&log.file, &event) {
         // Going on could lose a failure, and so report a pass.
         eprintln!("error: cannot record the probe's events: {error}");
         crash::exit_at_once(EXIT_UNABLE);
@@ -101,21 +106,26 @@ pub fn record(event: Event) {
 }
 
 pub fn phase(phase: Phase) {
-    if changes(|journal| &journal.phase, phase) {
+    if replace_latest(|log| &log.phase, phase) {
         record(Event::Phase(phase, elapsed()));
     }
 }
 
 /// A call that is repeated, as in a wait, is announced once.
 pub fn calling(call: &'static str) {
-    if changes(|journal| &journal.call, call) {
+    if replace_latest(|log| &log.call, call) {
         record(Event::Calling(call.into()));
     }
 }
 
-fn changes<T: Copy + PartialEq>(latest: fn(&Journal) -> &Mutex<Option<T>>, value: T) -> bool {
-    let latest = JOURNAL.get().and_then(|journal| latest(journal).lock().ok());
-    latest.is_some_and(|mut latest| latest.replace(value) != Some(value))
+/// Stores the value in one of the log's fields, and returns whether it differs from the one before.
+fn replace_latest<T: Copy + PartialEq>(
+    field: fn(&EventLog) -> &Mutex<Option<T>>,
+    value: T,
+) -> bool {
+    let Some(log) = EVENT_LOG.get() else { return false };
+    let Ok(mut latest) = field(log).lock() else { return false };
+    latest.replace(value) != Some(value)
 }
 
 pub fn stop(stop: Stop) -> Stopped {
@@ -133,26 +143,27 @@ pub fn refuse(reason: String) -> Stopped {
 
 /// Ends the process if the work takes longer than this. Nothing is released then: the GPU is
 /// still using it, and the runtime would wait for the GPU.
-pub fn within<T>(timeout: Duration, work: impl FnOnce() -> T) -> T {
-    let (_working, finished) = mpsc::channel::<()>();
+pub fn with_timeout<T>(timeout: Duration, work: impl FnOnce() -> T) -> T {
+    // Dropping the sender on return tells the thread that the work is done.
+    let (_sender, finished) = mpsc::channel::<()>();
     thread::spawn(move || {
         if finished.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
-            give_up(Stop::TimedOut);
+            stop_and_exit(Stop::TimedOut);
         }
     });
     work()
 }
 
-fn give_up(reason: Stop) -> ! {
+fn stop_and_exit(reason: Stop) -> ! {
     stop(reason);
     crash::exit_at_once(finish())
 }
 
 fn finish() -> u8 {
     record(Event::Done(elapsed()));
-    JOURNAL.get().and_then(|journal| journal.failure.get().copied()).unwrap_or(0)
+    EVENT_LOG.get().and_then(|log| log.failure.get().copied()).unwrap_or(0)
 }
 
 fn elapsed() -> Duration {
-    JOURNAL.get().map(|journal| journal.started.elapsed()).unwrap_or_default()
+    EVENT_LOG.get().map(|log| log.started.elapsed()).unwrap_or_default()
 }
