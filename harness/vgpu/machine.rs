@@ -1,6 +1,6 @@
 //! The files in `/sys` and `/dev` of a machine with virtual GPUs.
 //!
-//! They are all that the virtual driver is told: it plays whichever GPUs it finds in them.
+//! They are all that the virtual driver is told: it emulates whichever GPUs it finds in them.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -16,7 +16,7 @@ pub const MACHINE_VARIABLE: &str = "ROCMATRIX_VGPU_MACHINE";
 pub const NO_RETRY: &str = "sys/module/amdgpu/parameters/noretry";
 pub const MEMORY_BYTES: u64 = 8 << 30;
 
-/// Few, because the runtime's own kernels launch waves for every one of them.
+/// This is kept small, because the runtime's own kernels launch waves for every compute unit.
 const COMPUTE_UNITS: u64 = 8;
 const CPU_CORES: u64 = 4;
 const FIRST_GPU_ID: u64 = 1000;
@@ -46,6 +46,7 @@ pub struct Machine {
     pub xnack: bool,
 }
 
+/// One virtual GPU.
 #[derive(Debug, Clone, Copy)]
 pub struct Card {
     pub chip: Chip,
@@ -63,18 +64,18 @@ pub struct Files(BTreeMap<PathBuf, String>);
 impl Machine {
     pub fn files(&self) -> Files {
         let mut files = Files::default();
-        files.line(KFD_DEVICE, "");
-        files.line("proc/modules", "amdgpu 1 0 - Live 0x0");
-        files.line(format!("{MODULE}/initstate"), "live");
-        files.line(NO_RETRY, u8::from(!self.xnack));
-        files.line(format!("{TOPOLOGY}/generation_id"), 1);
+        files.add_line(KFD_DEVICE, "");
+        files.add_line("proc/modules", "amdgpu 1 0 - Live 0x0");
+        files.add_line(format!("{MODULE}/initstate"), "live");
+        files.add_line(NO_RETRY, u8::from(!self.xnack));
+        files.add_line(format!("{TOPOLOGY}/generation_id"), 1);
         let platform = [("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)];
-        files.table(format!("{TOPOLOGY}/system_properties"), &platform);
+        files.add_table(format!("{TOPOLOGY}/system_properties"), &platform);
 
         let card_nodes: Vec<u64> = (1..=self.cards.len() as u64).collect();
-        files.node(0, self.apu.as_ref(), &card_nodes);
+        files.add_node(0, self.apu.as_ref(), &card_nodes);
         for (node, card) in card_nodes.into_iter().zip(&self.cards) {
-            files.node(node, Some(card), &[0]);
+            files.add_node(node, Some(card), &[0]);
         }
         files
     }
@@ -82,14 +83,15 @@ impl Machine {
 
 impl Files {
     pub fn write(&self, root: &Path) -> io::Result<()> {
-        self.0.iter().try_for_each(|(path, content)| {
+        for (path, content) in &self.0 {
             let path = root.join(path);
             fs::create_dir_all(path.parent().unwrap_or(root))?;
-            fs::write(path, content)
-        })
+            fs::write(path, content)?;
+        }
+        Ok(())
     }
 
-    fn node(&mut self, node: u64, card: Option<&Card>, linked_to: &[u64]) {
+    fn add_node(&mut self, node: u64, card: Option<&Card>, linked_to: &[u64]) {
         let dir = format!("{TOPOLOGY}/nodes/{node}");
         let is_cpu = node == 0;
         let mut properties = vec![
@@ -100,27 +102,36 @@ impl Files {
             ("caches_count", card.is_some().into()),
             ("io_links_count", linked_to.len() as u64),
         ];
-        self.line(format!("{dir}/gpu_id"), card.map_or(0, |_| FIRST_GPU_ID + node));
+        self.add_line(
+            format!("{dir}/gpu_id"),
+            if card.is_some() { FIRST_GPU_ID + node } else { 0 },
+        );
         if let Some(card) = card {
             properties.extend(gpu_properties(card, node));
-            self.line(format!("{dir}/name"), card.chip.identity.asic_names.first().unwrap_or(&""));
-            self.line(topology::render_device(FIRST_RENDER_MINOR + node), "");
-            self.table(format!("{dir}/caches/0/properties"), &cache_properties(node));
+            self.add_line(
+                format!("{dir}/name"),
+                card.chip.identity.asic_names.first().unwrap_or(&""),
+            );
+            self.add_line(topology::render_device(FIRST_RENDER_MINOR + node), "");
+            self.add_table(format!("{dir}/caches/0/properties"), &cache_properties(node));
         }
-        self.table(format!("{dir}/properties"), &properties);
+        self.add_table(format!("{dir}/properties"), &properties);
 
         let heap = if is_cpu { SYSTEM_HEAP } else { PUBLIC_HEAP };
-        self.table(format!("{dir}/mem_banks/0/properties"), &bank_properties(heap));
+        self.add_table(format!("{dir}/mem_banks/0/properties"), &bank_properties(heap));
         for (link, &other) in linked_to.iter().enumerate() {
-            self.table(format!("{dir}/io_links/{link}/properties"), &link_properties(node, other));
+            self.add_table(
+                format!("{dir}/io_links/{link}/properties"),
+                &link_properties(node, other),
+            );
         }
     }
 
-    fn line(&mut self, path: impl Into<PathBuf>, content: impl Display) {
+    fn add_line(&mut self, path: impl Into<PathBuf>, content: impl Display) {
         self.0.insert(path.into(), format!("{content}\n"));
     }
 
-    fn table(&mut self, path: String, properties: &[(&str, u64)]) {
+    fn add_table(&mut self, path: String, properties: &[(&str, u64)]) {
         let lines = properties.iter().map(|(key, value)| format!("{key} {value}\n"));
         self.0.insert(path.into(), lines.collect());
     }
@@ -157,7 +168,7 @@ fn gpu_properties(card: &Card, node: u64) -> Properties {
         ("num_sdma_engines", 2),
         ("num_sdma_queues_per_engine", 8),
         ("max_engine_clk_fcompute", 1500),
-        // Newer firmware for these chips reclaims scratch by a protocol that we do not speak.
+        // Newer firmware for these chips reclaims scratch by a protocol that we do not implement.
         ("fw_version", if chip.is_multi_die() { 20 } else { 1000 }),
         ("sdma_fw_version", 1000),
     ]

@@ -1,7 +1,10 @@
 //! The symbols of libc and libdrm that the virtual GPU interposes. All logic is in `vgpu::driver`.
 //!
 //! Variadic functions are defined with fixed arguments, which x86-64 passes in the same registers.
-#![allow(clippy::missing_safety_doc, reason = "each has the contract of the C function it hides")]
+#![allow(
+    clippy::missing_safety_doc,
+    reason = "each has the contract of the C function it replaces"
+)]
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
 use std::os::fd::{IntoRawFd, OwnedFd};
@@ -9,11 +12,11 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{io, mem, ptr};
 
 use libc::{DIR, FILE};
-use rocmatrix::vgpu::driver::{self, Request, drm};
+use rocmatrix::vgpu::driver::{self, IoctlRequest, drm};
 
-/// The definition that ours hides. It is looked up on first use and without a lock, because other
-/// libraries' constructors, and the children of a fork, may get here at any time.
-macro_rules! hidden {
+/// The real function that ours replaces. It is looked up on first use and without a lock, because
+/// other libraries' constructors, and the children of a fork, may get here at any time.
+macro_rules! real_function {
     ($name:ident as $signature:ty) => {{
         static FOUND: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
         if FOUND.load(Ordering::Relaxed).is_null() {
@@ -40,12 +43,12 @@ fn c_descriptor(opened: io::Result<OwnedFd>) -> c_int {
     c_result(opened.map(IntoRawFd::into_raw_fd))
 }
 
-/// Calls the real function with the path, or with its stand-in if it has one.
+/// Calls the real function with the path, or with the virtual machine's file for that path.
 unsafe fn with_path<T>(path: *const c_char, real: impl FnOnce(*const c_char) -> T) -> T {
     // SAFETY: the caller passed a C string, or null.
     let name = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) });
-    match name.and_then(driver::stand_in) {
-        Some(stand_in) => real(stand_in.as_ptr()),
+    match name.and_then(driver::redirect) {
+        Some(redirected) => real(redirected.as_ptr()),
         None => real(path),
     }
 }
@@ -60,7 +63,7 @@ unsafe fn open_path(path: *const c_char, real: impl FnOnce(*const c_char) -> c_i
     }
 }
 
-/// Each row has the arguments before and after the path, the handler, and the hidden signature.
+/// Each row has the arguments before and after the path, the handler, and the real signature.
 macro_rules! path_hooks {
     ($(
         $name:ident($($dir:ident)?; $($arg:ident: $type:ty),*) -> $out:ty, $via:ident, $real:ty;
@@ -69,8 +72,8 @@ macro_rules! path_hooks {
         pub unsafe extern "C" fn $name(
             $($dir: c_int,)? path: *const c_char, $($arg: $type),*
         ) -> $out {
-            // SAFETY: the hidden function has this signature, and gets the caller's arguments.
-            unsafe { $via(path, |path| hidden!($name as $real)($($dir,)? path, $($arg),*)) }
+            // SAFETY: the real function has this signature, and gets the caller's arguments.
+            unsafe { $via(path, |path| real_function!($name as $real)($($dir,)? path, $($arg),*)) }
         }
     )*};
 }
@@ -98,11 +101,11 @@ path_hooks! {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ioctl(fd: c_int, code: c_ulong, args: *mut c_void) -> c_int {
     // SAFETY: the caller vouches for `args` as it would to the kernel, which reads 32 bits of code.
-    let request = unsafe { Request::new(code as u32, args.cast()) };
+    let request = unsafe { IoctlRequest::new(code as u32, args.cast()) };
     match driver::ioctl(fd, &request) {
         Some(result) => c_result(result.map(|()| 0)),
-        // SAFETY: the hidden function has this signature, and gets the caller's arguments.
-        None => unsafe { hidden!(ioctl as Ioctl)(fd, code, args) },
+        // SAFETY: the real function has this signature, and gets the caller's arguments.
+        None => unsafe { real_function!(ioctl as Ioctl)(fd, code, args) },
     }
 }
 
@@ -118,7 +121,7 @@ pub unsafe extern "C" fn amdgpu_device_initialize(
     minor: *mut u32,
     device: *mut drm::Device,
 ) -> c_int {
-    let Some(found) = drm::Device::behind(fd) else { return -libc::ENODEV };
+    let Some(found) = drm::Device::for_descriptor(fd) else { return -libc::ENODEV };
     // SAFETY: the caller passed three places to write to.
     unsafe { (*major, *minor, *device) = (drm::VERSION.0, drm::VERSION.1, found) };
     0
@@ -150,14 +153,14 @@ pub unsafe extern "C" fn amdgpu_query_gpu_info(
     0
 }
 
-/// The real libdrm would follow our device handle as a pointer.
-macro_rules! lacking {
+/// These must be replaced too, because the real libdrm would take our device handle for a pointer.
+macro_rules! unsupported {
     ($($name:ident),*) => {$(
         #[unsafe(no_mangle)]
         pub extern "C" fn $name() -> c_int {
-            drm::lacks(stringify!($name));
+            drm::report_unsupported(stringify!($name));
             -libc::ENOSYS
         }
     )*};
 }
-lacking!(amdgpu_bo_alloc, amdgpu_bo_import, amdgpu_bo_va_op_raw, amdgpu_query_info);
+unsupported!(amdgpu_bo_alloc, amdgpu_bo_import, amdgpu_bo_va_op_raw, amdgpu_query_info);

@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::fault::{QueueError, Stop};
-use super::gpu::{self, View};
+use super::fault::{QueueError, QueueStop};
+use super::gpu::{self, MemoryView};
 use super::queue::Queue;
 use super::signal::Signal;
 use crate::vgpu::isa::{self, Dispatch};
@@ -65,7 +65,8 @@ impl Packet {
     }
 
     fn completion_signal(&self) -> Option<u64> {
-        Some(self.u64(56)).filter(|&handle| handle != 0)
+        let handle = self.u64(56);
+        (handle != 0).then_some(handle)
     }
 
     fn dependencies(&self) -> impl Iterator<Item = u64> {
@@ -73,13 +74,13 @@ impl Packet {
     }
 }
 
-/// The life of the queue's thread.
+/// The main function of the queue's thread.
 pub fn serve(queue: &Queue) {
     // The runtime is still filling in `amd_queue_t` when it creates the queue.
     let address = queue.layout.read_pointer.wrapping_sub(READ_INDEX);
     let header = queue.wait_for_doorbell().and_then(|()| queue.gpu.view(address, QUEUE_BYTES));
     let processor = match header {
-        Ok(header) => Processor { queue, header },
+        Ok(header) => CommandProcessor { queue, header },
         Err(stop) => {
             queue.report(stop);
             return;
@@ -93,14 +94,14 @@ pub fn serve(queue: &Queue) {
     }
 }
 
-struct Processor<'a> {
+struct CommandProcessor<'a> {
     queue: &'a Queue,
     /// The queue's `amd_queue_t`.
-    header: View,
+    header: MemoryView,
 }
 
-impl Processor<'_> {
-    fn run(&self) -> Result<Infallible, Stop> {
+impl CommandProcessor<'_> {
+    fn run(&self) -> Result<Infallible, QueueStop> {
         let slot_count = u64::from(self.header.u32(SLOT_COUNT)?.load(Relaxed)).max(1);
         let ring = self.queue.gpu.view(self.queue.layout.ring, PACKET_BYTES)?;
         loop {
@@ -112,7 +113,7 @@ impl Processor<'_> {
         }
     }
 
-    fn process(&self, ring: &View, slot: u64, index: u64) -> Result<(), Stop> {
+    fn process(&self, ring: &MemoryView, slot: u64, index: u64) -> Result<(), QueueStop> {
         let first_word = ring.u32(slot)?;
         self.queue.wait_until(|| Ok(first_word.load(Acquire) as u8 != INVALID))?;
         let mut packet = Packet { address: ring.address + slot, index, bytes: [0; PACKET_BYTES] };
@@ -130,13 +131,13 @@ impl Processor<'_> {
                 signal.record_times(started, gpu::clock())?;
             }
             signal.decrement(&self.queue.shared.events)?;
-            self.queue.shared.nudge();
+            self.queue.shared.wake_queues();
         }
         Ok(())
     }
 
     /// Returns the signal that is to announce the packet's completion.
-    fn execute(&self, packet: &Packet) -> Result<Option<Signal>, Stop> {
+    fn execute(&self, packet: &Packet) -> Result<Option<Signal>, QueueStop> {
         match (packet.bytes[0], packet.bytes[2]) {
             (KERNEL_DISPATCH, _) => self.dispatch(packet)?,
             (BARRIER_AND, _) => self.wait_for_all(packet)?,
@@ -144,14 +145,18 @@ impl Processor<'_> {
             (VENDOR, VENDOR_BARRIER_VALUE) => self.wait_for_value(packet)?,
             (VENDOR, VENDOR_PM4) => self.run_pm4(packet)?,
             (VENDOR, format) if format != 0 => {
-                return Err(Stop::Unsupported(format!("AQL vendor packet of format {format}")));
+                return Err(QueueStop::Unsupported(format!(
+                    "AQL vendor packet of format {format}"
+                )));
             }
-            (kind, _) => return Err(Stop::bad_packet(format!("an AQL packet has type {kind}"))),
+            (kind, _) => {
+                return Err(QueueStop::bad_packet(format!("an AQL packet has type {kind}")));
+            }
         }
         packet.completion_signal().map(|handle| self.signal(handle)).transpose()
     }
 
-    fn dispatch(&self, packet: &Packet) -> Result<(), Stop> {
+    fn dispatch(&self, packet: &Packet) -> Result<(), QueueStop> {
         let gpu = self.queue.gpu;
         let dispatch = Dispatch {
             processor: gpu.chip.processor.into(),
@@ -175,9 +180,9 @@ impl Processor<'_> {
         Ok(())
     }
 
-    /// The interpreter keeps scratch itself, but whether there can be enough is for the runtime to
-    /// say. If not, it reports the error and never answers.
-    fn obtain_scratch(&self, per_lane: u32, is_wave32: bool) -> Result<(), Stop> {
+    /// The interpreter has its own scratch memory. The runtime is still asked for scratch, so that
+    /// it can refuse as on a real GPU. If it does, it reports the error and never answers.
+    fn obtain_scratch(&self, per_lane: u32, is_wave32: bool) -> Result<(), QueueStop> {
         let (lanes, request) =
             if is_wave32 { (32, NEED_SCRATCH_WAVE32) } else { (64, NEED_SCRATCH_WAVE64) };
         let unit = if self.queue.gpu.chip.generation() >= 11 { 256 } else { 1024 };
@@ -188,53 +193,56 @@ impl Processor<'_> {
         Ok(())
     }
 
-    fn ask_runtime(&self, request: u64) -> Result<(), Stop> {
+    fn ask_runtime(&self, request: u64) -> Result<(), QueueStop> {
         let signal = self.inactive_signal()?;
         signal.store(request, &self.queue.shared.events)?;
         self.queue.wait_until(|| Ok(signal.value()? == 0))
     }
 
-    fn wait_for_all(&self, packet: &Packet) -> Result<(), Stop> {
+    fn wait_for_all(&self, packet: &Packet) -> Result<(), QueueStop> {
         packet.dependencies().try_for_each(|handle| {
             let signal = self.signal(handle)?;
             self.queue.wait_until(|| Ok(signal.value()? == 0))
         })
     }
 
-    fn wait_for_any(&self, packet: &Packet) -> Result<(), Stop> {
+    fn wait_for_any(&self, packet: &Packet) -> Result<(), QueueStop> {
         let signals = packet.dependencies().map(|handle| self.signal(handle));
         let signals = signals.collect::<Result<Vec<_>, _>>()?;
         let is_zero = |signal: &Signal| matches!(signal.value(), Ok(0));
         self.queue.wait_until(|| Ok(signals.is_empty() || signals.iter().any(is_zero)))
     }
 
-    fn wait_for_value(&self, packet: &Packet) -> Result<(), Stop> {
-        let (handle, condition) = (packet.u64(8), packet.u32(32));
-        let [wanted, mask] = [16, 24].map(|offset| packet.u64(offset).cast_signed());
+    fn wait_for_value(&self, packet: &Packet) -> Result<(), QueueStop> {
+        let handle = packet.u64(8);
+        let wanted = packet.u64(16).cast_signed();
+        let mask = packet.u64(24).cast_signed();
+        let condition = packet.u32(32);
         if handle == 0 {
             return Ok(());
         }
         // In the order of `hsa_signal_condition_t`.
         let conditions = [i64::eq, i64::ne, i64::lt, i64::ge];
-        let unknown = || Stop::bad_packet(format!("a barrier packet has condition {condition}"));
+        let unknown =
+            || QueueStop::bad_packet(format!("a barrier packet has condition {condition}"));
         let holds = conditions.get(condition as usize).ok_or_else(unknown)?;
         let signal = self.signal(handle)?;
         self.queue.wait_until(|| Ok(holds(&(signal.value()? & mask), &wanted)))
     }
 
     /// The runtime sends PM4 only to invalidate caches, which we do not have.
-    fn run_pm4(&self, packet: &Packet) -> Result<(), Stop> {
+    fn run_pm4(&self, packet: &Packet) -> Result<(), QueueStop> {
         const ADDRESS_BITS: u64 = 0xffff_ffff_fffc;
         let mut header = [0; 4];
         self.queue.gpu.view(packet.u64(8) & ADDRESS_BITS, header.len())?.read(0, &mut header)?;
         match header[1] {
             PM4_ACQUIRE_MEM => Ok(()),
-            opcode => Err(Stop::Unsupported(format!("PM4 command {opcode:#x}"))),
+            opcode => Err(QueueStop::Unsupported(format!("PM4 command {opcode:#x}"))),
         }
     }
 
     /// Does what the trap handler would, so that the runtime reports the error itself.
-    fn raise(&self, error: QueueError) -> Result<(), Stop> {
+    fn raise(&self, error: QueueError) -> Result<(), QueueStop> {
         let Queue { gpu, shared, layout, .. } = self.queue;
         if shared.exceptions_enabled.load(Acquire)
             && let Ok(context) = gpu.view(layout.context_save_area, CONTEXT_HEADER_BYTES)
@@ -248,15 +256,15 @@ impl Processor<'_> {
         self.inactive_signal()?.store(error.inactive_code, &shared.events)
     }
 
-    fn has_property(&self, property: u32) -> Result<bool, Stop> {
+    fn has_property(&self, property: u32) -> Result<bool, QueueStop> {
         Ok(self.header.u32(PROPERTIES)?.load(Acquire) & property != 0)
     }
 
-    fn inactive_signal(&self) -> Result<Signal, Stop> {
+    fn inactive_signal(&self) -> Result<Signal, QueueStop> {
         self.signal(self.header.u64(INACTIVE_SIGNAL)?.load(Relaxed))
     }
 
-    fn signal(&self, handle: u64) -> Result<Signal, Stop> {
+    fn signal(&self, handle: u64) -> Result<Signal, QueueStop> {
         Signal::at(self.queue.gpu, handle)
     }
 }

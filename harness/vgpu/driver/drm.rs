@@ -1,4 +1,4 @@
-//! The little that the runtime asks of libdrm, answered in its place.
+//! Replacements for the few functions of libdrm that the runtime calls.
 
 use std::ffi::{CStr, CString};
 use std::io;
@@ -27,8 +27,8 @@ const COUNTER_KILOHERTZ_WORD: usize = 18;
 pub struct Device(usize);
 
 impl Device {
-    pub fn behind(fd: RawFd) -> Option<Self> {
-        Kfd::current()?.gpu_behind(fd).map(|id| Self(id as usize))
+    pub fn for_descriptor(fd: RawFd) -> Option<Self> {
+        Kfd::current()?.gpu_id_of(fd).map(|id| Self(id as usize))
     }
 
     /// A new descriptor each time, because the runtime may close it.
@@ -50,6 +50,6 @@ pub fn open_render(minor: i32) -> io::Result<OwnedFd> {
     super::open(&path).unwrap_or(Err(errno(libc::ENOENT)))
 }
 
-pub fn lacks(function: &str) {
+pub fn report_unsupported(function: &str) {
     notices::send(Notice::Unsupported(format!("libdrm's {function}")));
 }

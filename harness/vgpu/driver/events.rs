@@ -71,7 +71,9 @@ impl Events {
             fault: EventData::default(),
         };
         all.insert(id, event);
-        (args.event_id, args.slot, args.trigger_data) = (id, id, id);
+        args.event_id = id;
+        args.slot = id;
+        args.trigger_data = id;
         args.page_offset = if args.kind == abi::EVENT_SIGNAL { EVENT_PAGE_OFFSET } else { 0 };
         Ok(())
     }
@@ -90,16 +92,20 @@ impl Events {
 
     /// An interrupt from the GPU. One too many does no harm, since a waiter rechecks its signal.
     pub fn interrupt(&self, id: u32) {
-        if let Some(event) = lock(&self.all).get_mut(&id).filter(|it| it.kind == abi::EVENT_SIGNAL)
+        if let Some(event) = lock(&self.all).get_mut(&id)
+            && event.kind == abi::EVENT_SIGNAL
         {
             event.set();
             self.changed.notify_all();
         }
     }
 
-    /// An interrupt from a kernel, of which older device libraries send no more of the id.
+    /// An interrupt from a kernel. Older device libraries send only the low byte of the event's id,
+    /// so every event with that low byte is set.
     pub fn interrupt_by_low_byte(&self, low_byte: u8) {
-        (low_byte.into()..EVENT_LIMIT).step_by(1 << u8::BITS).for_each(|id| self.interrupt(id));
+        for id in (low_byte.into()..EVENT_LIMIT).step_by(1 << u8::BITS) {
+            self.interrupt(id);
+        }
     }
 
     pub fn reset(&self, id: u32) -> io::Result<()> {
@@ -110,9 +116,13 @@ impl Events {
     /// `failure` is one of `abi::FAILURE_*`.
     pub fn page_fault(&self, gpu_id: u32, address: u64, failure: u64) {
         let fault_address = address - address % PAGE;
-        for event in lock(&self.all).values_mut().filter(|it| it.kind == abi::EVENT_MEMORY) {
-            event.fault =
-                EventData { age_or_failure: failure, fault_address, gpu_id, ..<_>::default() };
+        for event in lock(&self.all).values_mut().filter(|event| event.kind == abi::EVENT_MEMORY) {
+            event.fault = EventData {
+                age_or_failure: failure,
+                fault_address,
+                gpu_id,
+                ..EventData::default()
+            };
             event.set();
         }
         self.changed.notify_all();
@@ -127,22 +137,29 @@ impl Events {
     ) -> io::Result<bool> {
         let mut all = lock(&self.all);
         let begin = |asked: &EventData| Some(all.get_mut(&asked.event_id)?.begin_wait(asked));
-        let goals: Vec<Option<u64>> = events.iter().map(begin).collect();
+        let wanted_ages: Vec<Option<u64>> = events.iter().map(begin).collect();
 
         // `None` once one of the events is gone.
         let count_set = |all: &BTreeMap<u32, Event>| -> Option<usize> {
-            let waits = events.iter().zip(&goals);
-            waits.map(|(it, goal)| Some(usize::from(all.get(&it.event_id)?.age >= (*goal)?))).sum()
+            let mut count = 0;
+            for (data, &wanted_age) in events.iter().zip(&wanted_ages) {
+                if all.get(&data.event_id)?.age >= wanted_age? {
+                    count += 1;
+                }
+            }
+            Some(count)
         };
         let is_pending = |all: &mut _| count_set(all).is_some_and(|set| set < needed);
         let waited = self.changed.wait_timeout_while(all, timeout, is_pending);
         let (mut all, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let outcome = count_set(&all).map(|set| set >= needed).ok_or(errno(libc::EIO));
 
-        for (data, goal) in events.iter_mut().zip(goals) {
-            let Some((event, goal)) = all.get_mut(&data.event_id).zip(goal) else { continue };
+        for (data, wanted_age) in events.iter_mut().zip(wanted_ages) {
+            let Some((event, wanted_age)) = all.get_mut(&data.event_id).zip(wanted_age) else {
+                continue;
+            };
             event.waiters = event.waiters.saturating_sub(1);
-            if event.age >= goal {
+            if event.age >= wanted_age {
                 event.report(data);
             }
         }
@@ -157,9 +174,9 @@ mod tests {
     use super::*;
 
     fn create(events: &Events, kind: u32) -> EventData {
-        let mut args = CreateEvent { kind, auto_reset: 1, ..<_>::default() };
+        let mut args = CreateEvent { kind, auto_reset: 1, ..Default::default() };
         events.create(&mut args).unwrap();
-        EventData { event_id: args.event_id, ..<_>::default() }
+        EventData { event_id: args.event_id, ..Default::default() }
     }
 
     fn is_set(events: &Events, data: &mut EventData) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::vgpu::isa::{Halt, PacketError};
 
-/// What went wrong, in our words and in the driver's.
+/// What went wrong: a description for the harness, and the kind that the runtime is told.
 pub struct Fault {
     pub description: String,
     pub kind: FaultKind,
@@ -34,15 +34,15 @@ impl QueueError {
     const WORKGROUP_SIZE: Self = Self { exception: 21, inactive_code: 1 << 6 };
 }
 
-pub enum Stop {
+pub enum QueueStop {
     Fault(Fault),
     Unsupported(String),
     /// The runtime is destroying the queue.
     Cancelled,
 }
 
-impl Stop {
-    pub fn unreachable(address: u64) -> Self {
+impl QueueStop {
+    pub fn unmapped(address: u64) -> Self {
         let description = format!("a queue needs address {address:#x}, which is not mapped for it");
         Self::Fault(Fault { description, kind: FaultKind::Page { address } })
     }
@@ -52,7 +52,7 @@ impl Stop {
     }
 }
 
-impl From<Halt> for Stop {
+impl From<Halt> for QueueStop {
     fn from(halt: Halt) -> Self {
         let description = halt.to_string();
         let error = match halt {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::abi::Apertures;
-use super::fault::Stop;
+use super::fault::QueueStop;
 use super::sys;
 use crate::vgpu::chip::Chip;
 use crate::vgpu::isa::{Memory, Region};
@@ -20,7 +20,7 @@ const LOWEST_ADDRESS: u64 = 1 << 24;
 pub struct Gpu {
     pub node: GpuNode,
     pub chip: Chip,
-    /// By first address.
+    /// The mapped regions, by their first address.
     mapped: Mutex<BTreeMap<u64, Region>>,
 }
 
@@ -74,17 +74,20 @@ impl Gpu {
     }
 
     /// `len` bytes in one allocation, for the firmware's own structures.
-    pub fn view(&self, address: u64, len: usize) -> Result<View, Stop> {
+    pub fn view(&self, address: u64, len: usize) -> Result<MemoryView, QueueStop> {
         let region = self.region(address).filter(|region| region.contains(address, len));
-        Ok(View { region: region.ok_or_else(|| Stop::unreachable(address))?, address })
+        Ok(MemoryView { region: region.ok_or_else(|| QueueStop::unmapped(address))?, address })
     }
 }
 
 impl Memory for Gpu {
     fn region(&self, address: u64) -> Option<Region> {
-        let below = lock(&self.mapped).range(..=address).next_back().map(|(_, it)| it.clone());
-        let mapped = below.filter(|region| region.contains(address, 1));
-        mapped.or_else(|| self.node.is_apu().then(|| process_memory(address))?)
+        if let Some((_, region)) = lock(&self.mapped).range(..=address).next_back()
+            && region.contains(address, 1)
+        {
+            return Some(region.clone());
+        }
+        if self.node.is_apu() { process_memory(address) } else { None }
     }
 }
 
@@ -94,42 +97,42 @@ fn process_memory(address: u64) -> Option<Region> {
     String::from_utf8_lossy(&maps).lines().find_map(|line| {
         let (range, access) = line.split_once(' ')?;
         let (start, end) = range.split_once('-')?;
-        let (start, end) =
-            (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
+        let start = u64::from_str_radix(start, 16).ok()?;
+        let end = u64::from_str_radix(end, 16).ok()?;
         let is_readable = (start..end).contains(&address) && access.starts_with('r');
-        is_readable.then(|| sys::lent_memory(start, start, end - start, access.starts_with("rw")))
+        is_readable.then(|| sys::host_memory(start, start, end - start, access.starts_with("rw")))
     })
 }
 
 /// A structure in the GPU's memory, whose fields are reached by their offset.
 #[derive(Clone)]
-pub struct View {
+pub struct MemoryView {
     region: Region,
     pub address: u64,
 }
 
-impl View {
+impl MemoryView {
     pub fn new(region: Region, address: u64) -> Self {
         Self { region, address }
     }
 
-    pub fn u32(&self, offset: u64) -> Result<&AtomicU32, Stop> {
+    pub fn u32(&self, offset: u64) -> Result<&AtomicU32, QueueStop> {
         let address = self.address + offset;
-        self.region.atomic_u32(address).ok_or_else(|| Stop::unreachable(address))
+        self.region.atomic_u32(address).ok_or_else(|| QueueStop::unmapped(address))
     }
 
-    pub fn u64(&self, offset: u64) -> Result<&AtomicU64, Stop> {
+    pub fn u64(&self, offset: u64) -> Result<&AtomicU64, QueueStop> {
         let address = self.address + offset;
-        self.region.atomic_u64(address).ok_or_else(|| Stop::unreachable(address))
+        self.region.atomic_u64(address).ok_or_else(|| QueueStop::unmapped(address))
     }
 
-    pub fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), Stop> {
+    pub fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), QueueStop> {
         let address = self.address + offset;
-        self.region.read(address, bytes).ok_or_else(|| Stop::unreachable(address))
+        self.region.read(address, bytes).ok_or_else(|| QueueStop::unmapped(address))
     }
 
-    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), Stop> {
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), QueueStop> {
         let address = self.address + offset;
-        self.region.write(address, bytes).ok_or_else(|| Stop::unreachable(address))
+        self.region.write(address, bytes).ok_or_else(|| QueueStop::unmapped(address))
     }
 }

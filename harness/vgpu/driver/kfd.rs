@@ -14,16 +14,16 @@ use super::gpu::{self, Gpu};
 use super::memory::Allocations;
 use super::notices;
 use super::queues::Queues;
-use super::sys::{self, PerProcess, Request, errno};
+use super::sys::{self, IoctlRequest, PerProcess, errno};
 use crate::amdgpu::messages::vgpu::Notice;
 use crate::vgpu::chip::Chip;
 use crate::vgpu::machine::NO_RETRY;
 use crate::vgpu::topology::{self, GpuNode};
 
 /// Without event ages, one of the runtime's threads can consume the event that another is about to
-/// wait for. A busy CPU makes that likely, and it would read as a hang in the release under test.
+/// wait for. A busy CPU makes that likely, and it would look like a hang of the release under test.
 /// So such waits end early, after which the runtime looks at its signal again.
-const LONGEST_BLIND_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_WAIT_WITHOUT_AGES: Duration = Duration::from_millis(100);
 
 static KFD: PerProcess<Kfd> = PerProcess::new();
 
@@ -31,7 +31,7 @@ pub struct Kfd {
     pub gpus: Vec<Gpu>,
     pub allocations: Allocations,
     queues: Queues,
-    /// That of the file behind all the devices.
+    /// The device and inode of the one file that backs all the device files.
     identity: Option<(u64, u64)>,
     xnack_at_start: bool,
     xnack: AtomicBool,
@@ -52,7 +52,7 @@ impl Kfd {
     fn start(root: &Path) -> io::Result<Self> {
         notices::report_panics();
         notices::send(Notice::Opened);
-        let gpus: Vec<_> = topology::gpus(root)?.into_iter().map(play).collect();
+        let gpus: Vec<_> = topology::gpus(root)?.into_iter().map(emulated_gpu).collect();
         let allocations = Allocations::new()?;
         let xnack = fs::read_to_string(root.join(NO_RETRY)).is_ok_and(|value| value.trim() == "0");
         Ok(Self {
@@ -62,7 +62,7 @@ impl Kfd {
             allocations,
             xnack_at_start: xnack,
             xnack: xnack.into(),
-            render_nodes: <_>::default(),
+            render_nodes: Default::default(),
         })
     }
 
@@ -79,15 +79,18 @@ impl Kfd {
     }
 
     /// The id of the GPU whose render node was opened as this descriptor.
-    pub fn gpu_behind(&self, fd: RawFd) -> Option<u32> {
-        gpu::lock(&self.render_nodes).get(&fd).copied().filter(|_| self.owns(fd))
+    pub fn gpu_id_of(&self, fd: RawFd) -> Option<u32> {
+        if !self.owns(fd) {
+            return None;
+        }
+        gpu::lock(&self.render_nodes).get(&fd).copied()
     }
 
     pub fn gpu(&self, id: u32) -> io::Result<&Gpu> {
         self.gpus.iter().find(|gpu| gpu.id() == id).ok_or(errno(libc::EINVAL))
     }
 
-    pub fn answer(&'static self, request: &Request) -> io::Result<()> {
+    pub fn handle(&'static self, request: &IoctlRequest) -> io::Result<()> {
         let Self { allocations, queues, .. } = self;
         let events = &queues.shared.events;
         if request.driver() != abi::DRIVER_LETTER {
@@ -119,7 +122,7 @@ impl Kfd {
             abi::DESTROY_EVENT => request.with_args(|id| events.destroy(*id)),
             abi::RESET_EVENT => request.with_args(|id| events.reset(*id)),
             abi::SET_EVENT => {
-                queues.shared.nudge();
+                queues.shared.wake_queues();
                 request.with_args(|id| events.set(*id))
             }
             abi::WAIT_EVENTS => request.with_args(|args| self.wait(request, args)),
@@ -142,7 +145,7 @@ impl Kfd {
         }
     }
 
-    fn apertures(&self, request: &Request, args: &mut abi::GetApertures) -> io::Result<()> {
+    fn apertures(&self, request: &IoctlRequest, args: &mut abi::GetApertures) -> io::Result<()> {
         let mut all: Vec<_> = self.gpus.iter().map(Gpu::apertures).collect();
         // A count of zero asks how many there are.
         if args.count > 0 {
@@ -152,11 +155,12 @@ impl Kfd {
         assign(&mut args.count, all.len() as u32)
     }
 
-    /// HIP's image code asks as it starts, and on gfx8 insists on finding the linear layout.
-    fn tile_config(&self, request: &Request, args: &mut abi::TileConfig) -> io::Result<()> {
+    /// HIP's image code asks for this as it starts. On gfx8, it fails without the linear layout.
+    fn tile_config(&self, request: &IoctlRequest, args: &mut abi::TileConfig) -> io::Result<()> {
         const LINEAR_ENTRY: usize = 8;
         const LINEAR_ALIGNED: u32 = 1 << 2;
-        let (mut tiles, macro_tiles) = ([0; 32], [0_u32; 16]);
+        let mut tiles = [0; 32];
+        let macro_tiles = [0_u32; 16];
         tiles[LINEAR_ENTRY] = LINEAR_ALIGNED;
         let is_tiled = self.gpu(args.gpu_id)?.is_gfx8();
         let fill = |address, room: &mut u32, words: &[u32]| {
@@ -170,7 +174,8 @@ impl Kfd {
 
     /// A negative mode asks for the current one.
     fn xnack_mode(&self, mode: &mut u32) -> io::Result<()> {
-        let can_be_on = self.xnack_at_start || self.gpus.iter().all(|it| it.chip.switches_xnack());
+        let can_be_on =
+            self.xnack_at_start || self.gpus.iter().all(|gpu| gpu.chip.switches_xnack());
         match mode.cast_signed() {
             ..=-1 => *mode = self.xnack.load(Relaxed).into(),
             1.. if !can_be_on => return Err(errno(libc::EPERM)),
@@ -188,7 +193,7 @@ impl Kfd {
 
     fn change_mapping(
         &self,
-        request: &Request,
+        request: &IoctlRequest,
         change: fn(&Allocations, u64, &Gpu) -> io::Result<()>,
     ) -> io::Result<()> {
         request.with_args(|args: &mut abi::MapMemory| {
@@ -199,18 +204,19 @@ impl Kfd {
         })
     }
 
-    fn wait(&self, request: &Request, args: &mut abi::WaitEvents) -> io::Result<()> {
+    fn wait(&self, request: &IoctlRequest, args: &mut abi::WaitEvents) -> io::Result<()> {
         // Whoever waits has probably just rung a doorbell.
-        self.queues.shared.nudge();
+        self.queues.shared.wake_queues();
         let mut events: Vec<EventData> = request.read_array(args.events, args.count);
         let needed = if args.wait_for_all == 0 { 1 } else { events.len() };
         let tracks_ages = events.iter().any(|event| event.age_or_failure != 0);
-        let timeout = match args.timeout_ms {
-            milliseconds if !tracks_ages => {
-                Duration::from_millis(milliseconds.into()).min(LONGEST_BLIND_WAIT)
-            }
-            abi::WAIT_FOR_EVER => Duration::MAX,
-            milliseconds => Duration::from_millis(milliseconds.into()),
+        let requested = Duration::from_millis(args.timeout_ms.into());
+        let timeout = if !tracks_ages {
+            requested.min(LONGEST_WAIT_WITHOUT_AGES)
+        } else if args.timeout_ms == abi::WAIT_FOR_EVER {
+            Duration::MAX
+        } else {
+            requested
         };
         let is_complete = self.queues.shared.events.wait(&mut events, needed, timeout)?;
         request.write_array(args.events, &events);
@@ -218,11 +224,11 @@ impl Kfd {
     }
 }
 
-fn play(node: GpuNode) -> Gpu {
+fn emulated_gpu(node: GpuNode) -> Gpu {
     let processor = node.processor().unwrap_or_else(|| node.asic_name.clone());
     match Chip::named(&processor) {
         Some(chip) => Gpu::new(node, chip),
-        None => notices::give_up(format!("the chip {processor}")),
+        None => notices::exit_unsupported(format!("the chip {processor}")),
     }
 }
 

@@ -64,7 +64,7 @@ impl Allocations {
         let len = if has(abi::MEMORY_DOUBLE_MAPPED) { pages / 2 } else { pages };
         let writable = has(abi::MEMORY_WRITABLE);
         let region = if has(abi::MEMORY_USER_POINTER) {
-            sys::lent_memory(args.address, args.mmap_offset, len, writable)
+            sys::host_memory(args.address, args.mmap_offset, len, writable)
         } else {
             args.mmap_offset = handle;
             // The CPU may be denied access to its own mapping, so the GPU needs another.
@@ -109,7 +109,8 @@ impl Allocations {
 impl State {
     fn free_vram(&self, gpu_id: u32) -> u64 {
         let requests = self.live.values().map(|allocation| &allocation.request);
-        let in_vram = requests.filter(|it| it.gpu_id == gpu_id && it.flags & abi::MEMORY_VRAM != 0);
+        let in_vram = requests
+            .filter(|request| request.gpu_id == gpu_id && request.flags & abi::MEMORY_VRAM != 0);
         MEMORY_BYTES - in_vram.map(|request| request.size).sum::<u64>()
     }
 }
@@ -130,7 +131,8 @@ mod tests {
 
     fn allocate(allocations: &Allocations, size: u64) -> io::Result<u64> {
         let flags = abi::MEMORY_VRAM | abi::MEMORY_WRITABLE;
-        let mut args = AllocMemory { address: ADDRESS, size, gpu_id: 1, flags, ..<_>::default() };
+        let mut args =
+            AllocMemory { address: ADDRESS, size, gpu_id: 1, flags, ..Default::default() };
         allocations.allocate(&mut args).map(|()| args.handle)
     }
 

@@ -1,7 +1,7 @@
 //! The virtual KFD: what the amdgpu kernel driver and a GPU's firmware do for the runtime.
 //!
-//! This file is the way in from the interposed symbols. Those are called for every file of any
-//! program, from any thread and after a fork, so nothing here takes a lock.
+//! This file holds the entry points for the interposed symbols. Those are called for every file of
+//! any program, from any thread and after a fork, so nothing here takes a lock.
 
 mod abi;
 mod aql;
@@ -26,14 +26,14 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use self::kfd::Kfd;
-pub use self::sys::Request;
+pub use self::sys::IoctlRequest;
 use super::machine::MACHINE_VARIABLE;
 use super::topology::{KFD_DEVICE, MODULE, RENDER_DEVICE_PREFIX, TOPOLOGY};
 
 const TOPOLOGY_ALIAS: &str = "sys/class/kfd/kfd/topology";
 
 /// The virtual machine's own file for a path, if the path is one of the driver's.
-pub fn stand_in(path: &CStr) -> Option<CString> {
+pub fn redirect(path: &CStr) -> Option<CString> {
     let path = below_root(path)?;
     let is_ours = |prefix: &&str| path.starts_with(prefix);
     let path = match path.strip_prefix(TOPOLOGY_ALIAS) {
@@ -53,13 +53,13 @@ pub fn open(path: &CStr) -> Option<io::Result<OwnedFd>> {
 }
 
 /// `None` if the descriptor is not one of the driver's.
-pub fn ioctl(fd: RawFd, request: &Request) -> Option<io::Result<()>> {
+pub fn ioctl(fd: RawFd, request: &IoctlRequest) -> Option<io::Result<()>> {
     let kfd = Kfd::current().filter(|kfd| kfd.owns(fd))?;
-    Some(kfd.answer(request))
+    Some(kfd.handle(request))
 }
 
 fn open_device(root: &Path, device: &Path) -> io::Result<OwnedFd> {
-    // The stand-in file decides whether the device exists, and who may open it.
+    // The virtual machine's file decides whether the device exists, and who may open it.
     File::open(root.join(device))?;
     Kfd::current_or_start(root)?.open(device)
 }
@@ -73,6 +73,6 @@ fn is_device(path: &str) -> bool {
 }
 
 fn machine_root() -> Option<PathBuf> {
-    // With `/` as the root, opening a stand-in would come straight back here.
+    // With `/` as the root, opening a redirected path would come straight back here.
     env::var_os(MACHINE_VARIABLE).map(PathBuf::from).filter(|root| root.parent().is_some())
 }

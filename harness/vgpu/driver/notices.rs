@@ -9,7 +9,7 @@ use crate::amdgpu::messages;
 use crate::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
 
 /// `EX_UNAVAILABLE`.
-const GAVE_UP: i32 = 69;
+const EXIT_UNSUPPORTED: i32 = 69;
 
 /// Appends the notice to the harness's file, or prints it where there is none.
 pub fn send(notice: Notice) {
@@ -28,14 +28,14 @@ pub fn send(notice: Notice) {
     let _ = writeln!(io::stderr(), "virtual GPU: {text}");
 }
 
-/// Ends the process over work that cannot be done. Any error that the runtime could be given
-/// instead would blame the kernel, and old runtimes would wait for ever.
-pub fn give_up(unsupported: String) -> ! {
+/// Ends the process because the virtual GPU lacks something. Reporting an error to the runtime
+/// instead would put the blame on the kernel, and old runtimes would wait for ever.
+pub fn exit_unsupported(unsupported: String) -> ! {
     send(Notice::Unsupported(unsupported));
-    sys::exit_at_once(GAVE_UP)
+    sys::exit_at_once(EXIT_UNSUPPORTED)
 }
 
-/// The hook is that of this library's own copy of std, so it hears no panic of the program's.
+/// This library has its own copy of std, so the hook sees only our panics, and not the program's.
 pub fn report_panics() {
     panic::set_hook(Box::new(|panic| send(Notice::Panicked(panic.to_string()))));
 }

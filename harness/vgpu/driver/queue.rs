@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use super::abi::{self, CreateQueue};
 use super::events::Events;
-use super::fault::{FaultKind, QueueError, Stop};
-use super::gpu::{Gpu, View, lock};
+use super::fault::{FaultKind, QueueError, QueueStop};
+use super::gpu::{Gpu, MemoryView, lock};
 use super::notices;
 use crate::amdgpu::messages::vgpu::Notice;
 use crate::vgpu::isa::Memory;
@@ -21,24 +21,25 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 /// A pause is this fraction of the time spent waiting so far.
 const PAUSE_DIVISOR: u32 = 8;
 
-/// No doorbell is ever rung with this in its low word, short of 4 billion packets.
-const SILENT: u32 = u32::MAX;
+/// The low word of a doorbell that was not rung. The runtime would write this value only after
+/// 4 billion packets.
+const NOT_RUNG: u32 = u32::MAX;
 
 /// What the queues of one process share.
 #[derive(Default)]
-pub struct Shared {
+pub struct SharedState {
     pub events: Events,
     /// Whether the runtime takes queue errors as exceptions, which it does from ROCm 6.
     pub exceptions_enabled: AtomicBool,
-    nudges: Mutex<u64>,
-    nudged: Condvar,
+    wake_count: Mutex<u64>,
+    woken: Condvar,
 }
 
-impl Shared {
-    /// Makes every waiting queue look again.
-    pub fn nudge(&self) {
-        *lock(&self.nudges) += 1;
-        self.nudged.notify_all();
+impl SharedState {
+    /// Makes every waiting queue poll again at once.
+    pub fn wake_queues(&self) {
+        *lock(&self.wake_count) += 1;
+        self.woken.notify_all();
     }
 }
 
@@ -51,7 +52,7 @@ pub struct Controls {
 
 pub struct Queue {
     pub gpu: &'static Gpu,
-    pub shared: &'static Shared,
+    pub shared: &'static SharedState,
     pub layout: CreateQueue,
     pub controls: Arc<Controls>,
     pub doorbell: Doorbell,
@@ -61,13 +62,13 @@ impl Queue {
     /// Polls until `ready` gives a value.
     pub fn wait_for<T>(
         &self,
-        mut ready: impl FnMut() -> Result<Option<T>, Stop>,
-    ) -> Result<T, Stop> {
+        mut ready: impl FnMut() -> Result<Option<T>, QueueStop>,
+    ) -> Result<T, QueueStop> {
         let since = Instant::now();
         loop {
-            let seen = *lock(&self.shared.nudges);
+            let seen = *lock(&self.shared.wake_count);
             if self.controls.cancelled.load(Acquire) {
-                return Err(Stop::Cancelled);
+                return Err(QueueStop::Cancelled);
             }
             if !self.controls.suspended.load(Acquire)
                 && let Some(value) = ready()?
@@ -75,25 +76,28 @@ impl Queue {
                 return Ok(value);
             }
             let pause = (since.elapsed() / PAUSE_DIVISOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            let nudges = lock(&self.shared.nudges);
-            drop(self.shared.nudged.wait_timeout_while(nudges, pause, |now| *now == seen));
+            let wake_count = lock(&self.shared.wake_count);
+            drop(self.shared.woken.wait_timeout_while(wake_count, pause, |count| *count == seen));
         }
     }
 
-    pub fn wait_until(&self, mut is_ready: impl FnMut() -> Result<bool, Stop>) -> Result<(), Stop> {
+    pub fn wait_until(
+        &self,
+        mut is_ready: impl FnMut() -> Result<bool, QueueStop>,
+    ) -> Result<(), QueueStop> {
         self.wait_for(|| Ok(is_ready()?.then_some(())))
     }
 
-    pub fn wait_for_doorbell(&self) -> Result<(), Stop> {
-        self.wait_until(|| self.doorbell.take_ring())
+    pub fn wait_for_doorbell(&self) -> Result<(), QueueStop> {
+        self.wait_until(|| self.doorbell.was_rung())
     }
 
-    /// Says why the queue has stopped. Returns an error that is for the queue's owner to hear.
-    pub fn report(&self, stop: Stop) -> Option<QueueError> {
+    /// Reports why the queue has stopped. A queue error is returned, for the caller to raise.
+    pub fn report(&self, stop: QueueStop) -> Option<QueueError> {
         let fault = match stop {
-            Stop::Cancelled => return None,
-            Stop::Unsupported(what) => notices::give_up(what),
-            Stop::Fault(fault) => fault,
+            QueueStop::Cancelled => return None,
+            QueueStop::Unsupported(what) => notices::exit_unsupported(what),
+            QueueStop::Fault(fault) => fault,
         };
         notices::send(Notice::Fault(fault.description));
         let address = match fault.kind {
@@ -109,16 +113,17 @@ impl Queue {
 
 /// Only the fact that it was rung counts. The value may go backwards when several threads submit
 /// at once, so how far to read is taken from the queue's write pointer.
-pub struct Doorbell(View);
+pub struct Doorbell(MemoryView);
 
 impl Doorbell {
-    pub fn silent(view: View) -> Option<Self> {
-        view.u32(0).ok()?.store(SILENT, Release);
+    pub fn new(view: MemoryView) -> Option<Self> {
+        view.u32(0).ok()?.store(NOT_RUNG, Release);
         Some(Self(view))
     }
 
-    fn take_ring(&self) -> Result<bool, Stop> {
+    /// This also resets the doorbell.
+    fn was_rung(&self) -> Result<bool, QueueStop> {
         let word = self.0.u32(0)?;
-        Ok(word.load(Relaxed) != SILENT && word.swap(SILENT, AcqRel) != SILENT)
+        Ok(word.load(Relaxed) != NOT_RUNG && word.swap(NOT_RUNG, AcqRel) != NOT_RUNG)
     }
 }

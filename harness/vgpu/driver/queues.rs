@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use super::abi::{self, CreateQueue, UpdateQueue};
-use super::gpu::{Gpu, PAGE, View, lock};
+use super::gpu::{Gpu, MemoryView, PAGE, lock};
 use super::memory::DOORBELLS_STRIDE;
-use super::queue::{Controls, Doorbell, Queue, Shared};
+use super::queue::{Controls, Doorbell, Queue, SharedState};
 use super::sys::{self, errno};
 use super::{aql, notices, sdma};
 use crate::amdgpu::messages::vgpu::Notice;
@@ -20,13 +20,13 @@ const QUEUE_LIMIT: u32 = 512;
 const DOORBELL_PAGE_BYTES: u64 = 2 * PAGE;
 
 pub struct Queues {
-    pub shared: Shared,
+    pub shared: SharedState,
     /// A page for each GPU, by its id, and where that is in the file.
     doorbells: BTreeMap<u32, (u64, Region)>,
-    running: Mutex<BTreeMap<u32, Running>>,
+    running: Mutex<BTreeMap<u32, RunningQueue>>,
 }
 
-struct Running {
+struct RunningQueue {
     controls: Arc<Controls>,
     thread: JoinHandle<()>,
 }
@@ -38,7 +38,7 @@ impl Queues {
             let page = sys::map_file(file, offset, DOORBELL_PAGE_BYTES, 0, true)?;
             doorbells.insert(gpu.id(), (offset, page));
         }
-        Ok(Self { shared: Shared::default(), doorbells, running: Mutex::default() })
+        Ok(Self { shared: SharedState::default(), doorbells, running: Mutex::default() })
     }
 
     pub fn create(&'static self, gpu: &'static Gpu, args: &mut CreateQueue) -> io::Result<()> {
@@ -54,12 +54,12 @@ impl Queues {
         let id = (0..QUEUE_LIMIT).find(|id| !running.contains_key(id));
         let id = id.ok_or(errno(libc::ENOMEM))?;
         let (page_offset, page) = &self.doorbells[&gpu.id()];
-        let place = u64::from(id) * if gpu.is_gfx8() { 4 } else { 8 };
+        let offset_in_page = u64::from(id) * if gpu.is_gfx8() { 4 } else { 8 };
         args.queue_id = id;
-        // For gfx8 the runtime works the place out by itself.
-        args.doorbell_offset = page_offset + if gpu.is_gfx8() { 0 } else { place };
+        // For gfx8 the runtime works the offset out by itself.
+        args.doorbell_offset = page_offset + if gpu.is_gfx8() { 0 } else { offset_in_page };
 
-        let doorbell = Doorbell::silent(View::new(page.clone(), place));
+        let doorbell = Doorbell::new(MemoryView::new(page.clone(), offset_in_page));
         let controls = Arc::<Controls>::default();
         let queue = Queue {
             gpu,
@@ -68,8 +68,8 @@ impl Queues {
             controls: controls.clone(),
             doorbell: doorbell.ok_or(errno(libc::EFAULT))?,
         };
-        let thread = sys::spawn_deaf("vgpu-queue", move || serve(&queue))?;
-        running.insert(id, Running { controls, thread });
+        let thread = sys::spawn_with_signals_blocked("vgpu-queue", move || serve(&queue))?;
+        running.insert(id, RunningQueue { controls, thread });
         Ok(())
     }
 
@@ -87,7 +87,7 @@ impl Queues {
         let mut running = lock(&self.running);
         let queue = running.remove(&id).ok_or(errno(libc::EINVAL))?;
         queue.controls.cancelled.store(true, Release);
-        self.shared.nudge();
+        self.shared.wake_queues();
         queue.thread.join().map_err(|_| errno(libc::EIO))
     }
 }

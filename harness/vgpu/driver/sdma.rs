@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::events;
-use super::fault::Stop;
-use super::gpu::{self, PAGE, View};
+use super::fault::QueueStop;
+use super::gpu::{self, MemoryView, PAGE};
 use super::queue::Queue;
 
 const NOP: u8 = 0;
@@ -40,7 +40,7 @@ impl Command {
     }
 }
 
-/// The life of the queue's thread.
+/// The main function of the queue's thread.
 pub fn serve(queue: &Queue) {
     let Err(stop) = Engine { queue }.run();
     queue.report(stop);
@@ -51,7 +51,7 @@ struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    fn run(&self) -> Result<Infallible, Stop> {
+    fn run(&self) -> Result<Infallible, QueueStop> {
         let Queue { gpu, layout, .. } = self.queue;
         let ring_bytes = u64::from(layout.ring_size).max(WORD);
         let ring = gpu.view(layout.ring, ring_bytes as usize)?;
@@ -73,12 +73,12 @@ impl Engine<'_> {
                     read_pointer.u64(0)?.store(read, Release);
                 }
             }
-            self.queue.shared.nudge();
+            self.queue.shared.wake_queues();
         }
     }
 
     /// Returns the command's length in words.
-    fn execute(&self, command: &Command) -> Result<u64, Stop> {
+    fn execute(&self, command: &Command) -> Result<u64, QueueStop> {
         let Queue { gpu, shared, .. } = self.queue;
         let target = |len| gpu.view(command.u64(1), len);
         let [opcode, variant, ..] = command.0[0].to_le_bytes();
@@ -96,8 +96,9 @@ impl Engine<'_> {
             FENCE => {
                 let value = command.0[3];
                 target(size_of::<u32>())?.u32(0)?.store(value, Release);
-                // The trap that follows is of no use: old runtimes name no event in it, and 6.0
-                // overwrites it on gfx900, which a real GPU gets away with by being quick.
+                // The interrupt is raised here, and not by the trap that follows. Old runtimes name
+                // no event in the trap. ROCm 6.0 overwrites the trap on gfx900, and only a real GPU
+                // is quick enough to read it first.
                 if events::is_mailbox(command.u64(1), value) {
                     shared.events.interrupt(value);
                 }
@@ -107,7 +108,9 @@ impl Engine<'_> {
             // Polling a register is how the runtime flushes caches that we do not have.
             POLL if command.0[0] & POLL_MEMORY == 0 => 6,
             POLL if command.bits(0, 28, 3) == POLL_EQUAL => {
-                let (word, wanted, mask) = (target(size_of::<u32>())?, command.0[3], command.0[4]);
+                let word = target(size_of::<u32>())?;
+                let wanted = command.0[3];
+                let mask = command.0[4];
                 self.queue.wait_until(|| Ok(word.u32(0)?.load(Acquire) & mask == wanted))?;
                 6
             }
@@ -120,12 +123,12 @@ impl Engine<'_> {
                 3
             }
             CACHE_CONTROL => 5,
-            _ => return Err(Stop::Unsupported(format!("SDMA command {:#x}", command.0[0]))),
+            _ => return Err(QueueStop::Unsupported(format!("SDMA command {:#x}", command.0[0]))),
         })
     }
 
-    /// Each side is an address, a corner and two pitches. Pitches and sizes are one too small.
-    fn copy_rectangle(&self, command: &Command) -> Result<(), Stop> {
+    /// Each side is an address, a corner and two pitches. Pitches and sizes are stored minus one.
+    fn copy_rectangle(&self, command: &Command) -> Result<(), QueueStop> {
         let field = |word, first, count| u64::from(command.bits(word, first, count));
         let (depth_bits, pitch_shift) =
             if self.queue.gpu.chip.generation() >= 12 { (14, 16) } else { (11, 13) };
@@ -140,14 +143,18 @@ impl Engine<'_> {
             command.u64(side).wrapping_add(elements * element_bytes)
         };
         let [width, height, depth] = triple(11).map(|size| size + 1);
-        for (slice, row) in (0..depth).flat_map(|slice| (0..height).map(move |row| (slice, row))) {
-            self.copy(row_start(1, row, slice), row_start(6, row, slice), width * element_bytes)?;
+        for slice in 0..depth {
+            for row in 0..height {
+                let source = row_start(1, row, slice);
+                let target = row_start(6, row, slice);
+                self.copy(source, target, width * element_bytes)?;
+            }
         }
         Ok(())
     }
 
-    /// Goes by pages, since a range may span allocations that lie side by side.
-    fn copy(&self, source: u64, target: u64, len: u64) -> Result<(), Stop> {
+    /// Copies page by page, since a range may span allocations that lie side by side.
+    fn copy(&self, source: u64, target: u64, len: u64) -> Result<(), QueueStop> {
         let mut buffer = [0; PAGE as usize];
         let mut done = 0;
         while done < len {
@@ -162,7 +169,7 @@ impl Engine<'_> {
     }
 }
 
-fn fetch(ring: &View, ring_bytes: u64, position: u64) -> Result<Command, Stop> {
+fn fetch(ring: &MemoryView, ring_bytes: u64, position: u64) -> Result<Command, QueueStop> {
     let mut words = [0; LONGEST_COMMAND];
     for (word, index) in words.iter_mut().zip(0..) {
         *word = ring.u32((position + index * WORD) % ring_bytes)?.load(Acquire);

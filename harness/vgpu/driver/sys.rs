@@ -19,13 +19,13 @@ pub fn errno(code: c_int) -> io::Error {
 /// # Safety
 ///
 /// The type holds nothing but integers.
-pub unsafe trait Plain: Copy + Default {}
+pub unsafe trait PlainData: Copy + Default {}
 // SAFETY: it is an integer.
-unsafe impl Plain for u32 {}
+unsafe impl PlainData for u32 {}
 // SAFETY: it is an integer.
-unsafe impl Plain for u64 {}
+unsafe impl PlainData for u64 {}
 
-/// Declares C structures, and checks that every field is [`Plain`].
+/// Declares C structures, and checks that every field is [`PlainData`].
 macro_rules! plain_structs {
     ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
         $(#[$doc])*
@@ -33,19 +33,19 @@ macro_rules! plain_structs {
         #[derive(Debug, Clone, Copy, Default)]
         pub struct $name { $(pub $field: $type),* }
         // SAFETY: the bounds admit only fields that are plain themselves.
-        unsafe impl $crate::vgpu::driver::sys::Plain for $name
-        where $($type: $crate::vgpu::driver::sys::Plain),* {}
+        unsafe impl $crate::vgpu::driver::sys::PlainData for $name
+        where $($type: $crate::vgpu::driver::sys::PlainData),* {}
     )*};
 }
 pub(super) use plain_structs;
 
 /// One call of `ioctl`.
-pub struct Request {
+pub struct IoctlRequest {
     code: u32,
     args: *mut u8,
 }
 
-impl Request {
+impl IoctlRequest {
     /// # Safety
     ///
     /// If the request is for the virtual driver, `args` and every pointer in it must be valid in
@@ -63,11 +63,11 @@ impl Request {
         self.code as u8
     }
 
-    /// Lends the arguments to `answer`. Structures grow from release to release, so only as much
-    /// is copied in and out as both sides know of.
-    pub(super) fn with_args<T: Plain>(
+    /// Passes the arguments to `handle`. Structures grow from release to release, so only the part
+    /// that both sides know is copied in and out.
+    pub(super) fn with_args<T: PlainData>(
         &self,
-        answer: impl FnOnce(&mut T) -> io::Result<()>,
+        handle: impl FnOnce(&mut T) -> io::Result<()>,
     ) -> io::Result<()> {
         const SIZE_MASK: u32 = 0x3fff;
         if self.args.is_null() {
@@ -77,21 +77,21 @@ impl Request {
         let mut args = T::default();
         // SAFETY: both sides have `len` bytes, and any bytes make a `T`.
         unsafe { ptr::copy_nonoverlapping(self.args, (&raw mut args).cast(), len) };
-        answer(&mut args)?;
+        handle(&mut args)?;
         // SAFETY: as above.
         unsafe { ptr::copy_nonoverlapping((&raw const args).cast(), self.args, len) };
         Ok(())
     }
 
     /// Copies an array that the arguments point to.
-    pub(super) fn read_array<T: Plain>(&self, address: u64, len: u32) -> Vec<T> {
+    pub(super) fn read_array<T: PlainData>(&self, address: u64, len: u32) -> Vec<T> {
         // SAFETY: the maker of `self` vouched for the pointers in the arguments.
         (0..len as usize)
             .map(|i| unsafe { (address as *const T).add(i).read_unaligned() })
             .collect()
     }
 
-    pub(super) fn write_array<T: Plain>(&self, address: u64, items: &[T]) {
+    pub(super) fn write_array<T: PlainData>(&self, address: u64, items: &[T]) {
         for (i, item) in items.iter().enumerate() {
             // SAFETY: the maker of `self` vouched for the pointers in the arguments.
             unsafe { (address as *mut T).add(i).write_unaligned(*item) };
@@ -100,7 +100,7 @@ impl Request {
 }
 
 /// Memory of the program itself, which it has lent to the GPU.
-pub fn lent_memory(gpu_address: u64, host_address: u64, len: u64, writable: bool) -> Region {
+pub fn host_memory(gpu_address: u64, host_address: u64, len: u64, writable: bool) -> Region {
     // SAFETY: the program must keep what it has lent mapped while the GPU uses it. One that does
     // not dies of SIGSEGV here, where a real GPU would have ended it with a page fault.
     unsafe {
@@ -116,7 +116,8 @@ pub fn map_file(
     gpu_address: u64,
     writable: bool,
 ) -> io::Result<Region> {
-    let (len, protection) = (len as usize, libc::PROT_READ | libc::PROT_WRITE);
+    let len = len as usize;
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
     let host = unsafe {
         libc::mmap(
@@ -178,7 +179,10 @@ pub fn nanoseconds() -> u64 {
 
 /// Starts a thread that never takes a signal meant for the program, whose own threads may be
 /// waiting for it.
-pub fn spawn_deaf(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+pub fn spawn_with_signals_blocked(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
     // SAFETY: `sigset_t` is made of integers.
     let [mut blocked, mut before]: [libc::sigset_t; 2] = unsafe { mem::zeroed() };
     // SAFETY: both sets are places to write to. The new thread inherits this thread's mask.
@@ -214,15 +218,15 @@ impl<T: Sync> PerProcess<T> {
         Self::if_ours(self.0.load(Ordering::Acquire))
     }
 
-    /// Replaces a value that is missing or no longer `is_sound`. Of two threads, the first wins.
+    /// Replaces a value that is missing or no longer `is_usable`. Of two threads, the first wins.
     pub fn get_or_make(
         &'static self,
-        is_sound: impl Fn(&T) -> bool,
+        is_usable: impl Fn(&T) -> bool,
         make: impl Fn() -> io::Result<T>,
     ) -> io::Result<&'static T> {
         loop {
             let seen = self.0.load(Ordering::Acquire);
-            if let Some(value) = Self::if_ours(seen).filter(|value| is_sound(value)) {
+            if let Some(value) = Self::if_ours(seen).filter(|value| is_usable(value)) {
                 return Ok(value);
             }
             let made = Box::into_raw(Box::new((process::id(), make()?)));
