@@ -10,7 +10,7 @@ use crate::amdgpu::code_object::CodeObject;
 use crate::amdgpu::messages::probe::CompileRequest;
 use crate::probe::EXIT_FAILED;
 
-/// The exit code is a failure if comgr refuses the source. `Err` means that comgr could not be used.
+/// Returns a failing exit code if comgr refuses the source, and `Err` if comgr cannot be used.
 pub fn compile(request: &CompileRequest) -> Result<ExitCode, Box<dyn Error>> {
     let source = fs::read(&request.source)
         .map_err(|error| format!("cannot read {}: {error}", request.source.display()))?;

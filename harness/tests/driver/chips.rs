@@ -17,7 +17,8 @@ fn features_come_from_the_gpu_and_the_runtime_enforces_them() {
     let gpus = "gfx90a,gfx90a:sramecc+,gfx90a:xnack+,gfx90a:sramecc+:xnack+";
     let cells =
         Project::new().run(&format!("{SAXPY} --target gfx90a:sramecc+:xnack+ --gpu {gpus}"));
-    let mut seen: Vec<_> = cells.iter().map(|it| format!("{} {}", isa(it), verdict(it))).collect();
+    let mut seen: Vec<_> =
+        cells.iter().map(|cell| format!("{} {}", isa(cell), verdict(cell))).collect();
     seen.sort();
     assert_eq!(
         seen,

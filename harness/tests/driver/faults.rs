@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::{Project, assert_contains, assert_verdict};
 
 const ROCM_6: &str = "--rocm 6.3 --llvm 19 --target gfx90a";
-/// It takes queue errors through the inactive signal, as every release up to 5.2 does.
+/// This release takes queue errors through the inactive signal, as every release up to 5.2 does.
 const ROCM_2: &str = "--rocm 2.7 --llvm 12 --target gfx900";
 
 const UNMAPPED: &str = "*(volatile __global uint *)0x1234000 = 1;";

@@ -2,8 +2,8 @@
 
 use crate::support::{Project, assert_verdict};
 
-/// Runs a program of this folder on these two GPUs.
-fn passes(source: &str, axes: &str) {
+/// Runs a program of this folder on the two GPUs that `axes` names.
+fn assert_passes(source: &str, axes: &str) {
     let project = Project::with_matrix(
         r#"
         [matrix]
@@ -26,11 +26,11 @@ fn passes(source: &str, axes: &str) {
 #[test]
 #[ignore = "needs python3"]
 fn a_python_program_may_use_threads_signals_fork_and_subprocesses() {
-    passes(include_str!("busy_program.py"), "--target gfx900,gfx1030");
+    assert_passes(include_str!("busy_program.py"), "--target gfx900,gfx1030");
 }
 
-/// There it ends each DMA submission with no trap, and with a NOP that is too long. One copy at a
-/// time survives that; the NOP would swallow the start of a submission queued behind it.
+/// On gfx900, ROCm 6.0 ends each DMA submission with no trap, and with a NOP that is too long. That
+/// works for one copy at a time. The NOP would skip the start of a submission queued behind it.
 #[test]
 fn copies_work_with_rocm_6_0_on_gfx900() {
     let flags = "--rocm 6.0 --llvm 19 --target gfx900 --kernel saxpy --loader hip";
@@ -40,5 +40,5 @@ fn copies_work_with_rocm_6_0_on_gfx900() {
 #[test]
 #[ignore = "needs python3"]
 fn hip_streams_events_and_rectangular_copies_work() {
-    passes(include_str!("hip_program.py"), "--loader hip --target gfx90a,gfx1201");
+    assert_passes(include_str!("hip_program.py"), "--loader hip --target gfx90a,gfx1201");
 }

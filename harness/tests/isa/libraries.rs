@@ -25,7 +25,7 @@ const FUNCTIONS: [Function; 26] = [
     ("pow", "1.5, x", |x| 1.5_f64.powf(x)), ("cbrt", "x", f64::cbrt),
     ("sqrt", "x + 9", |x| (x + 9.0).sqrt()), ("rsqrt", "x + 9", |x| (x + 9.0).sqrt().recip()),
     ("hypot", "x, 3", |x| x.hypot(3.0)), ("fmod", "x, 1.5", |x| x % 1.5), ("round", "x", f64::round),
-    // An angle this large takes the long way of reduction. It does not fit a half.
+    // An angle this large needs the slow path of range reduction. It does not fit a half.
     ("sin", "x * 0x1p100", |x| (x * 2_f64.powi(100)).sin()),
     ("cos", "x * 0x1p40", |x| (x * 2_f64.powi(40)).cos()),
 ];

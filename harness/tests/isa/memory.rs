@@ -1,4 +1,4 @@
-//! Ways to memory that C does not take: buffer resources, scalar stores, and loads into LDS.
+//! Memory accesses that C does not produce: buffer resources, scalar stores, and loads into LDS.
 
 use super::assembly::run;
 use super::assert_all_pass;

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::support::{Project, verdict};
 
-/// A matrix with one kernel, `test`, of which `manifest` says everything.
+/// A matrix with one kernel, `test`, whose keys are in `manifest`.
 fn project(manifest: &str) -> Project {
     Project::with_matrix(&format!(
         "[matrix]\nrocm = ['6.3']\nllvm = ['19']\ntarget = ['gfx90a']\nkernel = ['test']\n\

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use rocmatrix::amdgpu::target::TargetId;
 use rocmatrix::vgpu::isa::Halt;
-use rocmatrix::vgpu::isa::listing::Lister;
+use rocmatrix::vgpu::isa::listing::Disassembler;
 use serde_json::Value;
 
 use crate::support::{Output, Project};
@@ -42,9 +42,9 @@ pub fn decoder_problems(project: &Project, cells: &[Value]) -> BTreeSet<String> 
         let mut objdump = Command::new(&*OBJDUMP);
         objdump.arg("--disassemble").arg(project.path("reports/latest").join(file));
         let listing = Output::of(&mut objdump).expect(0).stdout;
-        let lister = Lister::new(&processor).unwrap();
+        let disassembler = Disassembler::new(&processor).unwrap();
         for (name, words) in listing.lines().filter_map(instruction).unique() {
-            let problem = disagreement(&lister, &name, &words);
+            let problem = disagreement(&disassembler, &name, &words);
             problems.extend(problem.map(|problem| format!("{processor} {name}: {problem}")));
             checked += 1;
         }
@@ -70,9 +70,9 @@ fn without_encoding(name: &str) -> &str {
         .fold(name, |name, suffix| name.trim_end_matches(suffix))
 }
 
-fn disagreement(lister: &Lister, name: &str, words: &[u32]) -> Option<String> {
-    // More words follow, so that too long a reading shows as one.
-    match lister.line(&[words, &[0; 3]].concat()) {
+fn disagreement(disassembler: &Disassembler, name: &str, words: &[u32]) -> Option<String> {
+    // The padding lets a decoder that reads too many words show up with a wrong length.
+    match disassembler.line(&[words, &[0; 3]].concat()) {
         Err(halt) => Some(halt.to_string()),
         Ok(line) if line.name != name || line.len != 4 * words.len() => {
             Some(format!("read as {} of {} bytes", line.name, line.len))

@@ -7,7 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::listing::Lister;
+use super::listing::Disassembler;
 use super::{Dispatch, Memory, Region, run};
 
 const PROCESSORS: [&str; 8] =
@@ -19,13 +19,13 @@ const DATA_BYTES: usize = 256;
 const GUARD_BYTES: usize = 64;
 const GUARD: u8 = 0xa5;
 
-/// Cancels the dispatch once its code has been found, so that each wave gets a single turn.
-struct Mapped {
+/// Cancels the dispatch once its code has been found, so that each wave gets a single time slice.
+struct CancellingMemory {
     regions: Vec<Region>,
     cancel: AtomicBool,
 }
 
-impl Memory for Mapped {
+impl Memory for CancellingMemory {
     fn region(&self, address: u64) -> Option<Region> {
         self.cancel.fetch_or(address != DESCRIPTOR && address >= DATA_BYTES as u64, Relaxed);
         self.regions.region(address)
@@ -48,8 +48,8 @@ fn assert_stays_inside(processor: &str, packet: [u8; 64], descriptor: [u8; 64], 
     };
     let code: Vec<u8> = code.iter().flat_map(|word| word.to_le_bytes()).collect();
     let regions =
-        vec![data, Region::holding(DESCRIPTOR, &descriptor), Region::holding(CODE, &code)];
-    let memory = Mapped { regions, cancel: false.into() };
+        vec![data, Region::from_bytes(DESCRIPTOR, &descriptor), Region::from_bytes(CODE, &code)];
+    let memory = CancellingMemory { regions, cancel: false.into() };
     let dispatch = Dispatch {
         processor: processor.into(),
         packet_address: 0,
@@ -59,7 +59,7 @@ fn assert_stays_inside(processor: &str, packet: [u8; 64], descriptor: [u8; 64], 
         lds_aperture: 1 << 48,
         scratch_aperture: 2 << 48,
     };
-    // Any verdict will do.
+    // The dispatch may end in any way, as long as it does not panic.
     let _ = run(&dispatch, &memory, &|_| (), &memory.cancel);
     let mut guards = host[..GUARD_BYTES].iter().chain(&host[GUARD_BYTES + DATA_BYTES..]);
     assert!(guards.all(|byte| byte.load(Relaxed) == GUARD));
@@ -105,9 +105,9 @@ proptest! {
         candidates in vec(instruction(), 64),
     ) {
         // Leaving out what would stop the wave at once lets more of the rest run.
-        let lister = Lister::new(processor).unwrap();
+        let disassembler = Disassembler::new(processor).unwrap();
         let runnable = candidates.iter().filter_map(|words| {
-            let line = lister.line(words).ok().filter(|line| line.halt.is_none())?;
+            let line = disassembler.line(words).ok().filter(|line| line.halt.is_none())?;
             Some(&words[..line.len / 4])
         });
         let runnable: Vec<&[u32]> = runnable.collect();

@@ -12,7 +12,7 @@ pub enum Halt {
     Trap { pc: u64, id: u16 },
     #[error("bad dispatch packet: {0}")]
     BadPacket(PacketError),
-    /// Something valid that the interpreter lacks. It says nothing about the kernel.
+    /// The kernel uses something valid that the interpreter lacks. The kernel is not at fault.
     #[error("the virtual GPU does not implement {0}")]
     Unsupported(String),
     #[error("cancelled")]

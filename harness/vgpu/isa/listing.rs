@@ -1,4 +1,4 @@
-//! What the interpreter makes of a stretch of code, to compare with a disassembler.
+//! Shows how the interpreter decodes an instruction, so that tests can compare that with LLVM.
 
 use super::Halt;
 use super::chip::Chip;
@@ -14,9 +14,9 @@ pub struct Line {
     pub halt: Option<Halt>,
 }
 
-pub struct Lister(Parser);
+pub struct Disassembler(Parser);
 
-impl Lister {
+impl Disassembler {
     pub fn new(processor: &str) -> Option<Self> {
         Chip::named(processor).map(|chip| Self(Parser::new(chip)))
     }

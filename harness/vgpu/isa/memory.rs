@@ -46,7 +46,7 @@ impl Region {
     }
 
     /// A writable region with storage of its own, which starts as a copy of `bytes`.
-    pub fn holding(gpu_address: u64, bytes: &[u8]) -> Self {
+    pub fn from_bytes(gpu_address: u64, bytes: &[u8]) -> Self {
         let words = bytes.len().div_ceil(size_of::<u64>());
         let storage: Arc<Vec<AtomicU64>> = Arc::new((0..words).map(|_| 0.into()).collect());
         let host = storage.as_ptr().cast_mut().cast();

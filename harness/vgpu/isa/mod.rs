@@ -1,6 +1,6 @@
 //! The instruction interpreter: runs one AQL dispatch, from the kernel's real machine code.
 //!
-//! `launch` sets up waves from the packet and the descriptor, and `schedule` gives them turns.
+//! `launch` sets up waves from the packet and the descriptor, and `schedule` runs them in turn.
 //! `program` passes each instruction that a wave reaches through `encoding`, which names it, and
 //! `decode`, which binds its fields to a meaning from `operation`. The resulting step acts on the
 //! state in `machine`.
@@ -27,8 +27,8 @@ use chip::Chip;
 use float_mode::IeeeMode;
 pub use halt::{Halt, PacketError};
 use launch::Launch;
-use machine::Unit;
-use machine::spaces::{Apertures, Spaces};
+use machine::ComputeUnit;
+use machine::spaces::{AddressSpaces, Apertures};
 pub use memory::{Memory, Region};
 use program::Program;
 
@@ -57,8 +57,12 @@ pub fn run(
 ) -> Result<(), Halt> {
     let _mode = IeeeMode::enter();
     let chip = dispatch.chip()?;
-    let mut unit =
-        Unit { spaces: dispatch.spaces(memory), workspace: Box::default(), clock: 0, interrupt };
+    let mut unit = ComputeUnit {
+        spaces: dispatch.spaces(memory),
+        alu_buffers: Box::default(),
+        clock: 0,
+        interrupt,
+    };
     let launch = Launch::new(dispatch, chip, &mut unit.spaces)?;
     schedule::run(&launch, &mut Program::new(chip), &mut unit, cancel)
 }
@@ -76,7 +80,10 @@ impl Dispatch {
         Chip::named(&self.processor).ok_or_else(unknown)
     }
 
-    fn spaces<'a>(&self, memory: &'a dyn Memory) -> Spaces<'a> {
-        Spaces::new(memory, Apertures { lds: self.lds_aperture, scratch: self.scratch_aperture })
+    fn spaces<'a>(&self, memory: &'a dyn Memory) -> AddressSpaces<'a> {
+        AddressSpaces::new(
+            memory,
+            Apertures { lds: self.lds_aperture, scratch: self.scratch_aperture },
+        )
     }
 }

@@ -7,16 +7,16 @@ use super::chip::Chip;
 use super::decode::decode;
 use super::encoding::Parser;
 use super::machine::wave::{Status, Wave};
-use super::machine::{Step, Unit};
+use super::machine::{ComputeUnit, Step};
 
-/// A wave that runs wild through a large buffer must not fill the host's memory with steps.
+/// A wave that jumps into a large data buffer must not fill the host's memory with decoded steps.
 const MAX_STEPS: usize = 1 << 19;
 
 struct Decoded {
     step: Step,
     /// The `pc` after the instruction.
     end: u64,
-    /// The address and the index of what ran next last time, after going on and after a jump.
+    /// The address and index of the step that ran next last time: without a jump, and with one.
     successors: [Option<(u64, usize)>; 2],
 }
 
@@ -32,7 +32,12 @@ impl Program {
     }
 
     /// Runs the wave until it stops running, for at most `budget` instructions.
-    pub fn advance(&mut self, wave: &mut Wave, unit: &mut Unit, budget: u32) -> Result<(), Halt> {
+    pub fn advance(
+        &mut self,
+        wave: &mut Wave,
+        unit: &mut ComputeUnit,
+        budget: u32,
+    ) -> Result<(), Halt> {
         if self.steps.len() > MAX_STEPS {
             self.steps.clear();
             self.by_address.clear();
@@ -59,7 +64,7 @@ impl Program {
         Ok(())
     }
 
-    fn find(&mut self, pc: u64, unit: &mut Unit) -> Result<usize, Halt> {
+    fn find(&mut self, pc: u64, unit: &mut ComputeUnit) -> Result<usize, Halt> {
         if let Some(&index) = self.by_address.get(&pc) {
             return Ok(index);
         }

@@ -1,4 +1,4 @@
-//! Gives waves their turns, and holds them at barriers.
+//! Runs waves in time slices, and holds them at barriers.
 //!
 //! Workgroups normally run one after another. One that takes long may be waiting for a later one,
 //! as it may on a GPU, so it stays resident while more are started.
@@ -9,14 +9,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Halt;
 use super::launch::{Launch, Workgroup};
-use super::machine::Unit;
+use super::machine::ComputeUnit;
 use super::machine::wave::{Status, Wave};
 use super::program::Program;
 
 /// Instructions that a wave runs before the next one's turn.
-const TURN: u32 = 4096;
+const WAVE_TIME_SLICE: u32 = 4096;
 /// Instructions that a workgroup runs before the next one's turn.
-const WORKGROUP_TURN: u64 = 1 << 17;
+const WORKGROUP_TIME_SLICE: u64 = 1 << 17;
 const MAX_RESIDENT: usize = 64;
 /// No further workgroup is started beside ones that hold this much LDS and scratch.
 const MAX_RESIDENT_BYTES: usize = 64 << 20;
@@ -24,37 +24,37 @@ const MAX_RESIDENT_BYTES: usize = 64 << 20;
 pub fn run(
     launch: &Launch,
     program: &mut Program,
-    unit: &mut Unit,
+    unit: &mut ComputeUnit,
     cancel: &AtomicBool,
 ) -> Result<(), Halt> {
     let mut ids = launch.workgroup_ids();
     let mut resident: VecDeque<Workgroup> = VecDeque::new();
-    let mut ended = None;
+    let mut reusable = None;
     loop {
         let bytes: usize = resident.iter().map(|workgroup| workgroup.local.bytes()).sum();
         let has_room = resident.len() < MAX_RESIDENT && bytes < MAX_RESIDENT_BYTES;
         if has_room && let Some(id) = ids.next() {
-            let mut workgroup = ended.take().unwrap_or_else(|| launch.allocate());
+            let mut workgroup = reusable.take().unwrap_or_else(|| launch.allocate());
             launch.start(&mut workgroup, id);
             resident.push_back(workgroup);
         }
         let Some(mut workgroup) = resident.pop_front() else { return Ok(()) };
         mem::swap(&mut workgroup.local, &mut unit.spaces.local);
-        let has_ended = take_turn(&mut workgroup.waves, program, unit, cancel)?;
+        let has_ended = run_time_slice(&mut workgroup.waves, program, unit, cancel)?;
         mem::swap(&mut workgroup.local, &mut unit.spaces.local);
-        if has_ended { ended = Some(workgroup) } else { resident.push_back(workgroup) }
+        if has_ended { reusable = Some(workgroup) } else { resident.push_back(workgroup) }
     }
 }
 
 /// Returns whether every wave has ended.
-fn take_turn(
+fn run_time_slice(
     waves: &mut [Wave],
     program: &mut Program,
-    unit: &mut Unit,
+    unit: &mut ComputeUnit,
     cancel: &AtomicBool,
 ) -> Result<bool, Halt> {
-    let end_of_turn = unit.clock + WORKGROUP_TURN;
-    while unit.clock < end_of_turn {
+    let end_of_slice = unit.clock + WORKGROUP_TIME_SLICE;
+    while unit.clock < end_of_slice {
         if cancel.load(Ordering::Relaxed) {
             return Err(Halt::Cancelled);
         }
@@ -66,7 +66,7 @@ fn take_turn(
                 wave.status = Status::Running;
             }
             if wave.status == Status::Running {
-                program.advance(wave, unit, TURN)?;
+                program.advance(wave, unit, WAVE_TIME_SLICE)?;
             }
         }
     }

@@ -3,7 +3,7 @@
 //! They grow from templates. In one, `@` is another expression of the same type, `C` a condition,
 //! `#` a small number, `T` the type, and `W` an unsigned type that its arithmetic is done in.
 
-use super::dice::Dice;
+use super::rng::Rng;
 
 pub const INTEGERS: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64"];
 pub const FLOATS: [&str; 3] = ["f16", "f32", "f64"];
@@ -44,19 +44,19 @@ pub enum Scope {
     Function,
 }
 
-pub struct Writer<'a> {
-    pub dice: &'a mut Dice,
+pub struct ExpressionWriter<'a> {
+    pub rng: &'a mut Rng,
     pub scope: Scope,
 }
 
-pub fn any_type(dice: &mut Dice) -> &'static str {
-    if dice.below(3) == 0 { dice.pick(&FLOATS) } else { dice.pick(&INTEGERS) }
+pub fn any_type(rng: &mut Rng) -> &'static str {
+    if rng.below(3) == 0 { rng.pick(&FLOATS) } else { rng.pick(&INTEGERS) }
 }
 
-impl Writer<'_> {
+impl ExpressionWriter<'_> {
     pub fn expression(&mut self, ty: &str, depth: u32) -> String {
         let is_float = FLOATS.contains(&ty);
-        let inner = match self.dice.below(12) {
+        let inner = match self.rng.below(12) {
             _ if depth == 0 => self.leaf(ty),
             0 => self.leaf(ty),
             1 | 2 => self.conversion(ty, depth - 1),
@@ -68,7 +68,7 @@ impl Writer<'_> {
                     _ if is_float => &FLOAT_FORMS,
                     _ => &INTEGER_FORMS,
                 };
-                let form = self.dice.pick(forms);
+                let form = self.rng.pick(forms);
                 self.fill(form, ty, depth - 1)
             }
         };
@@ -76,8 +76,8 @@ impl Writer<'_> {
     }
 
     pub fn condition(&mut self, depth: u32) -> String {
-        let ty = any_type(self.dice);
-        let form = self.dice.pick(&[
+        let ty = any_type(self.rng);
+        let form = self.rng.pick(&[
             "(@ < @)",
             "(@ >= @)",
             "(@ > @)",
@@ -96,7 +96,7 @@ impl Writer<'_> {
             text += &match symbol {
                 '@' => self.expression(ty, depth),
                 'C' => self.condition(depth.min(1)),
-                '#' => self.dice.below(if ty.ends_with('8') { 8 } else { 16 }).to_string(),
+                '#' => self.rng.below(if ty.ends_with('8') { 8 } else { 16 }).to_string(),
                 'T' => ty.into(),
                 'W' => if ty.ends_with("64") { "u64" } else { "u32" }.into(),
                 'F' => if ty == "f64" { "" } else { "f" }.into(),
@@ -107,7 +107,7 @@ impl Writer<'_> {
     }
 
     fn conversion(&mut self, to: &str, depth: u32) -> String {
-        let from = any_type(self.dice);
+        let from = any_type(self.rng);
         let value = self.expression(from, depth);
         if FLOATS.contains(&to) || INTEGERS.contains(&from) {
             // Compilers differ in whether they round twice on the way to a half.
@@ -122,18 +122,18 @@ impl Writer<'_> {
     }
 
     fn leaf(&mut self, ty: &str) -> String {
-        let bits = match (self.dice.below(8), self.scope) {
+        let bits = match (self.rng.below(8), self.scope) {
             (0, _) if FLOATS.contains(&ty) => {
                 return self
-                    .dice
+                    .rng
                     .pick(&["0.5f", "-1.0f", "4.0f", "0.0f", "3.25f", "-100.5f"])
                     .into();
             }
-            (0 | 1, _) => format!("{:#x}ul", self.dice.interesting()),
-            (_, Scope::Function) => self.dice.pick(&["a", "b"]).into(),
-            (2, _) | (_, Scope::Uniform) => format!("UNIFORM({})", self.dice.below(64)),
-            (3 | 4, _) => format!("OWN({})", self.dice.below(8)),
-            _ => return format!("s->{ty}_{}", self.dice.below(2)),
+            (0 | 1, _) => format!("{:#x}ul", self.rng.interesting()),
+            (_, Scope::Function) => self.rng.pick(&["a", "b"]).into(),
+            (2, _) | (_, Scope::Uniform) => format!("UNIFORM({})", self.rng.below(64)),
+            (3 | 4, _) => format!("OWN({})", self.rng.below(8)),
+            _ => return format!("s->{ty}_{}", self.rng.below(2)),
         };
         format!("from_bits_{ty}({bits})")
     }

@@ -2,24 +2,24 @@
 //!
 //! `ROCMATRIX_TEST_KERNELS` sets how many to try, and `ROCMATRIX_TEST_SEED` which.
 
-mod dice;
 mod expression;
 mod kernel;
+mod rng;
 
 use std::process::Command;
 use std::sync::Mutex;
 use std::{env, thread};
 
-use dice::Dice;
 use itertools::Itertools;
 use kernel::{CHECKPOINTS, Kernel};
+use rng::Rng;
 
 use super::objdump::decoder_problems;
 use crate::support::{Output, Project, repository, verdict};
 
 const HEADERS: &str = "harness/tests/isa/random";
 const FLAGS: [&str; 4] = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"];
-/// On gfx803, HIP flushes them unless it is told otherwise.
+/// On gfx803, HIP flushes denormals unless it is told otherwise.
 const KEEP_DENORMALS: &str = "-fno-cuda-flush-denormals-to-zero";
 
 const INPUTS: usize = 512;
@@ -63,16 +63,16 @@ fn random_kernels_compute_what_the_host_does() {
     let pending = Mutex::new(builds.iter().enumerate());
     let next = || pending.lock().unwrap().next();
     let work = || {
-        let mut tally = Tally::default();
+        let mut counts = Counts::default();
         while let Some((index, &build)) = next() {
             let seeds = (seed..seed + count).filter(|seed| seed % builds.len() == index);
             seeds
                 .collect_vec()
                 .chunks(BATCH)
-                .for_each(|seeds| try_kernels(seeds, build, &mut tally));
-            println!("after {build:?}, this thread has {tally:?}");
+                .for_each(|seeds| try_kernels(seeds, build, &mut counts));
+            println!("after {build:?}, this thread has {counts:?}");
         }
-        tally
+        counts
     };
     let total = thread::scope(|scope| {
         let other = scope.spawn(work);
@@ -83,14 +83,14 @@ fn random_kernels_compute_what_the_host_does() {
 }
 
 #[derive(Debug, Default)]
-struct Tally {
+struct Counts {
     passed: usize,
     /// LLVM crashed or refused, which says nothing about the interpreter.
     unbuilt: usize,
     failed: usize,
 }
 
-impl Tally {
+impl Counts {
     fn plus(self, other: Self) -> Self {
         Self {
             passed: self.passed + other.passed,
@@ -100,39 +100,38 @@ impl Tally {
     }
 }
 
-fn try_kernels(seeds: &[usize], build: Build, tally: &mut Tally) {
+fn try_kernels(seeds: &[usize], build: Build, counts: &mut Counts) {
     let project = project(seeds, build);
     let cells = project.run("--timeout 900");
     assert_eq!(cells.len(), seeds.len());
     if cells[0]["object"].is_null() {
         if let [seed] = seeds {
             println!("k{seed} was not built: {}", cells[0]["message"]);
-            tally.unbuilt += 1;
+            counts.unbuilt += 1;
         } else {
-            seeds.chunks(seeds.len().div_ceil(2)).for_each(|half| try_kernels(half, build, tally));
+            seeds.chunks(seeds.len().div_ceil(2)).for_each(|half| try_kernels(half, build, counts));
         }
         return;
     }
     let mut failures = decoder_problems(&project, &cells);
     for cell in &cells {
         if cell["outcome"] == "pass" {
-            tally.passed += 1;
+            counts.passed += 1;
         } else {
             failures.insert(format!("{} {}: {}", cell["id"], verdict(cell), cell["message"]));
         }
     }
     if !failures.is_empty() {
         println!("{}\nkept {}", failures.iter().join("\n"), project.path("").display());
-        tally.failed += failures.len();
+        counts.failed += failures.len();
         std::mem::forget(project);
     }
 }
 
-/// The kernels, their matrix, and what the host makes of them.
+/// The kernels, their matrix, and their expected output, which the host computes.
 fn project(seeds: &[usize], (llvm, target, optimize): Build) -> Project {
     let names = seeds.iter().map(|seed| format!("k{seed}")).collect_vec();
-    let generate =
-        |(name, &seed): (&String, &usize)| kernel::generate(name, &mut Dice(seed as u64));
+    let generate = |(name, &seed): (&String, &usize)| kernel::generate(name, &mut Rng(seed as u64));
     let kernels = names.iter().zip(seeds).map(generate).collect_vec();
     let manifests =
         names.iter().zip(&kernels).map(|(name, kernel)| manifest(name, kernel, optimize));
@@ -140,7 +139,7 @@ fn project(seeds: &[usize], (llvm, target, optimize): Build) -> Project {
         "[matrix]\nrocm = ['6.3']\nllvm = ['{llvm}']\ntarget = ['{target}']\nkernel = {names:?}\n{}",
         manifests.format("")
     ));
-    write_sources(&project, &kernels, &mut Dice(seeds[0] as u64));
+    write_sources(&project, &kernels, &mut Rng(seeds[0] as u64));
     run_on_host(&project);
     project
 }
@@ -166,8 +165,8 @@ fn manifest(name: &str, Kernel { grid, workgroup, .. }: &Kernel, optimize: &str)
     )
 }
 
-fn write_sources(project: &Project, kernels: &[Kernel], dice: &mut Dice) {
-    let inputs = (0..INPUTS).flat_map(|_| dice.interesting().to_le_bytes()).collect_vec();
+fn write_sources(project: &Project, kernels: &[Kernel], rng: &mut Rng) {
+    let inputs = (0..INPUTS).flat_map(|_| rng.interesting().to_le_bytes()).collect_vec();
     let kernels = kernels.iter().map(|kernel| &kernel.source).join("\n");
     let source = format!(
         "#define INPUTS {INPUTS}\n#define CHECKPOINTS {CHECKPOINTS}\n#include \"common.h\"\n\n{kernels}"

@@ -1,4 +1,4 @@
-//! Memory instructions that go through a buffer resource. Before gfx11, scratch is reached so.
+//! Memory instructions that go through a buffer resource. Before gfx11, scratch uses them too.
 
 use super::flat;
 use super::resource::{Access, Resource};

@@ -6,10 +6,10 @@ use crate::vgpu::isa::bits::{Bits, join};
 use crate::vgpu::isa::encoding::{Encoding, Instruction};
 use crate::vgpu::isa::machine::operand::Place;
 use crate::vgpu::isa::machine::wave::{M0, Vgpr, Wave};
-use crate::vgpu::isa::machine::{Step, Unit, on_wave};
+use crate::vgpu::isa::machine::{ComputeUnit, Step, on_wave};
 use crate::vgpu::isa::operation::types::Type;
 
-/// `None` if this is not one of them.
+/// `None` if this is not a cross-lane instruction.
 pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Step, Halt>> {
     let build: fn(&Instruction, &str, Operands) -> Step = match name {
         "readlane_b32" | "readfirstlane_b32" => read_lane,
@@ -44,7 +44,7 @@ impl Operands {
         Ok(Self { sources: [a?.place, b?.place, c?.place], target })
     }
 
-    fn value(&self, index: usize, wave: &Wave, unit: &Unit, lane: usize) -> u32 {
+    fn value(&self, index: usize, wave: &Wave, unit: &ComputeUnit, lane: usize) -> u32 {
         match self.sources[index] {
             Place::Scalar(scalar) => scalar.word(wave, unit),
             Place::Vector(register) => wave.vgpr(register)[lane],
@@ -52,13 +52,16 @@ impl Operands {
         }
     }
 
-    fn selected_lane(&self, wave: &Wave, unit: &Unit) -> usize {
+    fn selected_lane(&self, wave: &Wave, unit: &ComputeUnit) -> usize {
         self.value(1, wave, unit, 0) as usize % wave.lanes
     }
 }
 
 /// Gives each active lane of `target` a new value, if `value` has one, after reading them all.
-pub fn gather(target: Vgpr, value: impl Fn(&Wave, &Unit, usize) -> Option<u32> + 'static) -> Step {
+pub fn gather(
+    target: Vgpr,
+    value: impl Fn(&Wave, &ComputeUnit, usize) -> Option<u32> + 'static,
+) -> Step {
     Box::new(move |wave, unit| {
         let mut values = *wave.vgpr(target);
         for lane in wave.active_lanes() {

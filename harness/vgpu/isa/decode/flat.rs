@@ -37,7 +37,12 @@ pub fn decode(instruction: &Instruction, segment: Segment, name: &str) -> Result
         (Segment::Scratch, _) => transfer.into_step(move |wave, _, lane| {
             let own = if fields.adds_vector { wave.vgpr(vector)[lane] } else { 0 };
             let shared = scalar.map_or(0, |index| wave.sgpr(index));
-            private(generation, wave, lane, own.wrapping_add(shared).wrapping_add(offset as u32))
+            scratch_location(
+                generation,
+                wave,
+                lane,
+                own.wrapping_add(shared).wrapping_add(offset as u32),
+            )
         }),
         (Segment::Generic, _) => transfer.into_step(move |wave, unit, lane| {
             let address = wave.lane_pair(vector, lane).wrapping_add_signed(offset);
@@ -45,7 +50,7 @@ pub fn decode(instruction: &Instruction, segment: Segment, name: &str) -> Result
             if is_in(unit.spaces.apertures.lds) {
                 Location::Lds(address as u32)
             } else if is_in(unit.spaces.apertures.scratch) {
-                private(generation, wave, lane, address as u32)
+                scratch_location(generation, wave, lane, address as u32)
             } else {
                 Location::Global(address)
             }
@@ -72,7 +77,7 @@ pub fn load_into_lds(name: &str, offset: u32) -> Option<Transfer> {
 }
 
 /// A byte of the lane's own scratch, found through `FLAT_SCRATCH`.
-fn private(generation: Generation, wave: &Wave, lane: usize, offset: u32) -> Location {
+fn scratch_location(generation: Generation, wave: &Wave, lane: usize, offset: u32) -> Location {
     let wave_base = match generation {
         // The upper word counts 256 bytes from the start of the queue's scratch.
         Gfx8 => SCRATCH_BASE + 256 * u64::from(wave.sgpr(NAMED_FLAT_SCRATCH + 1)),
@@ -133,7 +138,7 @@ impl Fields {
             data: instruction.data_register(40, 55),
             target: instruction.data_register(56, 55),
             returns: code.bit(if chip.generation == Gfx11 { 14 } else { 16 }),
-            // gfx942 needed the bit for scratch, and has opcodes instead.
+            // gfx942 uses this bit for scratch addressing, and has separate opcodes for these loads.
             loads_into_lds: match chip.has_architected_scratch() {
                 true => instruction.mnemonic.contains("_lds_"),
                 false => chip.generation > Gfx8 && code.bit(13),

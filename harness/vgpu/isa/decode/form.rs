@@ -7,7 +7,7 @@ use crate::vgpu::isa::chip::Generation::{Gfx8, Gfx9, Gfx11};
 use crate::vgpu::isa::encoding::{Encoding, Extension, Instruction};
 use crate::vgpu::isa::machine::alu::{Alu, Flags};
 use crate::vgpu::isa::machine::dpp::Dpp;
-use crate::vgpu::isa::machine::operand::{Part, Rest, Target};
+use crate::vgpu::isa::machine::operand::{OtherBits, Part, Target};
 use crate::vgpu::isa::machine::wave::{EXEC, VCC};
 use crate::vgpu::isa::operation::types::Type;
 use crate::vgpu::isa::operation::{self, Operation};
@@ -31,9 +31,9 @@ impl Form {
 
     pub fn of(instruction: &Instruction, operation: &Operation) -> Result<Self, Halt> {
         if instruction.encoding == Encoding::Vop3 {
-            return Ok(Self::long(instruction, operation));
+            return Ok(Self::from_vop3(instruction, operation));
         }
-        let mut form = Self::short(instruction);
+        let mut form = Self::from_32_bit_encoding(instruction);
         match instruction.extension {
             Some(Extension::Sdwa) => {
                 form.add_sdwa(instruction).ok_or_else(|| instruction.illegal())?
@@ -43,7 +43,7 @@ impl Form {
         Ok(form)
     }
 
-    fn short(instruction: &Instruction) -> Self {
+    fn from_32_bit_encoding(instruction: &Instruction) -> Self {
         let mut fields = vec![first_source(instruction, instruction.bits(8, 0))];
         if instruction.encoding != Encoding::Vop1 {
             fields.push(Operand::vgpr(instruction.bits(16, 9)));
@@ -84,7 +84,7 @@ impl Form {
         let word = instruction.trailer;
         let is_gfx8 = instruction.chip.generation == Gfx8;
         for (field, at) in self.fields.iter_mut().zip([16, 24]) {
-            let rest = if word.bit(at + 3) { Rest::Sign } else { Rest::Zero };
+            let rest = if word.bit(at + 3) { OtherBits::Sign } else { OtherBits::Zero };
             field.part = sdwa_part(word.bits(at + 2, at), rest)?;
             (field.neg, field.abs) = (word.bit(at + 4), word.bit(at + 5));
             if word.bit(at + 7) && !is_gfx8 {
@@ -92,7 +92,8 @@ impl Form {
             }
         }
         if instruction.encoding != Encoding::Vopc {
-            let rest = *[Rest::Zero, Rest::Sign, Rest::Kept].get(word.bits(12, 11) as usize)?;
+            let rest = *[OtherBits::Zero, OtherBits::Sign, OtherBits::Kept]
+                .get(word.bits(12, 11) as usize)?;
             self.target.part = sdwa_part(word.bits(10, 8), rest)?;
             self.clamp = word.bit(13);
             self.factor = OUTPUT_FACTORS[word.bits(15, 14) as usize];
@@ -102,7 +103,7 @@ impl Form {
         Some(())
     }
 
-    fn long(instruction: &Instruction, operation: &Operation) -> Self {
+    fn from_vop3(instruction: &Instruction, operation: &Operation) -> Self {
         // With both a value and a flag to write, the flag's register replaces `abs` and `op_sel`.
         let has_two_targets = operation.gives_flag && operation.result.is_some();
         let modifier = |bit| !has_two_targets && instruction.bit(bit);
@@ -130,7 +131,7 @@ impl Form {
         }
     }
 
-    pub fn named(&self, instruction: &Instruction, name: &str) -> Result<Alu, Halt> {
+    pub fn build_named(&self, instruction: &Instruction, name: &str) -> Result<Alu, Halt> {
         self.build(instruction, operation::vector(name).ok_or_else(|| instruction.unsupported())?)
     }
 
@@ -170,18 +171,18 @@ fn is_half(ty: Type) -> bool {
 
 /// What a 16-bit result does to the rest of its register. gfx9 began to keep it, but only in the
 /// instructions that were new then.
-fn other_half(instruction: &Instruction) -> Rest {
+fn other_half(instruction: &Instruction) -> OtherBits {
     let is_new = instruction.encoding == Encoding::Vop3
         && !instruction.is_promoted
         && !instruction.mnemonic.contains("legacy");
     match instruction.chip.generation {
-        Gfx8 => Rest::Zero,
-        Gfx9 if !is_new => Rest::Zero,
-        _ => Rest::Kept,
+        Gfx8 => OtherBits::Zero,
+        Gfx9 if !is_new => OtherBits::Zero,
+        _ => OtherBits::Kept,
     }
 }
 
-fn sdwa_part(selector: u32, rest: Rest) -> Option<Part> {
+fn sdwa_part(selector: u32, rest: OtherBits) -> Option<Part> {
     match selector {
         0..4 => Some(Part::byte(selector, rest)),
         4 | 5 => Some(Part { shift: 16 * (selector - 4), bits: 16, rest }),
@@ -193,10 +194,8 @@ fn sdwa_part(selector: u32, rest: Rest) -> Option<Part> {
 fn dpp(instruction: &Instruction) -> Result<Option<Dpp>, Halt> {
     let word = instruction.trailer;
     Ok(match instruction.extension {
-        Some(Extension::Dpp16) => Some(Dpp::over_rows(word).ok_or_else(|| instruction.illegal())?),
-        Some(Extension::Dpp8 { fetches_inactive }) => {
-            Some(Dpp::over_eights(word, fetches_inactive))
-        }
+        Some(Extension::Dpp16) => Some(Dpp::dpp16(word).ok_or_else(|| instruction.illegal())?),
+        Some(Extension::Dpp8 { fetches_inactive }) => Some(Dpp::dpp8(word, fetches_inactive)),
         Some(Extension::Sdwa) | None => None,
     })
 }

@@ -6,7 +6,7 @@ use crate::vgpu::isa::chip::Generation::{Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::operand::Scalar;
 use crate::vgpu::isa::machine::wave::{HIDDEN_FLAT_SCRATCH, M0, Mode, Wave};
-use crate::vgpu::isa::machine::{Step, Unit, on_wave};
+use crate::vgpu::isa::machine::{ComputeUnit, Step, on_wave};
 use crate::vgpu::isa::operation::types::Type;
 
 /// `None` if the instruction concerns none of them.
@@ -84,7 +84,7 @@ fn hardware_field(instruction: &Instruction) -> Result<(HardwareRegister, u32, u
 }
 
 impl HardwareRegister {
-    fn read(self, wave: &Wave, unit: &Unit) -> u32 {
+    fn read(self, wave: &Wave, unit: &ComputeUnit) -> u32 {
         let apertures = unit.spaces.apertures;
         match self {
             Self::Mode => wave.mode.0,

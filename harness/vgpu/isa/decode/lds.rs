@@ -12,7 +12,8 @@ use crate::vgpu::isa::machine::wave::{M0, Wave};
 use crate::vgpu::isa::machine::{Step, no_effect};
 use crate::vgpu::isa::operation::atomic::Atomic;
 
-/// The ways to say "two addresses", each with the elements that one unit of offset stands for.
+/// The parts of a mnemonic that mean "two addresses". Each comes with the number of elements that
+/// one unit of its offsets stands for.
 const PAIRS: [(&str, u32); 4] =
     [("2st64_", 64), ("_2addr_stride64_", 64), ("2_", 1), ("_2addr_", 1)];
 

@@ -21,7 +21,8 @@ use super::chip::Generation;
 use super::encoding::{Encoding, Instruction};
 use super::machine::Step;
 
-/// AMD has respelled many mnemonics without changing their meaning. This leads to one spelling.
+/// AMD has respelled many mnemonics without changing their meaning. These rules give each
+/// one a single spelling.
 const RESPELLINGS: [(&str, &str); 18] = [
     ("_dual_", "_"),
     ("_nc_", "_"),
@@ -74,7 +75,7 @@ pub fn decode(instruction: &Instruction) -> Result<Step, Halt> {
     }
 }
 
-/// The mnemonic in the one spelling, without its first word, which only names the unit.
+/// The mnemonic after [`RESPELLINGS`], without its first word, which only names the unit.
 fn name_of(instruction: &Instruction, mnemonic: &str) -> String {
     let mut name = mnemonic.to_owned();
     for (from, to) in RESPELLINGS.iter().filter(|(from, _)| mnemonic.contains(from)) {

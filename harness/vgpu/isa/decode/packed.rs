@@ -9,7 +9,7 @@ use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::Step;
 use crate::vgpu::isa::machine::operand::Part;
 use crate::vgpu::isa::operation;
-use crate::vgpu::isa::operation::dot::{self, Reading};
+use crate::vgpu::isa::operation::dot::{self, PackedModifiers};
 use crate::vgpu::isa::operation::types::Type;
 
 /// For each source, the bit that selects the half it gives to the low result, and to the high one.
@@ -20,8 +20,8 @@ const NEGATE_BITS: [[u32; 3]; 2] = [[61, 62, 63], [8, 9, 10]];
 pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
     let mut form = plain_form(instruction);
     if let Some(name) = name.strip_prefix("pk_") {
-        let half = |high| half_form(instruction, name, high).named(instruction, name);
-        return Ok(half(false)?.together_with(half(true)?));
+        let half = |high| half_form(instruction, name, high).build_named(instruction, name);
+        return Ok(half(false)?.paired_with(half(true)?));
     }
     match name {
         "accvgpr_read_b32" => form.fields[0] = Operand::agpr(instruction.bits(39, 32)),
@@ -29,7 +29,7 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         _ if name.starts_with("dot") => return dot_product(instruction, name),
         _ => return mixed(instruction, name),
     }
-    Ok(form.named(instruction, "mov_b32")?.into_step())
+    Ok(form.build_named(instruction, "mov_b32")?.into_step())
 }
 
 /// `pk_fmac_f16`, the one packed instruction in VOP2.
@@ -42,9 +42,9 @@ pub fn decode_short(instruction: &Instruction, name: &str) -> Result<Step, Halt>
         let first = first_source(instruction, instruction.bits(8, 0));
         let [second, target] = [9, 17].map(|low| Operand::vgpr(instruction.bits(low + 7, low)));
         Form::new(vec![select(first), select(second)], select(target))
-            .named(instruction, name.trim_start_matches("pk_"))
+            .build_named(instruction, name.trim_start_matches("pk_"))
     };
-    Ok(half(false)?.together_with(half(true)?))
+    Ok(half(false)?.paired_with(half(true)?))
 }
 
 fn plain_form(instruction: &Instruction) -> Form {
@@ -108,11 +108,12 @@ fn mixed(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
 }
 
 fn dot_product(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
-    let readings = [0, 1].map(|source| Reading {
+    let modifiers = [0, 1].map(|source| PackedModifiers {
         from_high: SELECT_BITS.map(|bits| instruction.bit(bits[source])),
         negated: NEGATE_BITS.map(|bits| instruction.bit(bits[source])),
     });
-    let operation = dot::with_readings(name, readings).ok_or_else(|| instruction.unsupported())?;
+    let operation =
+        dot::with_modifiers(name, modifiers).ok_or_else(|| instruction.unsupported())?;
     let mut form = plain_form(instruction);
     form.fields[2].neg = operation.sources[2].is_float() && instruction.bit(NEGATE_BITS[0][2]);
     Ok(form.build(instruction, operation)?.into_step())

@@ -32,7 +32,7 @@ impl Resource {
         self.words as u64 & ones(48)
     }
 
-    /// As scalar loads see it.
+    /// The buffer's size, as scalar loads see it.
     pub fn bytes(self) -> u64 {
         self.records() * self.stride().max(1)
     }
@@ -49,15 +49,15 @@ impl Resource {
             return Location::Interleaved { base, offset: access.offset, stride };
         }
         let address = base + index * self.stride() + u64::from(access.offset);
-        match self.room(access, index) {
-            room if room >= access.bytes as u64 => Location::Global(address),
+        match self.bytes_in_range(access, index) {
+            bytes_in_range if bytes_in_range >= access.bytes as u64 => Location::Global(address),
             // Each word has a check of its own.
-            room => Location::Clipped { address, len: room as usize / 4 * 4 },
+            bytes_in_range => Location::Clipped { address, len: bytes_in_range as usize / 4 * 4 },
         }
     }
 
     /// How many bytes are in range, from where the access starts.
-    fn room(self, access: Access, index: u64) -> u64 {
+    fn bytes_in_range(self, access: Access, index: u64) -> u64 {
         let (records, stride, offset) = (self.records(), self.stride(), u64::from(access.offset));
         let all_if = |is_in_range| if is_in_range { u64::MAX } else { 0 };
         match self.generation {

@@ -54,7 +54,7 @@ fn on_exec(instruction: &Instruction, name: &str, source: u32, target: u32) -> R
         let mov = if name.ends_with("b64") { "mov_b64" } else { "mov_b32" };
         alu(instruction, mov, &[exec], target)?
     };
-    Ok(copy.together_with(alu(instruction, &logic, &[source, exec], exec)?))
+    Ok(copy.paired_with(alu(instruction, &logic, &[source, exec], exec)?))
 }
 
 /// A move with `m0` added to the number of one of its registers.

@@ -10,7 +10,7 @@ use crate::vgpu::isa::machine::operand::Scalar;
 use crate::vgpu::isa::machine::spaces::Location;
 use crate::vgpu::isa::machine::transfer::Width;
 use crate::vgpu::isa::machine::wave::{Sgpr, Wave};
-use crate::vgpu::isa::machine::{Step, Unit, no_effect};
+use crate::vgpu::isa::machine::{ComputeUnit, Step, no_effect};
 use crate::vgpu::isa::operation::atomic::Atomic;
 use crate::vgpu::isa::operation::types::Type;
 
@@ -93,7 +93,12 @@ struct Address {
 
 impl Address {
     /// Reads the registers, and gives the place of each piece of `bytes` bytes by its number.
-    fn pieces(self, wave: &Wave, unit: &Unit, bytes: usize) -> impl Fn(usize) -> Location + use<> {
+    fn pieces(
+        self,
+        wave: &Wave,
+        unit: &ComputeUnit,
+        bytes: usize,
+    ) -> impl Fn(usize) -> Location + use<> {
         let start = self.immediate + i64::from(self.register.word(wave, unit));
         let buffer = self.is_buffer.then(|| Resource::at(self.generation, wave, self.base));
         let base = buffer.map_or(wave.sgpr_pair(self.base), Resource::base);

@@ -4,7 +4,7 @@ use super::form::Form;
 use super::operand::Operand;
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::encoding::{Encoding, Instruction};
-use crate::vgpu::isa::machine::operand::{Part, Rest};
+use crate::vgpu::isa::machine::operand::{OtherBits, Part};
 use crate::vgpu::isa::machine::{Step, no_effect};
 use crate::vgpu::isa::operation::{self, float8};
 
@@ -14,9 +14,9 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         "swap_b32" | "swap_b16" => return swap(instruction, &name.replace("swap", "mov")),
         "accvgpr_mov_b32" => {
             let [from, to] = [instruction.bits(7, 0), instruction.bits(24, 17)].map(Operand::agpr);
-            return Ok(Form::new(vec![from], to).named(instruction, "mov_b32")?.into_step());
+            return Ok(Form::new(vec![from], to).build_named(instruction, "mov_b32")?.into_step());
         }
-        // These are of the vector unit, but have scalar operands.
+        // A `v_s_` instruction is the ordinary vector operation with scalar operands.
         _ => name.strip_prefix("s_").unwrap_or(name).replace("cmpx_", "cmp_"),
     };
     if name.starts_with("bitop3") {
@@ -33,22 +33,22 @@ pub fn decode_dual(instruction: &Instruction, names: [&str; 2]) -> Result<Step, 
     let half = |name, at, target| {
         let first = Operand::new(instruction.bits(at + 8, at));
         let second = Operand::vgpr(instruction.bits(at + 16, at + 9));
-        Form::new(vec![first, second], Operand::vgpr(target)).named(instruction, name)
+        Form::new(vec![first, second], Operand::vgpr(target)).build_named(instruction, name)
     };
     // One target is even and the other odd, so the second's lowest bit is left out.
     let first_target = instruction.bits(63, 56);
     let second_target = instruction.bits(55, 49) << 1 | !first_target & 1;
-    Ok(half(names[0], 0, first_target)?.together_with(half(names[1], 32, second_target)?))
+    Ok(half(names[0], 0, first_target)?.paired_with(half(names[1], 32, second_target)?))
 }
 
 fn swap(instruction: &Instruction, mov: &str) -> Result<Step, Halt> {
     let operation = operation::vector(mov).ok_or_else(|| instruction.unsupported())?;
-    let there = Form::of(instruction, &operation)?;
-    let back = Form::new(vec![there.target], there.fields[0]);
-    Ok(there.build(instruction, operation)?.together_with(back.named(instruction, mov)?))
+    let forward = Form::of(instruction, &operation)?;
+    let backward = Form::new(vec![forward.target], forward.fields[0]);
+    Ok(forward.build(instruction, operation)?.paired_with(backward.build_named(instruction, mov)?))
 }
 
-/// The table takes the place of the float modifiers.
+/// The truth table is stored in the bits that otherwise hold the float modifiers.
 fn truth_table(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
     let table =
         instruction.bits(60, 59) << 6 | instruction.bits(10, 8) << 3 | instruction.bits(63, 61);
@@ -66,7 +66,7 @@ fn eight_bit_float(instruction: &Instruction, name: &str) -> Result<Step, Halt> 
     // With no SDWA, gfx12 picks the source's byte by two bits of `op_sel`.
     if name.starts_with("cvt_f32") && instruction.encoding == Encoding::Vop3 {
         let byte = instruction.bits(11, 11) << 1 | instruction.bits(12, 12);
-        form.fields[0].part = Part::byte(byte, Rest::Zero);
+        form.fields[0].part = Part::byte(byte, OtherBits::Zero);
     }
     Ok(form.build(instruction, operation)?.into_step())
 }

@@ -146,7 +146,7 @@ impl Parser {
         })
     }
 
-    /// For encodings that a compute kernel may use, and of which only the names are known here.
+    /// A compute kernel may use these encodings, but the interpreter knows only their names.
     fn graphics_opcode(&self, word: u32) -> Option<(&'static str, u32)> {
         Some(match (word.bits(31, 26), self.chip.generation) {
             (0b110100 | 0b111001, Gfx12) => ("image", word.bits(21, 14)),

@@ -3,7 +3,7 @@
 use crate::vgpu::isa::bits::{Bits, little_endian};
 use crate::vgpu::isa::chip::Chip;
 use crate::vgpu::isa::chip::Generation::Gfx12;
-use crate::vgpu::isa::machine::spaces::Spaces;
+use crate::vgpu::isa::machine::spaces::AddressSpaces;
 use crate::vgpu::isa::machine::wave::Mode;
 use crate::vgpu::isa::{Halt, PacketError};
 
@@ -76,7 +76,7 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
-    pub fn read(spaces: &mut Spaces, chip: Chip, address: u64) -> Result<Self, Halt> {
+    pub fn read(spaces: &mut AddressSpaces, chip: Chip, address: u64) -> Result<Self, Halt> {
         let mut bytes = [0; 64];
         spaces.read_global(address, &mut bytes)?;
         let word = |at: usize| little_endian(&bytes[at..at + 4]) as u32;
@@ -144,7 +144,7 @@ impl Descriptor {
         first..first + count
     }
 
-    /// The system's values start here, whatever the user values add up to.
+    /// The system SGPRs start at this register, however many the user values really need.
     pub fn user_sgpr_count(&self) -> usize {
         self.rsrc2.bits(5, 1) as usize
     }

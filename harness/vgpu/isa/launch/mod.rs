@@ -7,7 +7,7 @@ use descriptor::{Descriptor, Packet, UserValue};
 use super::bits::ones;
 use super::chip::{Chip, Generation};
 use super::machine::UNINITIALIZED;
-use super::machine::spaces::{Local, SCRATCH_BASE, Spaces};
+use super::machine::spaces::{AddressSpaces, SCRATCH_BASE, WorkgroupMemory};
 use super::machine::wave::{
     EXEC, HIDDEN_FLAT_SCRATCH, NAMED_FLAT_SCRATCH, Sgpr, Status, TTMP0, Wave,
 };
@@ -19,7 +19,7 @@ const MAX_WORKGROUP_SCRATCH: u64 = 256 << 20;
 
 pub struct Workgroup {
     pub waves: Vec<Wave>,
-    pub local: Local,
+    pub local: WorkgroupMemory,
 }
 
 pub struct Launch {
@@ -30,7 +30,7 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn new(dispatch: &Dispatch, chip: Chip, spaces: &mut Spaces) -> Result<Self, Halt> {
+    pub fn new(dispatch: &Dispatch, chip: Chip, spaces: &mut AddressSpaces) -> Result<Self, Halt> {
         let packet = Packet::parse(&dispatch.packet, chip).map_err(Halt::BadPacket)?;
         let descriptor = Descriptor::read(spaces, chip, packet.kernel_object)?;
         let mut launch = Self { chip, packet, descriptor, user_sgprs: Vec::new() };
@@ -63,7 +63,7 @@ impl Launch {
         let lds = (self.packet.lds_bytes as usize).next_multiple_of(LDS_GRANULE);
         Workgroup {
             waves: (0..self.waves_for(self.packet.workgroup)).map(wave).collect(),
-            local: Local::new(lds, self.scratch_bytes() as usize),
+            local: WorkgroupMemory::new(lds, self.scratch_bytes() as usize),
         }
     }
 
@@ -95,7 +95,11 @@ impl Launch {
         self.wave_scratch_bytes() * u64::from(self.waves_for(self.packet.workgroup))
     }
 
-    fn user_sgprs(&self, dispatch: &Dispatch, spaces: &mut Spaces) -> Result<Vec<u32>, Halt> {
+    fn user_sgprs(
+        &self,
+        dispatch: &Dispatch,
+        spaces: &mut AddressSpaces,
+    ) -> Result<Vec<u32>, Halt> {
         let pair = |value: u64| vec![value as u32, (value >> 32) as u32];
         let words_of = |value| match value {
             UserValue::ScratchResource => self.scratch_resource().to_vec(),

@@ -5,23 +5,24 @@ use half::f16;
 use super::dpp::Dpp;
 use super::operand::{Source, Target};
 use super::wave::{EXEC, Sgpr, Wave};
-use super::{Step, Unit};
+use super::{ComputeUnit, Step};
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::operation::types::{Rounding, Type, map};
 use crate::vgpu::isa::operation::{Lanes, MAX_SOURCES, Operation, Output};
 
 /// Buffers that every instruction reuses.
-pub struct Workspace {
+pub struct AluBuffers {
     sources: [Lanes; MAX_SOURCES],
     outputs: [Output; 2],
 }
 
-impl Default for Workspace {
+impl Default for AluBuffers {
     fn default() -> Self {
         Self { sources: [[0; _]; _], outputs: [const { Output { values: [0; _], flags: 0 } }; _] }
     }
 }
 
+/// An arithmetic instruction: its operation, operands and modifiers.
 pub struct Alu {
     pub operation: Operation,
     pub sources: Vec<Source>,
@@ -53,19 +54,19 @@ impl Alu {
         Box::new(move |wave, unit| self.run(wave, unit))
     }
 
-    /// Both read their sources before either writes.
-    pub fn together_with(self, other: Self) -> Step {
+    /// Makes one step of two operations. Both read their sources before either writes.
+    pub fn paired_with(self, other: Self) -> Step {
         Box::new(move |wave, unit| {
             let enabled = [self.compute(wave, unit, 0)?, other.compute(wave, unit, 1)?];
-            self.commit(wave, enabled[0], &unit.workspace.outputs[0]);
-            other.commit(wave, enabled[1], &unit.workspace.outputs[1]);
+            self.commit(wave, enabled[0], &unit.alu_buffers.outputs[0]);
+            other.commit(wave, enabled[1], &unit.alu_buffers.outputs[1]);
             Ok(())
         })
     }
 
-    pub fn run(&self, wave: &mut Wave, unit: &mut Unit) -> Result<(), Halt> {
+    pub fn run(&self, wave: &mut Wave, unit: &mut ComputeUnit) -> Result<(), Halt> {
         let enabled = self.compute(wave, unit, 0)?;
-        self.commit(wave, enabled, &unit.workspace.outputs[0]);
+        self.commit(wave, enabled, &unit.alu_buffers.outputs[0]);
         Ok(())
     }
 
@@ -74,8 +75,8 @@ impl Alu {
     }
 
     /// Returns the lanes that are to be written.
-    fn compute(&self, wave: &Wave, unit: &mut Unit, slot: usize) -> Result<u64, Halt> {
-        let Workspace { sources, outputs } = &mut *unit.workspace;
+    fn compute(&self, wave: &Wave, unit: &mut ComputeUnit, slot: usize) -> Result<u64, Halt> {
+        let AluBuffers { sources, outputs } = &mut *unit.alu_buffers;
         let count = self.lanes(wave);
         let mut enabled = wave.exec();
         for (index, (source, lanes)) in self.sources.iter().zip(&mut *sources).enumerate() {

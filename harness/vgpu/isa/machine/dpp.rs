@@ -20,7 +20,7 @@ pub struct Dpp {
 
 impl Dpp {
     /// `None` for a reserved pattern.
-    pub fn over_rows(word: u32) -> Option<Self> {
+    pub fn dpp16(word: u32) -> Option<Self> {
         let control = word.bits(16, 8) as usize;
         let mut from = [None; MAX_LANES];
         for (lane, source) in from.iter_mut().enumerate() {
@@ -31,7 +31,7 @@ impl Dpp {
         Some(Self { from, enabled, reads_zero: word.bit(19), fetches_inactive: word.bit(18) })
     }
 
-    pub fn over_eights(word: u32, fetches_inactive: bool) -> Self {
+    pub fn dpp8(word: u32, fetches_inactive: bool) -> Self {
         let from =
             array::from_fn(|lane| Some(lane as u8 & !7 | (word >> (8 + lane % 8 * 3)) as u8 & 7));
         Self { from, enabled: u64::MAX, reads_zero: true, fetches_inactive }

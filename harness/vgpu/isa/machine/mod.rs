@@ -1,4 +1,4 @@
-//! The state that instructions act on, and the few ways in which they do.
+//! The state that instructions act on, and the code that reads and writes it for them.
 
 pub mod alu;
 pub mod dpp;
@@ -8,8 +8,8 @@ pub mod transfer;
 pub mod wave;
 
 use super::Halt;
-use alu::Workspace;
-use spaces::Spaces;
+use alu::AluBuffers;
+use spaces::AddressSpaces;
 use wave::Wave;
 
 /// What a register, LDS and scratch hold until they are written. It is not zero, so that reading
@@ -17,16 +17,16 @@ use wave::Wave;
 pub const UNINITIALIZED: u32 = 0x0bad_f00d;
 
 /// What the waves of a dispatch share.
-pub struct Unit<'a> {
-    pub spaces: Spaces<'a>,
-    pub workspace: Box<Workspace>,
+pub struct ComputeUnit<'a> {
+    pub spaces: AddressSpaces<'a>,
+    pub alu_buffers: Box<AluBuffers>,
     /// Counts instructions. It stands in for every clock that a kernel can read.
     pub clock: u64,
     pub interrupt: &'a dyn Fn(u8),
 }
 
 /// One decoded instruction. The wave's `pc` is already past it when it runs.
-pub type Step = Box<dyn Fn(&mut Wave, &mut Unit) -> Result<(), Halt>>;
+pub type Step = Box<dyn Fn(&mut Wave, &mut ComputeUnit) -> Result<(), Halt>>;
 
 /// A step that touches nothing but the wave's registers, and cannot fail.
 pub fn on_wave(action: impl Fn(&mut Wave) + 'static) -> Step {

@@ -1,6 +1,6 @@
 //! Where an arithmetic instruction's values come from and go, and what happens to them on the way.
 
-use super::Unit;
+use super::ComputeUnit;
 use super::spaces::Apertures;
 use super::wave::{EXEC, Sgpr, VCC, Vgpr, Wave, lanes_in};
 use crate::vgpu::isa::bits::{join, ones, sign_extend};
@@ -23,7 +23,7 @@ pub enum Scalar {
 }
 
 impl Scalar {
-    /// A register is read with the one after it. Narrower readers drop that half.
+    /// A register is always read as a pair with the next one. For 32 bits, drop the upper half.
     #[inline]
     pub fn read(self, wave: &Wave, apertures: Apertures) -> u64 {
         match self {
@@ -41,7 +41,7 @@ impl Scalar {
     }
 
     #[inline]
-    pub fn word(self, wave: &Wave, unit: &Unit) -> u32 {
+    pub fn word(self, wave: &Wave, unit: &ComputeUnit) -> u32 {
         self.read(wave, unit.spaces.apertures) as u32
     }
 }
@@ -58,12 +58,12 @@ pub enum Place {
 pub struct Part {
     pub shift: u32,
     pub bits: u32,
-    pub rest: Rest,
+    pub rest: OtherBits,
 }
 
 /// What fills the bits of a word outside a [`Part`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rest {
+pub enum OtherBits {
     Zero,
     Sign,
     /// The register's old bits. For a source, this is the same as `Zero`.
@@ -71,27 +71,27 @@ pub enum Rest {
 }
 
 impl Part {
-    pub const WHOLE: Self = Self { shift: 0, bits: 32, rest: Rest::Zero };
+    pub const WHOLE: Self = Self { shift: 0, bits: 32, rest: OtherBits::Zero };
 
     pub fn half(high: bool) -> Self {
-        Self { shift: if high { 16 } else { 0 }, bits: 16, rest: Rest::Kept }
+        Self { shift: if high { 16 } else { 0 }, bits: 16, rest: OtherBits::Kept }
     }
 
-    pub fn byte(index: u32, rest: Rest) -> Self {
+    pub fn byte(index: u32, rest: OtherBits) -> Self {
         Self { shift: 8 * index, bits: 8, rest }
     }
 
     #[inline]
     pub fn extend(self, value: u64) -> u32 {
         match self.rest {
-            Rest::Sign => sign_extend(value, self.bits) as u32,
-            Rest::Zero | Rest::Kept => (value & ones(self.bits)) as u32,
+            OtherBits::Sign => sign_extend(value, self.bits) as u32,
+            OtherBits::Zero | OtherBits::Kept => (value & ones(self.bits)) as u32,
         }
     }
 
     #[inline]
     pub fn insert(self, old: u32, value: u64) -> u32 {
-        let kept = if self.rest == Rest::Kept { !(ones(self.bits) << self.shift) } else { 0 };
+        let kept = if self.rest == OtherBits::Kept { !(ones(self.bits) << self.shift) } else { 0 };
         old & kept as u32 | self.extend(value) << self.shift
     }
 }

@@ -21,7 +21,7 @@ pub struct Apertures {
     pub scratch: u64,
 }
 
-/// What one lane's address has come to.
+/// Where one lane's access goes, once its address has been worked out.
 #[derive(Debug, Clone, Copy)]
 pub enum Location {
     Global(u64),
@@ -46,12 +46,12 @@ impl Location {
 
 /// The memory that belongs to one workgroup.
 #[derive(Default)]
-pub struct Local {
+pub struct WorkgroupMemory {
     lds: Vec<u8>,
     scratch: Vec<u8>,
 }
 
-impl Local {
+impl WorkgroupMemory {
     pub fn new(lds_bytes: usize, scratch_bytes: usize) -> Self {
         let filled = |bytes: usize| UNINITIALIZED.to_le_bytes().repeat(bytes.div_ceil(4));
         Self { lds: filled(lds_bytes), scratch: filled(scratch_bytes) }
@@ -73,17 +73,17 @@ impl Local {
     }
 }
 
-pub struct Spaces<'a> {
+pub struct AddressSpaces<'a> {
     pub apertures: Apertures,
-    pub local: Local,
+    pub local: WorkgroupMemory,
     memory: &'a dyn Memory,
     /// The most recently used first.
     regions: Vec<Region>,
 }
 
-impl<'a> Spaces<'a> {
+impl<'a> AddressSpaces<'a> {
     pub fn new(memory: &'a dyn Memory, apertures: Apertures) -> Self {
-        Self { apertures, local: Local::default(), memory, regions: Vec::new() }
+        Self { apertures, local: WorkgroupMemory::default(), memory, regions: Vec::new() }
     }
 
     #[inline]
@@ -192,7 +192,7 @@ impl<'a> Spaces<'a> {
         })
     }
 
-    /// Really atomic, since the host and other queues may use the same word.
+    /// This uses a real atomic operation, since the host and other queues may use the same word.
     fn update_global(&mut self, address: u64, atomic: Atomic, data: [u64; 2]) -> Result<u64, Halt> {
         if !address.is_multiple_of(atomic.bytes() as u64) {
             return Err(Halt::ApertureViolation { address, reason: "is misaligned for an atomic" });

@@ -1,9 +1,9 @@
 //! Moves one lane's data between its registers and memory.
 
 use super::operand::Part;
-use super::spaces::{Location, Spaces};
+use super::spaces::{AddressSpaces, Location};
 use super::wave::{M0, Vgpr, Wave};
-use super::{Step, Unit};
+use super::{ComputeUnit, Step};
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::bits::{Bits, little_endian};
 use crate::vgpu::isa::operation::atomic::Atomic;
@@ -88,7 +88,10 @@ impl Transfer {
     }
 
     /// Runs for each active lane, at the place that `locate` gives for it.
-    pub fn into_step(self, locate: impl Fn(&Wave, &Unit, usize) -> Location + 'static) -> Step {
+    pub fn into_step(
+        self,
+        locate: impl Fn(&Wave, &ComputeUnit, usize) -> Location + 'static,
+    ) -> Step {
         Box::new(move |wave, unit| {
             wave.active_lanes().try_for_each(|lane| {
                 let location = locate(wave, unit, lane);
@@ -101,7 +104,7 @@ impl Transfer {
     pub fn run(
         &self,
         wave: &mut Wave,
-        spaces: &mut Spaces,
+        spaces: &mut AddressSpaces,
         lane: usize,
         location: Location,
     ) -> Result<(), Halt> {

@@ -15,7 +15,7 @@ pub const EXEC: Sgpr = 126;
 pub const NAMED_FLAT_SCRATCH: Sgpr = 102;
 /// `FLAT_SCRATCH` from gfx10, where they cannot.
 pub const HIDDEN_FLAT_SCRATCH: Sgpr = 160;
-/// Takes what is written to `null`.
+/// The register that receives writes to `null`.
 pub const DISCARD: Sgpr = 192;
 
 /// A vector register. Those from [`AGPR0`] are the accumulation registers.

@@ -7,7 +7,7 @@ use super::{Layout, Name, Operation};
 
 /// How the instruction wants one of the two words to be read.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct PackedModifiers {
     /// Where there are two values: for each, whether it comes from the upper half.
     pub from_high: [bool; 2],
     /// Which of two floats are negated. For `iu8` and `iu4`, the first says that all are signed.
@@ -15,31 +15,32 @@ pub struct Reading {
 }
 
 pub(super) fn find(name: &Name) -> Operation {
-    let operation = product(name, [Reading { from_high: [false, true], negated: [false; 2] }; 2]);
+    let operation =
+        product(name, [PackedModifiers { from_high: [false, true], negated: [false; 2] }; 2]);
     if name.stem.ends_with('c') { operation.layout(Layout::Accumulates) } else { operation }
 }
 
-pub fn with_readings(name: &str, readings: [Reading; 2]) -> Option<Operation> {
+pub fn with_modifiers(name: &str, modifiers: [PackedModifiers; 2]) -> Option<Operation> {
     let Some((stem, bits)) = name.split_once("_iu") else {
-        return Some(product(&Name::parse(name)?, readings));
+        return Some(product(&Name::parse(name)?, modifiers));
     };
     let name = format!("{stem}_u{bits}");
     let name = Name::parse(&name)?;
-    let kinds = readings.map(|it| if it.negated[0] { Kind::Signed } else { Kind::Unsigned });
-    Some(integers(&name, kinds.map(|kind| name.source.as_kind(kind)), readings))
+    let kinds = modifiers.map(|it| if it.negated[0] { Kind::Signed } else { Kind::Unsigned });
+    Some(integers(&name, kinds.map(|kind| name.source.as_kind(kind)), modifiers))
 }
 
-fn product(name: &Name, readings: [Reading; 2]) -> Operation {
+fn product(name: &Name, modifiers: [PackedModifiers; 2]) -> Operation {
     if name.source.is_float() {
-        floats(name, readings)
+        floats(name, modifiers)
     } else {
-        integers(name, [name.source; 2], readings)
+        integers(name, [name.source; 2], modifiers)
     }
 }
 
-fn floats(name: &Name, [left, right]: [Reading; 2]) -> Operation {
+fn floats(name: &Name, [left, right]: [PackedModifiers; 2]) -> Operation {
     let ty = name.source;
-    let values = move |word, reading: Reading| {
+    let values = move |word, reading: PackedModifiers| {
         let halves = parts(reading.select(word), 16).zip(reading.negated);
         halves.map(move |(half, negated)| ty.value_of(half) * if negated { -1.0 } else { 1.0 })
     };
@@ -50,10 +51,10 @@ fn floats(name: &Name, [left, right]: [Reading; 2]) -> Operation {
     name.ternary(dot).sources(Type::new(pair, 32)).source(2, name.result)
 }
 
-fn integers(name: &Name, types: [Type; 2], readings: [Reading; 2]) -> Operation {
+fn integers(name: &Name, types: [Type; 2], modifiers: [PackedModifiers; 2]) -> Operation {
     let values = move |word, side: usize| {
         let ty = types[side];
-        let word = if ty.bits == 16 { readings[side].select(word) } else { word };
+        let word = if ty.bits == 16 { modifiers[side].select(word) } else { word };
         parts(word, ty.bits).map(move |part| ty.widened(part) as i64)
     };
     let dot =
@@ -61,7 +62,7 @@ fn integers(name: &Name, types: [Type; 2], readings: [Reading; 2]) -> Operation 
     name.ternary(dot).sources(Type::U32).source(2, name.result)
 }
 
-impl Reading {
+impl PackedModifiers {
     fn select(self, word: u64) -> u64 {
         let [low, high] = self.from_high.map(|high| if high { word >> 16 } else { word });
         pack(low, high)

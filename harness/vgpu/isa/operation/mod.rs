@@ -105,22 +105,25 @@ impl<'a> Name<'a> {
         Self { stem, ..*self }
     }
 
-    fn unary<A: Input, R: Outcome>(&self, f: impl Fn(A) -> R + 'static) -> Operation {
+    fn unary<A: Input, R: LaneResult>(&self, f: impl Fn(A) -> R + 'static) -> Operation {
         self.quaternary(move |a, (), (), ()| f(a))
     }
 
-    fn binary<A: Input, B: Input, R: Outcome>(&self, f: impl Fn(A, B) -> R + 'static) -> Operation {
+    fn binary<A: Input, B: Input, R: LaneResult>(
+        &self,
+        f: impl Fn(A, B) -> R + 'static,
+    ) -> Operation {
         self.quaternary(move |a, b, (), ()| f(a, b))
     }
 
-    fn ternary<A: Input, B: Input, C: Input, R: Outcome>(
+    fn ternary<A: Input, B: Input, C: Input, R: LaneResult>(
         &self,
         f: impl Fn(A, B, C) -> R + 'static,
     ) -> Operation {
         self.quaternary(move |a, b, c, ()| f(a, b, c))
     }
 
-    fn quaternary<A: Input, B: Input, C: Input, D: Input, R: Outcome>(
+    fn quaternary<A: Input, B: Input, C: Input, D: Input, R: LaneResult>(
         &self,
         f: impl Fn(A, B, C, D) -> R + 'static,
     ) -> Operation {
@@ -134,10 +137,15 @@ impl<'a> Name<'a> {
             }
             output.flags = flags;
         });
-        self.operation([A::ROLE, B::ROLE, C::ROLE, D::ROLE], R::GIVES, apply)
+        self.operation([A::ROLE, B::ROLE, C::ROLE, D::ROLE], R::OUTPUT_KIND, apply)
     }
 
-    fn operation(&self, roles: [Role; MAX_SOURCES], gives: Gives, apply: Apply) -> Operation {
+    fn operation(
+        &self,
+        roles: [Role; MAX_SOURCES],
+        output_kind: OutputKind,
+        apply: Apply,
+    ) -> Operation {
         let type_of = |role| match role {
             Role::Value => Some(self.source),
             Role::Flag => Some(Type::FLAG),
@@ -145,8 +153,8 @@ impl<'a> Name<'a> {
         };
         Operation {
             sources: roles.into_iter().filter_map(type_of).collect(),
-            result: (gives != Gives::Flag).then_some(self.result),
-            gives_flag: gives != Gives::Value,
+            result: (output_kind != OutputKind::Flag).then_some(self.result),
+            gives_flag: output_kind != OutputKind::Value,
             layout: Layout::Plain,
             saturates: false,
             is_exact: false,
@@ -197,25 +205,25 @@ enum Role {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Gives {
+enum OutputKind {
     Value,
     Flag,
     Both,
 }
 
-/// A view of a widened source.
+/// A Rust type as which an operation reads a widened source.
 trait Input {
     const ROLE: Role = Role::Value;
     fn of(lane: u64) -> Self;
 }
 
 /// What one lane computes.
-trait Outcome {
-    const GIVES: Gives = Gives::Value;
+trait LaneResult {
+    const OUTPUT_KIND: OutputKind = OutputKind::Value;
     fn split(self) -> (u64, bool);
 }
 
-macro_rules! integer_views {
+macro_rules! integer_operands {
     ($($integer:ty),*) => {$(
         impl Input for $integer {
             fn of(lane: u64) -> Self {
@@ -223,14 +231,14 @@ macro_rules! integer_views {
             }
         }
 
-        impl Outcome for $integer {
+        impl LaneResult for $integer {
             fn split(self) -> (u64, bool) {
                 (self as u64, false)
             }
         }
     )*};
 }
-integer_views!(u32, u64, i64);
+integer_operands!(u32, u64, i64);
 
 impl Input for f64 {
     fn of(lane: u64) -> Self {
@@ -250,21 +258,21 @@ impl Input for () {
     fn of(_: u64) {}
 }
 
-impl Outcome for f64 {
+impl LaneResult for f64 {
     fn split(self) -> (u64, bool) {
         (self.to_bits(), false)
     }
 }
 
-impl Outcome for bool {
-    const GIVES: Gives = Gives::Flag;
+impl LaneResult for bool {
+    const OUTPUT_KIND: OutputKind = OutputKind::Flag;
     fn split(self) -> (u64, bool) {
         (0, self)
     }
 }
 
-impl<T: Outcome> Outcome for (T, bool) {
-    const GIVES: Gives = Gives::Both;
+impl<T: LaneResult> LaneResult for (T, bool) {
+    const OUTPUT_KIND: OutputKind = OutputKind::Both;
     fn split(self) -> (u64, bool) {
         (self.0.split().0, self.1)
     }

@@ -18,7 +18,7 @@ pub fn find(name: &Name) -> Option<Operation> {
         _ => sum(name)
             .or_else(|| selection(name))
             .or_else(|| single_bit(name))
-            .or_else(|| setting_scc(tested_for_zero(name)))
+            .or_else(|| setting_scc(with_nonzero_flag(name)))
             .or_else(|| shared(name)),
     }
 }
@@ -81,7 +81,7 @@ fn single_bit(name: &Name) -> Option<Operation> {
 }
 
 /// Operations that only the scalar unit has, and that set SCC unless their result is zero.
-fn tested_for_zero(name: &Name) -> Option<Operation> {
+fn with_nonzero_flag(name: &Name) -> Option<Operation> {
     let Type { kind, bits } = name.source;
     let busy_quads = |mask: u64| (0..16).filter(move |quad| mask >> (4 * quad) & 0xf != 0);
     Some(match name.stem {

@@ -157,8 +157,12 @@ impl Type {
         match (self.kind, self.bits) {
             (_, 64) => {}
             (Kind::Float, 32) => map(lanes, |x| (f64::from_bits(x) as f32).to_bits().into()),
-            (Kind::Float, _) => map(lanes, |x| f16::from_f32(odd_single(x)).to_bits().into()),
-            (Kind::BrainFloat, _) => map(lanes, |x| bf16::from_f32(odd_single(x)).to_bits().into()),
+            (Kind::Float, _) => {
+                map(lanes, |x| f16::from_f32(to_f32_rounding_to_odd(x)).to_bits().into())
+            }
+            (Kind::BrainFloat, _) => {
+                map(lanes, |x| bf16::from_f32(to_f32_rounding_to_odd(x)).to_bits().into())
+            }
             (_, bits) => map(lanes, |x| x & ones(bits)),
         }
     }
@@ -193,7 +197,7 @@ pub fn map(lanes: &mut [u64], change: impl Fn(u64) -> u64) {
 
 /// The way to 16 bits leads through `f32`. That step rounds to odd, since rounding to nearest twice
 /// can land on the wrong side of a tie.
-fn odd_single(widened: u64) -> f32 {
+fn to_f32_rounding_to_odd(widened: u64) -> f32 {
     let value = f64::from_bits(widened);
     let single = value as f32;
     let mut bits = single.to_bits();

@@ -1,9 +1,9 @@
 //! Seeded choices that stay the same on every machine and with every version of every crate.
 
 /// The SplitMix64 generator.
-pub struct Dice(pub u64);
+pub struct Rng(pub u64);
 
-impl Dice {
+impl Rng {
     pub fn word(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -21,10 +21,8 @@ impl Dice {
 
     /// Bits that are often a small number, a limit of some type, or an everyday float.
     pub fn interesting(&mut self) -> u64 {
-        let near =
-            |dice: &mut Self, value: u64| value.wrapping_add(dice.pick(&[0, 0, 1, u64::MAX]));
-        let everyday =
-            |dice: &mut Self| (dice.word() as i32) as f64 / dice.pick(&[4e9, 1e7, 1024.0]);
+        let near = |rng: &mut Self, value: u64| value.wrapping_add(rng.pick(&[0, 0, 1, u64::MAX]));
+        let everyday = |rng: &mut Self| (rng.word() as i32) as f64 / rng.pick(&[4e9, 1e7, 1024.0]);
         match self.below(8) {
             0 => (self.below(80) as u64).wrapping_sub(16),
             1 => {
