@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-pub use super::chips::Processor;
+use super::chips::Processor;
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
 

@@ -4,13 +4,13 @@ use crate::amdgpu::chips::{CardIdentity, InstructionSet, Processor};
 use crate::amdgpu::target;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Chip {
+pub struct VirtualChip {
     pub processor: &'static str,
     pub identity: CardIdentity,
     instruction_set: InstructionSet,
 }
 
-impl Chip {
+impl VirtualChip {
     pub fn all() -> impl Iterator<Item = Self> {
         Processor::all().iter().filter_map(|row| {
             Some(Self {
@@ -55,7 +55,7 @@ mod tests {
 
     #[test]
     fn every_chip_is_found_again_from_its_topology_version() {
-        for chip in Chip::all() {
+        for chip in VirtualChip::all() {
             assert_eq!(target::from_kfd_version(chip.kfd_version()), chip.processor);
         }
     }

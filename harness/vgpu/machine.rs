@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::chip::Chip;
+use super::chip::VirtualChip;
 use super::topology::{self, KFD_DEVICE, MODULE, SRAM_ECC, TOPOLOGY};
 
 /// The variable that names the folder with these files, for the virtual driver.
@@ -49,7 +49,7 @@ pub struct Machine {
 /// One virtual GPU.
 #[derive(Debug, Clone, Copy)]
 pub struct Card {
-    pub chip: Chip,
+    pub chip: VirtualChip,
     pub sram_ecc: bool,
     /// Zero where the GPU has none.
     pub unique_id: u64,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::chip::Chip;
+use super::chip::VirtualChip;
 use crate::amdgpu::target;
 
 pub const TOPOLOGY: &str = "sys/devices/virtual/kfd/kfd/topology";
@@ -37,7 +37,7 @@ impl GpuNode {
 
     pub fn processor(&self) -> Option<String> {
         match u32::try_from(self.get("gfx_target_version")).ok()? {
-            0 => Chip::by_asic_name(&self.asic_name).map(|chip| chip.processor.into()),
+            0 => VirtualChip::by_asic_name(&self.asic_name).map(|chip| chip.processor.into()),
             version => Some(target::from_kfd_version(version)),
         }
     }

@@ -3,7 +3,8 @@
 use super::elf::{Elf, NoteKind};
 use super::metadata::Metadata;
 use super::{NEWEST_VERSION, Problem, field};
-use crate::amdgpu::target::{self, Processor, TargetId};
+use crate::amdgpu::chips::Processor;
+use crate::amdgpu::target::{self, TargetId};
 
 const OS_ABI_AMDHSA: u8 = 64;
 /// The version whose `EI_ABIVERSION` is 0. Later ones count up from it.

@@ -39,7 +39,7 @@ impl Tool {
 
 /// What one prefix holds. Only the fields of the kind of release that was asked for are filled.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Survey {
+pub struct PrefixContents {
     pub prefix: PathBuf,
     /// The version of ROCm, if its files tell it. For LLVM, the harness asks the tools instead.
     pub version: Option<String>,
@@ -52,7 +52,7 @@ pub struct Survey {
     pub tools: BTreeMap<Tool, PathBuf>,
 }
 
-impl Survey {
+impl PrefixContents {
     /// The libraries and programs that were found.
     pub fn binaries(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.runtime, &self.hip, &self.comgr].into_iter().flatten().chain(self.tools.values())
@@ -65,29 +65,29 @@ impl Survey {
 
 /// What `probe survey` prints.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Findings {
-    pub rocm: Option<Survey>,
-    pub llvm: Option<Survey>,
+pub struct FoundReleases {
+    pub rocm: Option<PrefixContents>,
+    pub llvm: Option<PrefixContents>,
 }
 
 pub fn print(prefix: Option<&Path>) -> serde_json::Result<()> {
-    serde_json::to_writer(std::io::stdout(), &findings(prefix))
+    serde_json::to_writer(std::io::stdout(), &find_releases(prefix))
 }
 
 /// Looks in `prefix` or, without one, in the places where images keep their releases.
-fn findings(prefix: Option<&Path>) -> Findings {
-    let search = |usual: &[&str], survey: fn(&Path) -> Option<Survey>| match prefix {
+fn find_releases(prefix: Option<&Path>) -> FoundReleases {
+    let search = |usual: &[&str], survey: fn(&Path) -> Option<PrefixContents>| match prefix {
         Some(prefix) => survey(prefix),
         None => layout::expand(Path::new("/"), usual).iter().find_map(|prefix| survey(prefix)),
     };
-    Findings {
+    FoundReleases {
         rocm: search(layout::ROCM_PREFIXES, rocm),
         llvm: search(layout::LLVM_PREFIXES, llvm),
     }
 }
 
 /// `None` if the folder holds no part of ROCm.
-pub fn rocm(prefix: &Path) -> Option<Survey> {
+pub fn rocm(prefix: &Path) -> Option<PrefixContents> {
     let prefix = folder(prefix)?;
     let dirs = layout::expand_in_roots(&prefix, layout::LIBRARY_DIRS);
     let [runtime, hip, comgr, thunk] = [layout::RUNTIME, layout::HIP, layout::COMGR, layout::THUNK]
@@ -111,7 +111,7 @@ pub fn rocm(prefix: &Path) -> Option<Survey> {
     let packages = packages::installed_in(&prefix, packages::ROCM);
     let version = packages::rocm_version(&prefix, &packages, runtime.as_deref());
     let tools = BTreeMap::new();
-    Some(Survey {
+    Some(PrefixContents {
         prefix,
         version,
         packages,
@@ -125,18 +125,18 @@ pub fn rocm(prefix: &Path) -> Option<Survey> {
 }
 
 /// `None` if the folder holds none of the tools.
-pub fn llvm(prefix: &Path) -> Option<Survey> {
+pub fn llvm(prefix: &Path) -> Option<PrefixContents> {
     let (bin, tools) = layout::expand_in_roots(&folder(prefix)?, layout::TOOL_DIRS)
         .into_iter()
         .map(|dir| (dir.clone(), layout::tools(&dir)))
         .find(|(_, tools)| !tools.is_empty())?;
     let prefix = if bin.ends_with("bin") { bin.parent()?.to_owned() } else { bin };
-    Some(Survey {
+    Some(PrefixContents {
         packages: packages::installed_in(&prefix, packages::LLVM),
         library_dirs: layout::expand(&prefix, &["lib", "lib64"]),
         prefix,
         tools,
-        ..Survey::default()
+        ..PrefixContents::default()
     })
 }
 

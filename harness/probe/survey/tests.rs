@@ -86,6 +86,6 @@ fn the_prefix_of_llvm_is_the_folder_above_its_tools() {
 #[test]
 fn a_folder_without_a_release_yields_nothing() {
     let root = tree(&["lib/libz.so.1", "bin/gcc"]);
-    assert_eq!(findings(Some(root.path())), Findings::default());
-    assert_eq!(findings(Some(&root.path().join("absent"))), Findings::default());
+    assert_eq!(find_releases(Some(root.path())), FoundReleases::default());
+    assert_eq!(find_releases(Some(&root.path().join("absent"))), FoundReleases::default());
 }

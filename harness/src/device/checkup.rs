@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
-use rocmatrix::vgpu::chip::Chip;
+use rocmatrix::vgpu::chip::VirtualChip;
 use rocmatrix::vgpu::topology::KFD_DEVICE;
 use serde::Serialize;
 use xshell::{Shell, cmd};
@@ -61,7 +61,7 @@ impl Checkup {
             host: survey.record(),
             usable_nodes: usable.iter().map(|gpu| gpu.node.node).collect(),
             kernel_log_readable: KernelLog::follow(&survey.root).is_readable(),
-            virtual_chips: Chip::all().map(|chip| chip.processor).collect(),
+            virtual_chips: VirtualChip::all().map(|chip| chip.processor).collect(),
             engines: Vec::new(),
             slurm: find_program("sbatch").is_some(),
             store: None,

@@ -109,7 +109,7 @@ impl Hardware {
 
 #[cfg(test)]
 mod tests {
-    use rocmatrix::vgpu::chip::Chip;
+    use rocmatrix::vgpu::chip::VirtualChip;
     use rocmatrix::vgpu::machine::{Card, Machine};
     use tempfile::TempDir;
 
@@ -118,7 +118,8 @@ mod tests {
 
     /// An APU at node 0, and a gfx900 at each of nodes 1 and 2.
     fn machine() -> (TempDir, Hardware) {
-        let card = |name| Card { chip: Chip::named(name).unwrap(), sram_ecc: false, unique_id: 0 };
+        let card =
+            |name| Card { chip: VirtualChip::named(name).unwrap(), sram_ecc: false, unique_id: 0 };
         let machine =
             Machine { apu: Some(card("gfx902")), cards: vec![card("gfx900"); 2], xnack: false };
         let root = tempfile::tempdir().unwrap();

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
 use itertools::Itertools;
-use rocmatrix::amdgpu::target::{Processor, TargetId};
+use rocmatrix::amdgpu::chips::Processor;
+use rocmatrix::amdgpu::target::TargetId;
 use rocmatrix::vgpu::topology::{self, GpuNode, KFD_DEVICE, MODULE, TOPOLOGY};
 use rustix::io::Errno;
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rocmatrix::amdgpu::target::{Processor, TargetId};
-use rocmatrix::vgpu::chip::Chip;
+use rocmatrix::amdgpu::chips::Processor;
+use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::chip::VirtualChip;
 use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
 
 use crate::store::{Area, Store};
@@ -19,7 +20,7 @@ pub struct VirtualGpu {
 impl VirtualGpu {
     /// A generic target gets its first member. A feature that is not stated is off.
     pub fn for_target(gpu: &TargetId) -> Result<Self> {
-        let chip = Chip::all().find(|chip| gpu.covers(chip.processor));
+        let chip = VirtualChip::all().find(|chip| gpu.covers(chip.processor));
         let chip =
             chip.with_context(|| format!("the virtual GPU cannot play {}", gpu.processor))?;
         let (sram_ecc, xnack) = (gpu.sramecc == Some(true), gpu.xnack == Some(true));

@@ -1,8 +1,9 @@
 //! All that is known of one failure, from a cell or from a pasted log. Rules read nothing else.
 
 use itertools::Itertools;
+use rocmatrix::amdgpu::chips::Processor;
 use rocmatrix::amdgpu::code_object::{CodeObject, ParseError};
-use rocmatrix::amdgpu::target::{Processor, TargetId};
+use rocmatrix::amdgpu::target::TargetId;
 
 use super::log::Log;
 use super::origin::Origin;

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use rocmatrix::probe::survey::Survey;
+use rocmatrix::probe::survey::PrefixContents;
 use walkdir::WalkDir;
 use xshell::{Shell, cmd};
 
@@ -18,7 +18,7 @@ const NIX_STORE: &str = "/nix/store";
 
 /// By `stat`, since hashing a build of LLVM takes seconds. Shared libraries and clang's own headers
 /// count, because a rebuild may change those alone.
-pub fn identity(survey: &Survey) -> String {
+pub fn identity(survey: &PrefixContents) -> String {
     let is_library = |path: &PathBuf| path.to_string_lossy().contains(".so");
     let libraries = survey.library_dirs.iter().flat_map(|dir| children(dir)).filter(is_library);
     let resources = survey.library_dirs.iter().flat_map(|dir| children(&dir.join("clang")));
@@ -40,7 +40,7 @@ fn children(dir: &Path) -> Vec<PathBuf> {
 }
 
 /// The prefix, and the places outside it that its links lead to.
-pub fn mounts(survey: &Survey) -> BTreeSet<PathBuf> {
+pub fn mounts(survey: &PrefixContents) -> BTreeSet<PathBuf> {
     let links = survey.binaries().flat_map(|file| hops(file));
     let homes = links.filter_map(|file| {
         let dir = file.parent()?;
@@ -62,7 +62,7 @@ fn hops(file: &Path) -> impl Iterator<Item = PathBuf> {
 /// The machine's libraries that the release uses, and that neither the mounts nor the image have.
 /// `listing` is what `ldconfig -p` printed in the image.
 pub fn borrowed_libraries(
-    survey: &Survey,
+    survey: &PrefixContents,
     mounts: &BTreeSet<PathBuf>,
     listing: &str,
 ) -> Vec<PathBuf> {
@@ -78,7 +78,7 @@ pub fn borrowed_libraries(
     ldd(survey).unwrap_or_default().lines().filter_map(borrow).unique().collect()
 }
 
-fn ldd(survey: &Survey) -> xshell::Result<String> {
+fn ldd(survey: &PrefixContents) -> xshell::Result<String> {
     let (shell, binaries) = (Shell::new()?, survey.binaries());
     let library_path = survey.library_dirs.iter().map(|dir| dir.display()).join(":");
     let ldd = cmd!(shell, "ldd {binaries...}").env("LD_LIBRARY_PATH", library_path);

@@ -5,7 +5,7 @@ use std::sync::Once;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use rocmatrix::probe::survey::{self, Findings, Survey, Tool};
+use rocmatrix::probe::survey::{self, FoundReleases, PrefixContents, Tool};
 
 use super::catalogue::{CONDA, Listing, Origin};
 use super::conda::{self, Request};
@@ -27,7 +27,7 @@ pub struct Located {
     /// Such as `ROCm container (/opt/rocm-6.2.0)`.
     pub label: String,
     pub installed: Installed,
-    pub survey: Survey,
+    pub survey: PrefixContents,
 }
 
 impl Releases {
@@ -161,7 +161,7 @@ impl Releases {
         Ok(Located::in_image(kind, name, survey, image))
     }
 
-    pub(super) fn survey_image(&self, image: &Image, path: Option<&Path>) -> Result<Findings> {
+    pub(super) fn survey_image(&self, image: &Image, path: Option<&Path>) -> Result<FoundReleases> {
         let probe = self.store.probe()?;
         let argv = [Some(probe.as_path()), Some(Path::new("survey")), path];
         let argv = argv.into_iter().flatten().map(Path::to_string_lossy).collect_vec();
@@ -202,7 +202,7 @@ impl Located {
     fn new(
         kind: ReleaseKind,
         name: &str,
-        survey: Survey,
+        survey: PrefixContents,
         container: ContainerSpec,
         identity: String,
     ) -> Self {
@@ -226,7 +226,7 @@ impl Located {
         Self { label, installed, survey }
     }
 
-    pub fn in_image(kind: ReleaseKind, name: &str, survey: Survey, image: Image) -> Self {
+    pub fn in_image(kind: ReleaseKind, name: &str, survey: PrefixContents, image: Image) -> Self {
         let identity = digest::key(&(&image.id, survey.prefix.to_string_lossy()));
         let container = ContainerSpec { image: Some(image), ..ContainerSpec::default() };
         let mut located = Self::new(kind, name, survey, container, identity);
@@ -255,7 +255,7 @@ impl Located {
     }
 }
 
-fn survey_host(kind: ReleaseKind, name: &str, path: &Path) -> Result<Survey> {
+fn survey_host(kind: ReleaseKind, name: &str, path: &Path) -> Result<PrefixContents> {
     let (found, expected) = match kind {
         ReleaseKind::Rocm => {
             (survey::rocm(path), "neither libhsa-runtime64.so nor device libraries")

@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::DecimalBytes;
-use rocmatrix::probe::survey::Survey;
+use rocmatrix::probe::survey::PrefixContents;
 pub use rocmatrix::probe::survey::Tool;
 
 use self::catalogue::Origin;
@@ -172,7 +172,7 @@ impl Releases {
             Word::Image.check(reference).map_err(|refusal| anyhow!(refusal))?;
             let image = self.images.pulled(&self.config.settings.mirrored(reference))?;
             let found = self.survey_image(&image, None)?;
-            let located = |kind: ReleaseKind, survey: &Option<Survey>| {
+            let located = |kind: ReleaseKind, survey: &Option<PrefixContents>| {
                 let survey =
                     survey.clone().with_context(|| format!("{reference} has no {kind}"))?;
                 anyhow::Ok(Located::in_image(kind, reference, survey, image.clone()))

@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use rocmatrix::vgpu::chip::Chip;
+use rocmatrix::vgpu::chip::VirtualChip;
 use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
 use rocmatrix::vgpu::topology::TOPOLOGY;
 use serde_json::Value;
@@ -21,7 +21,7 @@ pub struct Rig {
 }
 
 pub fn card(processor: &str) -> Card {
-    Card { chip: Chip::named(processor).unwrap(), sram_ecc: false, unique_id: 0 }
+    Card { chip: VirtualChip::named(processor).unwrap(), sram_ecc: false, unique_id: 0 }
 }
 
 fn cards(processors: &[&str]) -> Vec<Card> {

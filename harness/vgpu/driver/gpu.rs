@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::abi::Apertures;
 use super::fault::QueueStop;
 use super::sys;
-use crate::vgpu::chip::Chip;
+use crate::vgpu::chip::VirtualChip;
 use crate::vgpu::isa::{Memory, Region};
 use crate::vgpu::topology::GpuNode;
 
@@ -19,7 +19,7 @@ const LOWEST_ADDRESS: u64 = 1 << 24;
 
 pub struct Gpu {
     pub node: GpuNode,
-    pub chip: Chip,
+    pub chip: VirtualChip,
     /// The mapped regions, by their first address.
     mapped: Mutex<BTreeMap<u64, Region>>,
 }
@@ -34,7 +34,7 @@ pub fn clock() -> u64 {
 }
 
 impl Gpu {
-    pub fn new(node: GpuNode, chip: Chip) -> Self {
+    pub fn new(node: GpuNode, chip: VirtualChip) -> Self {
         Self { node, chip, mapped: Mutex::default() }
     }
 

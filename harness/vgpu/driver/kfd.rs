@@ -16,7 +16,7 @@ use super::notices;
 use super::queues::Queues;
 use super::sys::{self, IoctlRequest, PerProcess, errno};
 use crate::amdgpu::messages::vgpu::Notice;
-use crate::vgpu::chip::Chip;
+use crate::vgpu::chip::VirtualChip;
 use crate::vgpu::machine::NO_RETRY;
 use crate::vgpu::topology::{self, GpuNode};
 
@@ -226,7 +226,7 @@ impl Kfd {
 
 fn emulated_gpu(node: GpuNode) -> Gpu {
     let processor = node.processor().unwrap_or_else(|| node.asic_name.clone());
-    match Chip::named(&processor) {
+    match VirtualChip::named(&processor) {
         Some(chip) => Gpu::new(node, chip),
         None => notices::exit_unsupported(format!("the chip {processor}")),
     }

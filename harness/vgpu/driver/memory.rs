@@ -118,7 +118,7 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vgpu::chip::Chip;
+    use crate::vgpu::chip::VirtualChip;
     use crate::vgpu::isa::Memory;
     use crate::vgpu::topology::GpuNode;
 
@@ -126,7 +126,7 @@ mod tests {
 
     fn gpu(gpu_id: u32) -> Gpu {
         let node = GpuNode { node: 1, gpu_id, asic_name: String::new(), properties: [].into() };
-        Gpu::new(node, Chip::named("gfx900").unwrap())
+        Gpu::new(node, VirtualChip::named("gfx900").unwrap())
     }
 
     fn allocate(allocations: &Allocations, size: u64) -> io::Result<u64> {

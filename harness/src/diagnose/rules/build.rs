@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use rocmatrix::amdgpu::chips::Processor;
 use rocmatrix::amdgpu::code_object::Problem;
-use rocmatrix::amdgpu::target::{Processor, TargetId};
+use rocmatrix::amdgpu::target::TargetId;
 
 use super::load::was_refused;
 use crate::axis::Axis;

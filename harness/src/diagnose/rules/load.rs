@@ -1,8 +1,9 @@
 //! Why the runtime did not start, load the code object, or find the kernel.
 
 use itertools::Itertools;
+use rocmatrix::amdgpu::chips::Processor;
 use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
-use rocmatrix::amdgpu::target::{self, Processor};
+use rocmatrix::amdgpu::target;
 
 use crate::axis::Axis;
 use crate::axis::version::Version;
@@ -22,7 +23,7 @@ pub fn runtime_lacks_gpu(evidence: &Evidence) -> Option<Finding> {
         return None;
     }
     let processor = cell.axes.gpu()?.processor.clone();
-    let chip = target::generic_members(&processor).first().copied().unwrap_or(&processor);
+    let chip = target::representative(&processor);
     let agents = cell.details.runtime.iter().flat_map(|runtime| &runtime.agents);
     let agents = agents.map(|agent| &agent.name).join(", ");
     let finding = Finding::new("runtime-lacks-gpu")

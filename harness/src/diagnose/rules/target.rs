@@ -1,7 +1,8 @@
 //! Why code that is sound does not suit this GPU or this runtime.
 
 use itertools::Itertools;
-use rocmatrix::amdgpu::target::{self, Processor, TargetId};
+use rocmatrix::amdgpu::chips::Processor;
+use rocmatrix::amdgpu::target::{self, TargetId};
 
 use super::load::was_refused;
 use crate::axis::Axis;
