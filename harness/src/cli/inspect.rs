@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{Arg, Kernel};
 
 use super::output::{self, Format};
-use crate::diagnose::inspection::{self, Inspection, Kind};
+use crate::diagnose::inspection::{self, FileKind, Inspection};
 use crate::util::exit::{BadInput, Exit, bad_input};
 use crate::util::input;
 use crate::util::text::printable;
@@ -48,7 +48,7 @@ pub fn main(Args { file, format }: Args) -> Result<Exit> {
 }
 
 fn lines(file: &Inspection) -> Vec<String> {
-    if file.kind == Kind::Bundle && !file.entries.is_empty() {
+    if file.kind == FileKind::Bundle && !file.entries.is_empty() {
         let heading = field("Kind", format!("offload bundle, entries: {}", file.entries.len()));
         let entries = file.entries.iter().flat_map(|entry| [vec![String::new()], lines(entry)]);
         return [heading].into_iter().chain(entries.flatten()).collect();
@@ -66,11 +66,11 @@ fn lines(file: &Inspection) -> Vec<String> {
 
 fn heading(file: &Inspection) -> Vec<String> {
     let kind = match (file.kind, file.code_object_version) {
-        (Kind::CodeObject, Some(version)) => format!("code object v{version}"),
-        (Kind::CodeObject, None) => "code object of no known version".into(),
-        (Kind::Bitcode, _) => "LLVM bitcode".into(),
-        (Kind::Bundle, _) => "offload bundle".into(),
-        (Kind::Unknown, _) => "unknown".into(),
+        (FileKind::CodeObject, Some(version)) => format!("code object v{version}"),
+        (FileKind::CodeObject, None) => "code object of no known version".into(),
+        (FileKind::Bitcode, _) => "LLVM bitcode".into(),
+        (FileKind::Bundle, _) => "offload bundle".into(),
+        (FileKind::Unknown, _) => "unknown".into(),
     };
     let fields = [
         ("Entry", file.id.clone()),

@@ -1,4 +1,4 @@
-//! Trying the fixes that are a matter of changing an axis.
+//! `--try-fixes`: runs a failed cell again with the axis values that its causes suggest.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -6,11 +6,11 @@ use rocmatrix::amdgpu::code_object::NEWEST_VERSION;
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::catalogue;
-use super::evidence::{agent_of, version_of};
+use super::causes::{release_version, reported_gpu};
 use crate::axis::{Axes, Axis, CODE_OBJECT_VERSIONS};
 use crate::results::{Cell, Outcome, Stage, TriedFix};
 
-/// Enough to step down through every code object version and mend the target on the way.
+/// Enough to step down through every code object version and correct the target on the way.
 const MAX_TRIES: usize = 6;
 
 /// Runs variants of a failed cell until one passes, or no cause suggests another. Each variant
@@ -19,37 +19,42 @@ pub fn try_fixes(cell: &Cell, mut run: impl FnMut(&Axes) -> Result<Cell>) -> Res
     let mut tried: Vec<TriedFix> = Vec::new();
     let mut latest = cell.clone();
     while latest.outcome.is_failure() && tried.len() < MAX_TRIES {
-        let axes = mended(&latest);
+        let axes = with_fixes_applied(&latest);
         if axes == cell.axes || tried.iter().any(|fix| fix.axes == axes) {
             break;
         }
         latest = run(&axes)?;
-        let summary = summary(&latest, &changes(&cell.axes, &axes));
+        let summary = describe_result(&latest, &describe_changes(&cell.axes, &axes));
         tried.push(TriedFix { summary, axes, outcome: latest.outcome, stage: latest.stage });
     }
     Ok(tried)
 }
 
-fn mended(cell: &Cell) -> Axes {
+fn with_fixes_applied(cell: &Cell) -> Axes {
     let mut axes = cell.axes.clone();
     for cause in cell.cause.iter().chain(&cell.details.other_causes) {
-        if let Some((axis, value)) = remedy(&cause.id, cell) {
+        if let Some((axis, value)) = fix_for(&cause.id, cell) {
             axes.set(axis, &value);
         }
     }
     axes
 }
 
-fn remedy(cause: &str, cell: &Cell) -> Option<(Axis, String)> {
+/// The axis to change for a cause, and its new value.
+fn fix_for(cause: &str, cell: &Cell) -> Option<(Axis, String)> {
     let built = cell.details.object.as_ref().and_then(|object| object.code_object_version);
-    // An object that failed to link is not kept. The default is then the newest that there is.
+    // A cell that failed to link has no object. If it left the version to the compiler, assume the
+    // newest.
     let version = built.or(cell.axes.code_object_version()).unwrap_or(NEWEST_VERSION);
     let older = version.checked_sub(1).filter(|older| CODE_OBJECT_VERSIONS.contains(older));
     let code_object = |version: u8| (Axis::CodeObject, version.to_string());
     match cause {
         "code-object-too-new" => {
-            let newest = version_of(cell, Axis::Rocm).map(|it| catalogue::newest_code_object(&it));
-            Some(code_object(newest.into_iter().fold(older?, u8::min)))
+            let mut version = older?;
+            if let Some(rocm) = release_version(cell, Axis::Rocm) {
+                version = version.min(catalogue::newest_code_object(&rocm));
+            }
+            Some(code_object(version))
         }
         "lld-too-old" if cell.axes.get(Axis::Lld) != cell.axes.get(Axis::Llvm) => {
             Some((Axis::Lld, cell.axes.get(Axis::Llvm)?.to_owned()))
@@ -65,7 +70,7 @@ fn remedy(cause: &str, cell: &Cell) -> Option<(Axis, String)> {
 }
 
 fn gpu_of(cell: &Cell) -> Option<TargetId> {
-    agent_of(cell).or_else(|| cell.axes.gpu().cloned())
+    reported_gpu(cell).or_else(|| cell.axes.gpu().cloned())
 }
 
 fn retarget(cell: &Cell, target: TargetId) -> Option<(Axis, String)> {
@@ -74,7 +79,7 @@ fn retarget(cell: &Cell, target: TargetId) -> Option<(Axis, String)> {
 }
 
 /// The changes as the user would make them in their own build.
-fn changes(before: &Axes, after: &Axes) -> String {
+fn describe_changes(before: &Axes, after: &Axes) -> String {
     let changed = Axis::all().filter(|axis| before.get(*axis) != after.get(*axis));
     let describe = |axis| {
         let value = after.get(axis).unwrap_or_default();
@@ -87,7 +92,7 @@ fn changes(before: &Axes, after: &Axes) -> String {
     changed.map(describe).join(" and ")
 }
 
-fn summary(variant: &Cell, changes: &str) -> String {
+fn describe_result(variant: &Cell, changes: &str) -> String {
     let stage = variant.stage.map_or("the start".into(), |stage| stage.to_string());
     match (variant.outcome, &variant.cause) {
         (Outcome::Pass, _) => format!("passes with {changes}"),

@@ -12,10 +12,10 @@ use serde::Serialize;
 /// The most that one compressed bundle may unpack to.
 const MAX_UNPACKED_MIB: u64 = 1024;
 
-/// Every kind of file has the same fields, so that one script can read them all.
+/// What a file holds. Every kind of file has the same fields, so that one script can read them all.
 #[derive(Debug, Default, Serialize)]
 pub struct Inspection {
-    pub kind: Kind,
+    pub kind: FileKind,
     /// The name that a bundle gives this entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
@@ -36,7 +36,7 @@ pub struct Inspection {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum FileKind {
     CodeObject,
     Bitcode,
     Bundle,
@@ -46,7 +46,7 @@ pub enum Kind {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum InspectError {
     #[error("it is empty")]
     Empty,
     #[error("it is not a code object, an offload bundle or LLVM bitcode")]
@@ -63,27 +63,27 @@ pub enum Error {
     TooLarge,
 }
 
-pub fn inspect(file: &[u8]) -> Result<Inspection, Error> {
+pub fn inspect(file: &[u8]) -> Result<Inspection, InspectError> {
     let bundles = match bundle::bundles(file) {
-        Err(bundle::Error::NoBundle) => return of_code(file),
+        Err(bundle::Error::NoBundle) => return describe_code(file),
         bundles => bundles?,
     };
     let mut entries = Vec::new();
     for bundle in bundles {
         match bundle {
-            Bundle::Plain(plain) => entries.extend(plain.iter().map(of_entry)),
+            Bundle::Plain(plain) => entries.extend(plain.iter().map(describe_entry)),
             Bundle::Compressed { method, size, bytes } => {
-                entries
-                    .extend(bundle::entries(&unpack(method, size, bytes)?)?.iter().map(of_entry));
+                let unpacked = unpack(method, size, bytes)?;
+                entries.extend(bundle::entries(&unpacked)?.iter().map(describe_entry));
             }
         }
     }
-    Ok(of_bundle(entries))
+    Ok(describe_bundle(entries))
 }
 
-fn unpack(method: Method, size: u64, bytes: &[u8]) -> Result<Vec<u8>, Error> {
+fn unpack(method: Method, size: u64, bytes: &[u8]) -> Result<Vec<u8>, InspectError> {
     if size > MAX_UNPACKED_MIB << 20 {
-        return Err(Error::TooLarge);
+        return Err(InspectError::TooLarge);
     }
     let reader: Box<dyn Read> = match method {
         Method::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(bytes)),
@@ -94,18 +94,18 @@ fn unpack(method: Method, size: u64, bytes: &[u8]) -> Result<Vec<u8>, Error> {
     Ok(unpacked)
 }
 
-fn of_code(file: &[u8]) -> Result<Inspection, Error> {
+fn describe_code(file: &[u8]) -> Result<Inspection, InspectError> {
     if let Some(bitcode) = Bitcode::parse(file) {
-        return Ok(of_bitcode(bitcode));
+        return Ok(describe_bitcode(bitcode));
     }
     let object = CodeObject::parse(file).map_err(|error| match error {
-        ParseError::NotElf if file.is_empty() => Error::Empty,
-        ParseError::NotElf => Error::UnknownKind,
-        ParseError::WrongMachine(_) => Error::HostCode(error),
-        ParseError::Truncated(_) | ParseError::WrongClass => Error::Elf(error),
+        ParseError::NotElf if file.is_empty() => InspectError::Empty,
+        ParseError::NotElf => InspectError::UnknownKind,
+        ParseError::WrongMachine(_) => InspectError::HostCode(error),
+        ParseError::Truncated(_) | ParseError::WrongClass => InspectError::Elf(error),
     })?;
     Ok(Inspection {
-        kind: Kind::CodeObject,
+        kind: FileKind::CodeObject,
         target: object.target,
         code_object_version: object.version,
         producer: object.producer,
@@ -116,11 +116,13 @@ fn of_code(file: &[u8]) -> Result<Inspection, Error> {
     })
 }
 
-fn of_bitcode(Bitcode { producer, triple, data_layout, is_whole }: Bitcode) -> Inspection {
-    let cut = (!is_whole).then(|| "it is truncated or corrupt: it holds no whole module".into());
-    let problems = cut.into_iter().collect();
+fn describe_bitcode(Bitcode { producer, triple, data_layout, is_whole }: Bitcode) -> Inspection {
+    let mut problems = Vec::new();
+    if !is_whole {
+        problems.push("it is truncated or corrupt: it holds no whole module".into());
+    }
     Inspection {
-        kind: Kind::Bitcode,
+        kind: FileKind::Bitcode,
         producer,
         triple,
         data_layout,
@@ -129,10 +131,12 @@ fn of_bitcode(Bitcode { producer, triple, data_layout, is_whole }: Bitcode) -> I
     }
 }
 
-fn of_entry(entry: &Entry) -> Inspection {
-    let unreadable =
-        |error: Error| Inspection { problems: vec![error.to_string()], ..Default::default() };
-    let mut inspection = of_code(entry.bytes).unwrap_or_else(unreadable);
+fn describe_entry(entry: &Entry) -> Inspection {
+    let unreadable = |error: InspectError| Inspection {
+        problems: vec![error.to_string()],
+        ..Default::default()
+    };
+    let mut inspection = describe_code(entry.bytes).unwrap_or_else(unreadable);
     match (&entry.target, &inspection.target) {
         (Some(label), Some(target)) if label.processor != target.processor => {
             inspection
@@ -145,8 +149,8 @@ fn of_entry(entry: &Entry) -> Inspection {
     Inspection { id: Some(entry.id.clone()), ..inspection }
 }
 
-fn of_bundle(entries: Vec<Inspection>) -> Inspection {
-    fn agreed<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T> {
+fn describe_bundle(entries: Vec<Inspection>) -> Inspection {
+    fn common_value<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T> {
         values.all_equal_value().ok().flatten()
     }
     let kernels = entries.iter().flat_map(|entry| &entry.kernels).unique_by(|kernel| &kernel.name);
@@ -157,10 +161,10 @@ fn of_bundle(entries: Vec<Inspection>) -> Inspection {
     });
     let empty = entries.is_empty().then(|| "it holds no code for any GPU".into());
     Inspection {
-        kind: Kind::Bundle,
-        target: agreed(entries.iter().map(|entry| entry.target.clone())),
-        code_object_version: agreed(entries.iter().map(|entry| entry.code_object_version)),
-        producer: agreed(entries.iter().map(|entry| entry.producer.clone())),
+        kind: FileKind::Bundle,
+        target: common_value(entries.iter().map(|entry| entry.target.clone())),
+        code_object_version: common_value(entries.iter().map(|entry| entry.code_object_version)),
+        producer: common_value(entries.iter().map(|entry| entry.producer.clone())),
         kernels: kernels.cloned().collect(),
         undefined_symbols: undefined.cloned().collect(),
         problems: problems.chain(empty).collect(),

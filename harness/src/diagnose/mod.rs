@@ -1,87 +1,90 @@
-//! From evidence to causes. Nothing here does I/O, and nothing here decides an outcome: rules only
-//! explain what the real tools did.
+//! Explains failures. Nothing here does I/O or decides an outcome.
 //!
-//! A cell is given only the causes that its evidence shows. A pasted log has less to go on, so
-//! [`explain`] also ranks the causes that are merely possible.
+//! `log` reads statuses and targets out of a log. `causes` checks what is known of a failure against
+//! the `rules` and the `catalogue`, and ranks the causes that fit. `fixes` tries other axis values
+//! for a failed cell, and `inspection` describes a file for `rocmatrix inspect`.
+//!
+//! A cell gets only confirmed causes. A pasted log holds less information, so [`explain`] also lists
+//! the causes that are merely possible.
 
 mod catalogue;
-mod error_line;
-mod evidence;
-mod finding;
+mod causes;
 mod fixes;
 pub mod inspection;
 mod log;
-mod neighbours;
-mod numbers;
-mod origin;
 mod rules;
-mod sightings;
-mod statuses;
-mod targets;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 
-pub use error_line::first_error_line;
-use evidence::Evidence;
-use finding::{Certainty, Finding};
-pub use fixes::try_fixes;
-use neighbours::Neighbours;
 use rocmatrix::amdgpu::code_object::{CodeObject, ParseError, bundle};
 use serde::Serialize;
-use sightings::Sighting;
-pub use sightings::statuses_in;
-use statuses::Code;
 
+use self::catalogue::StatusCode;
+use self::causes::{CandidateCause, FailureFacts, RelatedCells};
+pub use self::fixes::try_fixes;
+use self::log::ReportedStatus;
+pub use self::log::{first_error_line, statuses_in};
 use crate::results::{Cause, Cell, Outcome, Stage};
 
-/// The causes of an `error` cell, which are the machine's. Any other would blame the combination.
+/// An `error` cell says nothing about the combination under test, so it can have only these causes.
 const MACHINE_CAUSES: [&str; 3] = ["missing-library", "device-permission", "driver-unavailable"];
 
 pub fn cause_ids() -> Vec<&'static str> {
-    catalogue::kinds().iter().map(|kind| kind.id.as_str()).collect()
+    catalogue::causes().iter().map(|entry| entry.id.as_str()).collect()
 }
 
-/// Fills in the causes of each cell that failed. `object` gives a cell's code object.
-pub fn annotate(cells: &mut [Cell], object: impl Fn(&Cell) -> Option<Vec<u8>>) {
-    let neighbours = Neighbours::of(cells);
-    let mut parsed = HashMap::new();
-    for cell in
-        cells.iter_mut().filter(|it| it.outcome.is_failure() || it.outcome == Outcome::Error)
-    {
+/// Fills in the causes of each cell that failed. `read_object` gives a cell's code object.
+pub fn annotate(cells: &mut [Cell], read_object: impl Fn(&Cell) -> Option<Vec<u8>>) {
+    let related = RelatedCells::of(cells);
+    // Many cells share a code object, so each is parsed once.
+    let mut objects = HashMap::new();
+    for cell in cells {
+        if !cell.outcome.is_failure() && cell.outcome != Outcome::Error {
+            continue;
+        }
         let key = cell.details.object.as_ref().map_or(&cell.id, |object| &object.sha256);
-        let object = parsed.entry(key.clone()).or_insert_with(|| parse(&object(cell)?));
-        let mut causes = causes_of(cell, object.as_ref(), &neighbours).into_iter();
+        let object =
+            objects.entry(key.clone()).or_insert_with(|| parse_unless_bundle(&read_object(cell)?));
+        let mut causes = causes_of(cell, object.as_ref(), &related).into_iter();
         cell.cause = causes.next();
         cell.details.other_causes = causes.collect();
     }
 }
 
-/// Which entry of a bundle HIP chose is not known, so a bundle gives no evidence.
-fn parse(file: &[u8]) -> Option<Result<CodeObject, ParseError>> {
-    (bundle::entries(file) == Err(bundle::Error::NoBundle)).then(|| CodeObject::parse(file))
+/// HIP does not say which entry of a bundle it chose, so a bundle cannot explain a failure.
+fn parse_unless_bundle(file: &[u8]) -> Option<Result<CodeObject, ParseError>> {
+    match bundle::entries(file) {
+        Err(bundle::Error::NoBundle) => Some(CodeObject::parse(file)),
+        _ => None,
+    }
 }
 
 fn causes_of(
     cell: &Cell,
     object: Option<&Result<CodeObject, ParseError>>,
-    neighbours: &Neighbours,
+    related: &RelatedCells,
 ) -> Vec<Cause> {
-    let mut evidence = Evidence::of_cell(cell, object.and_then(|parsed| parsed.as_ref().ok()));
-    evidence.newest_loaded_elsewhere = neighbours.newest_loaded_by_runtime_of(cell);
-    if cell.stage != Some(Stage::Init) && cell.stage != Some(Stage::Run) {
-        evidence.unreadable_object = object.and_then(|parsed| parsed.as_ref().err()).cloned();
+    let mut failure = FailureFacts::of_cell(cell, object.and_then(|parsed| parsed.as_ref().ok()));
+    failure.newest_loaded_elsewhere = related.newest_loaded_by_runtime_of(cell);
+    if let Some(Err(error)) = object
+        && !matches!(cell.stage, Some(Stage::Init | Stage::Run))
+    {
+        failure.unreadable_object = Some(error.clone());
     }
-    let passing = neighbours.that_pass(cell);
-    finding::conclude(&evidence, rules::ALL)
+    let passing_versions = related.passing_versions(cell);
+    let can_apply = |candidate: &CandidateCause| {
+        cell.outcome.is_failure() || MACHINE_CAUSES.contains(&candidate.entry.id.as_str())
+    };
+    causes::find(&failure, rules::ALL)
         .into_iter()
-        .filter(|finding| finding.certainty == Certainty::Shown)
-        .filter(|it| cell.outcome.is_failure() || MACHINE_CAUSES.contains(&it.kind.id.as_str()))
-        .map(|finding| finding.because(passing.clone()).cause)
+        .filter(|candidate| candidate.is_confirmed() && can_apply(candidate))
+        .map(|candidate| candidate.with_evidence(passing_versions.clone()).cause)
         .collect()
 }
 
+/// What `rocmatrix explain` prints.
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     /// Likeliest first.
@@ -93,7 +96,7 @@ pub struct Explanation {
 pub struct LikelyCause {
     #[serde(flatten)]
     pub cause: Cause,
-    /// Whether the input shows this cause, or only leaves it possible.
+    /// Whether the input confirms this cause, or only leaves it possible.
     pub shown: bool,
     /// How to tell whether a possible cause is the real one.
     pub confirm: Option<String>,
@@ -108,28 +111,35 @@ pub struct KnownStatus {
 
 /// Explains a log.
 pub fn explain(log: &str) -> Explanation {
-    explain_status(log).unwrap_or_else(|| explanation(&Evidence::of_log(log)))
+    explain_status(log).unwrap_or_else(|| Explanation::of(&FailureFacts::of_log(log)))
 }
 
 /// Explains text that is nothing but a status, such as `0x1010`, `4112` or a name.
 pub fn explain_status(text: &str) -> Option<Explanation> {
-    let sighting = |code: Code| Sighting { code, line: format!("the status is {code}") };
-    let statuses = statuses::parse(text)?.into_iter().map(sighting).collect();
-    Some(explanation(&Evidence { statuses, ..Evidence::of_log("") }))
+    let reported = |code| ReportedStatus { code, line: format!("the status is {code}") };
+    let statuses = StatusCode::parse(text)?.into_iter().map(reported).collect();
+    Some(Explanation::of(&FailureFacts { statuses, ..FailureFacts::of_log("") }))
 }
 
-fn explanation(evidence: &Evidence) -> Explanation {
-    let likely = |Finding { kind, certainty, cause, .. }| {
-        let shown = certainty == Certainty::Shown;
-        LikelyCause { cause, shown, confirm: kind.confirm.clone().filter(|_| !shown) }
-    };
-    let known = |&Sighting { code, .. }: &Sighting| KnownStatus {
-        code: code.number(),
-        name: code.name(),
-        meaning: code.meaning(),
-    };
-    Explanation {
-        causes: finding::conclude(evidence, rules::ALL).into_iter().map(likely).collect(),
-        statuses: evidence.statuses.iter().map(known).collect(),
+impl Explanation {
+    fn of(failure: &FailureFacts) -> Self {
+        Self {
+            causes: causes::find(failure, rules::ALL).into_iter().map(LikelyCause::of).collect(),
+            statuses: failure.statuses.iter().map(|status| KnownStatus::of(status.code)).collect(),
+        }
+    }
+}
+
+impl LikelyCause {
+    fn of(candidate: CandidateCause) -> Self {
+        let shown = candidate.is_confirmed();
+        let confirm = if shown { None } else { candidate.entry.confirm.clone() };
+        Self { cause: candidate.cause, shown, confirm }
+    }
+}
+
+impl KnownStatus {
+    fn of(code: StatusCode) -> Self {
+        Self { code: code.number(), name: code.name(), meaning: code.meaning() }
     }
 }

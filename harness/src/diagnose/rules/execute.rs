@@ -1,20 +1,19 @@
-//! Why a kernel that loaded did not run to a right result and a clean end.
+//! Why a kernel that loaded went on to fault, hang, give a wrong result or crash at shutdown.
 
 use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::Problem;
 
 use crate::axis::Axis;
-use crate::diagnose::evidence::Evidence;
-use crate::diagnose::finding::Finding;
+use crate::diagnose::causes::{CandidateCause, FailureFacts};
 use crate::diagnose::log::{Log, regex};
-use crate::results::{Outcome, Stage};
+use crate::results::{Cell, Outcome, Stage};
 
-const RUNNING: &[Stage] = &[Stage::Dispatch, Stage::Verify];
+const RUN_STAGES: &[Stage] = &[Stage::Dispatch, Stage::Verify];
 /// The code object version that moved the hidden arguments, and the ROCm major that brought it.
 const NEW_LAYOUT_VERSION: u8 = 5;
 const NEW_LAYOUT_ROCM: u32 = 5;
 
-const SHUTTING_DOWN: &[&str] = &[
+const SHUTDOWN_FUNCTIONS: &[&str] = &[
     "hsa_shut_down",
     "Runtime::Unload",
     "Runtime::Release",
@@ -22,7 +21,7 @@ const SHUTTING_DOWN: &[&str] = &[
     "__hipUnregisterFatBinary",
     "RuntimeTearDown",
 ];
-pub const DYING: &[&str] = &[
+pub const CRASH_PHRASES: &[&str] = &[
     "assertion * failed",
     "segmentation fault",
     "core dumped",
@@ -34,96 +33,139 @@ pub const DYING: &[&str] = &[
     "aborted",
 ];
 
-/// The probe refuses such a launch itself, so the runtime reports nothing.
-pub fn argument_mismatch(evidence: &Evidence) -> Option<Finding> {
-    let cell = evidence.cell.filter(|cell| cell.outcome == Outcome::Fail)?;
-    (cell.stage == Some(Stage::Dispatch) && evidence.statuses.is_empty())
-        .then(|| Finding::new("argument-mismatch").because(cell.message.clone()).unless_explained())
+/// The cell, if it ended with this outcome at this stage.
+fn cell_that_ended<'a>(
+    failure: &FailureFacts<'a>,
+    outcome: Outcome,
+    stage: Stage,
+) -> Option<&'a Cell> {
+    failure.cell.filter(|cell| cell.outcome == outcome && cell.stage == Some(stage))
 }
 
-/// The object's problems of one sort, as evidence.
-fn problems(evidence: &Evidence, is_of_sort: fn(&Problem) -> bool) -> Option<Vec<String>> {
-    let problems = evidence.object?.problems.iter().filter(|problem| is_of_sort(problem));
-    Some(problems.map(|it| format!("the object: {it}")).collect_vec()).filter(|it| !it.is_empty())
+/// The probe refuses a launch whose arguments do not fit, so the runtime reports no status.
+pub fn argument_mismatch(failure: &FailureFacts) -> Option<CandidateCause> {
+    let cell = cell_that_ended(failure, Outcome::Fail, Stage::Dispatch)?;
+    if !failure.statuses.is_empty() {
+        return None;
+    }
+    Some(CandidateCause::new("argument-mismatch").with_evidence(cell.message.clone()).fallback())
 }
 
-pub fn mixed_abi_versions(evidence: &Evidence) -> Option<Finding> {
-    let conflicts = problems(evidence, |it| matches!(it, Problem::VersionConflict { .. }))?;
-    let matters = evidence.failed_at(RUNNING) || evidence.stage < Some(Stage::Init);
-    matters.then(|| Finding::new("abi-mismatch").because(conflicts))
+/// The object's problems of one kind, as lines of evidence. `None` if it has none.
+fn object_problems(failure: &FailureFacts, is_wanted: fn(&Problem) -> bool) -> Option<Vec<String>> {
+    let problems = failure.object?.problems.iter().filter(|problem| is_wanted(problem));
+    let lines = problems.map(|problem| format!("the object: {problem}")).collect_vec();
+    if lines.is_empty() { None } else { Some(lines) }
 }
 
-/// Nothing fails to build or load: the libraries just read the wrong kernel arguments.
-pub fn libraries_predate_abi(evidence: &Evidence) -> Option<Finding> {
-    let version = evidence.object?.version.filter(|version| *version >= NEW_LAYOUT_VERSION)?;
-    let are_old = evidence.version(Axis::DeviceLibs)?.major() < NEW_LAYOUT_ROCM;
-    let libraries = evidence.release(Axis::DeviceLibs);
-    (are_old && evidence.links_device_libraries() && evidence.failed_at(RUNNING)).then(|| {
-        Finding::new("abi-mismatch")
-            .summary(format!("The device libraries of {libraries} look for the hidden arguments where they were before code object v5."))
-            .fix("Build with -mcode-object-version=4, or use the device libraries of a newer ROCm.")
-            .because([format!("the object is v{version}, and links the device libraries of {libraries}")])
-    })
+pub fn mixed_abi_versions(failure: &FailureFacts) -> Option<CandidateCause> {
+    let conflicts =
+        object_problems(failure, |problem| matches!(problem, Problem::VersionConflict { .. }))?;
+    let could_matter = failure.failed_at(RUN_STAGES) || failure.stage < Some(Stage::Init);
+    could_matter.then(|| CandidateCause::new("abi-mismatch").with_evidence(conflicts))
 }
 
-pub fn bad_descriptor(evidence: &Evidence) -> Option<Finding> {
-    let defects = problems(evidence, |problem| {
+/// The kernel builds and loads, but the libraries read the hidden arguments from the wrong offsets.
+pub fn libraries_predate_abi(failure: &FailureFacts) -> Option<CandidateCause> {
+    let version = failure.object?.version?;
+    let applies = version >= NEW_LAYOUT_VERSION
+        && failure.version(Axis::DeviceLibs)?.major() < NEW_LAYOUT_ROCM
+        && failure.links_device_libraries()
+        && failure.failed_at(RUN_STAGES);
+    if !applies {
+        return None;
+    }
+    let libraries = failure.release_label(Axis::DeviceLibs);
+    let summary = format!(
+        "The device libraries of {libraries} look for the hidden arguments where they were before code object v5."
+    );
+    let fix = "Build with -mcode-object-version=4, or use the device libraries of a newer ROCm.";
+    let evidence =
+        format!("the object is v{version}, and links the device libraries of {libraries}");
+    Some(
+        CandidateCause::new("abi-mismatch")
+            .with_summary(summary)
+            .with_fix(fix)
+            .with_evidence([evidence]),
+    )
+}
+
+pub fn bad_descriptor(failure: &FailureFacts) -> Option<CandidateCause> {
+    if !failure.failed_at(RUN_STAGES) {
+        return None;
+    }
+    let defects = object_problems(failure, |problem| {
         matches!(problem, Problem::BadDescriptor { .. } | Problem::DescriptorConflict { .. })
     })?;
-    evidence.failed_at(RUNNING).then(|| Finding::new("bad-descriptor").because(defects))
+    Some(CandidateCause::new("bad-descriptor").with_evidence(defects))
 }
 
-pub fn gfx_override(evidence: &Evidence) -> Option<Finding> {
-    let cell = evidence.cell.filter(|_| evidence.failed_at(RUNNING))?;
+pub fn gfx_override(failure: &FailureFacts) -> Option<CandidateCause> {
+    let cell = failure.cell?;
     let version = cell.details.env.get("HSA_OVERRIDE_GFX_VERSION")?;
-    let (chip, posing_as) = (cell.axes.name(Axis::Gpu), &evidence.agent.as_ref()?.processor);
-    let posing =
-        format!("with HSA_OVERRIDE_GFX_VERSION={version}, a {chip} ran code for {posing_as}");
-    (!chip.starts_with(posing_as)).then(|| Finding::new("gfx-override").because([posing]))
+    let chip = cell.axes.name(Axis::Gpu);
+    let reported = &failure.gpu.as_ref()?.processor;
+    if !failure.failed_at(RUN_STAGES) || chip.starts_with(reported) {
+        return None;
+    }
+    let evidence =
+        format!("with HSA_OVERRIDE_GFX_VERSION={version}, a {chip} ran code for {reported}");
+    Some(CandidateCause::new("gfx-override").with_evidence([evidence]))
 }
 
-/// Only the virtual GPU says where an address lay.
-pub fn scratch_overrun(evidence: &Evidence) -> Option<Finding> {
-    let line = evidence.log.line_with(&["beyond the scratch that was asked for"])?;
-    let finding = Finding::new("memory-fault")
-        .summary("The kernel went past the end of its scratch memory, which holds its stack and private arrays.")
-        .fix("If it recurses, use LLVM 14 or later, since older ones leave room for one frame, or recurse less deeply. Otherwise check the indexes into its private arrays.");
-    Some(finding.because([line]))
+/// Only the virtual GPU reports that a faulting address was past the end of scratch memory.
+pub fn scratch_overrun(failure: &FailureFacts) -> Option<CandidateCause> {
+    let line = failure.log.line_with(&["beyond the scratch that was asked for"])?;
+    let cause = CandidateCause::new("memory-fault")
+        .with_summary("The kernel went past the end of its scratch memory, which holds its stack and private arrays.")
+        .with_fix("If it recurses, use LLVM 14 or later, since older ones leave room for one frame, or recurse less deeply. Otherwise check the indexes into its private arrays.");
+    Some(cause.with_evidence([line]))
 }
 
-pub fn hang(evidence: &Evidence) -> Option<Finding> {
-    let cell = evidence.cell.filter(|cell| cell.outcome == Outcome::Timeout)?;
-    (cell.stage == Some(Stage::Dispatch))
-        .then(|| Finding::new("gpu-hang").because(cell.message.clone()))
+pub fn hang(failure: &FailureFacts) -> Option<CandidateCause> {
+    let cell = cell_that_ended(failure, Outcome::Timeout, Stage::Dispatch)?;
+    Some(CandidateCause::new("gpu-hang").with_evidence(cell.message.clone()))
 }
 
-pub fn wrong_result(evidence: &Evidence) -> Option<Finding> {
-    let cell = evidence.cell.filter(|cell| cell.outcome == Outcome::Fail)?;
-    (cell.stage == Some(Stage::Verify) && evidence.statuses.is_empty())
-        .then(|| Finding::new("wrong-result").because(cell.message.clone()))
+pub fn wrong_result(failure: &FailureFacts) -> Option<CandidateCause> {
+    let cell = cell_that_ended(failure, Outcome::Fail, Stage::Verify)?;
+    if !failure.statuses.is_empty() {
+        return None;
+    }
+    Some(CandidateCause::new("wrong-result").with_evidence(cell.message.clone()))
 }
 
-pub fn shutdown_crash(evidence: &Evidence) -> Option<Finding> {
-    let finding = Finding::new("shutdown-crash");
-    let Some(cell) = evidence.cell.filter(|cell| cell.stage == Some(Stage::Shutdown)) else {
-        return crash_at_exit_in_log(evidence).map(|lines| finding.because(lines));
+pub fn shutdown_crash(failure: &FailureFacts) -> Option<CandidateCause> {
+    let evidence = match failure.cell {
+        Some(cell) if cell.stage == Some(Stage::Shutdown) => crash_at_exit_in_cell(cell),
+        _ => crash_at_exit_in_log(failure)?,
     };
+    Some(CandidateCause::new("shutdown-crash").with_evidence(evidence))
+}
+
+fn crash_at_exit_in_cell(cell: &Cell) -> Vec<String> {
+    let mut evidence = Vec::new();
     let crash = cell.details.crash.clone().unwrap_or_default();
-    let death = crash.signal.zip(crash.call).map(|(signal, call)| format!("{signal} in {call}"));
+    if let (Some(signal), Some(call)) = (&crash.signal, &crash.call) {
+        evidence.push(format!("{signal} in {call}"));
+    }
+    evidence.extend(cell.message.clone());
     let agents = cell.details.runtime.iter().flat_map(|runtime| &runtime.agents);
     let gpus = agents.filter(|agent| agent.is_gpu).map(|agent| &agent.name).unique().collect_vec();
-    let mixed = (gpus.len() > 1).then(|| format!("the GPUs differ: {}", gpus.iter().join(", ")));
-    let kernel_log = crash.kernel_log.iter().map(|line| format!("the kernel log: {line}"));
-    Some(finding.because(death).because(cell.message.clone()).because(mixed).because(kernel_log))
+    if gpus.len() > 1 {
+        evidence.push(format!("the GPUs differ: {}", gpus.iter().join(", ")));
+    }
+    evidence.extend(crash.kernel_log.iter().map(|line| format!("the kernel log: {line}")));
+    evidence
 }
 
-fn crash_at_exit_in_log(Evidence { log, .. }: &Evidence) -> Option<Vec<String>> {
-    let death = log.line_with(DYING)?;
-    if let Some(place) = log.line_with(SHUTTING_DOWN) {
-        return Some(vec![death, place]);
+fn crash_at_exit_in_log(FailureFacts { log, .. }: &FailureFacts) -> Option<Vec<String>> {
+    let crash_line = log.line_with(CRASH_PHRASES)?;
+    if let Some(function_line) = log.line_with(SHUTDOWN_FUNCTIONS) {
+        return Some(vec![crash_line, function_line]);
     }
     // After these words, all that rocminfo does is shut the runtime down.
     let done = regex(r"\*\*\*\s+Done\s+\*\*\*").find(log.text())?;
-    let death = Log::new(&log.text()[done.end()..]).line_with(DYING)?;
-    Some(vec![log.quote(done.range()), death])
+    let crash_line = Log::new(&log.text()[done.end()..]).line_with(CRASH_PHRASES)?;
+    Some(vec![log.quote(done.range()), crash_line])
 }

@@ -5,31 +5,33 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::execute::DYING;
-use crate::diagnose::evidence::Evidence;
-use crate::diagnose::finding::Finding;
-use crate::diagnose::log::regex;
-use crate::diagnose::origin::Origin;
+use super::execute::CRASH_PHRASES;
+use crate::diagnose::causes::{CandidateCause, FailureFacts};
+use crate::diagnose::log::{LogSource, regex};
 
-/// As the dynamic loader, the linker and `ldd` put it.
-static UNMET_NEED: LazyLock<Regex> = LazyLock::new(|| {
+/// How the dynamic loader, the linker and `ldd` report a missing library or symbol.
+static UNRESOLVED_DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?-u)\.so[.\d]*(?::\s*undefined\s*(?:symbol|reference)|\s*=>\s*not\s*found)")
 });
 static LLVM_LIBRARY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?-u)libLLVM(?:-|\.so\.)(\d\d?)"));
 
-/// A symbol that a shared library lacks is no fault of the kernel's, though the words are alike.
-pub fn unmet_need(evidence: &Evidence) -> Option<Finding> {
-    let log = (evidence.origin == Origin::Rocm).then_some(&evidence.log)?;
-    let line = log.line_with(&[UNMET_NEED.find(&log.unwrapped())?.as_str()])?;
-    Some(Finding::new("missing-library").because([line]))
+/// A shared library's undefined symbol reads like a kernel's, but the kernel is not at fault.
+pub fn unresolved_library_or_symbol(failure: &FailureFacts) -> Option<CandidateCause> {
+    if failure.source != LogSource::Rocm {
+        return None;
+    }
+    let text = failure.log.joined_lines();
+    let message = UNRESOLVED_DEPENDENCY.find(&text)?.as_str();
+    let line = failure.log.line_with(&[message])?;
+    Some(CandidateCause::new("missing-library").with_evidence([line]))
 }
 
-/// Two copies often collide without a word, and only the backtrace shows both.
-pub fn two_llvms_in_a_crash(evidence: &Evidence) -> Option<Finding> {
-    let death = evidence.log.line_with(DYING)?;
-    let text = evidence.log.unwrapped();
+/// Two copies of LLVM often crash a process with no message. Only the backtrace shows both.
+pub fn two_llvms_in_a_crash(failure: &FailureFacts) -> Option<CandidateCause> {
+    let crash_line = failure.log.line_with(CRASH_PHRASES)?;
+    let text = failure.log.joined_lines();
     let versions = LLVM_LIBRARY.captures_iter(&text).map(|found| found[1].to_owned());
     let (one, other) = versions.unique().next_tuple()?;
     let both = format!("the log names the libraries of both LLVM {one} and LLVM {other}");
-    Some(Finding::new("duplicate-llvm").because([death, both]).unless_explained())
+    Some(CandidateCause::new("duplicate-llvm").with_evidence([crash_line, both]).fallback())
 }

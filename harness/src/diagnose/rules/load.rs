@@ -8,50 +8,51 @@ use rocmatrix::amdgpu::target;
 use crate::axis::Axis;
 use crate::axis::version::Version;
 use crate::diagnose::catalogue;
-use crate::diagnose::evidence::{Evidence, agent_of};
-use crate::diagnose::finding::Finding;
+use crate::diagnose::causes::{CandidateCause, FailureFacts, reported_gpu};
 use crate::results::Stage;
 
 /// The oldest code object version that LLVM 18 and later write. Every ROCm since 4.1 loads it.
 const OLDEST_CURRENT_VERSION: u8 = 4;
 const LAST_LLVM_WITH_OLDER_VERSIONS: u32 = 17;
 
-pub fn runtime_lacks_gpu(evidence: &Evidence) -> Option<Finding> {
-    let cell = evidence.cell.filter(|cell| cell.stage == Some(Stage::Init))?;
-    let blames_driver = evidence.log.has("Upgrade amdgpu");
-    if !cell.outcome.is_failure() || agent_of(cell).is_some() || blames_driver {
+pub fn runtime_lacks_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
+    let cell = failure.cell.filter(|cell| cell.stage == Some(Stage::Init))?;
+    let blames_driver = failure.log.has("Upgrade amdgpu");
+    if !cell.outcome.is_failure() || reported_gpu(cell).is_some() || blames_driver {
         return None;
     }
     let processor = cell.axes.gpu()?.processor.clone();
     let chip = target::representative(&processor);
     let agents = cell.details.runtime.iter().flat_map(|runtime| &runtime.agents);
     let agents = agents.map(|agent| &agent.name).join(", ");
-    let finding = Finding::new("runtime-lacks-gpu")
-        .summary(format!("{} does not know {chip}.", evidence.release(Axis::Rocm)))
-        .because((!agents.is_empty()).then(|| format!("the runtime shows only: {agents}")));
-    match later_rocm_that_knows(evidence, chip) {
-        Some(first) => Some(
-            finding
-                .fix(format!("Use ROCm {first} or later for {chip}."))
-                .because([format!("the first runtime to list {chip} is that of ROCm {first}")]),
-        ),
-        // A runtime that does not even start may have any other trouble.
-        None => (!agents.is_empty()).then_some(finding),
+    let cause = CandidateCause::new("runtime-lacks-gpu")
+        .with_summary(format!("{} does not know {chip}.", failure.release_label(Axis::Rocm)))
+        .with_evidence((!agents.is_empty()).then(|| format!("the runtime shows only: {agents}")));
+    match first_rocm_for_chip(failure, chip) {
+        Some(first) => {
+            Some(cause.with_fix(format!("Use ROCm {first} or later for {chip}.")).with_evidence([
+                format!("the first runtime to list {chip} is that of ROCm {first}"),
+            ]))
+        }
+        // A runtime that lists no agents did not start, which has many other causes.
+        None if agents.is_empty() => None,
+        None => Some(cause),
     }
 }
 
-fn later_rocm_that_knows(evidence: &Evidence, chip: &str) -> Option<Version> {
+/// The first ROCm that knows the chip, if that is newer than the cell's.
+fn first_rocm_for_chip(failure: &FailureFacts, chip: &str) -> Option<Version> {
     let first: Version = Processor::named(chip)?.first_rocm?.parse().ok()?;
-    (evidence.version(Axis::Rocm)? < first).then_some(first)
+    (failure.version(Axis::Rocm)? < first).then_some(first)
 }
 
 /// The object, if the runtime would not load it.
-fn refused_object<'a>(evidence: &Evidence<'a>) -> Option<&'a CodeObject> {
-    evidence.object.filter(|_| was_refused(evidence))
+fn refused_object<'a>(failure: &FailureFacts<'a>) -> Option<&'a CodeObject> {
+    if was_refused(failure) { failure.object } else { None }
 }
 
 /// Whether the runtime would not load the code, as far as a log shows it.
-pub fn was_refused(evidence: &Evidence) -> bool {
+pub fn was_refused(failure: &FailureFacts) -> bool {
     const REFUSALS: &[&str] = &[
         "HSA_STATUS_ERROR_INVALID_CODE_OBJECT",
         "HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS",
@@ -63,24 +64,25 @@ pub fn was_refused(evidence: &Evidence) -> bool {
         "hipErrorInvalidImage",
         "hipErrorInvalidKernelFile",
     ];
-    let is_queue_error = evidence.failed_at(&[Stage::Dispatch]);
-    evidence.failed_at(&[Stage::Load])
-        || evidence.status_line(REFUSALS).is_some() && !is_queue_error
+    let is_queue_error = failure.failed_at(&[Stage::Dispatch]);
+    failure.failed_at(&[Stage::Load])
+        || (failure.status_line(REFUSALS).is_some() && !is_queue_error)
 }
 
-pub fn code_object_too_new(evidence: &Evidence) -> Option<Finding> {
-    let object = refused_object(evidence)?;
-    let (version, loaded) = (object.version?, evidence.newest_loaded_elsewhere);
+pub fn code_object_too_new(failure: &FailureFacts) -> Option<CandidateCause> {
+    let object = refused_object(failure)?;
+    let version = object.version?;
+    let loaded = failure.newest_loaded_elsewhere;
     if loaded >= Some(version) {
         return None;
     }
-    let rocm = evidence.release(Axis::Rocm);
-    let newest = evidence.version(Axis::Rocm).map(|rocm| catalogue::newest_code_object(&rocm));
+    let rocm = failure.release_label(Axis::Rocm);
+    let newest = failure.version(Axis::Rocm).map(|rocm| catalogue::newest_code_object(&rocm));
     let (limit, older, upgrade) = match newest {
         Some(newest) if version > newest => {
             (format!("loads v{newest} at most"), newest, catalogue::first_rocm_to_load(version))
         }
-        _ if only_the_version_is_left(evidence, object) => {
+        _ if only_version_explains_refusal(failure, object) => {
             ("refuses it although it is well formed".into(), loaded.unwrap_or(version - 1), None)
         }
         _ => return None,
@@ -91,28 +93,29 @@ pub fn code_object_too_new(evidence: &Evidence) -> Option<Finding> {
     let elsewhere =
         loaded.map(|loaded| format!("in other cells this runtime loaded up to v{loaded}"));
     Some(
-        Finding::new("code-object-too-new")
-            .summary(format!("The object is code object v{version}, and {rocm} {limit}."))
-            .fix(format!("Build with {}, or use {upgrade}.", way_to_build(evidence, older)))
-            .because([header])
-            .because(elsewhere),
+        CandidateCause::new("code-object-too-new")
+            .with_summary(format!("The object is code object v{version}, and {rocm} {limit}."))
+            .with_fix(format!("Build with {}, or use {upgrade}.", build_advice(failure, older)))
+            .with_evidence([header])
+            .with_evidence(elsewhere),
     )
 }
 
-/// For a release of unknown age, or a HIP that is stricter than its own ROCr.
-fn only_the_version_is_left(evidence: &Evidence, object: &CodeObject) -> bool {
-    let by_rocr = evidence.status_line(&["HSA_STATUS_ERROR_INVALID_CODE_OBJECT"]).is_some();
-    let by_hip_alone = evidence.log.has("COMGR failed to get code object ISA name") && !by_rocr;
-    let is_refused = by_rocr && evidence.version(Axis::Rocm).is_none() || by_hip_alone;
+/// The table of releases cannot explain a refusal by a ROCm of unknown version, or by a HIP that is
+/// stricter than its own ROCr. If the object has no defect, its version is the only reason left.
+fn only_version_explains_refusal(failure: &FailureFacts, object: &CodeObject) -> bool {
+    let by_rocr = failure.status_line(&["HSA_STATUS_ERROR_INVALID_CODE_OBJECT"]).is_some();
+    let by_hip_alone = failure.log.has("COMGR failed to get code object ISA name") && !by_rocr;
+    let is_refused = (by_rocr && failure.version(Axis::Rocm).is_none()) || by_hip_alone;
     is_refused && object.problems.is_empty() && object.version >= Some(OLDEST_CURRENT_VERSION)
 }
 
-fn way_to_build(evidence: &Evidence, version: u8) -> String {
+fn build_advice(failure: &FailureFacts, version: u8) -> String {
     let flag = match version {
         2 => "-mcode-object-version=2 (-mno-code-object-v3 before LLVM 12)".into(),
         _ => format!("-mcode-object-version={version}"),
     };
-    let llvm = evidence.version(Axis::Llvm).map(|llvm| llvm.major());
+    let llvm = failure.version(Axis::Llvm).map(|llvm| llvm.major());
     if version < OLDEST_CURRENT_VERSION && llvm > Some(LAST_LLVM_WITH_OLDER_VERSIONS) {
         format!("LLVM {LAST_LLVM_WITH_OLDER_VERSIONS} or earlier and {flag}")
     } else {
@@ -120,9 +123,9 @@ fn way_to_build(evidence: &Evidence, version: u8) -> String {
     }
 }
 
-/// What mends a defect that is enough by itself to stop an object from loading.
-fn mending(problem: &Problem, evidence: &Evidence) -> Option<&'static str> {
-    let through_hip = evidence.cell?.hip_status.is_some();
+/// How to repair a defect. `None` if the defect alone would not stop the object from loading.
+fn repair_for(problem: &Problem, failure: &FailureFacts) -> Option<&'static str> {
+    let through_hip = failure.cell?.hip_status.is_some();
     Some(match problem {
         Problem::Truncated { .. } | Problem::Unreadable { .. } => "build or copy the file again",
         Problem::NotLinked => "link it with `ld.lld -shared`",
@@ -134,7 +137,7 @@ fn mending(problem: &Problem, evidence: &Evidence) -> Option<&'static str> {
         Problem::NoVersionNote => "set EI_ABIVERSION to the code object version minus 2",
         Problem::NoIsaNote => "build code object v3 or later for this processor",
         Problem::UnknownProcessor { .. } => "put the processor's number in e_flags",
-        Problem::NoProcessor if evidence.is_prebuilt() => "put the processor's number in e_flags",
+        Problem::NoProcessor if failure.is_prebuilt() => "put the processor's number in e_flags",
         Problem::NoMetadata | Problem::BadMetadata { .. } if through_hip => {
             "give it a valid metadata note"
         }
@@ -142,64 +145,69 @@ fn mending(problem: &Problem, evidence: &Evidence) -> Option<&'static str> {
     })
 }
 
-pub fn malformed_code_object(evidence: &Evidence) -> Option<Finding> {
-    let finding = Finding::new("malformed-code-object");
-    if let Some(reason) = &evidence.unreadable_object {
-        return Some(finding.because([format!("the object: {reason}")]));
+pub fn malformed_code_object(failure: &FailureFacts) -> Option<CandidateCause> {
+    let cause = CandidateCause::new("malformed-code-object");
+    if let Some(reason) = &failure.unreadable_object {
+        return Some(cause.with_evidence([format!("the object: {reason}")]));
     }
-    let object = refused_object(evidence)?;
-    let (defects, mendings): (Vec<_>, Vec<_>) = object
+    let object = refused_object(failure)?;
+    let (defects, repairs): (Vec<_>, Vec<_>) = object
         .problems
         .iter()
-        .filter_map(|problem| Some((problem, mending(problem, evidence)?)))
+        .filter_map(|problem| Some((problem, repair_for(problem, failure)?)))
         .unzip();
-    (!defects.is_empty()).then(|| {
-        finding
-            .summary(format!("The object is malformed: {}.", defects.iter().join("; and ")))
-            .fix(format!("Mend the object: {}.", mendings.iter().unique().join(", and ")))
-            .because(defects.iter().map(|defect| format!("the object: {defect}")))
-    })
+    if defects.is_empty() {
+        return None;
+    }
+    let cause = cause
+        .with_summary(format!("The object is malformed: {}.", defects.iter().join("; and ")))
+        .with_fix(format!("Mend the object: {}.", repairs.iter().unique().join(", and ")));
+    Some(cause.with_evidence(defects.iter().map(|defect| format!("the object: {defect}"))))
 }
 
-pub fn undefined_symbols(evidence: &Evidence) -> Option<Finding> {
+pub fn undefined_symbols(failure: &FailureFacts) -> Option<CandidateCause> {
     const MAX_NAMED: usize = 5;
-    let is_checked = was_refused(evidence) || evidence.failed_at(&[Stage::Link]);
-    let symbols = &evidence.object.filter(|_| is_checked)?.undefined_symbols;
+    let symbols = &failure.object?.undefined_symbols;
+    let could_matter = was_refused(failure) || failure.failed_at(&[Stage::Link]);
+    if symbols.is_empty() || !could_matter {
+        return None;
+    }
     let more = if symbols.len() > MAX_NAMED { " and more" } else { "" };
     let named = symbols.iter().take(MAX_NAMED).join(", ") + more;
-    (!symbols.is_empty()).then(|| {
-        Finding::new("undefined-symbol")
-            .summary(format!("The object uses {named}, which nothing defines."))
-            .because([format!("the object's undefined symbols: {named}")])
-    })
+    let cause = CandidateCause::new("undefined-symbol")
+        .with_summary(format!("The object uses {named}, which nothing defines."));
+    Some(cause.with_evidence([format!("the object's undefined symbols: {named}")]))
 }
 
-pub fn symbol_name(evidence: &Evidence) -> Option<Finding> {
-    let is_missed =
-        evidence.status_line(&["HSA_STATUS_ERROR_INVALID_SYMBOL_NAME", "hipErrorNotFound"]);
-    let object =
-        evidence.object.filter(|_| evidence.failed_at(&[Stage::Symbol]) || is_missed.is_some())?;
+pub fn kernel_not_found(failure: &FailureFacts) -> Option<CandidateCause> {
+    const NOT_FOUND: &[&str] = &["HSA_STATUS_ERROR_INVALID_SYMBOL_NAME", "hipErrorNotFound"];
+    if !failure.failed_at(&[Stage::Symbol]) && failure.status_line(NOT_FOUND).is_none() {
+        return None;
+    }
+    let object = failure.object?;
     let exported = match object.kernels.as_slice() {
         [] => "the object has no kernels".into(),
         kernels => format!(
             "the object's kernel symbols: {}",
-            kernels.iter().map(|it| &it.symbol).join(", ")
+            kernels.iter().map(|kernel| &kernel.symbol).join(", ")
         ),
     };
-    let finding = Finding::new("symbol-name").because([exported]);
-    let through_hip = evidence.cell?.hip_status.is_some();
+    let cause = CandidateCause::new("symbol-name").with_evidence([exported]);
+    let through_hip = failure.cell?.hip_status.is_some();
     let hides_kernel = |problem: &&Problem| match problem {
         Problem::Stripped | Problem::NoDescriptor { .. } | Problem::LocalDescriptor { .. } => true,
         Problem::NoMetadata | Problem::NotInMetadata { .. } => through_hip,
         _ => false,
     };
     Some(match object.problems.iter().find(hides_kernel) {
-        Some(problem) => finding
-            .summary(format!("The runtime cannot find the kernel in the object: {problem}."))
-            .fix("Link without `-s`, and give each kernel a global `NAME.kd` symbol and metadata."),
-        None if through_hip && object.version == Some(2) => finding
-            .summary("HIP loads this v2 code object, but cannot find kernels in it.")
-            .fix("Build code object v3 or later."),
-        None => finding,
+        Some(problem) => cause
+            .with_summary(format!("The runtime cannot find the kernel in the object: {problem}."))
+            .with_fix(
+                "Link without `-s`, and give each kernel a global `NAME.kd` symbol and metadata.",
+            ),
+        None if through_hip && object.version == Some(2) => cause
+            .with_summary("HIP loads this v2 code object, but cannot find kernels in it.")
+            .with_fix("Build code object v3 or later."),
+        None => cause,
     })
 }

@@ -1,5 +1,5 @@
 //! The rules that must compare things: versions, targets, or an object with a runtime. A cause
-//! that a message alone gives away needs no rule, only its phrase in `causes.toml`.
+//! that a message alone identifies needs no rule, only its phrase in `causes.toml`.
 
 mod build;
 mod execute;
@@ -7,10 +7,10 @@ mod libraries;
 mod load;
 mod target;
 
-use super::finding::Rule;
+use super::causes::CauseRule;
 
-pub const ALL: &[Rule] = &[
-    libraries::unmet_need,
+pub const ALL: &[CauseRule] = &[
+    libraries::unresolved_library_or_symbol,
     libraries::two_llvms_in_a_crash,
     build::compiler_lacks_target,
     build::object_for_no_processor,
@@ -28,13 +28,13 @@ pub const ALL: &[Rule] = &[
     load::code_object_too_new,
     load::malformed_code_object,
     load::undefined_symbols,
-    load::symbol_name,
+    load::kernel_not_found,
     target::unknown_to_runtime,
     target::generic_unsupported,
     target::wrong_processor,
     target::wrong_features,
-    target::processor_suspected,
-    target::features_suspected,
+    target::possibly_wrong_processor,
+    target::possibly_wrong_features,
     execute::argument_mismatch,
     execute::mixed_abi_versions,
     execute::libraries_predate_abi,

@@ -3,7 +3,7 @@
 use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
 
 use crate::axis::{Axes, Axis};
-use crate::diagnose::neighbours::Neighbours;
+use crate::diagnose::causes::RelatedCells;
 use crate::diagnose::{annotate, causes_of, try_fixes};
 use crate::results::{
     Agent, Cause, Cell, Crash, Object, Outcome, Runtime, Stage, StageRecord, Status,
@@ -49,10 +49,16 @@ impl Case {
     }
 
     fn printed(self, stage: Stage, log: &str) -> Self {
-        let (command, status, log) = (Vec::new(), "SIGSEGV".into(), log.to_owned());
         self.with(|cell, _| {
             cell.message = log.lines().next().map(Into::into);
-            let record = StageRecord { stage, command, status, seconds: 0.0, cached: false, log };
+            let record = StageRecord {
+                stage,
+                command: Vec::new(),
+                status: "SIGSEGV".into(),
+                seconds: 0.0,
+                cached: false,
+                log: log.to_owned(),
+            };
             cell.details.stages.push(record);
         })
     }
@@ -65,11 +71,11 @@ impl Case {
     }
 
     fn causes(&self) -> Vec<Cause> {
-        causes_of(&self.cell, Some(&Ok(self.object.clone())), &Neighbours::default())
+        causes_of(&self.cell, Some(&Ok(self.object.clone())), &RelatedCells::default())
     }
 
     #[track_caller]
-    fn has(self, expected: &[&str]) -> Vec<Cause> {
+    fn assert_causes(self, expected: &[&str]) -> Vec<Cause> {
         let causes = self.causes();
         assert_eq!(
             causes.iter().map(|cause| &cause.id).collect::<Vec<_>>(),
@@ -82,26 +88,29 @@ impl Case {
 
 #[test]
 fn an_ambiguous_status_with_nothing_to_decide_it_has_no_cause() {
-    failed(Stage::Load).hsa(0x1010).has(&[]);
-    failed(Stage::Load).hsa(0x100d).has(&[]);
-    failed(Stage::Init).hsa(0x1008).has(&[]);
-    failed(Stage::Run).printed(Stage::Run, "3 tests failed").has(&[]);
+    failed(Stage::Load).hsa(0x1010).assert_causes(&[]);
+    failed(Stage::Load).hsa(0x100d).assert_causes(&[]);
+    failed(Stage::Init).hsa(0x1008).assert_causes(&[]);
+    failed(Stage::Run).printed(Stage::Run, "3 tests failed").assert_causes(&[]);
 }
 
 #[test]
 fn one_status_has_different_causes_at_different_stages() {
-    failed(Stage::Dispatch).hsa(0x1008).has(&["out-of-resources"]);
-    failed(Stage::Dispatch).hsa(0x1010).has(&["invalid-dispatch"]);
-    failed(Stage::Dispatch).hsa(0x1016).has(&["kernel-trap"]);
-    failed(Stage::Init).hsa(0x1008).axis(Axis::Gpu, "gfx1201").has(&["runtime-lacks-gpu"]);
+    failed(Stage::Dispatch).hsa(0x1008).assert_causes(&["out-of-resources"]);
+    failed(Stage::Dispatch).hsa(0x1010).assert_causes(&["invalid-dispatch"]);
+    failed(Stage::Dispatch).hsa(0x1016).assert_causes(&["kernel-trap"]);
+    failed(Stage::Init)
+        .hsa(0x1008)
+        .axis(Axis::Gpu, "gfx1201")
+        .assert_causes(&["runtime-lacks-gpu"]);
 }
 
 #[test]
 fn a_runtime_of_unknown_age_is_too_old_only_if_nothing_else_explains_it() {
     let refused = || failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "site");
-    refused().has(&["code-object-too-new"]);
-    refused().problem(Problem::NotLinked).has(&["malformed-code-object"]);
-    refused().problem(Problem::NoProcessor).has(&["compiler-lacks-target"]);
+    refused().assert_causes(&["code-object-too-new"]);
+    refused().problem(Problem::NotLinked).assert_causes(&["malformed-code-object"]);
+    refused().problem(Problem::NoProcessor).assert_causes(&["compiler-lacks-target"]);
 }
 
 #[test]
@@ -109,13 +118,17 @@ fn a_runtime_that_loaded_the_version_in_another_cell_is_not_too_old() {
     let refused = failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "site");
     let mut other = failed(Stage::Verify).axis(Axis::Rocm, "site").cell;
     other.details.object = Some(Object { code_object_version: Some(5), ..Object::default() });
-    assert_eq!(causes_of(&refused.cell, Some(&Ok(refused.object)), &Neighbours::of(&[other])), []);
+    assert_eq!(
+        causes_of(&refused.cell, Some(&Ok(refused.object)), &RelatedCells::of(&[other])),
+        []
+    );
 }
 
 #[test]
 fn a_runtime_from_before_v3_gets_the_flag_of_its_day() {
     let case = failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "2.0");
-    let causes = case.with(|_, object| object.version = Some(3)).has(&["code-object-too-new"]);
+    let causes =
+        case.with(|_, object| object.version = Some(3)).assert_causes(&["code-object-too-new"]);
     assert!(causes[0].fix.contains("-mno-code-object-v3"));
 }
 
@@ -123,7 +136,7 @@ fn a_runtime_from_before_v3_gets_the_flag_of_its_day() {
 fn the_fix_never_names_a_flag_that_the_compiler_lacks() {
     let fix = |llvm| {
         let case = failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "2.7").axis(Axis::Llvm, llvm);
-        case.has(&["code-object-too-new"]).remove(0).fix
+        case.assert_causes(&["code-object-too-new"]).remove(0).fix
     };
     assert!(fix("17").starts_with("Build with -mcode-object-version=3,"));
     assert!(fix("18").starts_with("Build with LLVM 17 or earlier and -mcode-object-version=3,"));
@@ -134,7 +147,7 @@ fn an_override_is_suggested_only_within_a_family() {
     let fix = |gpu| {
         let case = failed(Stage::Load).hsa(0x100d).on(gpu);
         let case = case.with(|_, object| object.target = "gfx1030".parse().ok());
-        case.has(&["target-mismatch"]).remove(0).fix
+        case.assert_causes(&["target-mismatch"]).remove(0).fix
     };
     assert!(fix("gfx1031").contains("HSA_OVERRIDE_GFX_VERSION=10.3.0"));
     assert_eq!(fix("gfx1010"), "Build for gfx1010.");
@@ -145,15 +158,22 @@ fn the_cells_llvm_is_blamed_only_for_the_processor_that_it_refused() {
     let prebuilt = failed(Stage::Load).hsa(0x1010).problem(Problem::NoProcessor);
     let for_host = failed(Stage::Compile).printed(Stage::Compile, "unknown target CPU 'znver9'");
     for case in [prebuilt, for_host] {
-        assert!(!case.has(&["compiler-lacks-target"])[0].summary.contains("gfx900"));
+        assert!(!case.assert_causes(&["compiler-lacks-target"])[0].summary.contains("gfx900"));
     }
 }
 
 #[test]
 fn an_old_runtime_that_does_not_mention_xnack_has_it_off() {
     let case = failed(Stage::Load).hsa(0x1017).axis(Axis::Rocm, "2.7").on("gfx900");
-    let case = case.with(|_, it| (it.version, it.target) = (Some(3), "gfx900:xnack+".parse().ok()));
-    assert!(case.has(&["target-feature-mismatch"])[0].fix.starts_with("Build for gfx900:xnack-"));
+    let case = case.with(|_, object| {
+        object.version = Some(3);
+        object.target = "gfx900:xnack+".parse().ok();
+    });
+    assert!(
+        case.assert_causes(&["target-feature-mismatch"])[0]
+            .fix
+            .starts_with("Build for gfx900:xnack-")
+    );
 }
 
 #[test]
@@ -161,14 +181,14 @@ fn a_hip_that_is_stricter_than_its_runtime_is_too_old() {
     let case =
         failed(Stage::Load).axis(Axis::Rocm, "5.2").with(|cell, _| cell.hip_status = status(303));
     case.printed(Stage::Load, "Error: COMGR failed to get code object ISA name.")
-        .has(&["code-object-too-new"]);
+        .assert_causes(&["code-object-too-new"]);
 }
 
 #[test]
 fn the_cause_of_the_status_comes_before_those_that_it_hides() {
     let case = || failed(Stage::Load).on("gfx906").problem(Problem::NoProgramHeaders);
-    case().hsa(0x100d).has(&["target-mismatch", "malformed-code-object"]);
-    case().hsa(0x1010).has(&["malformed-code-object", "target-mismatch"]);
+    case().hsa(0x100d).assert_causes(&["target-mismatch", "malformed-code-object"]);
+    case().hsa(0x1010).assert_causes(&["malformed-code-object", "target-mismatch"]);
 }
 
 #[test]
@@ -177,47 +197,50 @@ fn undefined_symbols_are_read_from_the_object() {
         cell.hip_status = status(209);
         object.undefined_symbols.push("helper".into());
     });
-    assert!(case.has(&["undefined-symbol"])[0].summary.contains("helper"));
+    assert!(case.assert_causes(&["undefined-symbol"])[0].summary.contains("helper"));
 }
 
 #[test]
 fn what_may_have_led_to_a_bad_run_is_listed_with_it() {
     let conflict = Problem::VersionConflict { header: 4, metadata: 5..=6 };
-    failed(Stage::Verify).problem(conflict).has(&["abi-mismatch", "wrong-result"]);
+    failed(Stage::Verify).problem(conflict).assert_causes(&["abi-mismatch", "wrong-result"]);
 
     let old_libraries = failed(Stage::Verify).axis(Axis::DeviceLibs, "2.7");
-    old_libraries.printed(Stage::Bitcode, "").has(&["abi-mismatch", "wrong-result"]);
-    failed(Stage::Verify).axis(Axis::DeviceLibs, "2.7").has(&["wrong-result"]);
+    old_libraries.printed(Stage::Bitcode, "").assert_causes(&["abi-mismatch", "wrong-result"]);
+    failed(Stage::Verify).axis(Axis::DeviceLibs, "2.7").assert_causes(&["wrong-result"]);
 
     let defect = Problem::BadDescriptor { symbol: "k.kd".into(), defect: "is cut short".into() };
-    failed(Stage::Dispatch).hsa(0x29).problem(defect).has(&["memory-fault", "bad-descriptor"]);
+    failed(Stage::Dispatch)
+        .hsa(0x29)
+        .problem(defect)
+        .assert_causes(&["memory-fault", "bad-descriptor"]);
 
-    let posing = failed(Stage::Dispatch).hsa(0x2a).axis(Axis::Gpu, "gfx1010").on("gfx900");
-    posing
+    let overridden = failed(Stage::Dispatch).hsa(0x2a).axis(Axis::Gpu, "gfx1010").on("gfx900");
+    overridden
         .with(|cell, _| {
-            drop(cell.details.env.insert("HSA_OVERRIDE_GFX_VERSION".into(), "9.0.0".into()))
+            cell.details.env.insert("HSA_OVERRIDE_GFX_VERSION".into(), "9.0.0".into());
         })
-        .has(&["illegal-instruction", "gfx-override"]);
+        .assert_causes(&["illegal-instruction", "gfx-override"]);
 }
 
 #[test]
 fn a_dispatch_without_a_status_was_refused_hung_or_faulted() {
     let dispatch = |log| failed(Stage::Dispatch).printed(Stage::Dispatch, log);
-    dispatch("the kernel takes 4 arguments").has(&["argument-mismatch"]);
-    dispatch("did not complete").outcome(Outcome::Timeout).has(&["gpu-hang"]);
-    dispatch("Memory access fault by GPU node-1").has(&["memory-fault"]);
+    dispatch("the kernel takes 4 arguments").assert_causes(&["argument-mismatch"]);
+    dispatch("did not complete").outcome(Outcome::Timeout).assert_causes(&["gpu-hang"]);
+    dispatch("Memory access fault by GPU node-1").assert_causes(&["memory-fault"]);
 }
 
 #[test]
 fn general_causes_give_way_to_particular_ones() {
     let compile = |log| failed(Stage::Compile).printed(Stage::Compile, log);
-    compile("k.cl:3:1: error: expected ';'").has(&["source-error"]);
+    compile("k.cl:3:1: error: expected ';'").assert_causes(&["source-error"]);
     compile("k.cl:3:1: error: use of unknown builtin '__builtin_amdgcn_x'")
-        .has(&["unsupported-feature"]);
-    compile("").outcome(Outcome::Crash).has(&["compiler-crash"]);
+        .assert_causes(&["unsupported-feature"]);
+    compile("").outcome(Outcome::Crash).assert_causes(&["compiler-crash"]);
     compile("LLVM ERROR: Unexpected code object version")
         .outcome(Outcome::Crash)
-        .has(&["compiler-lacks-code-object"]);
+        .assert_causes(&["compiler-lacks-code-object"]);
 }
 
 #[test]
@@ -229,7 +252,7 @@ fn a_crash_at_shutdown_points_to_gpus_of_different_kinds_and_the_kernel_log() {
         cell.details.crash = Some(Crash { kernel_log: vec!["kfd: no".into()], ..Crash::default() });
     });
     let expected = ["the GPUs differ: gfx902, gfx803", "the kernel log: kfd: no"];
-    assert_eq!(case.has(&["shutdown-crash"])[0].evidence, expected);
+    assert_eq!(case.assert_causes(&["shutdown-crash"])[0].evidence, expected);
 }
 
 #[test]
@@ -237,15 +260,15 @@ fn a_warning_of_an_earlier_stage_is_no_cause() {
     failed(Stage::Link)
         .printed(Stage::Codegen, "'x' is not a recognized processor for this target")
         .printed(Stage::Link, "")
-        .has(&[]);
+        .assert_causes(&[]);
 }
 
 #[test]
 fn an_error_cell_can_only_blame_the_machine() {
     let error = |log| failed(Stage::Init).outcome(Outcome::Error).printed(Stage::Init, log);
-    error("libpci.so.3: cannot open shared object file").has(&["missing-library"]);
-    error("cannot open /dev/kfd: Permission denied").has(&["device-permission"]);
-    error("The GPU node has an unrecognized id").has(&[]);
+    error("libpci.so.3: cannot open shared object file").assert_causes(&["missing-library"]);
+    error("cannot open /dev/kfd: Permission denied").assert_causes(&["device-permission"]);
+    error("The GPU node has an unrecognized id").assert_causes(&[]);
 }
 
 #[test]

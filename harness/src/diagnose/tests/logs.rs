@@ -67,11 +67,11 @@ fn a_ci_log_saved_on_windows_changes_no_cause() {
 #[test]
 fn every_phrase_is_in_an_example_of_its_cause() {
     let examples = examples().into_iter().map(|(log, id)| (Log::new(&log), id)).collect_vec();
-    let untested = catalogue::kinds().iter().flat_map(|kind| {
+    let untested = catalogue::causes().iter().flat_map(|cause| {
         let is_tested =
-            |phrase: &&String| examples.iter().any(|(log, id)| *id == kind.id && log.has(phrase));
-        let phrases = kind.phrases.iter().chain(&kind.tool_phrases).chain(&kind.rocm_phrases);
-        phrases.filter(|it| !is_tested(it)).collect_vec()
+            |phrase: &&String| examples.iter().any(|(log, id)| *id == cause.id && log.has(phrase));
+        let phrases = cause.phrases.iter().chain(&cause.tool_phrases).chain(&cause.rocm_phrases);
+        phrases.filter(|phrase| !is_tested(phrase)).collect_vec()
     });
     assert_eq!(untested.collect_vec(), Vec::<&String>::new());
 }
@@ -85,11 +85,11 @@ fn the_status_table_is_whole_and_names_real_things() {
         assert!(status::hsa_code(name).or(status::hip_code(name)).is_some(), "{name}");
         for stage in [None, Some(Stage::Init), Some(Stage::Load), Some(Stage::Dispatch)] {
             let causes = entry.causes_at(stage);
-            for kind in causes.iter().map(|id| catalogue::kind(id).unwrap()) {
+            for cause in causes.iter().map(|id| catalogue::cause(id).unwrap()) {
                 assert!(
-                    causes.len() == 1 || kind.confirm.is_some(),
+                    causes.len() == 1 || cause.confirm.is_some(),
                     "{} needs a `confirm`",
-                    kind.id
+                    cause.id
                 );
             }
         }
@@ -153,7 +153,7 @@ proptest! {
         let log = decode_lossy(&bytes);
         statuses_in(&log);
         let causes = explain(&log).causes.into_iter().map(|likely| likely.cause);
-        let mut shown = causes.flat_map(|it| [vec![it.summary, it.fix], it.evidence].concat()).chain(first_error_line(&log));
+        let mut shown = causes.flat_map(|cause| [vec![cause.summary, cause.fix], cause.evidence].concat()).chain(first_error_line(&log));
         prop_assert!(shown.all(|text| !text.contains(char::is_control)));
     }
 }

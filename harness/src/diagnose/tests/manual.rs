@@ -4,8 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::diagnose::catalogue::{self, Kind};
-use crate::diagnose::statuses;
+use crate::diagnose::catalogue::{self, CauseEntry, StatusCode};
 
 const UPDATE: &str = "ROCMATRIX_UPDATE_DOCS";
 
@@ -29,7 +28,7 @@ What leads to each status, likeliest first. The stage narrows the list: from a q
 |---|---|---|
 ";
 
-fn cause_row(Kind { id, summary, fix, .. }: &Kind) -> String {
+fn cause_row(CauseEntry { id, summary, fix, .. }: &CauseEntry) -> String {
     format!("| `{id}` | {} | {} |\n", table_text(summary), table_text(fix))
 }
 
@@ -38,12 +37,12 @@ fn table_text(text: &str) -> String {
 }
 
 fn page() -> String {
-    let codes = catalogue::statuses().map(|(name, _)| statuses::parse(name).unwrap()[0]);
+    let codes = catalogue::statuses().map(|(name, _)| StatusCode::parse(name).unwrap()[0]);
     let status_rows = codes.filter(|code| !code.causes_at(None).is_empty()).map(|code| {
         let shown = code.to_string().replace(" (", "` | ").replace(')', "");
         format!("| `{shown} | `{}` |\n", code.causes_at(None).join("`, `"))
     });
-    let causes = catalogue::kinds().iter().map(cause_row).join("");
+    let causes = catalogue::causes().iter().map(cause_row).join("");
     format!("{INTRODUCTION}{causes}{STATUSES}{}", status_rows.collect::<String>())
 }
 

@@ -5,74 +5,91 @@ use std::ops::Range;
 use itertools::Itertools;
 use rocmatrix::amdgpu::status;
 
-use super::log::Log;
-use super::origin::Origin;
-use super::statuses::Code;
-use super::{catalogue, numbers};
+use super::{Log, LogSource, status_numbers};
+use crate::diagnose::catalogue::{self, StatusCode};
 use crate::results::Status;
 
 /// A status, and the line that reported it.
-pub struct Sighting {
-    pub code: Code,
+pub struct ReportedStatus {
+    pub code: StatusCode,
     pub line: String,
 }
 
+/// A status, and where it is in the log's text.
+pub(super) struct StatusMatch {
+    pub code: StatusCode,
+    pub span: Range<usize>,
+}
+
 /// Each error status in the log, once, in the order in which they first appear.
-pub fn sightings(log: &Log, origin: Origin) -> Vec<Sighting> {
-    let mut found = by_name(log);
-    found.extend(by_description(log, origin));
-    if origin != Origin::Other {
-        found.extend(numbers::statuses_among(log));
+pub fn reported_statuses(log: &Log, source: LogSource) -> Vec<ReportedStatus> {
+    let mut matches = by_name(log);
+    matches.extend(by_description(log, source));
+    if source != LogSource::Other {
+        matches.extend(status_numbers::find(log));
     }
-    found.retain(|(_, code)| code.is_error());
-    found.sort_by_key(|(span, _)| span.start);
-    let firsts = found.into_iter().unique_by(|(_, code)| *code);
-    firsts.map(|(span, code)| Sighting { code, line: log.quote_with_lead_in(span) }).collect()
+    matches.retain(|found| found.code.is_error());
+    matches.sort_by_key(|found| found.span.start);
+    matches
+        .into_iter()
+        .unique_by(|found| found.code)
+        .map(|found| ReportedStatus { code: found.code, line: log.quote_whole_message(found.span) })
+        .collect()
 }
 
 /// The first HSA status and the first HIP status in a program's output.
 pub fn statuses_in(log: &str) -> (Option<Status>, Option<Status>) {
     let log = Log::new(log);
-    let codes = sightings(&log, Origin::of(&log)).into_iter().map(|sighting| sighting.code);
-    let (hsa, hip): (Vec<_>, Vec<_>) = codes.partition(|code| matches!(code, Code::Hsa(_)));
-    let status =
-        |code: &Code| Status { code: code.number(), name: code.name().map(Into::into), call: None };
+    let codes = reported_statuses(&log, LogSource::of(&log)).into_iter().map(|status| status.code);
+    let (hsa, hip): (Vec<_>, Vec<_>) = codes.partition(|code| matches!(code, StatusCode::Hsa(_)));
+    let status = |code: &StatusCode| Status {
+        code: code.number(),
+        name: code.name().map(Into::into),
+        call: None,
+    };
     (hsa.first().map(status), hip.first().map(status))
 }
 
-fn by_name(log: &Log) -> Vec<(Range<usize>, Code)> {
-    let hsa = status::HSA.iter().map(|(code, name)| (Code::Hsa(*code), *name));
+fn by_name(log: &Log) -> Vec<StatusMatch> {
+    let hsa = status::HSA.iter().map(|(code, name)| (StatusCode::Hsa(*code), *name));
     let hip = status::HIP.iter().chain(status::OLDER_HIP_NAMES);
-    let hip = hip.map(|(code, name)| (Code::Hip(*code), *name));
-    let mut found: Vec<_> =
-        hsa.chain(hip).flat_map(|(code, name)| log.find(name).map(move |at| (at, code))).collect();
-    // HSA_STATUS_ERROR_INVALID_ISA is also the start of HSA_STATUS_ERROR_INVALID_ISA_NAME.
-    found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
-    found.dedup_by_key(|(span, _)| span.start);
-    found.retain(|(span, _)| !log.text()[span.end..].starts_with('_'));
-    found
+    let hip = hip.map(|(code, name)| (StatusCode::Hip(*code), *name));
+    let mut matches = Vec::new();
+    for (code, name) in hsa.chain(hip) {
+        matches.extend(log.find(name).map(|span| StatusMatch { code, span }));
+    }
+    // The longest name wins, because HSA_STATUS_ERROR_INVALID_ISA is also the start of
+    // HSA_STATUS_ERROR_INVALID_ISA_NAME.
+    matches.sort_by_key(|found| (found.span.start, std::cmp::Reverse(found.span.end)));
+    matches.dedup_by_key(|found| found.span.start);
+    matches.retain(|found| !log.text()[found.span.end..].starts_with('_'));
+    matches
 }
 
-/// CUDA describes its statuses in the same words as HIP.
-fn by_description(log: &Log, origin: Origin) -> Vec<(Range<usize>, Code)> {
-    let described = catalogue::statuses().filter_map(|(name, entry)| {
-        let code = Code::named(name)
-            .filter(|code| origin == Origin::Rocm || matches!(code, Code::Hsa(_)))?;
-        Some((entry.phrases.iter().find_map(|phrase| log.find(phrase).next())?, code))
-    });
-    described.collect()
+fn by_description(log: &Log, source: LogSource) -> Vec<StatusMatch> {
+    let mut matches = Vec::new();
+    for (name, entry) in catalogue::statuses() {
+        let Some(code) = StatusCode::named(name) else { continue };
+        // CUDA describes its statuses in the same words as HIP.
+        if matches!(code, StatusCode::Hip(_)) && source != LogSource::Rocm {
+            continue;
+        }
+        if let Some(span) = entry.phrases.iter().find_map(|phrase| log.find(phrase).next()) {
+            matches.push(StatusMatch { code, span });
+        }
+    }
+    matches
 }
 
 #[cfg(test)]
 mod tests {
-    use Code::{Hip, Hsa};
+    use StatusCode::{Hip, Hsa};
 
     use super::*;
-    use crate::diagnose::statuses::parse;
 
-    fn codes(log: &str) -> Vec<Code> {
+    fn codes(log: &str) -> Vec<StatusCode> {
         let log = Log::new(log);
-        sightings(&log, Origin::of(&log)).into_iter().map(|sighting| sighting.code).collect()
+        reported_statuses(&log, LogSource::of(&log)).into_iter().map(|status| status.code).collect()
     }
 
     #[test]
@@ -80,7 +97,7 @@ mod tests {
         for (number, name) in status::HSA {
             let code = Hsa(*number);
             for form in [format!("{number:#x}"), number.to_string(), name.to_string()] {
-                assert_eq!(parse(&form.to_lowercase()).unwrap()[0], code, "{form}");
+                assert_eq!(StatusCode::parse(&form.to_lowercase()).unwrap()[0], code, "{form}");
                 let in_log = codes(&format!("hsa_call returned {form}\n"));
                 assert_eq!(in_log, Vec::from_iter(code.is_error().then_some(code)), "{form}");
             }

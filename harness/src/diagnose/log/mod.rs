@@ -1,7 +1,13 @@
-//! A log as people paste it, and the search for a tool's message in it.
+//! Searches a log for a tool's message. The modules below read particular facts out of a log.
 //!
 //! Terminals and mail wrap lines, even inside a word, and each tool that relays a message quotes
 //! it in its own way. So the search ignores case, white space and punctuation.
+
+mod error_line;
+mod source;
+mod status_numbers;
+mod statuses;
+mod targets;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -9,18 +15,22 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
+pub use self::error_line::first_error_line;
+pub use self::source::LogSource;
+pub use self::statuses::{ReportedStatus, reported_statuses, statuses_in};
+pub use self::targets::LoggedTargets;
 use crate::util::text::printable;
 
 /// How many letters the `*` in a phrase may stand for.
 const MAX_GAP: usize = 100;
 /// How much of a long line is quoted on each side of a match, in bytes.
 const MAX_CONTEXT: usize = 300;
-/// How far back a message may begin, where it was broken into lines, in bytes.
-const MAX_LEAD_IN: usize = 60;
+/// How many bytes before a match to look for the start of a message that spans several lines.
+const MAX_MESSAGE_START: usize = 60;
 
 const HTML_QUOTES: [&str; 4] = ["&#39;", "&#x27;", "&apos;", "&quot;"];
 
-/// Colour and cursor codes, also where the escape byte was lost or spelt out on the way.
+/// Colour and cursor codes. Copying a log may drop their escape byte or spell it out.
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r"(?x) (?: \x1b | \^\[ | \\(?:033|x1[bB]|u001[bB]|e) | ␛ | \u{fffd} ) \[ [0-9;?]* [A-Za-z]
@@ -45,6 +55,7 @@ pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is ours")
 }
 
+/// A log, prepared for searching.
 pub struct Log {
     text: String,
     /// The characters of `text` that count in a search, in lower case.
@@ -56,28 +67,34 @@ pub struct Log {
 impl Log {
     pub fn new(text: &str) -> Self {
         let text = clean(text);
-        let counted = text.bytes().zip(0..=u32::MAX).filter(|(byte, _)| counts(*byte));
-        let (letters, offsets) =
-            counted.map(|(byte, offset)| (char::from(byte.to_ascii_lowercase()), offset)).unzip();
+        let (letters, offsets) = text
+            .bytes()
+            .zip(0..=u32::MAX)
+            .filter(|(byte, _)| is_searchable(*byte))
+            .map(|(byte, offset)| (char::from(byte.to_ascii_lowercase()), offset))
+            .unzip();
         Self { text, letters, offsets }
     }
 
-    /// Without colour codes, timestamps and carriage returns.
+    /// The log without its colour codes, timestamps and carriage returns.
     pub fn text(&self) -> &str {
         &self.text
     }
 
     /// All the lines as one, for reading a value that wrapping may have cut in two.
-    pub fn unwrapped(&self) -> String {
+    pub fn joined_lines(&self) -> String {
         self.text.lines().map(str::trim).collect()
     }
 
-    /// Whether a word begins with these lower-case letters. Only a line break may part them.
-    pub fn has_word_beginning(&self, letters: &str) -> bool {
+    /// Whether a word begins with these lower-case letters. A line break may fall between them.
+    pub fn has_word_starting_with(&self, letters: &str) -> bool {
         self.letters.match_indices(letters).any(|(at, _)| {
-            let (first, last) = (self.offset(at), self.offset(at + letters.len() - 1));
-            let starts_word = !first.checked_sub(1).is_some_and(|before| self.is_word(before));
-            starts_word && self.text[first..=last].bytes().all(|it| counts(it) || it == b'\n')
+            let first = self.offset(at);
+            let last = self.offset(at + letters.len() - 1);
+            let starts_word = first == 0 || !self.is_alphanumeric_at(first - 1);
+            let is_unbroken =
+                self.text[first..=last].bytes().all(|byte| is_searchable(byte) || byte == b'\n');
+            starts_word && is_unbroken
         })
     }
 
@@ -97,7 +114,7 @@ impl Log {
     /// Where in `text` the phrase occurs. It matches whole words, unless it ends in `_` or `.`,
     /// and a `*` in it stands for a few words or none.
     pub fn find(&self, phrase: &str) -> impl Iterator<Item = Range<usize>> {
-        let pieces: Vec<String> = phrase.split('*').map(letters_of).collect();
+        let pieces: Vec<String> = phrase.split('*').map(searchable_letters).collect();
         let mut from = 0;
         std::iter::from_fn(move || {
             loop {
@@ -110,7 +127,7 @@ impl Log {
         })
     }
 
-    /// The whole lines that a part of `text` lies on, as one.
+    /// The lines of `text` that the span touches, joined into one.
     pub fn quote(&self, span: Range<usize>) -> String {
         let from = self.text.ceil_char_boundary(span.start.saturating_sub(MAX_CONTEXT));
         let to = self.text.floor_char_boundary(span.end + MAX_CONTEXT);
@@ -119,43 +136,49 @@ impl Log {
         printable(&self.text[start..end].split_whitespace().join(" ")).into()
     }
 
-    /// Like `quote`, with the lines just before that this one continues: it is indented, or the one
-    /// before it ends in a colon.
-    pub fn quote_with_lead_in(&self, span: Range<usize>) -> String {
-        let earliest = self.text.ceil_char_boundary(span.start.saturating_sub(MAX_LEAD_IN));
+    /// Like `quote`, but starts earlier if the line continues a message. A line does so if it is
+    /// indented, or if the line before it ends in a colon.
+    pub fn quote_whole_message(&self, span: Range<usize>) -> String {
+        let earliest = self.text.ceil_char_boundary(span.start.saturating_sub(MAX_MESSAGE_START));
         let breaks =
             self.text[earliest..span.start].rmatch_indices('\n').map(|(at, _)| earliest + at);
         let is_continued = |at: &usize| {
             self.text[..*at].ends_with(':') || self.text[at + 1..].starts_with([' ', '\t'])
         };
-        self.quote(breaks.take_while(is_continued).last().unwrap_or(span.start)..span.end)
+        let start = breaks.take_while(is_continued).last().unwrap_or(span.start);
+        self.quote(start..span.end)
     }
 
     /// Returns where the match ends in `letters`.
     fn match_at(&self, start: usize, pieces: &[String]) -> Option<usize> {
         let (first, rest) = pieces.split_first()?;
         let mut end = start + first.len();
-        if !self.is_whole(start..end) {
+        if !self.is_whole_words(start..end) {
             return None;
         }
         for piece in rest {
             let window = &self.letters[end..self.letters.len().min(end + MAX_GAP + piece.len())];
-            let spans = window.match_indices(piece).map(|(at, _)| end + at..end + at + piece.len());
-            end = spans.into_iter().find(|span| self.is_whole(span.clone()))?.end;
+            let mut spans =
+                window.match_indices(piece).map(|(at, _)| end + at..end + at + piece.len());
+            let found = spans.find(|span| self.is_whole_words(span.clone()))?;
+            end = found.end;
         }
         Some(end)
     }
 
-    fn is_whole(&self, letters: Range<usize>) -> bool {
+    fn is_whole_words(&self, letters: Range<usize>) -> bool {
         if letters.is_empty() {
             return false;
         }
-        let (first, last) = (self.offset(letters.start), self.offset(letters.end - 1));
-        let cuts_word_after = |at: usize| self.is_word(at) && self.is_word(at + 1);
-        !first.checked_sub(1).is_some_and(cuts_word_after) && !cuts_word_after(last)
+        let first = self.offset(letters.start);
+        let last = self.offset(letters.end - 1);
+        let word_continues_after =
+            |at: usize| self.is_alphanumeric_at(at) && self.is_alphanumeric_at(at + 1);
+        let starts_inside_word = first > 0 && word_continues_after(first - 1);
+        !starts_inside_word && !word_continues_after(last)
     }
 
-    fn is_word(&self, offset: usize) -> bool {
+    fn is_alphanumeric_at(&self, offset: usize) -> bool {
         self.text.as_bytes().get(offset).is_some_and(u8::is_ascii_alphanumeric)
     }
 
@@ -164,16 +187,16 @@ impl Log {
     }
 }
 
-fn counts(byte: u8) -> bool {
+fn is_searchable(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.')
 }
 
-fn letters_of(phrase: &str) -> String {
-    let counted = phrase.bytes().filter(|byte| counts(*byte));
-    counted.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
+fn searchable_letters(phrase: &str) -> String {
+    let letters = phrase.bytes().filter(|byte| is_searchable(*byte));
+    letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
 }
 
-pub fn without_colour(text: &str) -> String {
+fn without_colour(text: &str) -> String {
     COLOUR.replace_all(text, "").replace("\r\n", "\n").replace('\r', "\n")
 }
 

@@ -1,12 +1,12 @@
 //! Choosing the one line of a tool's output that says what went wrong.
 
-use super::log::without_colour;
+use super::without_colour;
 use crate::util::text::printable;
 
 const MAX_LENGTH: usize = 500;
 
-/// From the surest sign of an error to the weakest.
-const SIGNS: [&[&str]; 3] = [
+/// Words that mark an error, in groups from the most reliable to the least.
+const ERROR_WORDS: [&[&str]; 3] = [
     &[
         "error:",
         "error :",
@@ -27,22 +27,26 @@ const SIGNS: [&[&str]; 3] = [
 /// The first error line as the tool printed it, without colours and with control bytes spelt out.
 pub fn first_error_line(log: &str) -> Option<String> {
     let log = without_colour(log);
-    let lines = || log.lines().map(|line| (line.trim(), line.to_ascii_lowercase()));
-    let is_aside = |line: &str| line.contains("warning:") || line.contains("note:");
-    let first = |signs: &[&str], allow_asides: bool| {
-        lines().find(|(_, lower)| {
-            (allow_asides || !is_aside(lower)) && signs.iter().any(|sign| has_sign(lower, sign))
-        })
-    };
-    // ROCr calls it a warning when it gives up on a GPU.
-    let (line, _) =
-        SIGNS.iter().find_map(|signs| first(signs, false)).or_else(|| first(&["failed"], true))?;
+    let error_line = ERROR_WORDS.iter().find_map(|words| {
+        first_line(&log, |line| !is_warning(line) && words.iter().any(|word| has_word(line, word)))
+    });
+    // When ROCr gives up on a GPU, it only prints a warning that something failed.
+    let line = error_line.or_else(|| first_line(&log, |line| has_word(line, "failed")))?;
     Some(printable(&line[..line.floor_char_boundary(MAX_LENGTH)].replace('\t', " ")).into())
 }
 
-/// `default` is no fault, and `-Werror` no error.
-fn has_sign(line: &str, sign: &str) -> bool {
-    line.match_indices(sign)
+/// `is_wanted` gets each line in lower case.
+fn first_line(log: &str, is_wanted: impl Fn(&str) -> bool) -> Option<&str> {
+    log.lines().find(|line| is_wanted(&line.to_ascii_lowercase())).map(str::trim)
+}
+
+fn is_warning(line: &str) -> bool {
+    line.contains("warning:") || line.contains("note:")
+}
+
+/// The `fault` in `default` and the `error` in `-Werror` do not count.
+fn has_word(line: &str, word: &str) -> bool {
+    line.match_indices(word)
         .any(|(at, _)| !line[..at].ends_with("de") && !line[..at].ends_with("-w"))
 }
 

@@ -8,40 +8,49 @@ use crate::axis::{Axes, Axis, AxisValue, version};
 use crate::results::{Cell, Outcome, Stage};
 
 #[derive(Default)]
-pub struct Neighbours {
-    /// For each row of cells along one axis, the values that pass.
-    passing: HashMap<Row, BTreeSet<String>>,
+pub struct RelatedCells {
+    /// For each set of cells that differ on one axis only, the names on that axis that pass.
+    passing: HashMap<OtherAxes, BTreeSet<String>>,
     /// The code object versions that each ROCm loaded with each loader.
     loaded: HashMap<[AxisValue; 2], BTreeSet<u8>>,
 }
 
-impl Neighbours {
+impl RelatedCells {
     pub fn of(cells: &[Cell]) -> Self {
-        let mut neighbours = Self::default();
+        let mut related = Self::default();
         for cell in cells {
-            let version = cell.details.object.as_ref().and_then(|it| it.code_object_version);
-            if cell.stage > Some(Stage::Load) && cell.stage != Some(Stage::Run) {
-                neighbours.loaded.entry(runtime_of(cell)).or_default().extend(version);
+            let got_past_loading = cell.stage > Some(Stage::Load) && cell.stage != Some(Stage::Run);
+            if got_past_loading
+                && let Some(object) = &cell.details.object
+                && let Some(version) = object.code_object_version
+            {
+                related.loaded.entry(runtime_of(cell)).or_default().insert(version);
             }
             if cell.outcome != Outcome::Pass {
                 continue;
             }
             for axis in version_axes() {
-                let value = cell.axes.get(axis).map(String::from);
-                neighbours.passing.entry(row(&cell.axes, axis)).or_default().extend(value);
+                if let Some(name) = cell.axes.get(axis) {
+                    related
+                        .passing
+                        .entry(other_axes(&cell.axes, axis))
+                        .or_default()
+                        .insert(name.into());
+                }
             }
         }
-        neighbours
+        related
     }
 
+    /// The newest code object version that any cell loaded with this cell's ROCm and loader.
     pub fn newest_loaded_by_runtime_of(&self, cell: &Cell) -> Option<u8> {
         self.loaded.get(&runtime_of(cell))?.last().copied()
     }
 
     /// Such as "the same cell passes with llvm 17, 19".
-    pub fn that_pass(&self, cell: &Cell) -> Option<String> {
+    pub fn passing_versions(&self, cell: &Cell) -> Option<String> {
         let along = |axis| {
-            let values = self.passing.get(&row(&cell.axes, axis)).filter(|it| !it.is_empty())?;
+            let values = self.passing.get(&other_axes(&cell.axes, axis))?;
             let mut values = values.iter().sorted_by(|a, b| version::compare(a, b));
             Some(format!("{axis} {}", values.join(", ")))
         };
@@ -50,7 +59,7 @@ impl Neighbours {
     }
 }
 
-/// A user can choose another version and still run the same kernel on the same GPU.
+/// The axes that a user can change and still run the same kernel on the same GPU.
 fn version_axes() -> impl Iterator<Item = Axis> {
     Axis::all().filter(|axis| axis.is_ordered())
 }
@@ -61,9 +70,9 @@ fn runtime_of(cell: &Cell) -> [AxisValue; 2] {
 
 /// What the cells that differ only along one axis have in common. `None` stands for that axis, and
 /// for an axis that follows it.
-type Row = Vec<Option<AxisValue>>;
+type OtherAxes = Vec<Option<AxisValue>>;
 
-fn row(axes: &Axes, along: Axis) -> Row {
+fn other_axes(axes: &Axes, along: Axis) -> OtherAxes {
     let follows = |axis: Axis| axis.leader() == Some(along) && axes.get(axis) == axes.get(along);
     let is_fixed = |axis| axis != along && !follows(axis);
     Axis::all().map(|axis| is_fixed(axis).then(|| axes.value(axis).clone())).collect()

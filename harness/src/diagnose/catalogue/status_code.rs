@@ -2,10 +2,10 @@
 
 use rocmatrix::amdgpu::status::{hip_code, hip_name, hsa_code, hsa_name};
 
-use super::catalogue;
+use crate::diagnose::catalogue;
 use crate::results::Stage;
 
-/// Statuses that are no errors, or only say "not yet".
+/// These statuses report success, or that work is still in progress.
 const HARMLESS: [&str; 5] = [
     "HSA_STATUS_SUCCESS",
     "HSA_STATUS_INFO_BREAK",
@@ -15,12 +15,26 @@ const HARMLESS: [&str; 5] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Code {
+pub enum StatusCode {
     Hsa(u32),
     Hip(u32),
 }
 
-impl Code {
+impl StatusCode {
+    /// Reads text that is nothing but a status: `0x1010`, `4112`, or a name with or without its
+    /// prefix. The result is a list because a small number may be a status of both runtimes.
+    pub fn parse(text: &str) -> Option<Vec<Self>> {
+        let text = text.trim();
+        if let Some(number) = parse_number(text) {
+            let codes = [Self::Hsa(number), Self::Hip(number)];
+            return Some(codes.into_iter().filter(|code| code.name().is_some()).collect());
+        }
+        let prefixes =
+            ["", "HSA_STATUS_", "HSA_STATUS_ERROR_", "HSA_EXT_STATUS_ERROR_", "hipError"];
+        let code = prefixes.iter().find_map(|prefix| Self::named(&format!("{prefix}{text}")))?;
+        Some(vec![code])
+    }
+
     pub fn number(self) -> u32 {
         let (Self::Hsa(number) | Self::Hip(number)) = self;
         number
@@ -51,7 +65,7 @@ impl Code {
     }
 }
 
-impl std::fmt::Display for Code {
+impl std::fmt::Display for StatusCode {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let name = self.name().unwrap_or("an unknown status");
         match self {
@@ -61,19 +75,7 @@ impl std::fmt::Display for Code {
     }
 }
 
-/// Reads text that is nothing but a status: `0x1010`, `4112`, or a name with or without its prefix.
-/// A small number may be a status of both runtimes.
-pub fn parse(text: &str) -> Option<Vec<Code>> {
-    let text = text.trim();
-    if let Some(number) = parse_number(text) {
-        let codes = [Code::Hsa(number), Code::Hip(number)];
-        return Some(codes.into_iter().filter(|code| code.name().is_some()).collect());
-    }
-    let prefixes = ["", "HSA_STATUS_", "HSA_STATUS_ERROR_", "HSA_EXT_STATUS_ERROR_", "hipError"];
-    let code = prefixes.iter().find_map(|prefix| Code::named(&format!("{prefix}{text}")))?;
-    Some(vec![code])
-}
-
+/// Reads a decimal number, or a hexadecimal one that starts with `0x`.
 pub fn parse_number(text: &str) -> Option<u32> {
     match text.to_ascii_lowercase().strip_prefix("0x") {
         Some(hex) => u32::from_str_radix(hex, 16).ok(),

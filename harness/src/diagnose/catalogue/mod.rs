@@ -1,18 +1,21 @@
 //! What is known before any failure is seen: the causes in `causes.toml`, the statuses in
 //! `statuses.toml`, and which code objects each ROCm loads.
 
+mod status_code;
+
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+pub use self::status_code::{StatusCode, parse_number};
 use crate::axis::version::Version;
 use crate::results::Stage;
 
-/// A kind of cause. The top of `causes.toml` describes the fields.
+/// One cause. The top of `causes.toml` describes the fields.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Kind {
+pub struct CauseEntry {
     pub id: String,
     pub summary: String,
     pub fix: String,
@@ -27,7 +30,7 @@ pub struct Kind {
     pub hints: Vec<String>,
 }
 
-/// The top of `statuses.toml` describes the fields.
+/// One status. The top of `statuses.toml` describes the fields.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StatusEntry {
@@ -48,22 +51,22 @@ impl StatusEntry {
 }
 
 #[derive(Deserialize)]
-struct Causes {
-    cause: Vec<Kind>,
+struct CausesFile {
+    cause: Vec<CauseEntry>,
 }
 
-static CAUSES: LazyLock<Causes> =
+static CAUSES: LazyLock<CausesFile> =
     LazyLock::new(|| toml::from_str(include_str!("causes.toml")).expect("the file is ours"));
 static STATUSES: LazyLock<BTreeMap<String, StatusEntry>> =
     LazyLock::new(|| toml::from_str(include_str!("statuses.toml")).expect("the file is ours"));
 
 /// Each cause comes before those that it can lead to.
-pub fn kinds() -> &'static [Kind] {
+pub fn causes() -> &'static [CauseEntry] {
     &CAUSES.cause
 }
 
-pub fn kind(id: &str) -> Option<&'static Kind> {
-    kinds().iter().find(|kind| kind.id == id)
+pub fn cause(id: &str) -> Option<&'static CauseEntry> {
+    causes().iter().find(|entry| entry.id == id)
 }
 
 pub fn statuses() -> impl Iterator<Item = (&'static str, &'static StatusEntry)> {
@@ -78,13 +81,15 @@ pub fn status(name: &str) -> Option<&'static StatusEntry> {
 const FIRST_ROCM_TO_LOAD: [(u8, [u32; 2]); 4] =
     [(3, [2, 1]), (4, [4, 1]), (5, [5, 2]), (6, [6, 2])];
 
-/// The newest code object version that a ROCm release loads. This only ever explains a refusal.
+/// The newest code object version that a ROCm release loads. This explains a refusal, and never
+/// predicts one.
 pub fn newest_code_object(rocm: &Version) -> u8 {
     let loaded = FIRST_ROCM_TO_LOAD.iter().rfind(|(_, first)| rocm.parts() >= first.as_slice());
     loaded.map_or(2, |(version, _)| *version)
 }
 
 pub fn first_rocm_to_load(code_object: u8) -> Option<String> {
-    let (_, [major, minor]) = FIRST_ROCM_TO_LOAD.iter().find(|(it, _)| *it == code_object)?;
+    let (_, [major, minor]) =
+        FIRST_ROCM_TO_LOAD.iter().find(|(version, _)| *version == code_object)?;
     Some(format!("{major}.{minor}"))
 }
