@@ -45,7 +45,9 @@ pub fn compare(old: &Results, new: &Results) -> diff::Diff {
         progress::warn("none of these cells is in the earlier results, so none was compared");
     }
     for (side, results) in [("before", old), ("now", new)] {
-        report::gap(&results.run).inspect(|gap| progress::warn(format_args!("{side}: {gap}")));
+        if let Some(notice) = report::incomplete_notice(&results.run) {
+            progress::warn(format_args!("{side}: {notice}"));
+        }
     }
     diff::between(old, new)
 }

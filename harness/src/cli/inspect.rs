@@ -13,7 +13,7 @@ use crate::util::exit::{BadInput, Exit, bad_input};
 use crate::util::input;
 use crate::util::text::printable;
 
-/// The largest HIP libraries are of this order.
+/// The largest HIP libraries come close to this size.
 const MAX_MIB: u64 = 4096;
 /// A pipe or a device may never end, and should be refused before it fills the memory.
 const MAX_STREAM_MIB: u64 = 256;
@@ -40,7 +40,7 @@ pub fn main(Args { file, format }: Args) -> Result<Exit> {
     match format {
         // Every name comes from the file, and may hold anything.
         Format::Text => {
-            output::print(lines(&inspection).iter().map(|it| printable(it) + "\n").join(""))?
+            output::print(lines(&inspection).iter().map(|line| printable(line) + "\n").join(""))?
         }
         Format::Json => output::print_json(&inspection)?,
     }
@@ -49,9 +49,13 @@ pub fn main(Args { file, format }: Args) -> Result<Exit> {
 
 fn lines(file: &Inspection) -> Vec<String> {
     if file.kind == FileKind::Bundle && !file.entries.is_empty() {
-        let heading = field("Kind", format!("offload bundle, entries: {}", file.entries.len()));
-        let entries = file.entries.iter().flat_map(|entry| [vec![String::new()], lines(entry)]);
-        return [heading].into_iter().chain(entries.flatten()).collect();
+        let mut all =
+            vec![field("Kind", format!("offload bundle, entries: {}", file.entries.len()))];
+        for entry in &file.entries {
+            all.push(String::new());
+            all.extend(lines(entry));
+        }
+        return all;
     }
     let mut lines = heading(file);
     for kernel in &file.kernels {
@@ -90,13 +94,12 @@ fn kernel_lines(kernel: &Kernel) -> Vec<String> {
         (None, Some(most)) => format!("up to {most}"),
         (None, None) => "not stated".into(),
     };
-    let descriptor = kernel.descriptor.as_ref().map_or("missing".into(), |it| {
-        let (address, entry) = (it.address, it.entry());
+    let descriptor = kernel.descriptor.as_ref().map_or("missing".into(), |descriptor| {
         let registers = format!(
             "rsrc1 {:#x}, rsrc2 {:#x}, properties {:#x}",
-            it.rsrc1, it.rsrc2, it.properties
+            descriptor.rsrc1, descriptor.rsrc2, descriptor.properties
         );
-        format!("at {address:#x}, code at {entry:#x}, {registers}")
+        format!("at {:#x}, code at {:#x}, {registers}", descriptor.address, descriptor.entry())
     });
     let described = if kernel.args.is_some() { "" } else { ", not described" };
     let mut lines = vec![

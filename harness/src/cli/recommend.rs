@@ -49,8 +49,8 @@ enum Evidence {
 
 pub fn main(args: Args) -> Result<Exit> {
     let merged = results::merge(args.results.iter().map(|path| results::read(path)).try_collect()?);
-    if let Some(gap) = report::gap(&merged.run) {
-        progress::warn(gap);
+    if let Some(notice) = report::incomplete_notice(&merged.run) {
+        progress::warn(notice);
     }
     let filter = args.axes.filter();
     let (cells, others): (Vec<_>, _) =

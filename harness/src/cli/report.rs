@@ -66,8 +66,8 @@ pub fn main(args: Args) -> Result<Exit> {
     }
     let baseline = args.baseline.as_ref().map(read).transpose()?;
     let report = Report::new(runs, baseline.as_ref());
-    if let Some(gap) = report::gap(&report.results.run) {
-        progress::warn(gap);
+    if let Some(notice) = report::incomplete_notice(&report.results.run) {
+        progress::warn(notice);
     }
     let text = match format {
         Format::Html => report::page::render(&report)?,
@@ -76,18 +76,22 @@ pub fn main(args: Args) -> Result<Exit> {
         Format::Junit => report::junit::render(&report.results)?,
         Format::Csv => report::csv::render(&report.results)?,
     };
-    match args.out.as_ref().filter(|out| !STDOUT.iter().any(|name| *out == Path::new(name))) {
-        Some(out) => files::replace_through_link(out, text)?,
-        None => output::print(text)?,
+    match &args.out {
+        Some(out) if !is_stdout(out) => files::replace_through_link(out, text)?,
+        _ => output::print(text)?,
     }
     Ok(Exit::Done)
+}
+
+fn is_stdout(out: &Path) -> bool {
+    STDOUT.iter().any(|name| out == Path::new(name))
 }
 
 fn format_of(out: &Path) -> Option<Format> {
     clap::ValueEnum::from_str(out.extension()?.to_str()?, true).ok()
 }
 
-/// Merging into one of the inputs keeps its results. Any other format would destroy them.
+/// Only JSON may overwrite one of the inputs, because the merged file still holds its results.
 fn check_out(out: &Path, format: Format, args: &Args) -> Result<()> {
     let name = out.display();
     if out.is_dir() {

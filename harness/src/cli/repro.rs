@@ -8,7 +8,7 @@ use super::output;
 use crate::device::{self, Mode};
 use crate::engine::{self, Choice, Client, Kind};
 use crate::matrix::{self, AxisFlags, MatrixFlags};
-use crate::repro::{self, Recorded};
+use crate::repro::{self, RecordedCell};
 use crate::results::{self, Cell, Device, Results, standing};
 use crate::store::Store;
 use crate::util::exit::{Exit, bad_input};
@@ -47,7 +47,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<Exit> {
     let results = results::read(&args.results)?;
     let cell = find_cell(&results, &args.cell_id)?;
-    require_room(&args.out)?;
+    require_new_or_empty(&args.out)?;
 
     let flag = |name: &str| {
         results.run.matrix_flags.iter().skip_while(|word| *word != name).nth(1).cloned()
@@ -74,7 +74,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let options =
         schedule::SessionOptions { pipeline, jobs: None, retries: 0, runner: cell.runner.clone() };
     let file = results::file_in(&args.results);
-    let recorded = Recorded { cell, dir: file.parent().unwrap_or(Path::new("")) };
+    let recorded = RecordedCell { cell, dir: file.parent().unwrap_or(Path::new("")) };
 
     interrupt::catch()?;
     let repeated = repro::write(&recorded, plan, store, &options, &args.out)?;
@@ -83,7 +83,7 @@ pub fn main(args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Unless the user says otherwise, the one that the cell ran under: only that may have its images.
+/// Defaults to the engine that the cell ran under, because another engine may lack its images.
 fn engine_for(cell: &Cell, asked: Choice) -> Choice {
     let works = |kind| Client::connect(kind, engine::Settings::default()).is_ok();
     match (asked, cell.engine.as_deref()) {
@@ -103,7 +103,7 @@ fn find_cell<'a>(results: &'a Results, id: &str) -> Result<&'a Cell> {
     Err(bad_input(printable(&format!("the results have no cell `{id}`{hint}"))))
 }
 
-fn require_room(out: &Path) -> Result<()> {
+fn require_new_or_empty(out: &Path) -> Result<()> {
     let is_empty = out.read_dir().is_ok_and(|mut entries| entries.next().is_none());
     if is_empty || out.symlink_metadata().is_err() {
         return Ok(());

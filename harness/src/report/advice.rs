@@ -11,7 +11,7 @@ use crate::util::text::printable;
 
 /// Fewer consecutive versions than this read better as a list.
 const SHORTEST_RANGE: usize = 3;
-const SETS_IN_BRIEF: usize = 3;
+const SETS_SHOWN: usize = 3;
 
 /// Such as `9 to 12, 15`. A range is written only where no version inside it is left out.
 pub fn ranges(names: &[impl AsRef<str>]) -> String {
@@ -29,29 +29,29 @@ fn is_next(name: &str, next: &str) -> bool {
     let Some((name, next)) = ReleaseName::parse(name).zip(ReleaseName::parse(next)) else {
         return false;
     };
-    let follows = |(last, series): (&u32, &[u32])| {
-        last.checked_add(1).is_some_and(|last| next.number.parts() == [series, &[last]].concat())
-    };
-    name.packager == next.packager && name.number.parts().split_last().is_some_and(follows)
+    let Some((last, series)) = name.number.parts().split_last() else { return false };
+    let Some(incremented) = last.checked_add(1) else { return false };
+    name.packager == next.packager && next.number.parts() == [series, &[incremented]].concat()
 }
 
 /// The answer in a few lines.
 pub fn sentences(all: &Recommendation, advice: &Advice) -> Vec<String> {
     let sets = sets(advice).join("; ");
-    match (sets.is_empty(), is_left_out(&all.llvm)) {
-        (true, true) => vec!["No ROCm is known to work with every kernel.".into()],
-        (true, false) => {
-            vec!["No pair of ROCm and LLVM is known to work with every kernel.".into()]
+    if is_left_out(&all.llvm) {
+        if sets.is_empty() {
+            return vec!["No ROCm is known to work with every kernel.".into()];
         }
-        (false, true) => vec![format!("Every kernel works with {sets}.")],
-        (false, false) => {
-            [newest(all, advice), vec![format!("The largest sets that work together: {sets}.")]]
-                .concat()
-        }
+        return vec![format!("Every kernel works with {sets}.")];
     }
+    if sets.is_empty() {
+        return vec!["No pair of ROCm and LLVM is known to work with every kernel.".into()];
+    }
+    let mut lines = newest(all, advice);
+    lines.push(format!("The largest sets that work together: {sets}."));
+    lines
 }
 
-/// Whether these are the LLVMs of a matrix that has no such axis.
+/// Whether this list of LLVM releases comes from a matrix that has no `llvm` axis.
 fn is_left_out(llvm: &[String]) -> bool {
     llvm == [LEFT_OUT]
 }
@@ -75,16 +75,19 @@ pub fn newest(all: &Recommendation, advice: &Advice) -> Vec<String> {
 
 /// Such as `ROCm 4.0, 4.1 with LLVM 9 to 11`, largest first.
 pub fn sets(advice: &Advice) -> Vec<String> {
-    let sets = advice.largest_sets.iter().take(SETS_IN_BRIEF);
-    let text = |Set { rocm, llvm }: &Set| match is_left_out(llvm) {
-        true => format!("ROCm {}", ranges(rocm)),
-        false => format!("ROCm {} with LLVM {}", ranges(rocm), ranges(llvm)),
+    let sets = advice.largest_sets.iter().take(SETS_SHOWN);
+    let text = |Set { rocm, llvm }: &Set| {
+        if is_left_out(llvm) {
+            format!("ROCm {}", ranges(rocm))
+        } else {
+            format!("ROCm {} with LLVM {}", ranges(rocm), ranges(llvm))
+        }
     };
     sets.map(text).collect()
 }
 
-/// Such as `works with LLVM 15, 19; a hole at 17; fails with 17, 22`.
-pub fn partners(partners: &Partners) -> String {
+/// Such as `works with LLVM 15, 19; hole at 17; fails with 17, 22`.
+pub fn describe_llvms(partners: &Partners) -> String {
     match [&partners.works, &partners.fails, &partners.untested].map(Vec::as_slice) {
         [llvm, [], []] if is_left_out(llvm) => return "works".into(),
         [[], llvm, []] if is_left_out(llvm) => return "fails".into(),
@@ -122,27 +125,26 @@ pub fn by_target(all: &Recommendation) -> Vec<(String, &Advice)> {
 fn variant_name(variant: &Variant) -> String {
     let target = variant.get(&Axis::Target).cloned().unwrap_or_default();
     let rest = variant.iter().filter(|(_, name)| **name != target);
-    match rest.map(|(axis, name)| format!("{} {name}", axis.title())).join(", ") {
-        rest if rest.is_empty() => target,
-        rest => format!("{target} ({rest})"),
-    }
+    let rest = rest.map(|(axis, name)| format!("{} {name}", axis.title())).join(", ");
+    if rest.is_empty() { target } else { format!("{target} ({rest})") }
 }
 
-/// All of it, for a terminal.
+/// The whole recommendation, for a terminal.
 pub fn text(all: &Recommendation) -> String {
     let mut sections = by_target(all);
     if sections.len() > 1 {
         sections.insert(0, ("On every target".into(), &all.overall));
     }
     let mut lines = vec![format!("Kernels that must pass: {}", all.kernels.join(", "))];
-    for (title, advice) in sections {
+    for (mut title, advice) in sections {
         let devices = advice.devices.iter().rev().map(|device| device.phrase()).join(" and ");
-        let evidence =
-            if devices.is_empty() { devices } else { format!(", with passes on {devices}") };
-        lines.extend([String::new(), title + &evidence]);
+        if !devices.is_empty() {
+            title += &format!(", with passes on {devices}");
+        }
+        lines.extend([String::new(), title]);
         lines.extend(sentences(all, advice).iter().map(|sentence| format!("  {sentence}")));
         let rows = advice.llvm_by_rocm.iter().rev();
-        lines.extend(rows.map(|row| format!("    ROCm {} {}", row.release, partners(row))));
+        lines.extend(rows.map(|row| format!("    ROCm {} {}", row.release, describe_llvms(row))));
     }
     lines.iter().map(|line| printable(line)).join("\n") + "\n"
 }

@@ -15,21 +15,22 @@ const EXAMPLES_SHOWN: usize = 3;
 const UNEXPLAINED: &str = "no-known-cause";
 const HARNESS_ERROR: &str = "harness-error";
 
+/// The cells that failed for one cause.
 #[derive(Serialize)]
-pub struct Group<'a> {
+pub struct CauseGroup<'a> {
     pub id: &'a str,
     count: usize,
-    /// Such as `ROCm 6.0, 6.1 · LLVM 22`: the axes on which the group does not cover every name.
+    /// Such as `ROCm 6.0, 6.1 · LLVM 22`. An axis is left out if the group has all of its names.
     scope: String,
     /// One cause can call for several fixes. The commonest come first.
-    examples: Vec<Example<'a>>,
-    /// How many cells no example stands for.
+    examples: Vec<CauseExample<'a>>,
+    /// How many cells the examples leave out.
     unlisted: usize,
 }
 
 /// One cell, standing for those that have the same fix.
 #[derive(Serialize)]
-struct Example<'a> {
+struct CauseExample<'a> {
     id: &'a str,
     /// Such as `ROCm 6.0, LLVM 22, gfx900, math and 4 more`.
     name: String,
@@ -38,33 +39,33 @@ struct Example<'a> {
     summary: Option<&'a str>,
     message: Option<&'a str>,
     fix: Option<&'a str>,
-    /// The further causes, each with its fix, or else where to look for suspects.
+    /// The other causes, each with its fix. With no known cause, the command that lists possible ones.
     also: Vec<String>,
     /// What `--try-fixes` found to pass.
     tried: Vec<&'a str>,
 }
 
-impl Group<'_> {
+impl CauseGroup<'_> {
     /// Such as `6 cells (LLVM 22)`.
-    pub fn extent(&self) -> String {
+    pub fn size_and_scope(&self) -> String {
         let cells = counted(self.count, "cell");
         if self.scope.is_empty() { cells } else { format!("{cells} ({})", self.scope) }
     }
 
     /// For plain text: each example, and the lines that go beneath it.
-    pub fn outline(&self) -> impl Iterator<Item = (String, Vec<String>)> {
-        let examples = self.examples.iter().map(|example| {
+    pub fn outline(&self) -> Vec<(String, Vec<String>)> {
+        let mut items = Vec::new();
+        for example in &self.examples {
             let what = example.summary.or(example.message).unwrap_or(&example.verdict);
-            let fix = example.fix.map(|fix| format!("Fix: {fix}"));
-            let also = example.also.iter().map(|also| format!("Also: {also}"));
-            let tried = example.tried.iter().map(|tried| format!("Tried: {tried}"));
-            (
-                format!("{}: {what}", example.name),
-                fix.into_iter().chain(also).chain(tried).collect(),
-            )
-        });
-        let rest = (self.unlisted > 0).then(|| (format!("and {} more", self.unlisted), Vec::new()));
-        examples.chain(rest)
+            let mut details = Vec::from_iter(example.fix.map(|fix| format!("Fix: {fix}")));
+            details.extend(example.also.iter().map(|also| format!("Also: {also}")));
+            details.extend(example.tried.iter().map(|tried| format!("Tried: {tried}")));
+            items.push((format!("{}: {what}", example.name), details));
+        }
+        if self.unlisted > 0 {
+            items.push((format!("and {} more", self.unlisted), Vec::new()));
+        }
+        items
     }
 }
 
@@ -79,47 +80,51 @@ pub fn group_id(cell: &Cell) -> Option<&str> {
 }
 
 /// The largest group first.
-pub fn groups<'a>(standings: &[Standing<'a>]) -> Vec<Group<'a>> {
+pub fn groups<'a>(standings: &[Standing<'a>]) -> Vec<CauseGroup<'a>> {
     let axes = Axis::all().filter(|axis| standing::is_stated(standings, *axis));
-    let widths = axes.map(|axis| (axis, standing::names(standings, axis).len())).collect_vec();
-    let by_id = standings.iter().filter_map(|one| Some((group_id(one.cell)?, one.clone())));
+    let name_counts = axes.map(|axis| (axis, standing::names(standings, axis).len())).collect_vec();
+    let by_id =
+        standings.iter().filter_map(|standing| Some((group_id(standing.cell)?, standing.clone())));
     let groups = by_id.into_group_map().into_iter().map(|(id, members)| {
-        let (count, examples) = (members.len(), examples(&members));
+        let count = members.len();
+        let examples = examples(&members);
         let unlisted = count - examples.iter().map(|example| example.count).sum::<usize>();
-        Group { id, count, scope: scope(&members, &widths), examples, unlisted }
+        CauseGroup { id, count, scope: scope(&members, &name_counts), examples, unlisted }
     });
     groups.sorted_by_key(|group| (Reverse(group.count), group.id)).collect()
 }
 
-fn scope(members: &[Standing], widths: &[(Axis, usize)]) -> String {
-    let mut narrowed = widths.iter().filter_map(|&(axis, width)| {
+fn scope(members: &[Standing], name_counts: &[(Axis, usize)]) -> String {
+    let mut narrowed = name_counts.iter().filter_map(|&(axis, name_count)| {
         let names = standing::names(members, axis);
-        (names.len() < width).then(|| format!("{} {}", axis.title(), ranges(&names)))
+        (names.len() < name_count).then(|| format!("{} {}", axis.title(), ranges(&names)))
     });
     narrowed.join(" · ")
 }
 
-fn examples<'a>(members: &[Standing<'a>]) -> Vec<Example<'a>> {
-    // Without a cause, cells are alike if they end alike.
-    let likeness = |cell: &&'a Cell| match &cell.cause {
+fn examples<'a>(members: &[Standing<'a>]) -> Vec<CauseExample<'a>> {
+    // Cells share an example if they have the same fix or, with no known cause, the same result.
+    let key = |cell: &&'a Cell| match &cell.cause {
         Some(cause) => (Some(&cause.fix), None),
         None => (None, Some((cell.outcome, cell.stage, &cell.message))),
     };
-    let alike = members.iter().map(|member| member.cell).into_group_map_by(likeness).into_values();
+    let alike = members.iter().map(|member| member.cell).into_group_map_by(key).into_values();
     let commonest = alike.sorted_by_key(|cells| (Reverse(cells.len()), &cells[0].id));
     commonest.take(EXAMPLES_SHOWN).map(|cells| example(cells[0], cells.len() - 1)).collect()
 }
 
-fn example(cell: &Cell, others: usize) -> Example<'_> {
+fn example(cell: &Cell, others: usize) -> CauseExample<'_> {
     let cause = cell.cause.as_ref();
     let passed = cell.details.tried_fixes.iter().filter(|fix| fix.outcome == Outcome::Pass);
-    let further = cell.details.other_causes.iter();
-    let also = further.map(|it| format!("{}: {} {}", it.id, it.summary, it.fix));
-    let status = cell.hsa_status.as_ref().filter(|_| cause.is_none());
-    let suspects =
-        status.map(|it| format!("`rocmatrix explain {:#x}` lists the suspects.", it.code));
-    Example {
-        also: also.chain(suspects).collect(),
+    let mut also = Vec::new();
+    for other in &cell.details.other_causes {
+        also.push(format!("{}: {} {}", other.id, other.summary, other.fix));
+    }
+    if let (None, Some(status)) = (cause, &cell.hsa_status) {
+        also.push(format!("`rocmatrix explain {:#x}` lists the suspects.", status.code));
+    }
+    CauseExample {
+        also,
         id: &cell.id,
         name: match others {
             0 => cell.axes.to_string(),
@@ -127,7 +132,7 @@ fn example(cell: &Cell, others: usize) -> Example<'_> {
         },
         count: others + 1,
         verdict: cell.brief().to_string(),
-        // An error's own message names the library or the device that has to be seen to.
+        // For an `error` the message is more useful, since it names the library or device at fault.
         summary: cause
             .map(|cause| cause.summary.as_str())
             .filter(|text| !text.is_empty() && cell.outcome != Outcome::Error),

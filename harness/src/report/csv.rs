@@ -6,10 +6,10 @@ use crate::axis::Axis;
 use crate::results::{Cell, Results, Status};
 use crate::util::text::escape::spreadsheet;
 
-type Column = (&'static str, fn(&Cell) -> Option<String>);
+type CsvColumn = (&'static str, fn(&Cell) -> Option<String>);
 
 /// These follow the id and the axes.
-const COLUMNS: [Column; 15] = [
+const COLUMNS: [CsvColumn; 15] = [
     ("outcome", |cell| Some(cell.outcome.to_string())),
     ("stage", |cell| cell.stage.map(|stage| stage.to_string())),
     ("device", |cell| Some(cell.device.to_string())),

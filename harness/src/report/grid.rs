@@ -1,7 +1,7 @@
-//! The ROCm × LLVM grid of each target, with the cells that share a place rolled up into a tile.
+//! The ROCm × LLVM grid of each target. The cells with the same row and column make one tile.
 //!
-//! `reports/templates/script/grid.js` rolls up in the same way for other axes, and a test in the
-//! browser holds the two together.
+//! `reports/templates/script/grid.js` makes tiles in the same way for other axes. A browser test
+//! checks that the two agree.
 
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ use crate::results::{Device, Outcome};
 const NOTES_SHOWN: usize = 2;
 
 #[derive(Serialize)]
-pub struct Grids<'a> {
+pub struct TargetGrids<'a> {
     /// The headings, such as `LLVM 19`.
     pub columns: Vec<String>,
     pub grids: Vec<Grid<'a>>,
@@ -24,39 +24,41 @@ pub struct Grids<'a> {
 #[derive(Serialize)]
 pub struct Grid<'a> {
     pub targets: Vec<&'a str>,
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<GridRow<'a>>,
 }
 
 #[derive(PartialEq, Serialize)]
-pub struct Row<'a> {
+pub struct GridRow<'a> {
     pub name: &'a str,
-    /// `None` is untested.
+    /// `None` where no cell was tested.
     pub tiles: Vec<Option<Tile>>,
 }
 
+/// Sums up the cells at one row and column of a grid.
 #[derive(PartialEq, Serialize)]
 pub struct Tile {
     /// The worst among the cells.
     pub outcome: Outcome,
-    /// Its style sheet classes: the outcome, the device, and `mixed` if some other cell passed.
-    pub look: String,
+    /// The outcome, the device, and `mixed` if some other cell passed.
+    pub css_classes: String,
     /// Such as `pass`, `2 pass` or `1 of 2 fail`.
-    pub head: String,
+    pub headline: String,
     pub notes: Vec<String>,
 }
 
-/// What one cell adds to a tile.
+/// What a tile shows of one cell.
 #[derive(Serialize)]
-pub struct Mark {
+pub struct CellLabel {
     outcome: Outcome,
     device: Device,
-    /// The lowest decides how the tile looks: the worst outcome, on the least real device.
+    /// The cell with the lowest rank sets the tile's style. That is the one with the worst outcome
+    /// and, among equals, the device that is furthest from hardware.
     rank: (u8, u8),
     note: String,
     disputed: bool,
 }
 
-impl Mark {
+impl CellLabel {
     pub fn of(standing: &Standing) -> Self {
         let cell = standing.cell;
         let stage = cell.stage.map(|stage| stage.to_string());
@@ -79,33 +81,34 @@ impl Mark {
     }
 }
 
-impl<'a> Grids<'a> {
+impl<'a> TargetGrids<'a> {
     /// The newest ROCm is at the top.
     pub fn of(standings: &[Standing<'a>]) -> Self {
         let across = column_axis(standings);
-        let mut marks: HashMap<_, Vec<Mark>> = HashMap::new();
+        let mut labels: HashMap<_, Vec<CellLabel>> = HashMap::new();
         for standing in standings {
-            let place = [Axis::Target, Axis::Rocm, across].map(|a| standing.cell.axes.name(a));
-            marks.entry(place).or_default().push(Mark::of(standing));
+            let position =
+                [Axis::Target, Axis::Rocm, across].map(|axis| standing.cell.axes.name(axis));
+            labels.entry(position).or_default().push(CellLabel::of(standing));
         }
-        let (rocm, columns) =
-            (standing::names(standings, Axis::Rocm), standing::names(standings, across));
-        let grids = standing::names(standings, Axis::Target).into_iter().map(|target| {
-            let rows = rocm.iter().rev().map(|&name| {
-                let tiles =
-                    columns.iter().map(|column| marks.remove(&[target, name, column]).map(roll_up));
-                Row { name, tiles: tiles.collect() }
-            });
-            Grid { targets: vec![target], rows: rows.collect() }
-        });
-        Self {
-            grids: grids.collect(),
-            columns: columns.iter().map(|name| across.heading(name)).collect(),
+        let rocm_names = standing::names(standings, Axis::Rocm);
+        let columns = standing::names(standings, across);
+        let mut grids = Vec::new();
+        for target in standing::names(standings, Axis::Target) {
+            let mut rows = Vec::new();
+            for &name in rocm_names.iter().rev() {
+                let tiles = columns
+                    .iter()
+                    .map(|column| labels.remove(&[target, name, column]).map(Tile::of));
+                rows.push(GridRow { name, tiles: tiles.collect() });
+            }
+            grids.push(Grid { targets: vec![target], rows });
         }
+        Self { grids, columns: columns.iter().map(|name| across.heading(name)).collect() }
     }
 
-    /// Shows once the grid that several targets share.
-    pub fn folded(self) -> Self {
+    /// Targets whose grids are identical get one grid between them.
+    pub fn merge_identical(self) -> Self {
         let mut grids: Vec<Grid> = Vec::new();
         for grid in self.grids {
             match grids.iter_mut().find(|earlier| earlier.rows == grid.rows) {
@@ -126,30 +129,48 @@ pub fn column_axis(standings: &[Standing]) -> Axis {
     preferred.find(|axis| standing::is_stated(standings, *axis)).unwrap_or(Axis::Kernel)
 }
 
-fn roll_up(mut marks: Vec<Mark>) -> Tile {
-    marks.sort_by_key(|mark| mark.rank);
-    let Mark { outcome, device, .. } = marks[0];
-    // Beside other failures, "1 of 9 crash" would read as if eight had passed.
-    let kinds = marks.iter().map(|mark| mark.outcome).filter(|it| it.is_failure()).counts();
-    let (word, alike) = match kinds.len() {
-        0 | 1 => (outcome, marks.iter().filter(|mark| mark.outcome == outcome).count()),
-        _ => (Outcome::Fail, kinds.values().sum()),
+impl Tile {
+    fn of(mut labels: Vec<CellLabel>) -> Self {
+        labels.sort_by_key(|label| label.rank);
+        let CellLabel { outcome, device, .. } = labels[0];
+        // If the worst cell did not pass, the notes leave out the cells that did.
+        let noted = labels
+            .iter()
+            .filter(|label| outcome == Outcome::Pass || label.outcome != Outcome::Pass)
+            .collect_vec();
+        let mut notes = first_notes(&noted);
+        if labels.iter().any(|label| label.disputed) {
+            notes.push("results differ".into());
+        }
+        let mixed = if noted.len() < labels.len() { " mixed" } else { "" };
+        let css_classes = format!("{outcome} {device}{mixed}");
+        Self { outcome, css_classes, headline: tile_headline(&labels, outcome), notes }
+    }
+}
+
+fn tile_headline(labels: &[CellLabel], worst: Outcome) -> String {
+    let outcomes = labels.iter().map(|label| label.outcome);
+    let failures = outcomes.clone().filter(|outcome| outcome.is_failure()).collect_vec();
+    let (word, count) = if failures.iter().all_equal() {
+        (worst, outcomes.filter(|outcome| *outcome == worst).count())
+    } else {
+        // Failures of several kinds are counted together. "1 of 9 crash" would read as if eight passed.
+        (Outcome::Fail, failures.len())
     };
-    let head = match marks.len() {
+    match labels.len() {
         1 => word.to_string(),
-        all if all == alike => format!("{all} {word}"),
-        all => format!("{alike} of {all} {word}"),
-    };
-    let is_minor = |mark: &&Mark| mark.outcome == Outcome::Pass && outcome != Outcome::Pass;
-    let notes = marks.iter().filter(|mark| !is_minor(mark) && !mark.note.is_empty());
-    let mut notes = notes.map(|mark| mark.note.clone()).unique().collect_vec();
+        all if all == count => format!("{all} {word}"),
+        all => format!("{count} of {all} {word}"),
+    }
+}
+
+fn first_notes(labels: &[&CellLabel]) -> Vec<String> {
+    let notes = labels.iter().map(|label| &label.note).filter(|note| !note.is_empty());
+    let mut notes = notes.unique().cloned().collect_vec();
     if notes.len() > NOTES_SHOWN {
-        let rest = notes.drain(NOTES_SHOWN..).count();
-        notes.push(format!("+{rest} more"));
+        let hidden = notes.len() - NOTES_SHOWN;
+        notes.truncate(NOTES_SHOWN);
+        notes.push(format!("+{hidden} more"));
     }
-    if marks.iter().any(|mark| mark.disputed) {
-        notes.push("results differ".into());
-    }
-    let mixed = if marks.iter().any(|mark| is_minor(&mark)) { " mixed" } else { "" };
-    Tile { outcome, look: format!("{outcome} {device}{mixed}"), head, notes }
+    notes
 }

@@ -11,7 +11,7 @@ use crate::results::standing::{self, Standing};
 use crate::results::{Attempt, Cell, Outcome, Results};
 
 pub fn render(results: &Results) -> Result<String> {
-    // A build failure that a later verdict has outdated must not keep a test view red.
+    // Only current results are listed, so that an old build failure does not keep a test view red.
     let standings = standing::of(&results.cells);
     let cells = || standings.iter().flat_map(Standing::results);
     let results_by_id = cells().counts_by(|cell| &cell.id);
@@ -37,7 +37,8 @@ fn case(name: String, cell: &Cell) -> TestCase {
     let mut case = TestCase::new(name, status(cell));
     case.set_classname(cell.axes.name(Axis::Target));
     case.add_properties([("device", cell.device.to_string().as_str()), ("runner", &cell.runner)]);
-    let seconds = cell.details.stages.iter().filter(|stage| !stage.cached).map(|s| s.seconds).sum();
+    let seconds =
+        cell.details.stages.iter().filter(|stage| !stage.cached).map(|stage| stage.seconds).sum();
     case.set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     case
 }
@@ -45,7 +46,7 @@ fn case(name: String, cell: &Cell) -> TestCase {
 fn status(cell: &Cell) -> TestCaseStatus {
     let mut status = match cell.outcome {
         Outcome::Pass | Outcome::Flaky => TestCaseStatus::success(),
-        // A partial cell proved nothing wrong, but a green one must have run.
+        // A partial cell did not fail, but only a cell that ran to its end may count as a success.
         Outcome::Partial | Outcome::Skip => TestCaseStatus::skipped(),
         Outcome::Fail | Outcome::Crash | Outcome::Timeout => {
             TestCaseStatus::non_success(NonSuccessKind::Failure)

@@ -2,15 +2,14 @@
 
 use itertools::Itertools;
 
-use super::advice;
-use super::causes::{self, Group};
-use super::grid::{Grid, Grids, Tile};
-use super::merged::Report;
-use super::overview::{evidence, headline, notices};
+use super::causes::{self, CauseGroup};
+use super::grid::{Grid, TargetGrids, Tile};
+use super::overview::{headline, notices, pass_devices};
+use super::{Report, advice};
 use crate::results::diff::{Change, Diff};
 use crate::results::recommend::{Constraints, recommend};
 use crate::results::{Outcome, standing};
-use crate::util::text::escape::markdown as text;
+use crate::util::text::escape;
 
 /// Together these stay under GitHub's limit of 65,536 characters for a comment.
 const ADVICE_BYTES: usize = 3_000;
@@ -24,33 +23,36 @@ pub fn render(report: &Report) -> String {
     let standings = standing::of(&results.cells);
     let mut blocks = vec![
         "## ROCm × LLVM compatibility".to_owned(),
-        format!("**{}.** {}", headline(&standings), evidence(&standings).unwrap_or_default()),
+        format!("**{}.** {}", headline(&standings), pass_devices(&standings).unwrap_or_default()),
     ];
     blocks.extend(notices(&results.run, &standings).iter().map(|notice| format!("> {notice}")));
 
     let all = recommend(&results.cells.iter().collect_vec(), &Constraints::default());
     let sentences = advice::sentences(&all, &all.overall).into_iter();
     blocks.push("### What works on every target".into());
-    blocks.push(within(ADVICE_BYTES, sentences.map(|line| format!("- {}\n", text(&line)))));
+    blocks.push(fit_within(
+        ADVICE_BYTES,
+        sentences.map(|line| format!("- {}\n", escape::markdown(&line))),
+    ));
 
     if let Some(diff) = &report.diff {
         blocks.push(format!("### What changed since {}", report.compared_with()));
         blocks.extend(changes(diff));
     }
 
-    let Grids { columns, grids } = Grids::of(&standings).folded();
-    blocks.push(within(GRID_BYTES, grids.iter().map(|grid| table(grid, &columns))));
+    let TargetGrids { columns, grids } = TargetGrids::of(&standings).merge_identical();
+    blocks.push(fit_within(GRID_BYTES, grids.iter().map(|grid| table(grid, &columns))));
 
     let groups = causes::groups(&standings);
     if !groups.is_empty() {
         blocks.push("### Failures by cause".into());
-        blocks.push(within(CAUSE_BYTES, groups.iter().map(cause)));
+        blocks.push(fit_within(CAUSE_BYTES, groups.iter().map(cause)));
     }
     blocks.iter().map(|block| block.trim_end()).join("\n\n") + "\n"
 }
 
 /// As many of the parts as fit, and a count of the rest.
-fn within(bytes: usize, parts: impl ExactSizeIterator<Item = String>) -> String {
+fn fit_within(bytes: usize, parts: impl ExactSizeIterator<Item = String>) -> String {
     let count = parts.len();
     let mut fitting = String::new();
     for (index, part) in parts.enumerate() {
@@ -66,24 +68,29 @@ fn changes(diff: &Diff) -> Vec<String> {
     let item = |change: &Change| {
         let differences = change.differences.iter().map(|difference| format!("; {difference}"));
         let line = format!("{}: {}{}", change.axes, change.transition(), differences.format(""));
-        format!("- {}\n", quoted(&line))
+        format!("- {}\n", excerpt(&line))
     };
-    let lists = diff.lists().map(|(kind, changes)| {
-        let items = within(BYTES_PER_KIND_OF_CHANGE, changes.iter().map(item));
-        format!("**{} ({})**\n\n{items}", kind.title(), changes.len())
-    });
-    lists.pad_using(1, |_| "Nothing.".into()).collect()
+    let mut lists = Vec::new();
+    for (kind, changes) in diff.lists() {
+        let items = fit_within(BYTES_PER_KIND_OF_CHANGE, changes.iter().map(item));
+        lists.push(format!("**{} ({})**\n\n{items}", kind.title(), changes.len()));
+    }
+    if lists.is_empty() {
+        lists.push("Nothing.".into());
+    }
+    lists
 }
 
 fn table(grid: &Grid, columns: &[String]) -> String {
-    let headings = columns.iter().map(|heading| format!(" {} |", text(heading))).join("");
+    let headings =
+        columns.iter().map(|heading| format!(" {} |", escape::markdown(heading))).join("");
     let rows = grid.rows.iter().map(|row| {
-        let tiles = row.tiles.iter().map(|place| place.as_ref().map_or("untested".into(), tile));
-        format!("| **{}** | {} |\n", text(row.name), tiles.format(" | "))
+        let tiles = row.tiles.iter().map(|cell| cell.as_ref().map_or("untested".into(), tile));
+        format!("| **{}** | {} |\n", escape::markdown(row.name), tiles.format(" | "))
     });
     format!(
         "### {}\n\n| ROCm |{headings}\n|---|{}\n{}\n",
-        text(&grid.targets.join(", ")),
+        escape::markdown(&grid.targets.join(", ")),
         "---|".repeat(columns.len()),
         rows.format("")
     )
@@ -100,21 +107,23 @@ fn tile(tile: &Tile) -> String {
     };
     let notes =
         if tile.notes.is_empty() { String::new() } else { format!(" ({})", tile.notes.join(", ")) };
-    format!("{symbol} {}{notes}", tile.head)
+    format!("{symbol} {}{notes}", tile.headline)
 }
 
-fn cause(group: &Group) -> String {
-    let mut item = format!("- **{}**: {}\n", text(group.id), quoted(&group.extent()));
-    for (example, remedies) in group.outline() {
-        item += &format!("  - {}\n", quoted(&example));
-        item.extend(remedies.iter().map(|remedy| format!("    - {}\n", quoted(remedy))));
+fn cause(group: &CauseGroup) -> String {
+    let mut item =
+        format!("- **{}**: {}\n", escape::markdown(group.id), excerpt(&group.size_and_scope()));
+    for (example, details) in group.outline() {
+        item += &format!("  - {}\n", excerpt(&example));
+        item.extend(details.iter().map(|detail| format!("    - {}\n", excerpt(detail))));
     }
     item
 }
 
-fn quoted(line: &str) -> String {
+/// Escapes a line, and cuts it short if it is long.
+fn excerpt(line: &str) -> String {
     match line.char_indices().nth(QUOTED_CHARACTERS) {
-        Some((end, _)) => text(&line[..end]) + "…",
-        None => text(line),
+        Some((end, _)) => escape::markdown(&line[..end]) + "…",
+        None => escape::markdown(line),
     }
 }

@@ -7,22 +7,53 @@ mod grid;
 mod history;
 pub mod junit;
 pub mod markdown;
-mod merged;
 mod overview;
 pub mod page;
 pub mod redact;
 mod terminal;
 
 use anyhow::Result;
-pub use merged::Report;
-pub use overview::gap;
-pub use terminal::{changes, summary};
 
-use crate::results::Results;
+use self::history::NightlyHistory;
+pub use self::overview::incomplete_notice;
+pub use self::terminal::{changes, summary};
+use crate::results::diff::{self, Diff};
+use crate::results::{Results, merge};
 
-/// The page for these runs, fit to be published.
+/// What every format starts from: the merged results, what changed, and their history.
+pub struct Report {
+    pub results: Results,
+    /// Compares the last night with the baseline or, without one, with the nights before it.
+    diff: Option<Diff>,
+    has_baseline: bool,
+    history: NightlyHistory,
+}
+
+impl Report {
+    pub fn new(runs: Vec<Results>, baseline: Option<&Results>) -> Self {
+        let run = merge::describe(&runs);
+        let mut nights = merge::nights(runs);
+        let history = NightlyHistory::of(&nights);
+        let latest = nights.pop();
+        let earlier = if nights.is_empty() { None } else { Some(merge(nights)) };
+        let diff = match (baseline.or(earlier.as_ref()), &latest) {
+            (Some(old), Some(latest)) => Some(diff::between(old, latest)),
+            _ => None,
+        };
+        let results = Results { run, ..merge(earlier.into_iter().chain(latest).collect()) };
+        Self { results, diff, has_baseline: baseline.is_some(), history }
+    }
+
+    /// The words that complete "What changed since".
+    fn compared_with(&self) -> &'static str {
+        if self.has_baseline { "the baseline" } else { "the run before" }
+    }
+}
+
+/// The HTML page for these runs, redacted so that it can be published.
 pub fn html(runs: &[Results], baseline: Option<&Results>) -> Result<String> {
-    let (mut runs, mut baseline) = (runs.to_vec(), baseline.cloned());
+    let mut runs = runs.to_vec();
+    let mut baseline = baseline.cloned();
     runs.iter_mut().chain(&mut baseline).for_each(redact::redact);
     page::render(&Report::new(runs, baseline.as_ref()))
 }

@@ -9,20 +9,23 @@ use crate::results::{Device, Outcome, Run};
 const SHARDS_NAMED: usize = 10;
 
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Total {
+pub struct OutcomeCount {
     pub outcome: Outcome,
     pub count: usize,
 }
 
-pub fn totals(standings: &[Standing]) -> Vec<Total> {
+pub fn totals(standings: &[Standing]) -> Vec<OutcomeCount> {
     let counts = standings.iter().counts_by(|standing| standing.cell.outcome);
-    counts.into_iter().sorted().map(|(outcome, count)| Total { outcome, count }).collect()
+    counts.into_iter().sorted().map(|(outcome, count)| OutcomeCount { outcome, count }).collect()
 }
 
 /// Such as `54 cells: 30 pass, 24 fail`.
 pub fn headline(standings: &[Standing]) -> String {
     let cells = counted(standings.len(), "cell");
-    let totals = totals(standings).iter().map(|t| format!("{} {}", t.count, t.outcome)).join(", ");
+    let totals = totals(standings)
+        .iter()
+        .map(|total| format!("{} {}", total.count, total.outcome))
+        .join(", ");
     if totals.is_empty() { cells } else { format!("{cells}: {totals}") }
 }
 
@@ -30,8 +33,8 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Why the results are not whole, if they are not.
-pub fn gap(run: &Run) -> Option<String> {
+/// A sentence that says why the results are incomplete. `None` if they are complete.
+pub fn incomplete_notice(run: &Run) -> Option<String> {
     let mut shards = run.missing_shards.iter().take(SHARDS_NAMED).join(", ");
     if run.missing_shards.len() > SHARDS_NAMED {
         shards += &format!(" and {} more", run.missing_shards.len() - SHARDS_NAMED);
@@ -44,31 +47,37 @@ pub fn gap(run: &Run) -> Option<String> {
     }
 }
 
-/// What would mislead a reader who saw only the grids.
+/// Warnings about what the grids alone do not show.
 pub fn notices(run: &Run, standings: &[Standing]) -> Vec<String> {
-    let about = |has: &dyn Fn(&Standing) -> bool, before: &str, after: &str| {
-        let count = standings.iter().filter(|standing| has(standing)).count();
-        (count > 0).then(|| format!("{before} {}{after}", counted(count, "cell")))
+    let cells_where = |applies: fn(&Standing) -> bool| {
+        let count = standings.iter().filter(|standing| applies(standing)).count();
+        (count > 0).then(|| counted(count, "cell"))
     };
-    let notices = [
-        gap(run),
-        about(&|standing| standing.is_disputed(), "Runners or devices disagree on", "."),
-        about(
-            &|standing| standing.results().any(|cell| cell.details.unexpected.is_some()),
-            "The matrix expects another result of",
-            ".",
-        ),
-        about(
-            &|standing| standing.results().any(|cell| cell.outcome == Outcome::Error),
-            "The harness or the machine failed for",
-            ", which says nothing about compatibility.",
-        ),
-    ];
-    notices.into_iter().flatten().collect()
+    let mut notices = Vec::from_iter(incomplete_notice(run));
+    if let Some(cells) = cells_where(|standing| standing.is_disputed()) {
+        notices.push(format!("Runners or devices disagree on {cells}."));
+    }
+    if let Some(cells) = cells_where(has_unexpected_result) {
+        notices.push(format!("The matrix expects another result of {cells}."));
+    }
+    if let Some(cells) = cells_where(has_error) {
+        notices.push(format!(
+            "The harness or the machine failed for {cells}, which says nothing about compatibility."
+        ));
+    }
+    notices
 }
 
-/// What the passes ran on, so that a virtual one is never taken for a hardware one.
-pub fn evidence(standings: &[Standing]) -> Option<String> {
+fn has_unexpected_result(standing: &Standing) -> bool {
+    standing.results().any(|cell| cell.details.unexpected.is_some())
+}
+
+fn has_error(standing: &Standing) -> bool {
+    standing.results().any(|cell| cell.outcome == Outcome::Error)
+}
+
+/// A sentence that says what the passes ran on, so that nobody takes a virtual GPU for hardware.
+pub fn pass_devices(standings: &[Standing]) -> Option<String> {
     let passes = standings.iter().filter(|standing| standing.cell.outcome == Outcome::Pass);
     let counts = passes.counts_by(|standing| standing.cell.device).into_iter().sorted().rev();
     match counts.collect_vec()[..] {

@@ -9,28 +9,30 @@ use regex::{Regex, RegexBuilder};
 
 use crate::results::{Cause, Cell, Results};
 
-/// Where homes usually are, for results that do not say where theirs was.
+/// The usual home folders. Some results do not record the one that they were made in.
 const USUAL_HOMES: &str = r#"(?:/var|/usr|/export)?/(?:home|Users)/[^/\s"':;,)\]]+|/root"#;
 
 pub fn redact(results: &mut Results) {
-    let secrets = Secrets::take_from(results);
+    let redactor = Redactor::from_cleared_hosts(results);
     let run = &mut results.run;
     let cleared = run.hosts.values_mut().flat_map(|host| host.cleared_env.values_mut());
-    run.matrix_flags.iter_mut().chain(cleared).for_each(|text| secrets.remove(text));
+    run.matrix_flags.iter_mut().chain(cleared).for_each(|text| redactor.mask(text));
     results.cells.par_iter_mut().for_each(|cell| {
-        free_text(cell).for_each(|text| secrets.remove(text));
+        free_text(cell).for_each(|text| redactor.mask(text));
     });
 }
 
-struct Secrets {
+struct Redactor {
     /// Each pattern, with what is shown in place of a match.
     patterns: Vec<(Regex, &'static str)>,
 }
 
-impl Secrets {
-    fn take_from(results: &mut Results) -> Self {
+impl Redactor {
+    /// Clears the hosts' private fields, and makes patterns from what they held.
+    fn from_cleared_hosts(results: &mut Results) -> Self {
         let mut homes = Vec::from_iter(dirs::home_dir().map(|home| home.display().to_string()));
-        let (mut names, mut serials) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut serials = Vec::new();
         for host in results.run.hosts.values_mut() {
             homes.extend(host.home.take());
             if let Some(name) = host.name.take() {
@@ -40,7 +42,7 @@ impl Secrets {
             serials.extend(host.gpus.iter_mut().filter_map(|gpu| gpu.serial.take()));
         }
         let homes = homes.iter().map(|home| home.trim_end_matches('/').to_owned()).collect();
-        // A GPU without a serial reports zero, and every zero in a log is no secret.
+        // A GPU without a serial reports zero. Masking that would mask every zero in the logs.
         serials.retain(|serial| !serial.trim_start_matches(['0', 'x']).is_empty());
         let patterns = [
             (literals(homes).chain([USUAL_HOMES.into()]).join("|"), "~"),
@@ -52,15 +54,19 @@ impl Secrets {
             let built = RegexBuilder::new(pattern).size_limit(usize::MAX).build();
             built.expect("the pattern is made of escaped text")
         };
-        Self { patterns: patterns.map(|(pattern, mask)| (compile(&pattern), mask)).collect() }
+        Self {
+            patterns: patterns
+                .map(|(pattern, replacement)| (compile(&pattern), replacement))
+                .collect(),
+        }
     }
 
-    fn remove(&self, text: &mut String) {
-        for (pattern, mask) in &self.patterns {
+    fn mask(&self, text: &mut String) {
+        for (pattern, replacement) in &self.patterns {
             let found = pattern.find_iter(text).map(|found| found.range());
-            let places = found.filter(|place| stands_alone(text, place)).collect_vec();
-            for place in places.into_iter().rev() {
-                text.replace_range(place, mask);
+            let spans = found.filter(|span| is_whole_word(text, span)).collect_vec();
+            for span in spans.into_iter().rev() {
+                text.replace_range(span, replacement);
             }
         }
     }
@@ -72,12 +78,12 @@ fn literals(texts: Vec<String>) -> impl Iterator<Item = String> {
     texts.sorted_by_key(|text| Reverse(text.len())).map(|text| regex::escape(&text))
 }
 
-/// A host named `gpu` is not in `amdgpu`, nor `/root` in `/rootfs`. A path may follow a flag, as in
-/// `-I/home/me`, or another path, as in a container's mount.
-fn stands_alone(text: &str, place: &Range<usize>) -> bool {
-    let (before, from) = text.split_at(place.start);
+/// Whether a match is more than part of a word, as the host `gpu` is in `amdgpu` or `/root` in
+/// `/rootfs`. A path may follow a letter, as in `-I/home/me` or in a container's mount.
+fn is_whole_word(text: &str, span: &Range<usize>) -> bool {
+    let (before, from) = text.split_at(span.start);
     let starts_a_word = from.starts_with('/') || !before.ends_with(char::is_alphanumeric);
-    starts_a_word && !text[place.end..].starts_with(char::is_alphanumeric)
+    starts_a_word && !text[span.end..].starts_with(char::is_alphanumeric)
 }
 
 /// Everything that a tool or the machine wrote. Axis names and runner labels are the user's choice.

@@ -3,9 +3,9 @@
 use console::{Style, measure_text_width, style};
 use itertools::Itertools;
 
-use super::causes::{self, Group};
-use super::grid::{Grid, Grids, Tile};
-use super::overview::{evidence, headline, notices};
+use super::causes::{self, CauseGroup};
+use super::grid::{Grid, TargetGrids, Tile};
+use super::overview::{headline, notices, pass_devices};
 use crate::results::diff::{Diff, Kind};
 use crate::results::{Outcome, Results, standing};
 use crate::util::text::printable;
@@ -14,19 +14,19 @@ use crate::util::text::printable;
 const MAX_WIDTH: usize = 120;
 const GUTTER: usize = 3;
 
-/// The lines of one place in a grid.
-struct Block {
+/// The lines of one tile or heading.
+struct TextBlock {
     lines: Vec<String>,
     style: Style,
 }
 
 pub fn summary(results: &Results) -> String {
     let standings = standing::of(&results.cells);
-    let Grids { columns, grids } = Grids::of(&standings).folded();
+    let TargetGrids { columns, grids } = TargetGrids::of(&standings).merge_identical();
     let mut paragraphs = grids.iter().flat_map(|grid| draw(grid, &columns)).collect_vec();
     paragraphs.extend(causes::groups(&standings).iter().map(cause));
     let mut closing = vec![style(headline(&standings)).bold().to_string()];
-    closing.extend(evidence(&standings).into_iter().chain(notices(&results.run, &standings)));
+    closing.extend(pass_devices(&standings).into_iter().chain(notices(&results.run, &standings)));
     paragraphs.push(closing);
     join(&paragraphs)
 }
@@ -35,8 +35,8 @@ pub fn changes(diff: &Diff) -> String {
     let mut paragraphs = Vec::new();
     for (kind, changes) in diff.lists() {
         let title = style(format!("{} ({})", kind.title(), changes.len())).bold();
-        let mut lines =
-            vec![if kind == Kind::Fixes { title.green() } else { title.red() }.to_string()];
+        let title = if kind == Kind::Fixes { title.green() } else { title.red() };
+        let mut lines = vec![title.to_string()];
         for change in changes {
             let cause = change.cause.iter().map(|cause| format!("cause: {cause}"));
             let differences = change.differences.iter().map(ToString::to_string);
@@ -57,20 +57,20 @@ fn indented(depth: usize, text: &str) -> String {
     "  ".repeat(depth) + &printable(text)
 }
 
-fn cause(group: &Group) -> Vec<String> {
+fn cause(group: &CauseGroup) -> Vec<String> {
     let title = style(printable(group.id)).bold();
-    let mut lines = vec![format!("{title}: {}", printable(&group.extent()))];
-    for (example, remedies) in group.outline() {
+    let mut lines = vec![format!("{title}: {}", printable(&group.size_and_scope()))];
+    for (example, details) in group.outline() {
         lines.push(indented(1, &example));
-        lines.extend(remedies.iter().map(|remedy| indented(2, remedy)));
+        lines.extend(details.iter().map(|detail| indented(2, detail)));
     }
     lines
 }
 
-/// One paragraph for each band of columns that fits the width.
+/// A grid that is too wide is split into bands of columns, each of which is one paragraph.
 fn draw(grid: &Grid, columns: &[String]) -> Vec<Vec<String>> {
     let heading =
-        |text: &str| Block { lines: vec![printable(text).into()], style: Style::new().bold() };
+        |text: &str| TextBlock { lines: vec![printable(text).into()], style: Style::new().bold() };
     let labels = grid.rows.iter().map(|row| heading(&format!("ROCm {}", row.name)));
     let labels = [heading("")].into_iter().chain(labels).collect_vec();
     let columns = columns.iter().enumerate().map(|(index, name)| {
@@ -90,7 +90,7 @@ fn draw(grid: &Grid, columns: &[String]) -> Vec<Vec<String>> {
     bands.collect()
 }
 
-fn side_by_side(columns: &[&Vec<Block>], row: usize) -> Vec<String> {
+fn side_by_side(columns: &[&Vec<TextBlock>], row: usize) -> Vec<String> {
     let height = columns.iter().map(|column| column[row].lines.len()).max().unwrap_or(0);
     let line = |number: usize| {
         let mut parts = columns.iter().map(|column| {
@@ -103,14 +103,14 @@ fn side_by_side(columns: &[&Vec<Block>], row: usize) -> Vec<String> {
     (0..height).map(line).collect()
 }
 
-fn width(column: &[Block]) -> usize {
+fn width(column: &[TextBlock]) -> usize {
     let lines = column.iter().flat_map(|block| &block.lines);
     lines.map(|line| measure_text_width(line)).max().unwrap_or(0) + GUTTER
 }
 
-fn tile(tile: Option<&Tile>) -> Block {
+fn tile(tile: Option<&Tile>) -> TextBlock {
     let Some(tile) = tile else {
-        return Block { lines: vec!["untested".into()], style: Style::new().dim() };
+        return TextBlock { lines: vec!["untested".into()], style: Style::new().dim() };
     };
     let style = match tile.outcome {
         Outcome::Pass => Style::new().green(),
@@ -121,5 +121,5 @@ fn tile(tile: Option<&Tile>) -> Block {
         Outcome::Error => Style::new().magenta(),
     };
     let notes = tile.notes.iter().map(|note| format!(" {note}"));
-    Block { lines: [tile.head.clone()].into_iter().chain(notes).collect(), style }
+    TextBlock { lines: [tile.headline.clone()].into_iter().chain(notes).collect(), style }
 }

@@ -1,25 +1,25 @@
 //! Writes a folder whose `run.sh` repeats one cell without rocmatrix.
 //!
-//! The cell is run once more and watched (`trace`), so the script's commands are the pipeline's
-//! own and not a second description of them. What they read is copied (`folder`), and their paths
-//! are rewritten to match (`places`).
+//! `trace` runs the cell once more and records its commands, so the script cannot differ from what
+//! the pipeline does. `folder` copies the files that those commands read, `path_map` rewrites their
+//! paths to point at the copies, and `render` writes the script.
 
-mod documents;
 mod folder;
-mod places;
+mod path_map;
+mod releases;
+mod render;
 mod script;
 mod sources;
-mod toolchain;
 mod trace;
 
 use std::path::{Component, Path};
 
 use anyhow::{Result, bail};
 
-use self::documents::Documents;
-use self::folder::Folder;
-use self::sources::Sources;
-use self::toolchain::Toolchain;
+use self::folder::ReproFolder;
+use self::releases::UsedReleases;
+use self::render::TemplateInputs;
+use self::sources::KernelSources;
 use crate::matrix::Plan;
 use crate::pipeline::OBJECT;
 use crate::results::Cell;
@@ -29,15 +29,15 @@ use crate::util::progress;
 use crate::util::text::printable;
 
 /// A cell of an earlier run.
-pub struct Recorded<'a> {
+pub struct RecordedCell<'a> {
     pub cell: &'a Cell,
     /// The folder of its results file.
     pub dir: &'a Path,
 }
 
-/// The plan holds this one cell. Returns the cell as it ended this time.
+/// The plan must hold only the recorded cell. Returns the result of running that cell again.
 pub fn write(
-    recorded: &Recorded,
+    recorded: &RecordedCell,
     mut plan: Plan,
     store: Store,
     options: &schedule::SessionOptions,
@@ -47,7 +47,8 @@ pub fn write(
     plan.releases.borrow_pins(run_dir.path())?;
     let mut session = Session::open(plan, store, options, run_dir.path())?;
     let trace = trace::trace(&mut session, &recorded.cell.axes)?;
-    let (context, cell) = (&session.context, &trace.cell);
+    let context = &session.context;
+    let cell = &trace.cell;
     if !cell.outcome.is_verdict() {
         bail!(
             "the cell cannot be run here: {}",
@@ -57,38 +58,38 @@ pub fn write(
     warn_of_changes(recorded.cell, cell);
 
     let kernel = context.plan.kernel_of(&cell.axes);
-    let sources = Sources::of(kernel, &trace.commands, context.scratch_root())?;
-    let toolchain = Toolchain::of(context);
-    let mut folder = Folder::create(out)?;
-    folder.places.add_scratch(context.scratch_root());
-    for prefix in &toolchain.prefixes {
-        folder.places.add(prefix.path.as_ref(), prefix.variable, "");
+    let sources = KernelSources::of(kernel, &trace.commands, context.scratch_root())?;
+    let releases = UsedReleases::of(context);
+    let mut folder = ReproFolder::create(out)?;
+    folder.paths.add_scratch(context.scratch_root());
+    for release in &releases.on_host {
+        folder.paths.add(release.path.as_ref(), release.variable, "");
     }
-    folder.take_sources(&sources, &kernel.dir)?;
-    folder.take_tools(context, &trace.commands)?;
-    folder.take_buffers(context, &trace.commands)?;
-    folder.take_hip_headers(&trace.commands)?;
-    folder.take_device_libs(context, &trace)?;
+    folder.copy_sources(&sources, &kernel.dir)?;
+    folder.copy_tools(context, &trace.commands)?;
+    folder.copy_buffers(context, &trace.commands)?;
+    folder.copy_hip_headers(&trace.commands)?;
+    folder.copy_device_libs(context, &trace)?;
     if let Some(object) = &cell.details.object {
         folder.copy(&run_dir.path().join(&object.file), OBJECT)?;
     }
-    keep_logs(&folder, "recorded", recorded)?;
-    keep_logs(&folder, "repeated", &Recorded { cell, dir: run_dir.path() })?;
+    copy_logs(&folder, "recorded", recorded)?;
+    copy_logs(&folder, "repeated", &RecordedCell { cell, dir: run_dir.path() })?;
 
     let project = (!sources.is_complete).then_some(kernel.dir.as_path());
     if project.is_some() {
         progress::warn("the kernel lists no `inputs`, so the folder may lack files that it reads");
     }
-    Documents {
+    TemplateInputs {
         context,
         folder: &folder,
-        toolchain: &toolchain,
+        releases: &releases,
         trace: &trace,
         recorded: recorded.cell,
         project,
         project_copy: &sources.relative(&kernel.dir),
     }
-    .write()?;
+    .write_files()?;
     Ok(trace.cell)
 }
 
@@ -101,23 +102,30 @@ fn warn_of_changes(then: &Cell, now: &Cell) {
         ));
     }
     for (axis, release) in &now.details.versions {
-        if let Some(before) =
-            then.details.versions.get(axis).filter(|it| it.version != release.version)
+        if let Some(before) = then.details.versions.get(axis)
+            && before.version != release.version
         {
-            let (before, version) = (printable(&before.version), &release.version);
+            let before = printable(&before.version);
+            let version = &release.version;
             progress::warn(format_args!("{axis} was {before}, but is now {version}"));
         }
     }
 }
 
-/// A merged results file has no logs beside it, but its cells hold both ends of each.
-fn keep_logs(folder: &Folder, name: &str, Recorded { cell, dir }: &Recorded) -> Result<()> {
+/// The cell's JSON is always written, because it holds the start and the end of each log. A merged
+/// results file has no log files beside it.
+fn copy_logs(
+    folder: &ReproFolder,
+    name: &str,
+    RecordedCell { cell, dir }: &RecordedCell,
+) -> Result<()> {
     folder.write(&format!("logs/{name}.json"), serde_json::to_string_pretty(cell)? + "\n")?;
     let log = (format!("cells/{}/log.txt", cell.id), "txt");
     let object = cell.details.object.as_ref().map(|object| (object.file.clone(), "hsaco"));
     for (file, extension) in [log].into_iter().chain(object) {
-        // These names come from a file, and must not lead out of its folder.
-        let is_inside = Path::new(&file).components().all(|it| matches!(it, Component::Normal(_)));
+        // These names come from the results file, and must not lead out of its folder.
+        let is_inside =
+            Path::new(&file).components().all(|part| matches!(part, Component::Normal(_)));
         if is_inside && dir.join(&file).is_file() {
             folder.copy(&dir.join(file), format!("logs/{name}.{extension}"))?;
         }

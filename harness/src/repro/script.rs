@@ -1,40 +1,44 @@
 //! The commands of `run.sh`, as text for the shell.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::vgpu::NOTICES_VARIABLE;
 use serde::Serialize;
 
-use super::folder::Folder;
-use super::places::Places;
-use super::trace::{self, Command};
+use super::folder::ReproFolder;
+use super::path_map::PathMap;
+use super::trace::{self, TracedCommand};
 use crate::pipeline::REQUEST;
 use crate::results::Stage;
 use crate::util::text::escape;
 
 const LINE_WIDTH: usize = 92;
-/// Deep enough for the inside of a function. Indenting afterwards would change a word of two lines.
+/// Continues a command, indented for a function's body. The template cannot indent the command
+/// itself, because that would change an argument that contains a line break.
 const NEXT_LINE: &str = " \\\n        ";
-/// They served the harness, and change nothing.
+/// Only the harness needs these variables. They do not affect the result.
 const LEFT_OUT: [&str; 3] = [NOTICES_VARIABLE, "TMPDIR", "HOSTNAME"];
 
 #[derive(Serialize)]
-pub struct Line {
+pub struct ScriptLine {
     pub stage: Stage,
     pub text: String,
 }
 
 /// Writes the probe's request into the folder too, if there is one. With `has_deadline`, the
 /// command is ended when the harness would have ended it.
-pub fn line(command: &Command, folder: &Folder, has_deadline: bool) -> Result<Line> {
-    let (places, step) = (&folder.places, &command.step);
-    let mut words = step.argv.iter().map(|word| places.shell_word(word)).collect_vec();
+pub fn line(
+    command: &TracedCommand,
+    folder: &ReproFolder,
+    has_deadline: bool,
+) -> Result<ScriptLine> {
+    let paths = &folder.paths;
+    let step = &command.step;
+    let mut words = step.argv.iter().map(|word| paths.shell_word(word)).collect_vec();
     if let Some(request) = &command.request {
         let name = if command.uses_gpu() { "launch.json" } else { "comgr.json" };
         let mut request = request.clone();
-        trace::for_each_text(&mut request, &mut |text| *text = places.relative(text));
+        trace::for_each_string(&mut request, &mut |text| *text = paths.relative(text));
         folder.write(name, serde_json::to_string_pretty(&request)? + "\n")?;
         if let [.., subcommand, file] = words.as_mut_slice()
             && file == REQUEST
@@ -48,34 +52,37 @@ pub fn line(command: &Command, folder: &Folder, has_deadline: bool) -> Result<Li
     }
 
     let mut start = Vec::new();
-    if command.inherited.is_some() {
-        start.extend(["in_folder".into(), places.shell_word(&step.dir.to_string_lossy())]);
+    if command.is_user_command() {
+        start.extend(["in_folder".into(), paths.shell_word(&step.dir.to_string_lossy())]);
     }
     if let Some(image) = &command.container.image {
         start.extend(["in_image".into(), escape::shell(&image.reference)]);
     }
-    start.push(if command.inherited.is_some() { "env" } else { "env -i" }.into());
-    start.extend(assignments(command, places));
-    Ok(Line { stage: command.stage, text: wrap(&start) + NEXT_LINE + &wrap(&words) })
+    start.push(if command.is_user_command() { "env" } else { "env -i" }.into());
+    start.extend(assignments(command, paths));
+    Ok(ScriptLine { stage: command.stage, text: wrap(&start) + NEXT_LINE + &wrap(&words) })
 }
 
-/// What the harness set, and nothing that was inherited: that may be a secret.
-fn assignments(command: &Command, places: &Places) -> Vec<String> {
-    let nothing = BTreeMap::new();
-    let inherited = command.inherited.as_ref().unwrap_or(&nothing);
-    let assignment = |(name, value): (&String, &String)| {
-        let before = inherited.get(name);
-        if before == Some(value) || LEFT_OUT.contains(&name.as_str()) {
-            return None;
+/// The variables that the harness set. Inherited ones are left out, because they may hold secrets.
+fn assignments(command: &TracedCommand, paths: &PathMap) -> Vec<String> {
+    let mut words = Vec::new();
+    for (name, value) in &command.step.env {
+        let inherited = command.inherited.as_ref().and_then(|variables| variables.get(name));
+        if inherited == Some(value) || LEFT_OUT.contains(&name.as_str()) {
+            continue;
         }
-        // An image's own variables are no secret, and this shell does not have them.
-        let on_host = before.filter(|_| command.container.image.is_none());
-        Some(match on_host.and_then(|before| value.strip_suffix(before)?.strip_suffix(':')) {
-            Some(ours) => format!("{name}={}\"${{{name}:+:${name}}}\"", places.shell_word(ours)),
-            None => format!("{}={}", escape::shell(name), places.shell_word(value)),
-        })
-    };
-    command.step.env.iter().filter_map(assignment).collect()
+        // If the harness prepended to one of the host's lists, the script prepends too. A list from an
+        // image is written in full, because it is not secret and the script's shell does not have it.
+        if command.container.image.is_none()
+            && let Some(added) =
+                inherited.and_then(|list| value.strip_suffix(list)?.strip_suffix(':'))
+        {
+            words.push(format!("{name}={}\"${{{name}:+:${name}}}\"", paths.shell_word(added)));
+        } else {
+            words.push(format!("{}={}", escape::shell(name), paths.shell_word(value)));
+        }
+    }
+    words
 }
 
 fn wrap(words: &[String]) -> String {

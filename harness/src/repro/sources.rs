@@ -10,7 +10,7 @@ use itertools::Itertools;
 use regex::bytes::Regex;
 use walkdir::WalkDir;
 
-use super::trace::Command;
+use super::trace::TracedCommand;
 use crate::matrix::{Build, Kernel, Source};
 use crate::util::paths::without_dots;
 
@@ -20,19 +20,20 @@ static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("it is ours")
 });
 
-pub struct Sources {
+pub struct KernelSources {
     /// The deepest folder that holds them all.
     root: PathBuf,
-    /// Both as the commands spell them.
+    /// The paths of files and folders are spelled as in the commands.
     pub files: BTreeSet<PathBuf>,
     pub folders: BTreeSet<PathBuf>,
     /// False if a command of the user's may read files that nothing names.
     pub is_complete: bool,
 }
 
-impl Sources {
-    pub fn of(kernel: &Kernel, commands: &[Command], scratch: &Path) -> Result<Self> {
-        let (mut files, mut folders) = (BTreeSet::new(), BTreeSet::from([kernel.dir.clone()]));
+impl KernelSources {
+    pub fn of(kernel: &Kernel, commands: &[TracedCommand], scratch: &Path) -> Result<Self> {
+        let mut files = BTreeSet::new();
+        let mut folders = BTreeSet::from([kernel.dir.clone()]);
         if let Some(Build::Source(source)) = &kernel.build {
             let (searched, included): (Vec<_>, Vec<_>) =
                 source.header_paths().cloned().partition(|path| path.is_dir());
@@ -50,7 +51,7 @@ impl Sources {
             }
         }
         let users_commands =
-            commands.iter().filter(|command| command.inherited.is_some()).collect_vec();
+            commands.iter().filter(|command| command.is_user_command()).collect_vec();
         let words = users_commands.iter().flat_map(|command| &command.step.argv);
         let named =
             words.filter(|word| Path::new(word).is_relative()).map(|word| kernel.dir.join(word));
@@ -70,8 +71,10 @@ impl Sources {
 }
 
 fn follow_includes(source: &Source, file: PathBuf, found: &mut BTreeSet<PathBuf>) {
-    let is_new = found.iter().all(|other| without_dots(other) != without_dots(&file));
-    let Some(text) = is_new.then(|| fs::read(&file).ok()).flatten() else { return };
+    if found.iter().any(|other| without_dots(other) == without_dots(&file)) {
+        return;
+    }
+    let Ok(text) = fs::read(&file) else { return };
     found.insert(file.clone());
     for include in INCLUDE.captures_iter(&text) {
         let name = String::from_utf8_lossy(&include[1]);

@@ -1,8 +1,8 @@
-//! Runs a cell again, and notes each command with all that it was started with.
+//! Runs a cell again, and records each command with its environment, folder and container.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use anyhow::Result;
@@ -15,24 +15,28 @@ use crate::pipeline::REQUEST;
 use crate::results::{Cell, Stage};
 use crate::schedule::Session;
 
-pub struct Trace {
+pub struct CellTrace {
     pub cell: Cell,
-    /// Up to the one that decided the cell.
-    pub commands: Vec<Command>,
+    /// The last one decided the cell's outcome.
+    pub commands: Vec<TracedCommand>,
 }
 
-pub struct Command {
+pub struct TracedCommand {
     pub stage: Stage,
     pub container: ContainerSpec,
     pub step: Step,
     /// What the probe was asked, if this is the probe.
     pub request: Option<Value>,
-    /// For one of the user's commands, the variables that it would have had anyway. Ours inherit
-    /// none.
+    /// The variables that a user's command inherited. `None` for the harness's own commands, which
+    /// inherit nothing.
     pub inherited: Option<BTreeMap<String, String>>,
 }
 
-impl Command {
+impl TracedCommand {
+    pub fn is_user_command(&self) -> bool {
+        self.inherited.is_some()
+    }
+
     pub fn uses_gpu(&self) -> bool {
         self.stage >= Stage::Init
     }
@@ -41,49 +45,77 @@ impl Command {
     pub fn requested_paths(&self) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         if let Some(request) = &mut self.request.clone() {
-            for_each_text(request, &mut |text| paths.push(PathBuf::from(&*text)));
+            for_each_string(request, &mut |text| paths.push(PathBuf::from(&*text)));
         }
         paths.retain(|path| path.is_absolute());
         paths
     }
 }
 
-pub fn for_each_text(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
+pub fn for_each_string(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => visit(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| for_each_text(item, visit)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| for_each_text(field, visit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, visit)),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|field| for_each_string(field, visit))
+        }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }
 
-/// The session must have no cache, since a step that is reused is not seen.
-pub fn trace(session: &mut Session, axes: &Axes) -> Result<Trace> {
+/// A step, as the observer saw it start.
+#[derive(Clone)]
+struct ObservedStep {
+    container: ContainerSpec,
+    step: Step,
+    request: Option<Value>,
+    is_user_command: bool,
+}
+
+impl ObservedStep {
+    fn new(container: &ContainerSpec, step: &Step, scratch: &Path) -> Self {
+        // The harness runs its own commands in the scratch folder.
+        let is_user_command = !step.dir.starts_with(scratch);
+        let request = if is_user_command { None } else { read_request(&step.dir) };
+        Self { container: container.clone(), step: step.clone(), request, is_user_command }
+    }
+}
+
+fn read_request(dir: &Path) -> Option<Value> {
+    serde_json::from_slice(&fs::read(dir.join(REQUEST)).ok()?).ok()
+}
+
+/// The session must have no build cache, because the observer does not see a cached step.
+pub fn trace(session: &mut Session, axes: &Axes) -> Result<CellTrace> {
     let scratch = session.context.scratch_root().to_owned();
-    let (sender, seen) = mpsc::channel();
+    let (sender, receiver) = mpsc::channel();
     session.context.observer = Some(Box::new(move |container: &ContainerSpec, step: &Step| {
-        let is_ours = step.dir.starts_with(&scratch);
-        let request = fs::read(step.dir.join(REQUEST)).ok().filter(|_| is_ours);
-        let request = request.and_then(|json| serde_json::from_slice(&json).ok());
-        let _ = sender.send((container.clone(), step.clone(), request, is_ours));
+        let _ = sender.send(ObservedStep::new(container, step, &scratch));
     }));
     let cell = session.run_cell(axes)?;
 
-    // The cell's records give the order. Steps that are not among them were tries that it gave up.
-    let seen: Vec<_> = seen.try_iter().collect();
-    let mut commands: Vec<Command> = Vec::new();
+    // The cell's stages give the order. An observed step that matches none was an abandoned attempt.
+    let observed: Vec<_> = receiver.try_iter().collect();
+    let mut commands: Vec<TracedCommand> = Vec::new();
     for record in &cell.details.stages {
-        // What follows the run on the GPU is a second opinion.
-        if commands.last().is_some_and(Command::uses_gpu) {
+        // Anything after the first run on the GPU only double-checks that run.
+        if commands.last().is_some_and(TracedCommand::uses_gpu) {
             break;
         }
-        // comgr's command is the same in each try, and so is the probe's in each opinion.
-        let mut alike = seen.iter().filter(|(_, step, ..)| step.argv == record.command);
-        let found = if record.stage < Stage::Init { alike.next_back() } else { alike.next() };
-        let Some((container, step, request, is_ours)) = found.cloned() else { continue };
-        let inherited =
-            (!is_ours).then(|| session.context.engine.environment(&container)).transpose()?;
-        commands.push(Command { stage: record.stage, container, step, request, inherited });
+        // Several steps can have the same command line. Of comgr's attempts the last one counts,
+        // and of the probe's runs the first.
+        let mut matching = observed.iter().filter(|seen| seen.step.argv == record.command);
+        let found = if record.stage < Stage::Init { matching.next_back() } else { matching.next() };
+        let Some(ObservedStep { container, step, request, is_user_command }) = found.cloned()
+        else {
+            continue;
+        };
+        let inherited = if is_user_command {
+            Some(session.context.engine.environment(&container)?)
+        } else {
+            None
+        };
+        commands.push(TracedCommand { stage: record.stage, container, step, request, inherited });
     }
-    Ok(Trace { cell, commands })
+    Ok(CellTrace { cell, commands })
 }

@@ -1,19 +1,19 @@
-//! The HTML report: one file, whose answer and grids can be read before any script runs.
+//! The HTML report: one file, whose summary and grids can be read before any script runs.
 
 mod data;
-mod facts;
-mod pool;
+mod filters;
+mod sections;
+mod value_table;
 
 use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tera::{Context, Tera};
 
-use super::grid::Grids;
-use super::history::minute;
-use super::merged::Report;
-use super::overview::{counted, evidence, notices, totals};
-use super::{advice, causes};
+use super::grid::TargetGrids;
+use super::history::format_time;
+use super::overview::{counted, notices, pass_devices, totals};
+use super::{Report, advice, causes};
 use crate::results::diff::{Change, Diff};
 use crate::results::recommend::{Constraints, recommend};
 use crate::results::{Results, standing};
@@ -21,7 +21,7 @@ use crate::util::assets;
 use crate::util::text::escape;
 
 const TEMPLATE: &str = "report.html";
-/// The filter of the same name shows the rest.
+/// The reader can find the rest with the `change` filter.
 const CHANGES_LISTED: usize = 50;
 
 pub fn render(report: &Report) -> Result<String> {
@@ -30,47 +30,52 @@ pub fn render(report: &Report) -> Result<String> {
     let mut context = Context::new();
     context.insert("about", &about(results, standings.len()));
     context.insert("totals", &totals(&standings));
-    context.insert("evidence", &evidence(&standings));
+    context.insert("pass_devices", &pass_devices(&standings));
     context.insert("notices", &notices(&results.run, &standings));
     context.insert("works", &what_works(results));
     context.insert("changes", &report.diff.as_ref().map(what_changed));
     context.insert("compared_with", report.compared_with());
-    context.insert("table", &Grids::of(&standings));
+    context.insert("table", &TargetGrids::of(&standings));
     context.insert("causes", &causes::groups(&standings));
     context.insert("nights", &report.history.nights);
     context.insert("data", &escape::script_json(&data::pack(report, &standings)));
-    context.insert("style", &joined("reports/templates/style", ".css"));
-    context.insert("script", &joined("reports/templates/script", ".js"));
+    context.insert("style", &concatenate_assets("reports/templates/style", ".css"));
+    context.insert("script", &concatenate_assets("reports/templates/script", ".js"));
 
     let mut tera = Tera::new();
     tera.add_raw_template(TEMPLATE, assets::text("reports/templates/report.html"))?;
     Ok(tera.render(TEMPLATE, &context)?)
 }
 
-fn joined(folder: &str, extension: &str) -> String {
+fn concatenate_assets(folder: &str, extension: &str) -> String {
     let files = assets::under(folder).filter(|(name, _)| name.ends_with(extension));
     files.map(|(_, text)| text).join("\n")
 }
 
 fn about(results: &Results, cells: usize) -> Vec<String> {
     let runners = results.cells.iter().map(|cell| &cell.runner).unique().count();
-    let parts = [
-        Some(counted(cells, "cell")),
-        (runners > 1).then(|| counted(runners, "runner")),
-        results.run.started.map(minute),
-        results.run.version.as_ref().map(|version| format!("rocmatrix {version}")),
-    ];
-    parts.into_iter().flatten().collect()
+    let mut parts = vec![counted(cells, "cell")];
+    if runners > 1 {
+        parts.push(counted(runners, "runner"));
+    }
+    parts.extend(results.run.started.map(format_time));
+    parts.extend(results.run.version.as_ref().map(|version| format!("rocmatrix {version}")));
+    parts
 }
 
 fn what_works(results: &Results) -> Value {
     let all = recommend(&results.cells.iter().collect_vec(), &Constraints::default());
     let targets = advice::by_target(&all).into_iter().map(|(name, advice)| {
         let rows = advice.llvm_by_rocm.iter().rev();
-        let rows = rows.map(|row| json!({ "rocm": row.release, "text": advice::partners(row) }));
+        let rows =
+            rows.map(|row| json!({ "rocm": row.release, "text": advice::describe_llvms(row) }));
         json!({ "name": name, "sets": advice::sets(advice), "rows": rows.collect_vec() })
     });
-    json!({ "sets": advice::sets(&all.overall), "newest": advice::newest(&all, &all.overall), "targets": targets.collect_vec() })
+    json!({
+        "sets": advice::sets(&all.overall),
+        "newest": advice::newest(&all, &all.overall),
+        "targets": targets.collect_vec(),
+    })
 }
 
 fn what_changed(diff: &Diff) -> Vec<Value> {

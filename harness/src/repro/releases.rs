@@ -7,17 +7,18 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::folder::Folder;
-use super::places::link_name;
-use super::trace::Trace;
+use super::folder::ReproFolder;
+use super::path_map::link_name;
+use super::trace::CellTrace;
 use crate::pipeline::RunContext;
 use crate::release::{self, Installed, Need, Part};
 
 const CONTAINERFILE: &str = "Containerfile";
 
-/// A release that is a folder on this machine, and so can be somewhere else on another.
+/// A release that is installed in a folder. The script has a variable for that folder, because it
+/// may be somewhere else on another machine.
 #[derive(Serialize)]
-pub struct Prefix {
+pub struct HostRelease {
     pub variable: &'static str,
     pub link: String,
     pub path: String,
@@ -26,18 +27,26 @@ pub struct Prefix {
     pub packages: Vec<String>,
 }
 
-pub struct Toolchain {
-    /// ROCm's first.
+pub struct UsedReleases {
+    /// The parts of ROCm come first.
     used: Vec<(Need, Installed)>,
-    pub prefixes: Vec<Prefix>,
+    pub on_host: Vec<HostRelease>,
 }
 
-impl Toolchain {
+/// The start of the reproducer's Containerfile.
+pub struct BaseImage {
+    /// The lines that make an image in which the cell's ROCm works.
+    pub instructions: String,
+    /// False if the cell uses releases from several images, so that this one lacks some.
+    pub has_every_release: bool,
+}
+
+impl UsedReleases {
     pub fn of(context: &RunContext) -> Self {
         let used =
             context.releases.used().into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).collect_vec();
         let on_host = used.iter().filter(|(_, release)| release.is_on_host());
-        let prefix = |(need, release): &(Need, Installed)| Prefix {
+        let describe = |(need, release): &(Need, Installed)| HostRelease {
             variable: variable(need),
             link: link_name(variable(need)),
             path: release.prefix.to_string_lossy().into(),
@@ -47,34 +56,35 @@ impl Toolchain {
                 _ => Vec::new(),
             },
         };
-        let prefixes = on_host.unique_by(|(_, release)| &release.prefix).map(prefix).collect();
-        Self { used, prefixes }
+        let on_host = on_host.unique_by(|(_, release)| &release.prefix).map(describe).collect();
+        Self { used, on_host }
     }
 
-    /// The lines that make an image in which the cell's ROCm works. Also says whether that image
-    /// has every release that comes as one.
-    pub fn base(
+    pub fn base_image(
         &self,
         context: &RunContext,
-        trace: &Trace,
-        folder: &Folder,
-    ) -> Result<(String, bool)> {
+        trace: &CellTrace,
+        folder: &ReproFolder,
+    ) -> Result<BaseImage> {
         let plan = &context.plan;
         let in_images = self.used.iter().filter(|(_, release)| !release.is_on_host()).collect_vec();
-        let has_all = in_images.iter().map(|(_, release)| &release.record.image).all_equal();
+        let has_every_release =
+            in_images.iter().map(|(_, release)| &release.record.image).all_equal();
         let chosen = in_images.first().copied().or(self.used.first());
         let needs: BTreeSet<Need> = chosen.iter().map(|(need, _)| need.clone()).collect();
         if let Some(recipe) = release::recipes(&plan.releases, &needs)?.first() {
-            // A recipe may come with a repository's key.
+            // The whole recipe is written, because its Containerfile may need a repository's key.
             recipe.write_to(&folder.dir)?;
-            return Ok((fs::read_to_string(folder.dir.join(CONTAINERFILE))?, has_all));
+            let instructions = fs::read_to_string(folder.dir.join(CONTAINERFILE))?;
+            return Ok(BaseImage { instructions, has_every_release });
         }
-        let last_site = trace.commands.last().map(|command| &command.container);
-        let container = chosen.map(|(_, release)| &release.container).or(last_site);
+        let last_container = trace.commands.last().map(|command| &command.container);
+        let container = chosen.map(|(_, release)| &release.container).or(last_container);
         let image = container
             .and_then(|container| container.image.as_ref())
             .map(|image| image.reference.as_str());
-        Ok((format!("FROM {}", image.unwrap_or(plan.releases.settings.base())), has_all))
+        let instructions = format!("FROM {}", image.unwrap_or(plan.releases.settings.base()));
+        Ok(BaseImage { instructions, has_every_release })
     }
 }
 

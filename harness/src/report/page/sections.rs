@@ -1,4 +1,4 @@
-//! The labelled facts in a cell's detail.
+//! The sections of labelled facts that the page shows for an open cell.
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -6,17 +6,17 @@ use serde::Serialize;
 use crate::results::{Agent, Brief, Cell, Host, SymbolLookup};
 
 #[derive(Serialize)]
-pub struct Section {
+pub struct DetailSection {
     title: &'static str,
     rows: Vec<(String, String)>,
 }
 
-impl Section {
+impl DetailSection {
     fn new(title: &'static str) -> Self {
         Self { title, rows: Vec::new() }
     }
 
-    /// Each value is a line. A fact without any is left out.
+    /// Adds a row with one line for each value. Without any value, it adds nothing.
     fn add(&mut self, label: &str, lines: impl IntoIterator<Item: std::fmt::Display>) {
         let text = lines.into_iter().join("\n");
         if !text.is_empty() {
@@ -29,14 +29,15 @@ impl Section {
     }
 }
 
-pub fn ending(cell: &Cell) -> Section {
-    let mut section = Section::new("How it ended");
+pub fn ending(cell: &Cell) -> DetailSection {
+    let mut section = DetailSection::new("How it ended");
     let statuses = [("HSA status", &cell.hsa_status), ("HIP status", &cell.hip_status)];
     for (label, status) in statuses {
         let Some(status) = status else { continue };
         let name = status.name.as_deref().unwrap_or("no known name");
         let call = status.call.iter().map(|call| format!("from {call}"));
-        section.add(label, [format!("{name} ({0:#x}, {0})", status.code)].into_iter().chain(call));
+        let code = status.code;
+        section.add(label, [format!("{name} ({code:#x}, {code})")].into_iter().chain(call));
     }
     section.add("Unexpected", &cell.details.unexpected);
     section.add("Tried", cell.details.tried_fixes.iter().map(|fix| &fix.summary));
@@ -60,22 +61,24 @@ pub fn ending(cell: &Cell) -> Section {
     section
 }
 
-pub fn versions(cell: &Cell) -> Section {
-    let mut section = Section::new("Exact versions");
+pub fn versions(cell: &Cell) -> DetailSection {
+    let mut section = DetailSection::new("Exact versions");
     let versions = &cell.details.versions;
     for (axis, release) in versions {
-        let head = format!("{} ({})", release.version, release.packager);
-        let image = release.image.as_ref().map(|image| format!("image {image}"));
+        let mut lines = vec![format!("{} ({})", release.version, release.packager)];
         // lld usually comes with the cell's LLVM, whose packages are already listed.
         let is_repeat = versions.range(..axis).any(|(_, earlier)| earlier == release);
-        let rest = release.packages.iter().chain(&image).filter(|_| !is_repeat);
-        section.add(axis.title(), [&head].into_iter().chain(rest));
+        if !is_repeat {
+            lines.extend(release.packages.iter().cloned());
+            lines.extend(release.image.as_ref().map(|image| format!("image {image}")));
+        }
+        section.add(axis.title(), lines);
     }
     section
 }
 
-pub fn device(cell: &Cell, host: Option<&Host>) -> Section {
-    let mut section = Section::new("Where it ran");
+pub fn device(cell: &Cell, host: Option<&Host>) -> DetailSection {
+    let mut section = DetailSection::new("Where it ran");
     section.add("Device", [cell.device.phrase()]);
     section.add("Runner", [&cell.runner]);
     section.add("Engine", &cell.engine);
@@ -103,8 +106,8 @@ pub fn device(cell: &Cell, host: Option<&Host>) -> Section {
     section
 }
 
-pub fn code_object(cell: &Cell) -> Section {
-    let mut section = Section::new("Code object");
+pub fn code_object(cell: &Cell) -> DetailSection {
+    let mut section = DetailSection::new("Code object");
     if let Some(object) = &cell.details.object {
         section.add("Target", &object.target);
         section.add("Version", object.code_object_version);

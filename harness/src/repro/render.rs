@@ -9,10 +9,10 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tera::{Kwargs, State, Tera};
 
-use super::folder::Folder;
-use super::script::{self, Line};
-use super::toolchain::Toolchain;
-use super::trace::Trace;
+use super::folder::ReproFolder;
+use super::releases::UsedReleases;
+use super::script::{self, ScriptLine};
+use super::trace::CellTrace;
 use crate::pipeline::{OBJECT, RunContext};
 use crate::results::{Cell, Device, Outcome, Stage};
 use crate::util::text::escape;
@@ -24,20 +24,20 @@ const TEMPLATES: [(&str, &str); 3] = [
     ("README.md", include_str!("templates/README.md")),
 ];
 
-pub struct Documents<'a> {
+pub struct TemplateInputs<'a> {
     pub context: &'a RunContext,
-    pub folder: &'a Folder,
-    pub toolchain: &'a Toolchain,
-    pub trace: &'a Trace,
+    pub folder: &'a ReproFolder,
+    pub releases: &'a UsedReleases,
+    pub trace: &'a CellTrace,
     pub recorded: &'a Cell,
-    /// The kernel's own folder, if the script has to work there.
+    /// The kernel's original folder, if the script has to run there.
     pub project: Option<&'a Path>,
-    /// What stands in for it below `source`, on a machine that lacks it.
+    /// Where that folder's copy is under `source`. The script uses it if the original is missing.
     pub project_copy: &'a Path,
 }
 
-impl Documents<'_> {
-    pub fn write(&self) -> Result<()> {
+impl TemplateInputs<'_> {
+    pub fn write_files(&self) -> Result<()> {
         let mut tera = Tera::default();
         tera.register_filter("quote", |text: &str, _: Kwargs, _: &State| escape::shell(text));
         tera.register_filter("text", |text: &str, _: Kwargs, _: &State| escape::markdown(text));
@@ -55,8 +55,8 @@ impl Documents<'_> {
     fn verdict(&self) -> Value {
         let cell = &self.trace.cell;
         let releases = cell.details.versions.iter();
-        let releases =
-            releases.map(|(axis, it)| format!("{axis}: {} ({})", it.version, it.packager));
+        let releases = releases
+            .map(|(axis, release)| format!("{axis}: {} ({})", release.version, release.packager));
         json!({
             "id": cell.id,
             "result": cell.brief().to_string(),
@@ -70,24 +70,24 @@ impl Documents<'_> {
     }
 
     fn commands(&self) -> Result<Value> {
-        let Trace { cell, commands } = self.trace;
+        let CellTrace { cell, commands } = self.trace;
         let line = |(index, command)| {
             let hung = cell.outcome == Outcome::Timeout && index + 1 == commands.len();
             script::line(command, self.folder, hung)
         };
-        let lines: Vec<Line> = commands.iter().enumerate().map(line).try_collect()?;
-        let of = |stages: &dyn Fn(Stage) -> bool| {
+        let lines: Vec<ScriptLine> = commands.iter().enumerate().map(line).try_collect()?;
+        let lines_of = |stages: &dyn Fn(Stage) -> bool| {
             lines.iter().filter(|line| stages(line.stage)).collect_vec()
         };
-        let build = of(&|stage| (Stage::Compile..=Stage::Link).contains(&stage));
-        let on_gpu = of(&|stage| stage >= Stage::Init);
+        let build = lines_of(&|stage| (Stage::Compile..=Stage::Link).contains(&stage));
+        let on_gpu = lines_of(&|stage| stage >= Stage::Init);
         let has_object = self.folder.dir.join(OBJECT).exists();
         let every_command_worked = cell.details.stages.iter().all(|record| record.status == "ok");
         let is_refused = cell.outcome.is_failure() && every_command_worked && on_gpu.is_empty();
         let in_images = commands.iter().any(|command| command.container.image.is_some());
         let engine = &self.context.engine;
         Ok(json!({
-            "setup": of(&|stage| stage == Stage::Setup),
+            "setup": lines_of(&|stage| stage == Stage::Setup),
             "can_skip_build": has_object && !build.is_empty() && !on_gpu.is_empty(),
             "build": build,
             "on_gpu": on_gpu,
@@ -95,8 +95,8 @@ impl Documents<'_> {
             "object": OBJECT,
             "has_object": has_object,
             "has_tools": self.folder.dir.join("tools").exists(),
-            "has_users_commands": commands.iter().any(|command| command.inherited.is_some()),
-            "prefixes": self.toolchain.prefixes,
+            "has_users_commands": commands.iter().any(|command| command.is_user_command()),
+            "prefixes": self.releases.on_host,
             "project": self.project,
             "project_copy": self.project_copy,
             "engine": in_images.then(|| engine.kind().to_string()),
@@ -105,14 +105,14 @@ impl Documents<'_> {
     }
 
     fn image(&self) -> Result<Value> {
-        let (base, has_all) = self.toolchain.base(self.context, self.trace, self.folder)?;
+        let base = self.releases.base_image(self.context, self.trace, self.folder)?;
         let (own, conda): (Vec<_>, Vec<_>) =
-            self.toolchain.prefixes.iter().partition(|prefix| prefix.packages.is_empty());
+            self.releases.on_host.iter().partition(|release| release.packages.is_empty());
         let channel = self.context.plan.releases.settings.conda_channel.as_deref();
-        let mounts = own.iter().map(|prefix| Path::new(&prefix.path)).chain(self.project);
+        let mounts = own.iter().map(|release| Path::new(&release.path)).chain(self.project);
         Ok(json!({
-            "base": base,
-            "can_build_in_image": has_all,
+            "base": base.instructions,
+            "can_build_in_image": base.has_every_release,
             "conda": conda,
             "channel": channel.unwrap_or("conda-forge"),
             "mounts": mounts.collect_vec(),

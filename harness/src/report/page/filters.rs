@@ -1,0 +1,111 @@
+//! The fields by which the page filters cells, and lays out its grids.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::axis::{Axis, version};
+use crate::report::causes;
+use crate::results::standing::{self, Standing};
+use crate::results::{Cell, Device, Run};
+use crate::util::text::escape::shown_shell;
+
+/// An axis, or a field of the result such as its outcome.
+#[derive(Serialize)]
+pub struct FilterField {
+    key: String,
+    title: &'static str,
+    /// What goes before a name in a heading, such as `LLVM `.
+    heading_prefix: String,
+    /// Whether this is an axis. Only an axis can lay out a grid.
+    axis: bool,
+    /// False for an axis that only follows another, or is always at its default.
+    stated: bool,
+    /// An empty name stands for cells that have none.
+    names: Vec<String>,
+    /// For each name, the words that select it on the command line.
+    flags: Vec<String>,
+    /// For each cell, the index of its name in `names`.
+    #[serde(skip)]
+    pub name_index_by_cell: Vec<usize>,
+}
+
+/// `change_of` gives the title of the first list of changes that holds a cell.
+pub fn fields(
+    standings: &[Standing],
+    run: &Run,
+    change_of: impl Fn(&Cell) -> Option<String>,
+) -> Vec<FilterField> {
+    let axes = Axis::all().map(|axis| FilterField::of_axis(standings, axis, run));
+    let others = [
+        FilterField::new(standings, "outcome", |cell| Some(cell.outcome.to_string())),
+        FilterField::new(standings, "stage", failed_stage),
+        FilterField::new(standings, "status", |cell| cell.brief().status()),
+        FilterField::new(standings, "cause", |cell| causes::group_id(cell).map(String::from)),
+        FilterField::new(standings, "device", |cell| Some(cell.device.to_string()))
+            .with_flag("--device", |name| name != Device::None.to_string()),
+        FilterField::new(standings, "engine", |cell| cell.engine.clone())
+            .with_flag("--engine", |name| !name.is_empty()),
+        FilterField::new(standings, "change", change_of),
+    ];
+    axes.chain(others).collect()
+}
+
+/// `None` if nothing went wrong in the cell.
+fn failed_stage(cell: &Cell) -> Option<String> {
+    causes::group_id(cell).and(cell.stage).map(|stage| stage.to_string())
+}
+
+impl FilterField {
+    fn new(
+        standings: &[Standing],
+        title: &'static str,
+        name_of: impl Fn(&Cell) -> Option<String>,
+    ) -> Self {
+        let by_cell = standings
+            .iter()
+            .map(|standing| name_of(standing.cell).unwrap_or_default())
+            .collect_vec();
+        let names = by_cell.iter().unique().sorted_by(|a, b| version::compare(a, b)).collect_vec();
+        let indexes: HashMap<_, _> = names.iter().copied().zip(0..).collect();
+        Self {
+            key: title.into(),
+            title,
+            heading_prefix: String::new(),
+            axis: false,
+            stated: true,
+            name_index_by_cell: by_cell.iter().map(|name| indexes[name]).collect(),
+            names: names.into_iter().cloned().collect(),
+            flags: Vec::new(),
+        }
+    }
+
+    fn of_axis(standings: &[Standing], axis: Axis, run: &Run) -> Self {
+        let stated = standing::is_stated(standings, axis);
+        let field = Self {
+            key: axis.to_string(),
+            heading_prefix: axis.heading(""),
+            axis: true,
+            stated,
+            ..Self::new(standings, axis.title(), |cell| Some(cell.axes.name(axis).into()))
+        };
+        // If the run set this axis by a flag, a rerun without it would get the matrix's values.
+        let needs_flag = stated || run.selected.contains_key(&axis);
+        field.with_flag(&axis.flag(), |_| needs_flag)
+    }
+
+    fn with_flag(self, flag: &str, is_needed: impl Fn(&str) -> bool) -> Self {
+        let words = |name: &String| {
+            if !is_needed(name) {
+                String::new()
+            } else if name.starts_with(['-', '~']) {
+                // As a word of its own, the name would be read as a flag or as the home folder.
+                shown_shell(&format!("{flag}={name}"))
+            } else {
+                format!("{flag} {}", shown_shell(name))
+            }
+        };
+        Self { flags: self.names.iter().map(words).collect(), ..self }
+    }
+}
