@@ -13,7 +13,8 @@ import { pathToFileURL } from "node:url";
 import { launch } from "./browser.js";
 
 const RUNS = 5;
-const [ROCMS, LLVMS] = [10, 10];
+const ROCMS = 10;
+const LLVMS = 10;
 const KERNELS = ["saxpy", "math"];
 
 /** @typedef {{kernel: string, target: string, stages: {seconds: number}[]}} Cell */
@@ -82,7 +83,8 @@ async function millisecondsToUsable(browser, file) {
 const [rocmatrix, count = "10000", kept] = process.argv.slice(2);
 if (!rocmatrix) throw new Error("usage: node benchmark.js ROCMATRIX [CELLS [FOLDER]]");
 const folder = kept ?? mkdtempSync(join(tmpdir(), "rocmatrix-report-"));
-const [results, page] = [join(folder, "results.json"), join(folder, "index.html")];
+const results = join(folder, "results.json");
+const page = join(folder, "index.html");
 const browser = await launch();
 try {
   writeFileSync(results, largeRun(Number(count)));

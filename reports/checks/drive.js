@@ -16,7 +16,7 @@ async function panelShows(page, expected) {
 }
 
 /** @param {Page} page @param {string} title @param {string} name */
-async function tick(page, title, name) {
+async function checkFilter(page, title, name) {
   await page.locator(".filter summary", { hasText: title }).click();
   await page.locator(`.filter[open] input[value="${name}"]`).check();
   await page.keyboard.press("Escape");
@@ -50,9 +50,9 @@ const SCENARIOS = {
     await page.reload();
     await pivoted();
 
-    await tick(page, "Outcome", "fail");
+    await checkFilter(page, "Outcome", "fail");
     assert.deepEqual(await texts(page, "#shown"), ["2 of 13 cells"]);
-    await tick(page, "Status", "0x1010 HSA_STATUS_ERROR_INVALID_CODE_OBJECT");
+    await checkFilter(page, "Status", "0x1010 HSA_STATUS_ERROR_INVALID_CODE_OBJECT");
     await page.reload();
     assert.deepEqual(await texts(page, "#grids td[class]"), ["fail\nload 0x1010"]);
     await page.goBack();
@@ -158,7 +158,7 @@ try {
   page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
-  // A busy CI machine is slow, not wrong.
+  // A busy CI machine can be very slow, which should not fail the test.
   page.setDefaultTimeout(60_000);
   await page.goto(url);
   await SCENARIOS[name](page).finally(() => assert.deepEqual(faults, []));

@@ -83,7 +83,9 @@ impl TemplateInputs<'_> {
         let on_gpu = lines_of(&|stage| stage >= Stage::Init);
         let has_object = self.folder.dir.join(OBJECT).exists();
         let every_command_worked = cell.details.stages.iter().all(|record| record.status == "ok");
+        // The harness itself rejected what was built. No command fails, so the script has to say so.
         let is_refused = cell.outcome.is_failure() && every_command_worked && on_gpu.is_empty();
+        let refusal = if is_refused { cell.message.as_ref() } else { None };
         let in_images = commands.iter().any(|command| command.container.image.is_some());
         let engine = &self.context.engine;
         Ok(json!({
@@ -91,7 +93,7 @@ impl TemplateInputs<'_> {
             "can_skip_build": has_object && !build.is_empty() && !on_gpu.is_empty(),
             "build": build,
             "on_gpu": on_gpu,
-            "refusal": cell.message.as_ref().filter(|_| is_refused),
+            "refusal": refusal,
             "object": OBJECT,
             "has_object": has_object,
             "has_tools": self.folder.dir.join("tools").exists(),

@@ -1,4 +1,4 @@
-//! Failures from public bug reports, each brought about again with the real tools.
+//! Failures from public bug reports, each reproduced with the real tools.
 //!
 //! The abort inside `hsa_shut_down` needs a machine with an APU and a discrete GPU, so it is in
 //! `hardware/trouble.rs`.
@@ -15,7 +15,8 @@ fn project(rest: &str) -> Project {
     ))
 }
 
-/// The report had LLVM 11 meet `G1`. No LLVM knows `Z1`, and LLVM 12 refuses it in the same words.
+/// In the bug report, LLVM 11 refused `G1` in a data layout. No LLVM knows `Z1`, so LLVM 12 refuses
+/// that with the same message.
 #[test]
 fn upstream_llvm_meets_a_data_layout_from_a_newer_one() {
     let project = project("[kernel.newer]\nsource = 'newer.ll'");
@@ -43,7 +44,7 @@ fn hip_refuses_what_llvm_12_builds_for_a_gfx908_with_ecc() {
     assert_eq!(tried_fixes(&cell), ["passes with -mcpu=gfx908:sramecc+:xnack-"]);
 }
 
-/// The report had version 3 on ROCm 2.0, which no channel offers.
+/// The bug report had version 3 on ROCm 2.0. No channel offers that ROCm, so this uses a newer pair.
 #[test]
 fn the_legacy_load_call_meets_a_code_object_version_that_is_new_to_it() {
     let cell = project("").run_one("--rocm 6.0 --llvm 22 --loader hsa-legacy --try-fixes");

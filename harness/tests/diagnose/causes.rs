@@ -6,7 +6,7 @@ use super::objects::OBJECTS;
 use super::{assert_causes, tried_fixes};
 use crate::support::{Project, assert_contains, assert_verdict};
 
-/// Later flags replace the saxpy on gfx900.
+/// Runs saxpy on gfx900 with ROCm 6.3 and LLVM 19, except where the flags say otherwise.
 fn cell(flags: &str) -> Value {
     let project = Project::with_matrix(
         "[matrix]\nrocm = '6.3'\nllvm = '19'\ntarget = 'gfx900'\nkernel = 'saxpy'",
@@ -70,7 +70,8 @@ fn built_ins_that_the_compiler_names_differently_from_the_libraries() {
             "void f(int *); kernel void k(global int *x) { f(x + get_global_id(0)); }",
         );
     let cells = project.run("");
-    let causes: Vec<_> = cells.iter().map(|it| it["cause"]["id"].as_str().unwrap_or("-")).collect();
+    let causes: Vec<_> =
+        cells.iter().map(|cell| cell["cause"]["id"].as_str().unwrap_or("-")).collect();
     assert_eq!(causes, ["-", "-", "undefined-symbol", "builtin-renamed", "-", "undefined-symbol"]);
     assert_causes(&cells[3], &["builtin-renamed"]);
 }

@@ -19,7 +19,8 @@ const DATA_LIMIT_KIB: u32 = 128 << 10;
 fn runner(cases: u32) -> TestRunner {
     let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        (config.cases, config.rng_seed) = (cases, RngSeed::Fixed(1));
+        config.cases = cases;
+        config.rng_seed = RngSeed::Fixed(1);
     }
     TestRunner::new(config)
 }
@@ -43,19 +44,19 @@ fn corrupted() -> impl Strategy<Value = Vec<u8>> {
     )
         .prop_map(move |(original, patches, cut)| {
             let mut file = original.get(&originals).clone();
-            for (place, zone, value, width) in patches {
-                // Sizes and offsets crowd at the two ends of a file.
-                let (size, end) = (file.len(), file.len().min(1024));
-                let at = [
-                    place.index(size),
-                    place.index(128),
-                    place.index(end),
-                    size - 1 - place.index(end),
-                ][zone];
-                file[at..]
-                    .iter_mut()
-                    .zip(&value.to_le_bytes()[..width])
-                    .for_each(|(it, new)| *it = *new);
+            for (position, zone, value, width) in patches {
+                // Most sizes and offsets are stored near the start or the end of a file.
+                let size = file.len();
+                let margin = size.min(1024);
+                let at = match zone {
+                    0 => position.index(size),
+                    1 => position.index(128),
+                    2 => position.index(margin),
+                    _ => size - 1 - position.index(margin),
+                };
+                for (byte, new) in file[at..].iter_mut().zip(&value.to_le_bytes()[..width]) {
+                    *byte = *new;
+                }
             }
             file.truncate(cut.map_or(file.len(), |cut| cut.index(file.len())));
             file
@@ -98,7 +99,7 @@ fn no_truncated_object_passes_for_sound() {
     for object in &OBJECTS.by_version {
         for size in (0..object.len()).step_by(7) {
             let is_sound =
-                CodeObject::parse(&object[..size]).is_ok_and(|it| it.problems.is_empty());
+                CodeObject::parse(&object[..size]).is_ok_and(|parsed| parsed.problems.is_empty());
             assert!(!is_sound, "cut to {size} bytes");
         }
     }

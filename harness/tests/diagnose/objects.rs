@@ -110,7 +110,7 @@ pub fn bundle(entries: &[(&str, &[u8])]) -> Vec<u8> {
     [header, content].concat()
 }
 
-/// With zstd, under the third version of the header.
+/// Compresses a bundle with zstd, and gives it a version 3 header.
 pub fn compressed(bundle: &[u8]) -> Vec<u8> {
     let packed = zstd::encode_all(bundle, 1).unwrap();
     let sizes_and_hash = [32 + packed.len(), bundle.len(), 0].map(usize::to_le_bytes).concat();

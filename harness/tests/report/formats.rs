@@ -1,4 +1,4 @@
-//! What each format holds, and what it must leave out or disarm.
+//! What each format holds, and what it must leave out or escape.
 
 use serde_json::{Value, json};
 

@@ -1,13 +1,13 @@
-// The view, which lives in the URL's fragment and nowhere else, so that every view can be linked.
+// The state of the view is kept only in the URL's fragment, so that every view can be linked.
 //
 //   rows, columns, tables   the axes that lay out the grids
-//   FACET=NAME              a filter; repeat it for several names
+//   FIELD=NAME              a filter; repeat it for several names
 //   changed                 only what changed
 //   cell=ID                 the open cell
 //   at.AXIS=NAME            the open tile
 
 /**
- * @typedef {{rows: Facet, columns: Facet, tables: Facet | undefined}} Layout
+ * @typedef {{rows: FilterField, columns: FilterField, tables: FilterField | undefined}} Layout
  * @typedef {keyof Layout} Role
  */
 
@@ -23,14 +23,14 @@ function address() {
 function navigate(edit) {
   const next = address();
   edit(next);
-  go(`#${next}`);
+  goToFragment(`#${next}`);
 }
 
 /**
  * Unlike following a link to `#`, this keeps the scroll position.
  * @param {string} fragment
  */
-function go(fragment) {
+function goToFragment(fragment) {
   history.pushState(null, "", fragment);
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
@@ -57,25 +57,26 @@ function cellLink(id, base) {
 }
 
 /** @returns {Record<Role, string>} */
-function usualLayout() {
+function defaultLayout() {
   return { rows: "rocm", columns: DATA.head.columns, tables: "target" };
 }
 
 /**
- * An axis that is unknown or already taken gives way to a free one.
+ * If the address names an unknown axis, or one axis twice, an unused default axis replaces it.
  * @returns {Layout}
  */
 function layout() {
   const free = new Set(AXES);
-  const usual = usualLayout();
+  const defaults = defaultLayout();
   /** @param {Role} role */
   const take = (role) => {
-    const wanted = [address().get(role), usual[role], ...Object.values(usual)];
+    const wanted = [address().get(role), defaults[role], ...Object.values(defaults)];
     const found = wanted.flatMap((key) => [...free].filter((axis) => axis.key === key))[0];
     free.delete(found);
     return found;
   };
-  const [rows, columns] = [take("rows"), take("columns")];
+  const rows = take("rows");
+  const columns = take("columns");
   return {
     rows,
     columns,
@@ -84,18 +85,19 @@ function layout() {
 }
 
 /**
- * The cells that have one of the names given for each facet.
+ * The cells that have one of the names given for each field.
  * @param {Cell[]} cells @param {string} prefix
  */
 function matching(cells, prefix = "") {
   const now = address();
-  return FACETS.reduce((left, facet) => {
-    const names = now.getAll(prefix + facet.key);
-    // A status goes by its code, its name, or both.
-    const fits = facet.names.map((name) =>
-      [name, ...(facet.key === "status" ? name.split(" ") : [])].some((it) => names.includes(it)),
-    );
-    return names.length ? left.filter((cell) => fits[cell.places[facet.index]]) : left;
+  return FILTER_FIELDS.reduce((left, field) => {
+    const names = now.getAll(prefix + field.key);
+    // A filter may give a status's code, its name, or both.
+    const fits = field.names.map((name) => {
+      const spellings = field.key === "status" ? [name, ...name.split(" ")] : [name];
+      return spellings.some((spelling) => names.includes(spelling));
+    });
+    return names.length ? left.filter((cell) => fits[cell.nameIndexes[field.index]]) : left;
   }, cells);
 }
 

@@ -5,14 +5,16 @@
 
 /** @returns {(shown: Cell[]) => void} Brings the controls up to date. */
 function buildControls() {
-  const arrangers = ROLES.map(axisPicker);
-  if (CELLS.some((cell) => cell.changes.length)) arrangers.push(changedSwitch());
-  const filters = FACETS.filter((facet) => facet.stated && facet.names.length > 1).map(filter);
+  const layoutControls = ROLES.map(axisPicker);
+  if (CELLS.some((cell) => cell.changes.length)) layoutControls.push(changedSwitch());
+  const filters = FILTER_FIELDS.filter((field) => field.stated && field.names.length > 1).map(
+    filter,
+  );
   const clear = button("Clear filters", clearFilters);
   const count = element("span", { id: "shown", class: "quiet", role: "status" });
 
   byId("controls").append(
-    element("div", {}, [...arrangers.map((control) => control.node), count]),
+    element("div", {}, [...layoutControls.map((control) => control.node), count]),
     element("div", { role: "group", "aria-label": "Filters" }, [
       ...filters.map((control) => control.node),
       clear,
@@ -21,14 +23,14 @@ function buildControls() {
   byId("controls").hidden = false;
 
   return (shown) => {
-    for (const control of [...arrangers, ...filters]) control.update();
+    for (const control of [...layoutControls, ...filters]) control.update();
     clear.hidden = !filterKeys().some((key) => address().has(key));
     count.textContent = `${shown.length} of ${CELLS.length} cells`;
   };
 }
 
 function filterKeys() {
-  return ["changed", ...FACETS.map((facet) => facet.key)];
+  return ["changed", ...FILTER_FIELDS.map((field) => field.key)];
 }
 
 function clearFilters() {
@@ -38,7 +40,7 @@ function clearFilters() {
 /** @param {Role} role @returns {Control} */
 function axisPicker(role) {
   const axes = AXES.filter(
-    (axis) => axis.stated || Object.values(usualLayout()).includes(axis.key),
+    (axis) => axis.stated || Object.values(defaultLayout()).includes(axis.key),
   );
   const select = element("select", { name: role }, [
     ...axes.map((axis) => element("option", { value: axis.key }, [capitalised(axis.title)])),
@@ -72,15 +74,15 @@ function changedSwitch() {
   };
 }
 
-/** @param {Facet} facet @returns {Control} */
-function filter(facet) {
-  const counts = facet.names.map(() => 0);
-  for (const cell of CELLS) counts[cell.places[facet.index]] += 1;
-  const boxes = facet.names.map((value) =>
-    element("input", { type: "checkbox", name: facet.key, value }),
+/** @param {FilterField} field @returns {Control} */
+function filter(field) {
+  const counts = field.names.map(() => 0);
+  for (const cell of CELLS) counts[cell.nameIndexes[field.index]] += 1;
+  const boxes = field.names.map((value) =>
+    element("input", { type: "checkbox", name: field.key, value }),
   );
-  const choices = boxes.map((box, place) =>
-    element("label", {}, [box, box.value || "none", quiet(String(counts[place]))]),
+  const choices = boxes.map((box, index) =>
+    element("label", {}, [box, box.value || "none", mutedText(String(counts[index]))]),
   );
   const summary = element("summary");
   const node = element("details", { class: "filter", name: "filter" }, [
@@ -89,8 +91,8 @@ function filter(facet) {
   ]);
   node.addEventListener("change", () => {
     navigate((next) => {
-      next.delete(facet.key);
-      for (const box of boxes) if (box.checked) next.append(facet.key, box.value);
+      next.delete(field.key);
+      for (const box of boxes) if (box.checked) next.append(field.key, box.value);
     });
   });
   node.addEventListener("keydown", (event) => {
@@ -102,10 +104,10 @@ function filter(facet) {
     if (!event.composedPath().includes(node)) node.open = false;
   });
   const update = () => {
-    const names = address().getAll(facet.key);
+    const names = address().getAll(field.key);
     for (const box of boxes) box.checked = names.includes(box.value);
     const chosen = names.map((name) => name || "none").join(", ");
-    summary.textContent = capitalised(facet.title) + (chosen && `: ${chosen}`);
+    summary.textContent = capitalised(field.title) + (chosen && `: ${chosen}`);
     node.classList.toggle("active", names.length > 0);
   };
   return { node, update };

@@ -4,79 +4,80 @@
 // one scope. Only start.js does anything when it is loaded.
 
 /**
- * @typedef {number} Ref A place in the pool of distinct values.
- * @typedef {object} Facet Something to filter by.
+ * @typedef {number} ValueIndex An index into `pool`, which holds each distinct value once.
+ * @typedef {object} FilterField Something to filter by.
  * @property {string} key
  * @property {string} title
+ * @property {string} heading_prefix What goes before a name in a heading, such as "LLVM ".
  * @property {boolean} axis Whether a grid can be laid out by it.
  * @property {boolean} stated False for an axis that only follows another.
  * @property {string[]} names In their natural order. An empty one stands for cells that have none.
  * @property {string[]} flags For each name, the words that select it on the command line.
- * @property {number} index Its place in a cell's `places`.
+ * @property {number} index Its index in a cell's `nameIndexes`.
  *
- * @typedef {{outcome: string, device: string, rank: [number, number], note: string, disputed: boolean}} Mark
+ * @typedef {{outcome: string, device: string, rank: [number, number], note: string, disputed: boolean}} CellLabel
  * @typedef {[title: string, transition: string, differences: string[]]} Change
- * @typedef {{outcome: string, device: string, text: string, turned: boolean} | null} Night
- * @typedef {[verdict: Ref, message: Ref, causes: Ref[], sections: Ref[], stages: Ref[], milliseconds: number[]]} Result
+ * @typedef {{outcome: string, device: string, text: string, turned: boolean} | null} NightResult
+ * @typedef {[verdict: ValueIndex, message: ValueIndex, causes: ValueIndex[], sections: ValueIndex[], stages: ValueIndex[], milliseconds: number[]]} Result
  * @typedef {[outcome: string, device: string, text: string, runner: string, finished: string | null, isWhole: boolean]} Verdict
  * @typedef {{id: string, summary: string, fix: string, evidence: string[]}} Cause
- * @typedef {{title: string, rows: [label: string, text: string][]}} Section
- * @typedef {[name: string, status: string, cached: boolean, words: Ref, lines: Ref]} Stage
+ * @typedef {{title: string, rows: [label: string, text: string][]}} DetailSection
+ * @typedef {[name: string, status: string, cached: boolean, words: ValueIndex, lines: ValueIndex]} Stage
  *
  * @typedef {object} Cell
  * @property {string} id
- * @property {number[]} places For each facet, the place of the cell's name.
- * @property {Mark} mark
+ * @property {number[]} nameIndexes For each field, the index of the cell's name.
+ * @property {CellLabel} label
  * @property {Change[]} changes
- * @property {Ref[]} history A `Night` for each night.
- * @property {Result[]} results The one that stands, then those of other runners and devices.
+ * @property {ValueIndex[]} history A `NightResult` for each night.
+ * @property {Result[]} results The result that the grid shows, then those of other runners and devices.
  *
  * @typedef {object} Data
- * @property {{facets: Omit<Facet, "index">[], columns: string, nights: string[], rerun: string}} head
- * @property {[string, number[], Ref, Ref, Ref, Result[]][]} cells
+ * @property {{facets: Omit<FilterField, "index">[], columns: string, nights: string[], rerun: string}} head
+ * @property {[string, number[], ValueIndex, ValueIndex, ValueIndex, Result[]][]} cells
  * @property {unknown[]} pool
  */
 
 /** @type {Data} */
 const DATA = JSON.parse(byId("data").textContent ?? "");
 
-/** @type {Facet[]} */
-const FACETS = DATA.head.facets.map((facet, index) => ({ ...facet, index }));
-const AXES = FACETS.filter((facet) => facet.axis);
+/** @type {FilterField[]} */
+const FILTER_FIELDS = DATA.head.facets.map((field, index) => ({ ...field, index }));
+const AXES = FILTER_FIELDS.filter((field) => field.axis);
 
 /** @type {Cell[]} */
-const CELLS = DATA.cells.map(([id, places, mark, changes, history, results]) => ({
+const CELLS = DATA.cells.map(([id, nameIndexes, label, changes, history, results]) => ({
   id,
-  places,
-  mark: pooled(mark),
-  changes: pooled(changes),
-  history: pooled(history),
+  nameIndexes,
+  label: valueAt(label),
+  changes: valueAt(changes),
+  history: valueAt(history),
   results,
 }));
 
 /**
  * @template T
- * @param {Ref} ref
+ * @param {ValueIndex} index
  * @returns {T}
  */
-function pooled(ref) {
-  return /** @type {T} */ (DATA.pool[ref]);
+function valueAt(index) {
+  return /** @type {T} */ (DATA.pool[index]);
 }
 
-/** @param {Cell} cell @param {Facet} facet */
-function nameOn(cell, facet) {
-  return facet.names[cell.places[facet.index]];
+/** @param {Cell} cell @param {FilterField} field */
+function nameOn(cell, field) {
+  return field.names[cell.nameIndexes[field.index]];
 }
 
 /**
- * A name with its axis, where it would not explain itself.
- * @param {Facet} axis @param {string} name
+ * Such as "LLVM 19", or just "gfx90a".
+ * @param {FilterField} axis @param {string} name
  */
 function heading(axis, name) {
-  return ["target", "kernel"].includes(axis.key) ? name : `${axis.title} ${name}`;
+  return axis.heading_prefix + name;
 }
 
-/** @param {Cell} cell @param {Facet[]} axes */
+/** @param {Cell} cell @param {FilterField[]} axes */
 function cellName(cell, axes = AXES) {
   const stated = axes.filter((axis) => axis.stated);
   return stated.map((axis) => heading(axis, nameOn(cell, axis))).join(", ");
@@ -84,16 +85,16 @@ function cellName(cell, axes = AXES) {
 
 /** @param {Cell} cell @returns {Verdict} */
 function verdictOf(cell) {
-  return pooled(cell.results[0][0]);
+  return valueAt(cell.results[0][0]);
 }
 
 /** @param {Cell} cell */
 function rerunCommand(cell) {
-  const flags = FACETS.map((facet) => facet.flags[cell.places[facet.index]]);
+  const flags = FILTER_FIELDS.map((field) => field.flags[cell.nameIndexes[field.index]]);
   return [DATA.head.rerun, ...flags].filter(Boolean).join(" ");
 }
 
 /** @param {Cell} a @param {Cell} b */
 function worstFirst(a, b) {
-  return a.mark.rank[0] - b.mark.rank[0] || a.mark.rank[1] - b.mark.rank[1];
+  return a.label.rank[0] - b.label.rank[0] || a.label.rank[1] - b.label.rank[1];
 }

@@ -9,10 +9,10 @@
  * @param {Child[]} children Those that are false, null or empty are left out.
  */
 function element(tag, attributes = {}, children = []) {
-  const made = document.createElement(tag);
-  for (const name in attributes) made.setAttribute(name, attributes[name]);
-  for (const child of children) if (child) made.append(child);
-  return made;
+  const node = document.createElement(tag);
+  for (const name in attributes) node.setAttribute(name, attributes[name]);
+  for (const child of children) if (child) node.append(child);
+  return node;
 }
 
 /** @param {string} id */
@@ -23,7 +23,7 @@ function byId(id) {
 }
 
 /** @param {string} text */
-function quiet(text) {
+function mutedText(text) {
   return element("span", { class: "quiet" }, [text]);
 }
 
@@ -34,9 +34,9 @@ function chip([outcome, device, text]) {
 
 /** @param {string} label @param {() => void} onClick */
 function button(label, onClick) {
-  const made = element("button", { type: "button" }, [label]);
-  made.addEventListener("click", onClick);
-  return made;
+  const node = element("button", { type: "button" }, [label]);
+  node.addEventListener("click", onClick);
+  return node;
 }
 
 /** @param {string} text */

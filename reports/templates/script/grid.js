@@ -11,33 +11,34 @@ function drawGrids(shown) {
   const { rows, columns, tables } = layout();
   const axes = tables ? [tables, rows, columns] : [rows, columns];
   /** @param {Cell} cell */
-  const spot = (cell) => axes.map((axis) => cell.places[axis.index]).join();
-  const tiles = Map.groupBy(shown, spot);
-  const tested = new Set(CELLS.map(spot));
+  const position = (cell) => axes.map((axis) => cell.nameIndexes[axis.index]).join();
+  const tiles = Map.groupBy(shown, position);
+  const tested = new Set(CELLS.map(position));
   const base = gridAddress();
 
-  /** @param {number[]} places */
-  const tileAt = (places) => {
-    const cells = tiles.get(places.join());
-    if (cells)
-      return tile(
-        cells,
-        cells.length > 1 ? tileLink(cells[0], axes, base) : cellLink(cells[0].id, base),
-      );
-    const isFiltered = tested.has(places.join());
+  /** @param {number[]} nameIndexes */
+  const tileAt = (nameIndexes) => {
+    const cells = tiles.get(nameIndexes.join());
+    if (cells) {
+      const [first] = cells;
+      const href = cells.length > 1 ? tileLink(first, axes, base) : cellLink(first.id, base);
+      return tile(cells, href);
+    }
+    const isFiltered = tested.has(nameIndexes.join());
     return element("td", { class: isFiltered ? "filtered" : "untested" }, [
       !isFiltered && "untested",
     ]);
   };
   // The newest release is at the top.
-  const down = rows.key === "kernel" ? placesOn(rows, shown) : placesOn(rows, shown).reverse();
-  const across = placesOn(columns, shown);
+  const down =
+    rows.key === "kernel" ? nameIndexesOn(rows, shown) : nameIndexesOn(rows, shown).reverse();
+  const across = nameIndexesOn(columns, shown);
 
   /** @param {string} caption @param {number[]} table */
   const figure = (caption, table) => {
     const head = element("tr", {}, [
       element("td"),
-      ...across.map((place) => header("col", columns, place)),
+      ...across.map((index) => header("col", columns, index)),
     ]);
     const body = down.map((row) =>
       element("tr", {}, [
@@ -50,29 +51,31 @@ function drawGrids(shown) {
       element("thead", {}, [head]),
       element("tbody", {}, body),
     ];
-    const made = element("figure", {}, [element("table", {}, parts)]);
-    made.querySelector("a")?.setAttribute("tabindex", "0");
-    return made;
+    const node = element("figure", {}, [element("table", {}, parts)]);
+    node.querySelector("a")?.setAttribute("tabindex", "0");
+    return node;
   };
   const figures = tables
-    ? placesOn(tables, shown).map((place) => figure(heading(tables, tables.names[place]), [place]))
+    ? nameIndexesOn(tables, shown).map((index) =>
+        figure(heading(tables, tables.names[index]), [index]),
+      )
     : [figure("All together", [])];
   byId("grids").replaceChildren(
     ...(shown.length ? figures : [element("p", {}, ["No cell matches."])]),
   );
 }
 
-/** @param {Facet} axis @param {Cell[]} cells */
-function placesOn(axis, cells) {
-  return [...new Set(cells.map((cell) => cell.places[axis.index]))].sort((a, b) => a - b);
+/** @param {FilterField} axis @param {Cell[]} cells */
+function nameIndexesOn(axis, cells) {
+  return [...new Set(cells.map((cell) => cell.nameIndexes[axis.index]))].sort((a, b) => a - b);
 }
 
-/** @param {"row" | "col"} scope @param {Facet} axis @param {number} place */
-function header(scope, axis, place) {
-  return element("th", { scope }, [heading(axis, axis.names[place])]);
+/** @param {"row" | "col"} scope @param {FilterField} axis @param {number} index */
+function header(scope, axis, index) {
+  return element("th", { scope }, [heading(axis, axis.names[index])]);
 }
 
-/** @param {Cell} cell @param {Facet[]} axes @param {string} base */
+/** @param {Cell} cell @param {FilterField[]} axes @param {string} base */
 function tileLink(cell, axes, base) {
   return linkTo(
     base,
@@ -82,31 +85,32 @@ function tileLink(cell, axes, base) {
 
 /** @param {Cell[]} cells @param {string} href */
 function tile(cells, href) {
-  const marks = cells.toSorted(worstFirst).map((cell) => cell.mark);
-  const { outcome, device } = marks[0];
-  const failures = marks.filter((mark) => FAILURES.includes(mark.outcome));
-  const isVaried = failures.some((mark) => mark.outcome !== outcome);
-  const word = isVaried ? "fail" : outcome;
-  const alike = (isVaried ? failures : marks.filter((mark) => mark.outcome === outcome)).length;
-  const share = alike === marks.length ? `${alike} ` : `${alike} of ${marks.length} `;
-  const major = marks.filter((mark) => mark.outcome !== "pass" || outcome === "pass");
-  const notes = [...new Set(major.map((mark) => mark.note).filter(Boolean))];
+  const labels = cells.toSorted(worstFirst).map((cell) => cell.label);
+  const { outcome, device } = labels[0];
+  const failures = labels.filter((label) => FAILURES.includes(label.outcome));
+  const failuresDiffer = failures.some((label) => label.outcome !== outcome);
+  const word = failuresDiffer ? "fail" : outcome;
+  const count = (failuresDiffer ? failures : labels.filter((label) => label.outcome === outcome))
+    .length;
+  const share = count === labels.length ? `${count} ` : `${count} of ${labels.length} `;
+  const noted = labels.filter((label) => label.outcome !== "pass" || outcome === "pass");
+  const notes = [...new Set(noted.map((label) => label.note).filter(Boolean))];
   if (notes.length > NOTES_SHOWN) notes.push(`+${notes.splice(NOTES_SHOWN).length} more`);
-  if (marks.some((mark) => mark.disputed)) notes.push("results differ");
+  if (labels.some((label) => label.disputed)) notes.push("results differ");
 
-  const head = element("b", {}, [marks.length > 1 ? share + word : word]);
+  const head = element("b", {}, [labels.length > 1 ? share + word : word]);
   const link = element("a", { href, tabindex: "-1" }, [
     head,
     ...notes.flatMap((note) => [element("br"), note]),
   ]);
-  const made = element("td", { class: `${outcome} ${device}` }, [link]);
-  if (major.length < marks.length) made.classList.add("mixed");
-  if (cells.some((cell) => cell.changes.length)) made.classList.add("changed");
-  return made;
+  const node = element("td", { class: `${outcome} ${device}` }, [link]);
+  if (noted.length < labels.length) node.classList.add("mixed");
+  if (cells.some((cell) => cell.changes.length)) node.classList.add("changed");
+  return node;
 }
 
 /**
- * Each grid is one stop for Tab. The arrow keys move inside it, over the tiles that are empty.
+ * Each grid is one stop for Tab. The arrow keys move inside it, and skip empty tiles.
  * @param {KeyboardEvent} event
  */
 function moveInGrid(event) {

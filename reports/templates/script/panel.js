@@ -19,7 +19,7 @@ function drawPanel(shown) {
     const rest = AXES.filter((axis) => !fixed.includes(axis));
     const rows = matching(shown, "at.")
       .toSorted(worstFirst)
-      .map((cell) => memberRow(cell, rest));
+      .map((cell) => tileCellRow(cell, rest));
     openPanel(tileName, [element("ul", { class: "rows" }, rows)]);
   } else {
     PANEL.close();
@@ -38,32 +38,32 @@ function openPanel(title, content) {
   close.focus();
 }
 
-/** @param {Cell} cell @param {Facet[]} axes */
-function memberRow(cell, axes) {
-  const causes = cell.results[0][2].map((ref) => /** @type {Cause} */ (pooled(ref)).id);
+/** @param {Cell} cell @param {FilterField[]} axes */
+function tileCellRow(cell, axes) {
+  const causes = cell.results[0][2].map((index) => /** @type {Cause} */ (valueAt(index)).id);
   return element("li", {}, [
     element("a", { href: cellLink(cell.id, String(address())) }, [cellName(cell, axes) || cell.id]),
-    causes.length > 0 && quiet(causes.join(", ")),
-    cell.mark.disputed && quiet("results differ"),
-    cell.history.length > 0 && strip(cell),
+    causes.length > 0 && mutedText(causes.join(", ")),
+    cell.label.disputed && mutedText("results differ"),
+    cell.history.length > 0 && historyStrip(cell),
     chip(verdictOf(cell)),
   ]);
 }
 
 /** @param {Cell} cell @returns {Child[]} */
 function cellDetail(cell) {
-  const [standing, ...others] = cell.results;
+  const [main, ...others] = cell.results;
   return [
-    cell.mark.disputed &&
+    cell.label.disputed &&
       element("p", { class: "notice" }, ["Runners or devices disagree on this cell."]),
     ...cell.results.map(verdictLine),
-    ...explanation(standing),
+    ...explanation(main),
     ...cell.changes.map(changeNote),
-    cell.history.length > 0 && titled("History", [strip(cell), " ", turnNote(cell)]),
-    titled("Run it again", [copyable(rerunCommand(cell))]),
-    ...evidence(standing),
+    cell.history.length > 0 && section("History", [historyStrip(cell), " ", lastChangeNote(cell)]),
+    section("Run it again", [copyable(rerunCommand(cell))]),
+    ...evidence(main),
     ...others.map(otherResult),
-    element("p", {}, [quiet(`Cell id: ${cell.id}`)]),
+    element("p", {}, [mutedText(`Cell id: ${cell.id}`)]),
   ];
 }
 
@@ -72,7 +72,7 @@ function changeNote([title, transition, differences]) {
   const items = differences.length
     ? differences
     : ["No recorded version, image or driver differs."];
-  return titled(`Listed under ${title}`, [
+  return section(`Listed under ${title}`, [
     element("p", {}, [transition]),
     element(
       "ul",

@@ -1,26 +1,26 @@
 // One result of a cell: its verdict, its causes, and the evidence behind them.
 
 /** @param {string} title @param {Child[]} content */
-function titled(title, content) {
+function section(title, content) {
   return element("section", {}, [element("h3", {}, [title]), ...content]);
 }
 
 /** @param {Result} result */
 function verdictLine(result) {
   /** @type {Verdict} */
-  const verdict = pooled(result[0]);
+  const verdict = valueAt(result[0]);
   const [, , , runner, finished] = verdict;
   return element("p", {}, [
     chip(verdict),
     " ",
-    quiet([`runner ${runner}`, finished].filter(Boolean).join(" · ")),
+    mutedText([`runner ${runner}`, finished].filter(Boolean).join(" · ")),
   ]);
 }
 
 /** @param {Result} result */
 function otherResult(result) {
   /** @type {Verdict} */
-  const [, , text, runner] = pooled(result[0]);
+  const [, , text, runner] = valueAt(result[0]);
   const summary = element("summary", {}, [`Runner ${runner}: ${text}`]);
   return element("details", { class: "other" }, [
     summary,
@@ -32,10 +32,10 @@ function otherResult(result) {
 /** @param {Result} result @returns {Child[]} */
 function explanation([, message, causes]) {
   /** @type {string | null} */
-  const text = pooled(message);
+  const text = valueAt(message);
   return [
     text !== null && element("pre", {}, [text]),
-    ...causes.map((ref) => causeNote(pooled(ref))),
+    ...causes.map((index) => causeNote(valueAt(index))),
   ];
 }
 
@@ -57,27 +57,28 @@ function causeNote({ id, summary, fix, evidence }) {
 /** @param {Result} result @returns {Child[]} */
 function evidence([verdict, , , sections, stages, milliseconds]) {
   /** @type {Verdict} */
-  const [, , , , , isWhole] = pooled(verdict);
+  const [, , , , , isWhole] = valueAt(verdict);
   const cut = "To keep this page small, the rest of this cell's evidence is only in results.json.";
-  const rows = stages.map((ref, place) => stageRow(pooled(ref), milliseconds[place]));
+  const rows = stages.map((stage, index) => stageRow(valueAt(stage), milliseconds[index]));
   return [
-    rows.length > 0 && titled("Stages", rows),
-    !isWhole && element("p", {}, [quiet(cut)]),
-    ...sections.map((ref) => factList(pooled(ref))),
+    rows.length > 0 && section("Stages", rows),
+    !isWhole && element("p", {}, [mutedText(cut)]),
+    ...sections.map((index) => factList(valueAt(index))),
   ];
 }
 
 /** @param {Stage} stage @param {number} milliseconds */
 function stageRow([name, status, cached, words, lines], milliseconds) {
-  /** @param {Ref} list @param {string} separator */
+  /** @param {ValueIndex} list @param {string} separator */
   const joined = (list, separator) =>
-    /** @type {Ref[]} */ (pooled(list)).map(pooled).join(separator);
-  const [command, log] = [joined(words, " "), joined(lines, "\n")];
+    /** @type {ValueIndex[]} */ (valueAt(list)).map(valueAt).join(separator);
+  const command = joined(words, " ");
+  const log = joined(lines, "\n");
   const isBad = status !== "ok";
   const line = [
     element("b", {}, [name]),
     element("span", { class: isBad ? "bad" : "" }, [status]),
-    quiet(`${cached ? "cached · " : ""}${milliseconds} ms`),
+    mutedText(`${cached ? "cached · " : ""}${milliseconds} ms`),
   ];
   if (!command && !log) return element("div", { class: "stage stage-line" }, line);
   const row = element("details", { class: "stage" }, [
@@ -89,11 +90,11 @@ function stageRow([name, status, cached, words, lines], milliseconds) {
   return row;
 }
 
-/** @param {Section} section */
+/** @param {DetailSection} section */
 function factList({ title, rows }) {
   const terms = rows.flatMap(([label, text]) => [
     element("dt", {}, [label]),
     element("dd", {}, [text]),
   ]);
-  return titled(title, [element("dl", {}, terms)]);
+  return section(title, [element("dl", {}, terms)]);
 }

@@ -1,7 +1,7 @@
 // Connects the parts, and draws whatever the address asks for. This file must be the last by name.
 
 const updateControls = buildControls();
-/** The address that the grids were drawn for. Opening a cell leaves them, and the focus, alone. */
+/** The address that the grids were drawn for. Redrawing them would lose the focus. */
 let drawnFor = /** @type {string | null} */ (null);
 
 function draw() {
@@ -10,16 +10,17 @@ function draw() {
     drawnFor = gridAddress();
     updateControls(shown);
     drawGrids(shown);
-    drawTurns(shown);
+    drawChangedCells(shown);
     connectLinks();
   }
   drawPanel(shown);
 }
 
-/** The template leaves these without an address, since they lead nowhere without a script. */
+/** The template gives these links no `href`, because they work only when the script runs. */
 function connectLinks() {
   for (const link of document.querySelectorAll("main > :not(#results) a")) {
-    const [id, cause] = [link.getAttribute("data-cell"), link.getAttribute("data-cause")];
+    const id = link.getAttribute("data-cell");
+    const cause = link.getAttribute("data-cause");
     if (id !== null) link.setAttribute("href", cellLink(id, gridAddress()));
     if (cause !== null) link.setAttribute("href", linkTo("", [["cause", cause]]));
   }
@@ -53,6 +54,6 @@ PANEL.addEventListener("click", (event) => {
   if (isOnBackdrop) PANEL.close();
 });
 PANEL.addEventListener("close", () => {
-  if (!PANEL.open && String(address()) !== gridAddress()) go(`#${gridAddress()}`);
+  if (!PANEL.open && String(address()) !== gridAddress()) goToFragment(`#${gridAddress()}`);
 });
 draw();
