@@ -76,8 +76,8 @@ impl PathMap {
         format!("\"{}\"", parts.into_iter().map(render).collect::<String>())
     }
 
-    /// Rewrites paths for a file that no shell expands. The script links each variable into its working folder,
-    /// under the name that [`link_name`] gives.
+    /// Rewrites paths for a file that no shell expands. The script links each variable into its
+    /// working folder, under the name that [`link_name`] gives.
     pub fn relative(&self, text: &str) -> String {
         let render = |part| match part {
             WordPart::Text(text) => text,
