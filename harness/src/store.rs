@@ -21,7 +21,7 @@ const LOCKS: &str = "locks";
 /// Every process that has the store open shares this lock.
 const OPEN_LOCK: &str = "store";
 /// In place of the name of an entry, holds all entries of an area.
-pub const WHOLE_AREA: &str = "all";
+pub const ALL_ENTRIES: &str = "all";
 
 /// A folder of the store. Each holds entries that can be removed one by one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

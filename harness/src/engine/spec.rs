@@ -16,6 +16,13 @@ pub struct ContainerSpec {
     pub network: bool,
 }
 
+impl ContainerSpec {
+    /// A container of this image, with no mounts, GPU or network.
+    pub fn of_image(image: Image) -> Self {
+        Self { image: Some(image), ..Self::default() }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Image {
     pub reference: String,

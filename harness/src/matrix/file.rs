@@ -8,9 +8,9 @@ use itertools::Itertools;
 use super::document::{Node, Table};
 use super::grid::{self, Grid};
 use super::pattern::DefinedNames;
-use super::{kernel, sources, suggest};
-use crate::axis::{Axis, AxisValue, LEFT_OUT};
-use crate::release::Definitions;
+use super::{kernel, suggest};
+use crate::axis::{Axis, AxisValue, LEFT_OUT, ReleaseKind};
+use crate::release::{Definitions, Source};
 use crate::util::exit::bad_input;
 
 const FORMAT: u32 = 1;
@@ -41,8 +41,8 @@ impl<'a> MatrixFile<'a> {
         check_top_level(root)?;
         let top = root.table(&TABLES)?;
         let releases = Definitions {
-            rocm: named_tables(&top, "rocm", sources::source)?,
-            llvm: named_tables(&top, "llvm", sources::source)?,
+            rocm: named_tables(&top, "rocm", |node| Source::read(ReleaseKind::Rocm, node))?,
+            llvm: named_tables(&top, "llvm", |node| Source::read(ReleaseKind::Llvm, node))?,
         };
         let kernels = named_tables(&top, "kernel", |node| node.table(&kernel::KEYS))?;
         let names = DefinedNames {

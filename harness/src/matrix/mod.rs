@@ -1,7 +1,6 @@
 //! From `matrix.toml` and the command line to a validated [`Plan`]. Nothing here starts a process
 //! or uses the network.
 
-mod document;
 mod file;
 #[cfg(test)]
 mod fuzz;
@@ -14,8 +13,6 @@ mod rules;
 mod selection;
 mod settings;
 pub mod shard;
-mod sources;
-mod suggest;
 
 pub use document::expand_home;
 pub use kernel::{Build, CommandTemplate, Compiler, Kernel, Language, Source};
@@ -24,3 +21,5 @@ pub use pattern::known_values;
 pub use plan::{Plan, PlannedCell};
 pub use selection::{AxisFlags, MatrixFlags};
 pub use settings::SlurmSettings;
+
+use crate::util::{document, suggest};

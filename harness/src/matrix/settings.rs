@@ -1,18 +1,17 @@
-//! `[settings]`, `[emulator]` and `[slurm]`: the tables that describe a site rather than cells.
+//! `[settings]`, `[emulator]` and `[slurm]`: the tables that describe the machines, not the cells.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rocmatrix::amdgpu::target::TargetId;
 
-use super::document::Node;
 use super::kernel::read_words;
-use super::sources::word;
 use crate::engine;
-use crate::release::{self, Word};
+use crate::release::{self, ContainerfileValue};
+use crate::util::document::Node;
 
 /// Slurm's default `MaxArraySize` allows no more.
-const MOST_SLURM_JOBS: usize = 1000;
+const MAX_SLURM_JOBS: usize = 1000;
 
 pub fn read(node: Node) -> Result<(release::Settings, engine::Settings)> {
     let table = node.table(&[
@@ -25,8 +24,9 @@ pub fn read(node: Node) -> Result<(release::Settings, engine::Settings)> {
     ])?;
     let releases = release::Settings {
         conda_channel: table.read("conda_channel", Node::string)?,
-        base_image: table.read("base_image", word(Word::Image))?,
-        image_packages: table.list("image_packages", word(Word::Package))?,
+        base_image: table.read("base_image", |node| ContainerfileValue::Image.read(node))?,
+        image_packages: table
+            .list("image_packages", |node| ContainerfileValue::Package.read(node))?,
         mirrors: table.read("mirrors", read_mirrors)?.unwrap_or_default(),
     };
     let engine = engine::Settings {
@@ -38,9 +38,13 @@ pub fn read(node: Node) -> Result<(release::Settings, engine::Settings)> {
 
 fn read_mirrors(node: Node) -> Result<BTreeMap<String, String>> {
     let mirror = |entry: Node| {
-        let kind = if entry.key.contains("://") { Word::Address } else { Word::Image };
+        let kind = if entry.key.contains("://") {
+            ContainerfileValue::Address
+        } else {
+            ContainerfileValue::Image
+        };
         kind.check(entry.key).map_err(|why| entry.key_error(why))?;
-        Ok((entry.key.to_owned(), word(kind)(entry)?))
+        Ok((entry.key.to_owned(), kind.read(entry)?))
     };
     node.entries()?.into_iter().map(mirror).collect()
 }
@@ -62,7 +66,7 @@ pub struct SlurmSettings {
     pub jobs: Option<usize>,
     /// How many jobs of one array may run at once.
     pub max_running: Option<usize>,
-    /// For every array.
+    /// The arguments that every array gets.
     pub sbatch_args: Vec<String>,
     /// The arguments that ask for a node with this chip.
     pub gpus: BTreeMap<String, Vec<String>>,
@@ -71,17 +75,17 @@ pub struct SlurmSettings {
 impl SlurmSettings {
     pub(super) fn read(node: Node) -> Result<Self> {
         let table = node.table(&["jobs", "max_running", "sbatch_args", "gpu"])?;
-        let count = |node: Node| node.whole_number(1..=MOST_SLURM_JOBS);
+        let count = |node: Node| node.whole_number(1..=MAX_SLURM_JOBS);
         Ok(Self {
             jobs: table.read("jobs", count)?,
             max_running: table.read("max_running", count)?,
             sbatch_args: table.list("sbatch_args", Node::string)?,
-            gpus: table.read("gpu", |node| by_chip(node, read_request))?.unwrap_or_default(),
+            gpus: table.read("gpu", |node| by_chip(node, read_gpu_request))?.unwrap_or_default(),
         })
     }
 }
 
-fn read_request(node: Node) -> Result<Vec<String>> {
+fn read_gpu_request(node: Node) -> Result<Vec<String>> {
     let table = node.table(&["gres", "constraint", "partition", "sbatch_args"])?;
     let mut args = Vec::new();
     for option in ["gres", "constraint", "partition"] {

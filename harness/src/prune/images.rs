@@ -16,7 +16,7 @@ pub fn tag(name: &str) -> String {
     format!("{REPOSITORY}:{name}")
 }
 
-pub fn note_built(entry: &Path, engine: Kind) -> Result<()> {
+pub fn mark_built(entry: &Path, engine: Kind) -> Result<()> {
     let note = note(entry, engine);
     if note.exists() { Ok(()) } else { files::replace(&note, "") }
 }

@@ -98,7 +98,7 @@ impl Pruner<'_> {
     }
 
     fn sweep_packages(&mut self) -> Result<()> {
-        let Some(_no_installs) = self.claim(Area::Packages, crate::store::WHOLE_AREA)? else {
+        let Some(_no_installs) = self.claim(Area::Packages, crate::store::ALL_ENTRIES)? else {
             return Ok(());
         };
         let removed = self.pruned.removed.iter().filter(|entry| entry.area == Area::Releases);

@@ -1,57 +1,18 @@
-//! The releases that can be named by their number, and where each name leads.
+//! The releases that can be named by their number, and the source that each name stands for.
 
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::part::Part;
-use super::source::{Apt, Definitions, Source};
+use super::part::{Need, Part};
+use super::recipe::AptInstall;
+use super::source::apt::{AptSource, CatalogueInfo};
+use super::source::conda::{self, CondaSource};
+use super::source::{Definitions, Source};
 use crate::axis::version::Version;
 use crate::axis::{ReleaseKind, ReleaseName};
 use crate::util::assets;
-
-pub const CONDA: &str = "conda";
-
-/// Where a part of a release comes from.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Origin {
-    /// `system_packages` are Debian's names for libraries that the packages use but do not declare.
-    Conda {
-        version: Version,
-        system_packages: Vec<String>,
-    },
-    Path(PathBuf),
-    Image {
-        reference: String,
-        path: Option<PathBuf>,
-    },
-    Apt {
-        apt: Box<Apt>,
-        listing: Option<Listing>,
-    },
-}
-
-/// What the catalogue promises of an apt release.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Listing {
-    /// As asked for, so that a suite which has moved on to another is noticed.
-    pub version: Version,
-    pub packager: String,
-    pub never_built: bool,
-}
-
-impl Origin {
-    pub fn packager(&self) -> &str {
-        match self {
-            Self::Conda { .. } => CONDA,
-            Self::Path(_) => "path",
-            Self::Image { .. } => "image",
-            Self::Apt { listing, .. } => listing.as_ref().map_or("apt", |listed| &listed.packager),
-        }
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,7 +21,7 @@ struct Catalogue {
     llvm: Vec<Entry>,
 }
 
-/// `containers/catalogue.toml` explains the keys.
+/// Some releases of one packager. `containers/catalogue.toml` explains the keys.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Entry {
@@ -69,7 +30,7 @@ struct Entry {
     never_built: bool,
     lacks_lld: bool,
     system_packages: Vec<String>,
-    apt: Option<Apt>,
+    apt: Option<AptInstall>,
     hip_packages: Vec<String>,
     dev_packages: Vec<String>,
 }
@@ -90,27 +51,24 @@ impl Entry {
         self.versions.iter().map(|text| text.parse().expect("a test reads the catalogue"))
     }
 
-    fn origin(&self, asked: &Version, found: &Version, part: Part) -> Origin {
-        let Some(apt) = &self.apt else {
+    /// `found` is the version of this entry that the user's `asked` stands for.
+    fn source(&self, asked: &Version, found: &Version, part: Part) -> Source {
+        let Some(template) = &self.apt else {
             let system_packages = self.system_packages.clone();
-            return Origin::Conda { version: asked.clone(), system_packages };
+            return Source::Conda(CondaSource { version: asked.clone(), system_packages });
         };
-        let further = match part {
+        let extra_packages = match part {
             Part::Hip | Part::Comgr => self.hip_packages.as_slice(),
             Part::LlvmDev => &self.dev_packages,
             Part::Runtime | Part::DeviceLibs | Part::Llvm | Part::Lld => &[],
         };
-        let fill = |text: &str| fill_in(text, found);
-        let apt = Apt {
-            suite: apt.suite.as_deref().map(fill),
-            repository: apt.repository.as_deref().map(fill),
-            packages: apt.packages.iter().chain(further).map(|name| fill(name)).collect(),
-            path: apt.path.as_deref().and_then(Path::to_str).map(|path| fill(path).into()),
-            ..apt.clone()
+        let info = CatalogueInfo {
+            version: asked.clone(),
+            packager: self.packager.clone(),
+            never_built: self.never_built,
         };
-        let (packager, never_built) = (self.packager.clone(), self.never_built);
-        let listing = Listing { version: asked.clone(), packager, never_built };
-        Origin::Apt { apt: Box::new(apt), listing: Some(listing) }
+        let fill_in = |text: &str| fill_in(text, found);
+        Source::Apt(Box::new(AptSource::from_catalogue(template, extra_packages, info, fill_in)))
     }
 }
 
@@ -141,27 +99,23 @@ fn names<'a>(kind: ReleaseKind, entries: impl Iterator<Item = &'a Entry>) -> Vec
     versions.map(|version| series(kind, &version)).dedup().collect()
 }
 
-/// Refuses a name that can lead nowhere, and says what would be right.
+/// Refuses a name that stands for no source, and says what would be right.
 pub fn check_name(kind: ReleaseKind, name: &str, definitions: &Definitions) -> Result<(), String> {
     let part = match kind {
         ReleaseKind::Rocm => Part::Runtime,
         ReleaseKind::Llvm => Part::Llvm,
     };
-    origin(part, name, definitions).map(drop)
+    source(&part.of(name), definitions).map(drop)
 }
 
-/// The user's definition comes first, then the catalogue in its order, and last conda-forge.
-pub fn origin(part: Part, name: &str, definitions: &Definitions) -> Result<Origin, String> {
+/// Looks the name up in the user's tables, then in the catalogue. A version that neither has is
+/// looked for on conda-forge.
+pub fn source(need: &Need, definitions: &Definitions) -> Result<Source, String> {
+    let Need { part, name } = need;
     let kind = part.kind();
-    let name = match definitions.of(kind).get(name) {
-        Some(Source::Conda(version)) => &format!("{version}@{CONDA}"),
-        Some(Source::Path(path)) => return Ok(Origin::Path(path.clone())),
-        Some(Source::Image { reference, path }) => {
-            return Ok(Origin::Image { reference: reference.clone(), path: path.clone() });
-        }
-        Some(Source::Apt(apt)) => return Ok(Origin::Apt { apt: apt.clone(), listing: None }),
-        None => name,
-    };
+    if let Some(source) = definitions.of(kind).get(name) {
+        return Ok(source.clone());
+    }
     let Some(ReleaseName { number: asked, packager }) = ReleaseName::parse(name) else {
         let table = kind.key();
         return Err(format!(
@@ -171,21 +125,15 @@ pub fn origin(part: Part, name: &str, definitions: &Definitions) -> Result<Origi
     let offered = || {
         entries(kind).iter().filter(|entry| match &packager {
             Some(packager) => entry.packager == *packager,
-            None => !(part == Part::Lld && entry.lacks_lld),
+            None => !(*part == Part::Lld && entry.lacks_lld),
         })
     };
-    let matches = offered().flat_map(|entry| {
-        entry.versions().filter(|found| asked.covers(found)).map(move |found| (entry, found))
-    });
-    let matches = matches.collect_vec();
-    let of_first_packager =
-        matches.iter().filter(|(entry, _)| entry.packager == matches[0].0.packager);
-    if let Some((entry, found)) = of_first_packager.max_by_key(|(_, found)| found) {
-        return Ok(entry.origin(&asked, found, part));
+    if let Some((entry, found)) = best_match(offered(), &asked) {
+        return Ok(entry.source(&asked, &found, *part));
     }
     match (packager.as_deref(), names(kind, offered()).as_slice()) {
-        (None | Some(CONDA), _) => {
-            Ok(Origin::Conda { version: asked, system_packages: Vec::new() })
+        (None | Some(conda::PACKAGER), _) => {
+            Ok(Source::Conda(CondaSource { version: asked, system_packages: Vec::new() }))
         }
         (Some(packager), []) => {
             let packagers = entries(kind).iter().map(|entry| &entry.packager).unique().join(", ");
@@ -197,18 +145,41 @@ pub fn origin(part: Part, name: &str, definitions: &Definitions) -> Result<Origi
     }
 }
 
+/// The Debian packages that this packager's release needs in its image.
+pub fn system_packages(kind: ReleaseKind, version: &Version, packager: &str) -> Vec<String> {
+    let offered = entries(kind).iter().filter(|entry| entry.packager == packager);
+    best_match(offered, version).map(|(entry, _)| entry.system_packages.clone()).unwrap_or_default()
+}
+
+/// The newest version that `asked` covers, from the first packager that has any.
+fn best_match<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    asked: &Version,
+) -> Option<(&'a Entry, Version)> {
+    let mut matches = Vec::new();
+    for entry in entries {
+        let covered = entry.versions().filter(|version| asked.covers(version));
+        matches.extend(covered.map(|version| (entry, version)));
+    }
+    let &(first_entry, _) = matches.first()?;
+    matches.retain(|(entry, _)| entry.packager == first_entry.packager);
+    matches.into_iter().max_by(|(_, a), (_, b)| a.cmp(b))
+}
+
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::release::Word;
+    use std::path::Path;
 
-    fn lookup(part: Part, name: &str) -> Result<Origin, String> {
-        origin(part, name, &Definitions::default())
+    use super::*;
+    use crate::release::ContainerfileValue::{Address, Image, Package, Suite};
+
+    fn lookup(part: Part, name: &str) -> Result<Source, String> {
+        source(&part.of(name), &Definitions::default())
     }
 
-    fn apt(part: Part, name: &str) -> Apt {
+    fn apt(part: Part, name: &str) -> AptInstall {
         match lookup(part, name) {
-            Ok(Origin::Apt { apt, .. }) => *apt,
+            Ok(Source::Apt(source)) => source.apt,
             other => panic!("{name} is {other:?}"),
         }
     }
@@ -228,7 +199,7 @@ mod tests {
             (Part::Lld, "10", "ubuntu"),
         ];
         for (part, name, packager) in cases {
-            assert_eq!(lookup(part, name).unwrap().packager(), packager, "{name}");
+            assert_eq!(lookup(part, name).unwrap().provider().packager(), packager, "{name}");
         }
     }
 
@@ -259,15 +230,18 @@ mod tests {
     fn every_entry_is_complete_and_well_formed() {
         for (kind, part) in [(ReleaseKind::Rocm, Part::Hip), (ReleaseKind::Llvm, Part::LlvmDev)] {
             for entry in entries(kind) {
-                assert_eq!(entry.apt.is_none(), entry.packager == CONDA);
-                for version in entry.versions().filter(|_| entry.apt.is_some()) {
+                assert_eq!(entry.apt.is_none(), entry.packager == conda::PACKAGER);
+                if entry.apt.is_none() {
+                    continue;
+                }
+                for version in entry.versions() {
                     let apt = apt(part, &format!("{version}@{}", entry.packager));
                     assert!(!apt.packages.is_empty());
                     assert_eq!(apt.repository.is_some(), apt.key.is_some() && apt.suite.is_some());
-                    Word::Image.check(&apt.base).unwrap();
-                    apt.repository.iter().for_each(|it| Word::Address.check(it).unwrap());
-                    apt.suite.iter().for_each(|it| Word::Suite.check(it).unwrap());
-                    apt.packages.iter().for_each(|it| Word::Package.check(it).unwrap());
+                    Image.check(&apt.base).unwrap();
+                    apt.repository.iter().for_each(|address| Address.check(address).unwrap());
+                    apt.suite.iter().for_each(|suite| Suite.check(suite).unwrap());
+                    apt.packages.iter().for_each(|package| Package.check(package).unwrap());
                     assert!(!apt.path.unwrap_or_default().to_string_lossy().contains('{'));
                 }
             }

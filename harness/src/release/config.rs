@@ -1,4 +1,4 @@
-//! All that a matrix and the command line say about how releases are come by.
+//! What the matrix and the command line say about getting releases.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,9 +8,10 @@ use anyhow::Result;
 use super::source::Definitions;
 
 pub const LOCK_FILE_NAME: &str = "matrix.lock";
-/// Its glibc is new enough for what most hosts build.
+/// This image's glibc is new enough to run what most hosts build.
 const DEFAULT_BASE: &str = "docker.io/library/debian:trixie";
 
+/// What a matrix says about releases.
 #[derive(Debug, Clone, Default)]
 pub struct Config {
     pub definitions: Definitions,
@@ -20,8 +21,8 @@ pub struct Config {
 }
 
 impl Config {
-    /// Goes on with a copy of the lock file in `dir`. The user's pins then hold, but releases that
-    /// are only passed through are not added to them.
+    /// Switches to a copy of the lock file in `dir`. The user's pins still hold, but the releases
+    /// that a command only tries out are not added to the user's file.
     pub fn borrow_pins(&mut self, dir: &Path) -> Result<()> {
         let Some(original) = &mut self.lock_file else { return Ok(()) };
         let copy = dir.join(LOCK_FILE_NAME);
@@ -51,12 +52,15 @@ impl Settings {
         self.base_image.as_deref().unwrap_or(DEFAULT_BASE)
     }
 
-    /// The longest start that matches is the one replaced.
+    /// Replaces the longest start of the address that has a mirror.
     pub fn mirrored(&self, address: &str) -> String {
-        let mut replaced = self.mirrors.iter().rev().filter_map(|(original, mirror)| {
-            Some(format!("{mirror}{}", address.strip_prefix(original)?))
-        });
-        replaced.next().unwrap_or_else(|| address.to_owned())
+        // Of two starts of one address, the longer comes later in the map.
+        for (original, mirror) in self.mirrors.iter().rev() {
+            if let Some(rest) = address.strip_prefix(original) {
+                return format!("{mirror}{rest}");
+            }
+        }
+        address.to_owned()
     }
 }
 

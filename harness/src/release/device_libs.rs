@@ -1,63 +1,63 @@
-//! The device libraries of a ROCm release, brought to where any release of LLVM can read them.
+//! The device libraries of a ROCm release, in a folder that every release of LLVM can read.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rocmatrix::probe::survey;
 
-use super::Releases;
+use super::found::FoundRelease;
 use super::installed::DeviceLibs;
-use super::locate::Located;
+use super::installer::Installer;
 use crate::engine;
 use crate::store::Area;
 
 const COPY_BITCODE: &str = r#"cp -L "$1"/*.bc "$2""#;
 
-impl Releases {
-    pub(super) fn find_device_libs(&self, located: Located) -> Result<DeviceLibs> {
-        let Located { installed, survey, .. } = &located;
-        let is_in_reach = |dir: &Path| {
-            self.engine.kind() == engine::Kind::Host || dir.starts_with(self.store.root())
-        };
-        let dir = match &survey.device_libs {
-            Some(dir) if is_in_reach(dir) => dir.clone(),
-            _ => self.store.entry(Area::DeviceLibs, &installed.identity, |draft| {
-                self.take_out(&located, draft)
-            })?,
-        };
-        let mut record = installed.record.clone();
-        // Debian pairs a runtime with the device libraries of another release.
-        let is_debians = |name: &str| {
-            name.starts_with("rocm-device-libs") && installed.prefix == Path::new("/usr")
-        };
-        let own_version = survey.package(is_debians).and_then(|package| package.upstream_version());
-        record.version = own_version.unwrap_or(record.version);
-        Ok(DeviceLibs { record, identity: installed.identity.clone(), dir })
+pub fn find(installer: &Installer, release: FoundRelease) -> Result<DeviceLibs> {
+    let FoundRelease { installed, survey, .. } = &release;
+    let store = &installer.context.store;
+    // The store is the only folder that every container sees.
+    let is_visible_to_all =
+        |dir: &Path| installer.engine.kind() == engine::Kind::Host || dir.starts_with(store.root());
+    let dir = match &survey.device_libs {
+        Some(dir) if is_visible_to_all(dir) => dir.clone(),
+        _ => store.entry(Area::DeviceLibs, &installed.identity, |draft| {
+            extract(installer, &release, draft)
+        })?,
+    };
+    let mut record = installed.record.clone();
+    // Debian pairs a runtime with the device libraries of another release.
+    if installed.prefix == Path::new("/usr")
+        && let Some(package) = survey.package(|name| name.starts_with("rocm-device-libs"))
+        && let Some(version) = package.upstream_version()
+    {
+        record.version = version;
     }
+    Ok(DeviceLibs { record, identity: installed.identity.clone(), dir })
+}
 
-    /// Copies the files or, where the release has none, asks comgr for those that it embeds.
-    fn take_out(&self, located: &Located, draft: &Path) -> Result<()> {
-        let Located { label, installed, survey } = located;
-        let container = installed.container_for_copying_to(draft);
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        let (probe, draft_text) = (text(&self.store.probe()?), text(draft));
-        let taken = match (&survey.device_libs, &survey.comgr) {
-            (Some(dir), _) => self.images.ask(
-                &container,
-                &[],
-                &["sh", "-c", COPY_BITCODE, "sh", &text(dir), &draft_text],
-            ),
-            (None, Some(comgr)) => {
-                let argv = [&probe, "device-libs", &text(comgr), &draft_text];
-                self.images.ask(&container, &installed.library_dirs, &argv)
-            }
-            (None, None) => bail!(
-                "{label} has no device libraries, and no comgr to take them from; \
-                 the `device_libs` axis can name another release's"
-            ),
-        };
-        taken.with_context(|| format!("cannot take the device libraries out of {label}"))?;
-        ensure!(survey::bitcode_file(draft, "ocml").is_some(), "{label} yields no ocml.bc");
-        Ok(())
-    }
+/// Copies the release's bitcode files. If it has none, its comgr writes out those that it embeds.
+fn extract(installer: &Installer, release: &FoundRelease, draft: &Path) -> Result<()> {
+    let FoundRelease { label, installed, survey, .. } = release;
+    let container = installed.container_for_copying_to(draft);
+    let probe = installer.context.store.probe()?;
+    let destination = draft.to_string_lossy();
+    let extracted = match (&survey.device_libs, &survey.comgr) {
+        (Some(dir), _) => {
+            let argv = ["sh", "-c", COPY_BITCODE, "sh", &dir.to_string_lossy(), &destination];
+            installer.images.run_command(&container, &[], &argv)
+        }
+        (None, Some(comgr)) => {
+            let argv =
+                [&probe.to_string_lossy(), "device-libs", &comgr.to_string_lossy(), &destination];
+            installer.images.run_command(&container, &installed.library_dirs, &argv)
+        }
+        (None, None) => bail!(
+            "{label} has no device libraries, and no comgr to take them from; \
+             the `device_libs` axis can name another release's"
+        ),
+    };
+    extracted.with_context(|| format!("cannot take the device libraries out of {label}"))?;
+    ensure!(survey::bitcode_file(draft, "ocml").is_some(), "{label} yields no ocml.bc");
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Getting images: finding, pulling, building and pairing them.
+//! Pulling, building and merging images, and running short commands in them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,24 +9,25 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::agent::{End, Step};
 
-use super::once::TriedOnce;
 use super::recipe::Recipe;
 use crate::axis::version::Version;
 use crate::engine::{ContainerSpec, Engine, Image};
 use crate::prune::images;
 use crate::store::{Area, Store};
+use crate::util::memo::ResultMemo;
 use crate::util::progress;
 
-/// For the short commands that look into a release.
-const ASK_TIMEOUT: Duration = Duration::from_secs(120);
+/// The limit for the short commands that inspect a release.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
+/// The images of one run. Each is pulled or built at most once.
 pub struct Images {
     engine: Arc<Engine>,
     store: Store,
     offline: bool,
-    by_reference: TriedOnce<String, Image>,
-    glibc_by_id: TriedOnce<String, Version>,
+    by_reference: ResultMemo<String, Image>,
+    glibc_by_id: ResultMemo<String, Version>,
 }
 
 impl Images {
@@ -36,13 +37,13 @@ impl Images {
             engine,
             store,
             offline,
-            by_reference: TriedOnce::new(),
-            glibc_by_id: TriedOnce::new(),
+            by_reference: ResultMemo::new(),
+            glibc_by_id: ResultMemo::new(),
         }
     }
 
-    /// An image that the engine has is not pulled again, so a moving tag stays where it was.
-    pub fn pulled(&self, reference: &str) -> Result<Image> {
+    /// An image that the engine has is not pulled again, even if its tag has moved since.
+    pub fn pull(&self, reference: &str) -> Result<Image> {
         self.by_reference.get(reference.to_owned(), || {
             let client = self.engine.client()?;
             if let Some(image) = client.find_image(reference) {
@@ -57,14 +58,14 @@ impl Images {
         })
     }
 
-    pub fn built(&self, recipe: &Recipe) -> Result<Image> {
+    pub fn build(&self, recipe: &Recipe) -> Result<Image> {
         let name = recipe.name();
         let tag = images::tag(&name);
         self.by_reference.get(tag.clone(), || {
             let client = self.engine.client()?;
-            // The build context is also the record by which `cache` finds the image.
+            // The build context stays in the store, because `cache` finds the image through it.
             let context = self.store.entry(Area::Images, &name, |draft| recipe.write_to(draft))?;
-            images::note_built(&context, client.kind)?;
+            images::mark_built(&context, client.kind)?;
             let _lock = self.store.lock(&format!("{name}-{}", client.kind))?;
             if let Some(image) = client.find_image(&tag) {
                 return Ok(image);
@@ -77,35 +78,37 @@ impl Images {
         })
     }
 
-    /// One image with the files of all. Where they differ, those of the newest system win, since
-    /// its libraries also serve older programs.
-    pub fn merged(&self, images: Vec<&Image>) -> Result<Option<Image>> {
+    /// Makes one image with the files of all. Where they differ, the image with the newest glibc
+    /// wins, since its libraries also serve older programs.
+    pub fn merge(&self, images: Vec<&Image>) -> Result<Option<Image>> {
         let images = images.into_iter().unique_by(|image| &image.id).collect_vec();
         if images.len() < 2 {
             return Ok(images.first().copied().cloned());
         }
-        let ages: BTreeMap<_, _> = images
-            .iter()
-            .map(|image| Ok(((self.glibc(image)?, &image.id), *image)))
-            .collect::<Result<_>>()?;
-        let mut newest_first = ages.into_values().rev();
-        let newest = newest_first.next().cloned().context("there are several")?;
-        newest_first
-            .try_fold(newest, |newer, older| self.built(&Recipe::pair(&newer, older)?))
-            .map(Some)
+        let mut oldest_first = BTreeMap::new();
+        for image in images {
+            oldest_first.insert((self.glibc(image)?, &image.id), image);
+        }
+        let mut merged = None;
+        for image in oldest_first.into_values().rev() {
+            merged = Some(match merged {
+                None => image.clone(),
+                Some(newer) => self.build(&Recipe::pair(&newer, image)?)?,
+            });
+        }
+        Ok(merged)
     }
 
     fn glibc(&self, image: &Image) -> Result<Version> {
         self.glibc_by_id.get(image.id.clone(), || {
-            let container =
-                ContainerSpec { image: Some(image.clone()), ..ContainerSpec::default() };
-            let answer = self.ask(&container, &[], &["getconf", "GNU_LIBC_VERSION"])?;
+            let container = ContainerSpec::of_image(image.clone());
+            let answer = self.run_command(&container, &[], &["getconf", "GNU_LIBC_VERSION"])?;
             Ok(answer.trim().trim_start_matches("glibc ").parse()?)
         })
     }
 
-    /// Runs a command of ours at a container, and returns what it printed.
-    pub fn ask(
+    /// Runs a command of ours in a container or on the host, and returns what it printed.
+    pub fn run_command(
         &self,
         container: &ContainerSpec,
         library_dirs: &[PathBuf],
@@ -117,17 +120,17 @@ impl Images {
             argv: argv.iter().map(ToString::to_string).collect(),
             env: env.map(|(name, value)| (name.to_owned(), value)).into(),
             dir: "/".into(),
-            timeout: ASK_TIMEOUT,
+            timeout: COMMAND_TIMEOUT,
             heartbeat: None,
         };
         let finished = self.engine.run(container, &step)?;
-        let how = match finished.end {
+        let failure = match finished.end {
             End::Exited(0) => return Ok(finished.output),
             End::Exited(code) => format!("exited with {code}: {}", finished.output.trim()),
             End::Signalled(signal) => format!("died of signal {signal}"),
             End::TimedOut => "did not finish".to_owned(),
             End::NotStarted(reason) => format!("cannot be started: {reason}"),
         };
-        bail!("{} {how}", argv[0])
+        bail!("{} {failure}", argv[0])
     }
 }

@@ -10,17 +10,19 @@ use rocmatrix::probe::survey::{self, Tool};
 use crate::engine::ContainerSpec;
 use crate::results;
 
+/// What every installed release has, whether it is ROCm or LLVM.
 #[derive(Debug, Clone)]
 pub struct Installed {
+    /// What the results say of the release.
     pub record: results::Release,
-    /// Changes whenever what a tool does could.
+    /// This goes into the keys of the build cache. It changes whenever a tool's behaviour could.
     pub identity: String,
     pub prefix: PathBuf,
-    /// For `LD_LIBRARY_PATH`.
+    /// The folders to put in `LD_LIBRARY_PATH`.
     pub library_dirs: Vec<PathBuf>,
     pub container: ContainerSpec,
     pub(super) on_host: bool,
-    /// Whether it works in its own image alone. The others can be mounted into any.
+    /// Whether it works only in its own image. Any other release can be mounted into any image.
     pub(super) needs_its_image: bool,
 }
 
@@ -30,7 +32,7 @@ impl Installed {
         self.on_host
     }
 
-    /// Where a command of ours can read its files and write into `dir`.
+    /// A container in which a command of ours can read the release's files and write into `dir`.
     pub fn container_for_copying_to(&self, dir: &Path) -> ContainerSpec {
         let mut container =
             if self.on_host { ContainerSpec::default() } else { self.container.clone() };
@@ -39,6 +41,7 @@ impl Installed {
     }
 }
 
+/// An installed ROCm release, with the paths of its libraries.
 #[derive(Debug, Clone)]
 pub struct Rocm {
     pub installed: Installed,
@@ -47,6 +50,7 @@ pub struct Rocm {
     pub comgr: Option<PathBuf>,
 }
 
+/// An installed LLVM release, with the paths of its tools.
 #[derive(Debug, Clone)]
 pub struct Llvm {
     pub installed: Installed,
@@ -63,11 +67,12 @@ impl Llvm {
     }
 }
 
+/// The bitcode libraries of a ROCm release, such as `ocml.bc`.
 #[derive(Debug, Clone)]
 pub struct DeviceLibs {
     pub record: results::Release,
     pub identity: String,
-    /// On the host. Under a container engine it is inside the store, so every container sees it.
+    /// A folder on the host. Under a container engine it is in the store, which every container sees.
     pub dir: PathBuf,
 }
 

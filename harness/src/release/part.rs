@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::axis::ReleaseKind;
 
-/// A part of a release, with the release's name on its axis.
+/// A part of a release that some cell needs. `name` is the release's name on its axis.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Need {
     pub part: Part,
@@ -29,7 +29,7 @@ pub enum Part {
     DeviceLibs,
     #[serde(rename = "tools")]
     Llvm,
-    /// With `llvm-config`, headers and libraries.
+    /// The tools together with `llvm-config`, the headers and the libraries.
     #[serde(rename = "dev")]
     LlvmDev,
     Lld,
@@ -47,7 +47,7 @@ impl Part {
         }
     }
 
-    /// Such as `ROCm 6.3` or `HIP of ROCm 6.3`.
+    /// The name in messages, such as `ROCm 6.3` or `HIP of ROCm 6.3`.
     pub fn label(self, name: impl fmt::Display) -> String {
         match self {
             Self::Runtime => format!("ROCm {name}"),

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
+use serde::Deserialize;
 use serde_json::json;
 use tera::{Kwargs, State, Tera};
 use url::Url;
 
-use super::catalogue::{self, Origin};
+use super::catalogue;
 use super::config::{Config, Settings};
-use super::part::{Need, Part};
-use super::source::{Apt, Key};
+use super::part::Need;
 use crate::engine::Image;
 use crate::util::exit::bad_input;
 use crate::util::text::escape;
@@ -22,66 +22,87 @@ use crate::util::{assets, digest, files};
 const CONTAINERFILE: &str = "Containerfile";
 const KEY_FILE: &str = "repository.key";
 
-/// All that an image is built from.
+/// The Containerfile and the other files that an image is built from.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Recipe {
-    /// Safe in a tag and in a path, such as `rocm-6.1-debian`.
+    /// A name such as `rocm-6.1-debian`. It is safe in a tag and in a path.
     title: String,
     files: BTreeMap<&'static str, Vec<u8>>,
 }
 
+/// Debian packages to install on a base image. The catalogue's `apt` tables have this form.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AptInstall {
+    pub base: String,
+    /// The suite of `repository`. Without a repository, it is one more suite of the base's archive.
+    pub suite: Option<String>,
+    pub repository: Option<String>,
+    pub components: Option<Vec<String>>,
+    pub key: Option<SigningKey>,
+    pub packages: Vec<String>,
+    /// Where the packages put the release, if that is not one of the usual places.
+    pub path: Option<PathBuf>,
+}
+
+/// The public key that an apt repository is signed with.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(from = "String")]
+pub enum SigningKey {
+    Url(String),
+    File(PathBuf),
+}
+
+impl From<String> for SigningKey {
+    fn from(text: String) -> Self {
+        if text.contains("://") { Self::Url(text) } else { Self::File(text.into()) }
+    }
+}
+
 impl Recipe {
-    /// `None` if the release runs in an image that exists already.
-    pub fn of(
-        part: Part,
-        name: &str,
-        origin: &Origin,
-        settings: &Settings,
-    ) -> Result<Option<Self>> {
-        let on_base = |packages: &[String]| {
-            if packages.is_empty() && settings.image_packages.is_empty() {
-                return Ok(None);
-            }
-            let apt =
-                Apt { base: settings.base().into(), packages: packages.into(), ..Apt::default() };
-            Self::apt("base", &apt, false, settings).map(Some)
-        };
-        match origin {
-            Origin::Conda { system_packages, .. } => on_base(system_packages),
-            Origin::Path(_) => on_base(&[]),
-            Origin::Image { .. } => Ok(None),
-            Origin::Apt { apt, listing } => {
-                let title = match listing {
-                    Some(listed) => format!("{}-{}", listed.version, listed.packager),
-                    None => name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"),
-                };
-                let never_built = listing.as_ref().is_some_and(|listed| listed.never_built);
-                let title = format!("{}-{title:.60}", part.kind().key());
-                Self::apt(&title, apt, never_built, settings).map(Some)
-            }
+    /// The base image with these packages and the matrix's `image_packages`. Returns `None` if
+    /// there are none, since the base image can then be used as it is.
+    pub(super) fn base(packages: &[String], settings: &Settings) -> Result<Option<Self>> {
+        if packages.is_empty() && settings.image_packages.is_empty() {
+            return Ok(None);
         }
+        let apt = AptInstall {
+            base: settings.base().into(),
+            packages: packages.into(),
+            ..AptInstall::default()
+        };
+        Self::apt("base", &apt, false, settings).map(Some)
     }
 
-    fn apt(title: &str, apt: &Apt, never_built: bool, settings: &Settings) -> Result<Self> {
+    /// `never_built` adds a warning to the Containerfile that nobody has tried it.
+    pub(super) fn apt(
+        title: &str,
+        apt: &AptInstall,
+        never_built: bool,
+        settings: &Settings,
+    ) -> Result<Self> {
         let mut files = BTreeMap::new();
         let mut key_url = None;
         match &apt.key {
-            Some(Key::File(file)) => {
+            Some(SigningKey::File(file)) => {
                 let key =
                     fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
                 files.insert(KEY_FILE, key);
             }
-            Some(Key::Url(address)) => key_url = Some(settings.mirrored(address)),
+            Some(SigningKey::Url(address)) => key_url = Some(settings.mirrored(address)),
             None => {}
         }
         let repository = apt.repository.as_deref().map(|address| settings.mirrored(address));
         let address = repository.as_deref().map(Url::parse).transpose()?;
         let mirrors =
             settings.mirrors.iter().rev().filter(|(original, _)| original.contains("://"));
-        let edits = mirrors.map(|(from, to)| format!("s|{}|{}|;t", for_sed(from), for_sed(to)));
+        let edits = mirrors
+            .map(|(from, to)| format!("s|{}|{}|;t", escape_for_sed(from), escape_for_sed(to)));
         // A suite that ends in a slash is a flat repository, which has no components.
         let is_flat = apt.suite.as_ref().is_some_and(|suite| suite.ends_with('/'));
-        let usual = if is_flat { "" } else { "main" };
+        let default_components = if is_flat { "" } else { "main" };
+        let components =
+            apt.components.as_ref().map_or(default_components.into(), |list| list.join(" "));
         let text = render(
             "apt.Containerfile",
             json!({
@@ -94,7 +115,7 @@ impl Recipe {
                 "key_url": key_url,
                 "key_file": KEY_FILE,
                 "suite": apt.suite,
-                "components": apt.components.as_ref().map_or(usual.into(), |all| all.join(" ")),
+                "components": components,
                 "packages": apt.packages.iter().chain(&settings.image_packages).collect_vec(),
             }),
         )?;
@@ -102,7 +123,7 @@ impl Recipe {
         Ok(Self { title: title.to_owned(), files })
     }
 
-    /// `newer` with whatever `older` has that it lacks.
+    /// An image that has the files of `newer`, and those of `older` that `newer` lacks.
     pub fn pair(newer: &Image, older: &Image) -> Result<Self> {
         let image = |image: &Image| json!({ "reference": image.reference, "id": image.id });
         let values = json!({ "newer": image(newer), "older": image(older) });
@@ -110,7 +131,7 @@ impl Recipe {
         Ok(Self { title: "pair".into(), files })
     }
 
-    /// Changes whenever the recipe does.
+    /// The name changes whenever the content does.
     pub fn name(&self) -> String {
         format!("{}-{:.16}", self.title, digest::key(&self.files))
     }
@@ -120,12 +141,12 @@ impl Recipe {
     }
 }
 
-/// The images that these needs would have built under a container engine.
+/// The recipes of the images that these releases need under a container engine.
 pub fn recipes(config: &Config, needs: &BTreeSet<Need>) -> Result<Vec<Recipe>> {
     let mut recipes = Vec::new();
-    for Need { part, name } in needs {
-        let origin = catalogue::origin(*part, name, &config.definitions).map_err(bad_input)?;
-        recipes.extend(Recipe::of(*part, name, &origin, &config.settings)?);
+    for need in needs {
+        let source = catalogue::source(need, &config.definitions).map_err(bad_input)?;
+        recipes.extend(source.provider().recipe(need, &config.settings)?);
     }
     Ok(recipes.into_iter().unique_by(Recipe::name).collect())
 }
@@ -137,8 +158,14 @@ fn render(template: &str, values: serde_json::Value) -> Result<String> {
     Ok(tera.render(template, &tera::Context::from_serialize(&values)?)?)
 }
 
-/// An address as literal text, on either side of an `s` command.
-fn for_sed(address: &str) -> String {
-    let escape = |c: char| ".&[]".contains(c).then_some('\\').into_iter().chain([c]);
-    address.chars().flat_map(escape).collect()
+/// Escapes an address, so that it is literal text on either side of sed's `s` command.
+fn escape_for_sed(address: &str) -> String {
+    let mut escaped = String::new();
+    for character in address.chars() {
+        if ".&[]".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }

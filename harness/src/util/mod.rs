@@ -3,6 +3,7 @@
 pub mod assets;
 pub mod cleanup;
 pub mod digest;
+pub mod document;
 pub mod exit;
 pub mod files;
 pub mod flags;
@@ -12,4 +13,5 @@ pub mod locks;
 pub mod memo;
 pub mod paths;
 pub mod progress;
+pub mod suggest;
 pub mod text;

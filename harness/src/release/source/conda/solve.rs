@@ -9,28 +9,29 @@ use rattler_repodata_gateway::Gateway;
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::VirtualPackages;
 
-use super::channel::{self, Channel};
-use super::lock::{Pin, Pins, Request};
+use super::channel::Channel;
+use super::lock::{Pin, PinRequest, Pins};
 use crate::axis::version;
-use crate::release::once::TriedOnce;
+use crate::release::http;
 use crate::release::part::Part;
+use crate::util::memo::ResultMemo;
 
 pub struct Solver {
     channel: Channel,
     gateway: Gateway,
-    /// Whether the channel answers, so that a dead one is waited for once.
-    reachable: TriedOnce<(), ()>,
+    /// Whether the channel answers. If it does not, only the first request waits for it.
+    reachable: ResultMemo<(), ()>,
 }
 
 impl Solver {
     pub fn new(channel: &Channel, index_dir: &Path) -> Self {
         let gateway =
             Gateway::builder().with_client(channel.client.clone()).with_cache_dir(index_dir);
-        Self { channel: channel.clone(), gateway: gateway.finish(), reachable: TriedOnce::new() }
+        Self { channel: channel.clone(), gateway: gateway.finish(), reachable: ResultMemo::new() }
     }
 
     /// Keeps to `preferred` where it can, so that the parts of a release match and share packages.
-    pub fn solve(&self, request: &Request, preferred: &Pins) -> Result<Pins> {
+    pub fn solve(&self, request: &PinRequest, preferred: &Pins) -> Result<Pins> {
         let mut conflict = None;
         for names in alternatives(request) {
             let specs: Vec<_> = names.iter().map(|name| spec(name)).try_collect()?;
@@ -48,12 +49,16 @@ impl Solver {
             Some(error) => {
                 Err(error.context(format!("the packages of {request} do not fit together")))
             }
-            None => bail!("{} has no {request}{}", self.channel.name(), self.offer(request)?),
+            None => bail!(
+                "{} has no {request}{}",
+                self.channel.name(),
+                self.describe_versions(request)?
+            ),
         }
     }
 
-    /// The versions that the channel does have.
-    fn offer(&self, request: &Request) -> Result<String> {
+    /// The end of an error message, which lists the versions that the channel does have.
+    fn describe_versions(&self, request: &PinRequest) -> Result<String> {
         let first = alternatives(request).into_iter().flatten().next().unwrap_or_default();
         let name = first.split(' ').next().unwrap_or_default();
         let records = self.query(&[spec(name)?], false)?;
@@ -64,7 +69,7 @@ impl Solver {
 
     fn query(&self, specs: &[MatchSpec], with_dependencies: bool) -> Result<Vec<RepoDataRecord>> {
         let subdirs = [Subdir::Linux64, Subdir::NoArch];
-        let found = channel::block_on(channel::with_retries(|| async {
+        let found = http::block_on(http::with_retries(|| async {
             let query = self.gateway.query([self.channel.inner.clone()], subdirs, specs.to_vec());
             Ok(query.recursive(with_dependencies).execute().await?.repodata)
         }));
@@ -75,27 +80,29 @@ impl Solver {
 }
 
 /// Lists of packages that would provide the part, best first.
-pub fn alternatives(request: &Request) -> Vec<Vec<String>> {
+pub fn alternatives(request: &PinRequest) -> Vec<Vec<String>> {
     let major = request.version.major();
     let exact = |name: &str| format!("{name} {}.*", request.version);
     // The runtime's packages before 6.3 use libnuma without declaring it.
     let with_runtime = |main: &[&str]| {
-        let own = main.iter().chain(&["rocr-runtime"]).map(|name| exact(name)).collect_vec();
-        vec![[own.as_slice(), &["libnuma".into()]].concat(), own]
+        let packages = main.iter().chain(&["rocr-runtime"]).map(|name| exact(name)).collect_vec();
+        let mut with_libnuma = packages.clone();
+        with_libnuma.push("libnuma".into());
+        vec![with_libnuma, packages]
     };
-    // Plain `clang` brings gcc and a sysroot with it. lld and clang lag behind in patch releases.
+    // The package `clang` brings gcc and a sysroot with it, so `clang-N` is preferred. Only the
+    // major is asked of lld and clang, because their patch releases lag behind.
     let compilers = [format!("clang-{major}"), format!("clang {major}.*")];
     let linkers = [Some(format!("lld {major}.*")), None];
     let llvm = |main: &[&str]| {
-        let choices = linkers.iter().cartesian_product(&compilers);
-        let list = |(linker, compiler): (&Option<String>, &String)| {
-            main.iter()
-                .map(|name| exact(name))
-                .chain([compiler.clone()])
-                .chain(linker.clone())
-                .collect()
-        };
-        choices.map(list).collect()
+        let mut lists = Vec::new();
+        for (linker, compiler) in linkers.iter().cartesian_product(&compilers) {
+            let mut packages = main.iter().map(|name| exact(name)).collect_vec();
+            packages.push(compiler.clone());
+            packages.extend(linker.clone());
+            lists.push(packages);
+        }
+        lists
     };
     match request.part {
         Part::Runtime => with_runtime(&[]),
@@ -110,7 +117,7 @@ pub fn alternatives(request: &Request) -> Vec<Vec<String>> {
 }
 
 fn choose(
-    request: &Request,
+    request: &PinRequest,
     records: &[RepoDataRecord],
     specs: &[MatchSpec],
     preferred: &Pins,
@@ -120,11 +127,11 @@ fn choose(
     let preferred = records.iter().filter(is_preferred);
     let preferred = preferred.unique_by(|record| &record.package_record.name).collect_vec();
     let same_patch_release = preferred.iter().filter_map(|record| {
-        let (name, version) =
-            (record.package_record.name.as_normalized(), &record.package_record.version);
+        let name = record.package_record.name.as_normalized();
+        let version = &record.package_record.version;
         request.is_for(&version.to_string()).then(|| spec(&format!("{name} =={version}")))
     });
-    // Not this machine's own, so that the pins hold for every runner and image.
+    // Solving for a baseline machine, and not for this one, makes the pins hold on every runner.
     let machine = || VirtualPackages::baseline_for_platform(Subdir::Linux64);
     let solve = |constraints| {
         resolvo::Solver.solve(SolverTask {

@@ -1,42 +1,32 @@
-//! Talking to conda-forge or its mirror, through rattler. All that is async stays in this file
-//! and in `solve`.
+//! Downloading and linking the packages of conda-forge or its mirror, through rattler.
 
 use std::path::{Path, PathBuf};
-use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use rattler::install::Installer;
 use rattler_cache::package_cache::{CacheReporter, PackageCache};
 use rattler_conda_types::{ChannelConfig, PackageRecord, RepoDataRecord, Subdir};
+use rattler_networking::LazyClient;
 use rattler_networking::retry_policies::DoNotRetryPolicy;
-use rattler_networking::{LazyClient, OfflineMiddleware};
 use reqwest::StatusCode;
-use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
 use url::Url;
 
 use super::lock::{Pin, Pins};
 use crate::release::config::Settings;
+use crate::release::http::{self, block_on, run_in_parallel, with_retries};
 use crate::store::{Area, Store};
+use crate::util::digest;
 use crate::util::exit::bad_input;
-use crate::util::{digest, interrupt};
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const CHANNEL_VARIABLE: &str = "ROCMATRIX_CONDA_CHANNEL";
 
 const PARALLEL_REQUESTS: usize = 8;
-const ATTEMPTS: u32 = 4;
-/// Doubled after each attempt.
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const STALL_TIMEOUT: Duration = Duration::from_secs(120);
-const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Channel {
@@ -67,14 +57,14 @@ impl Channel {
         let packages_dir = store.area(Area::Packages);
         Ok(Self {
             inner,
-            client: LazyClient::new(move || client(offline)),
+            client: LazyClient::new(move || http::client(offline)),
             packages: PackageCache::new(&packages_dir),
             packages_dir,
             requests: Arc::new(Semaphore::new(PARALLEL_REQUESTS)),
         })
     }
 
-    /// For messages, so without a password.
+    /// The name for messages. It leaves out any password.
     pub fn name(&self) -> String {
         self.inner.name().to_owned()
     }
@@ -87,22 +77,24 @@ impl Channel {
         })
     }
 
-    /// The files that the channel says it does not have. No answer is not such a statement.
-    pub fn gone<'a>(&self, pins: impl Iterator<Item = &'a Pin>) -> Result<Vec<String>> {
+    /// The files that the channel says it does not have. A request that fails does not count.
+    pub fn removed_files<'a>(&self, pins: impl Iterator<Item = &'a Pin>) -> Result<Vec<String>> {
         let mut answers = Vec::new();
         for pin in pins {
-            let (channel, file, url) = (self.clone(), pin.file.clone(), self.url(pin)?);
+            let channel = self.clone();
+            let file = pin.file.clone();
+            let url = self.url(pin)?;
             answers.push(async move { Ok(channel.lacks(url).await.then_some(file)) });
         }
-        Ok(all(answers)?.into_iter().flatten().collect())
+        Ok(run_in_parallel(answers)?.into_iter().flatten().collect())
     }
 
     async fn lacks(&self, url: Url) -> bool {
         if let Some(file) = local_file(&url) {
             return !file.exists();
         }
-        let _lock = self.requests.acquire().await;
-        // Not HEAD, which the signed redirects of some mirrors refuse.
+        let _permit = self.requests.acquire().await;
+        // This asks for one byte, because the signed redirects of some mirrors refuse HEAD.
         let answer = self.client.client().get(url).header("Range", "bytes=0-0").send().await;
         // Object stores and proxies say 403 for what they do not have.
         let absent = [StatusCode::NOT_FOUND, StatusCode::GONE, StatusCode::FORBIDDEN];
@@ -117,24 +109,28 @@ impl Channel {
     ) -> Result<()> {
         let mut downloads = Vec::new();
         for pin in pins {
-            let (channel, record, pin) = (self.clone(), self.record(pin)?, pin.clone());
-            let progress = Arc::new(Progress { bar: bar.clone(), bytes: AtomicU64::new(0) });
+            let channel = self.clone();
+            let record = self.record(pin)?;
+            let pin = pin.clone();
+            let progress =
+                Arc::new(DownloadProgress { bar: bar.clone(), bytes: AtomicU64::new(0) });
             downloads.push(async move {
                 let download = with_retries(|| channel.unpack(&record, &pin, progress.clone()));
                 download.await.with_context(|| format!("cannot download {}", pin.file))
             });
         }
-        all(downloads).map(drop)
+        run_in_parallel(downloads).map(drop)
     }
 
     async fn unpack(
         &self,
         record: &RepoDataRecord,
         pin: &Pin,
-        progress: Arc<Progress>,
+        progress: Arc<DownloadProgress>,
     ) -> Result<()> {
-        let (package, url) = (&record.package_record, record.url.clone());
-        let _lock = self.requests.acquire().await;
+        let package = &record.package_record;
+        let url = record.url.clone();
+        let _permit = self.requests.acquire().await;
         if let Some(file) = local_file(&url) {
             ensure!(
                 digest::sha256(fs::read(&file)?) == pin.sha256,
@@ -142,14 +138,14 @@ impl Channel {
             );
             self.packages.get_or_fetch_from_path(&file, Some(package), None).await?;
         } else {
-            // rattler would not try again after a wrong digest, which a flaky proxy can cause.
-            let (client, retries) = (self.client.clone(), DoNotRetryPolicy);
+            // The caller retries instead of rattler, which would give up after a wrong digest.
+            // A flaky proxy can cause one.
             self.packages
                 .get_or_fetch_from_url_with_retry(
                     package,
                     url,
-                    client,
-                    retries,
+                    self.client.clone(),
+                    DoNotRetryPolicy,
                     Some(progress),
                     None,
                 )
@@ -197,74 +193,17 @@ impl Channel {
     }
 }
 
-/// reqwest checks certificates against the system's trust store, and heeds the proxy variables.
-fn client(offline: bool) -> reqwest_middleware::ClientWithMiddleware {
-    let builder = || {
-        reqwest::Client::builder()
-            .user_agent(concat!("rocmatrix/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(STALL_TIMEOUT)
-    };
-    // A machine with no trust store can still use a plain mirror, and learns the rest by an error.
-    let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
-    let client = reqwest_middleware::ClientBuilder::new(client.expect("nothing else can fail"));
-    if offline { client.with(OfflineMiddleware).build() } else { client.build() }
-}
-
 fn local_file(url: &Url) -> Option<PathBuf> {
     url.to_file_path().ok().filter(|_| url.scheme() == "file")
 }
 
-pub async fn with_retries<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    for earlier in 0..ATTEMPTS - 1 {
-        if let Ok(value) = attempt().await {
-            return Ok(value);
-        }
-        tokio::time::sleep(FIRST_PAUSE * 2_u32.pow(earlier)).await;
-    }
-    attempt().await
-}
-
-/// Runs the jobs side by side, and gives up on the rest when one fails.
-fn all<T: Send + 'static>(
-    jobs: Vec<impl Future<Output = Result<T>> + Send + 'static>,
-) -> Result<Vec<T>> {
-    if jobs.is_empty() {
-        return Ok(Vec::new());
-    }
-    block_on(async {
-        let mut running: JoinSet<_> = jobs.into_iter().collect();
-        let mut values = Vec::new();
-        while let Some(finished) = running.join_next().await {
-            values.push(finished??);
-        }
-        Ok(values)
-    })
-}
-
-/// Waits for the work, or for Ctrl-C.
-pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    // It is never dropped, since that would wait for whatever was given up.
-    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
-    let runtime = RUNTIME.get_or_init(Runtime::new).as_ref().map_err(|error| anyhow!("{error}"))?;
-    runtime.block_on(async {
-        let mut work = pin!(work);
-        loop {
-            interrupt::check()?;
-            if let Ok(result) = tokio::time::timeout(INTERRUPT_POLL, &mut work).await {
-                return result;
-            }
-        }
-    })
-}
-
-/// One package's share of a bar. A second attempt does not count its bytes twice.
-struct Progress {
+/// One package's share of the progress bar. A second attempt does not count its bytes twice.
+struct DownloadProgress {
     bar: ProgressBar,
     bytes: AtomicU64,
 }
 
-impl CacheReporter for Progress {
+impl CacheReporter for DownloadProgress {
     fn on_download_progress(&self, _: usize, bytes: u64, _: Option<u64>) {
         self.bar.inc(bytes.saturating_sub(self.bytes.fetch_max(bytes, Ordering::Relaxed)));
     }

@@ -8,7 +8,7 @@ use std::fmt::{self, Write};
 use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rattler_conda_types::package::CondaArchiveIdentifier;
 use serde::{Deserialize, Serialize};
 
@@ -23,13 +23,13 @@ const HEADER: &str = "# Written by rocmatrix. Commit it; `rocmatrix fetch --upda
 
 /// A part of a release, by the version that was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Request {
+pub struct PinRequest {
     pub kind: ReleaseKind,
     pub version: Version,
     pub part: Part,
 }
 
-impl Request {
+impl PinRequest {
     pub fn new(part: Part, version: &Version) -> Self {
         // lld comes with the other tools, so that all share one libLLVM.
         let part = if part == Part::Lld { Part::Llvm } else { part };
@@ -42,18 +42,19 @@ impl Request {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for PinRequest {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.part.label(&self.version))
     }
 }
 
-/// Everything in one prefix.
+/// All the packages of one prefix.
 pub type Pins = BTreeSet<Pin>;
 
+/// One exact package.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pin {
-    /// Below the channel: `linux-64/NAME-VERSION-BUILD.conda`.
+    /// The path below the channel: `linux-64/NAME-VERSION-BUILD.conda`.
     pub file: String,
     pub sha256: String,
     pub size: u64,
@@ -63,15 +64,14 @@ impl Pin {
     /// The folder of the channel, and the package's name, version and build.
     pub fn identify(&self) -> Result<(&str, CondaArchiveIdentifier)> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-+!".contains(c);
-        self.file
-            .split_once('/')
-            .filter(|(subdir, name)| {
-                ["linux-64", "noarch"].contains(subdir) && name.chars().all(is_plain)
-            })
-            .and_then(|(subdir, name)| {
-                Some((subdir, CondaArchiveIdentifier::try_from_filename(name)?))
-            })
-            .with_context(|| format!("{:?} is not linux-64/NAME-VERSION-BUILD.conda", self.file))
+        if let Some((subdir, name)) = self.file.split_once('/')
+            && ["linux-64", "noarch"].contains(&subdir)
+            && name.chars().all(is_plain)
+            && let Some(archive) = CondaArchiveIdentifier::try_from_filename(name)
+        {
+            return Ok((subdir, archive));
+        }
+        bail!("{:?} is not linux-64/NAME-VERSION-BUILD.conda", self.file)
     }
 
     pub fn digest(&self) -> Result<[u8; 32]> {
@@ -82,13 +82,14 @@ impl Pin {
     }
 }
 
+/// The content of `matrix.lock`.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Lock(pub BTreeMap<Request, Pins>);
+pub struct LockFile(pub BTreeMap<PinRequest, Pins>);
 
 type PartsByVersion = BTreeMap<String, BTreeMap<Part, Vec<String>>>;
 
 #[derive(Deserialize)]
-struct Head {
+struct FormatOnly {
     format: u32,
 }
 
@@ -106,7 +107,7 @@ struct Archive {
     size: u64,
 }
 
-impl Lock {
+impl LockFile {
     /// `None` stands for the built-in matrix. A file that does not exist pins nothing.
     pub fn read(file: Option<&Path>) -> Result<Self> {
         let Some(file) = file else { return Self::parse(BUILT_IN) };
@@ -120,32 +121,34 @@ impl Lock {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let Head { format } = toml::from_str(text)?;
+        let FormatOnly { format } = toml::from_str(text)?;
         ensure!(format == FORMAT, "its format is {format}, and this rocmatrix reads {FORMAT}");
         let tables: Tables = toml::from_str(text)?;
         let pin = |file: &String| {
             let Archive { sha256, size } =
                 tables.packages.get(file).with_context(|| format!("[packages] lacks {file}"))?;
             let pin = Pin { file: file.clone(), sha256: sha256.to_lowercase(), size: *size };
-            pin.identify().and(pin.digest())?;
+            pin.identify()?;
+            pin.digest()?;
             Ok(pin)
         };
         let mut lock = Self::default();
         for (version, parts) in tables.rocm.iter().chain(&tables.llvm) {
             for (part, files) in parts {
                 let pins = files.iter().map(pin).collect::<Result<_>>()?;
-                lock.0.insert(Request::new(*part, &version.parse()?), pins);
+                lock.0.insert(PinRequest::new(*part, &version.parse()?), pins);
             }
         }
         Ok(lock)
     }
 
-    /// One line for each package, so that a change is easy to review.
+    /// Writes one line for each package, so that a change is easy to review.
     pub fn render(&self) -> Result<String> {
         let mut text = format!("{HEADER}\nformat = {FORMAT}\n");
         let mut table = None;
-        for (Request { kind, version, part }, pins) in &self.0 {
-            if table.replace((kind, version)) != Some((kind, version)) {
+        for (PinRequest { kind, version, part }, pins) in &self.0 {
+            if table != Some((kind, version)) {
+                table = Some((kind, version));
                 writeln!(text, "\n[{}.\"{version}\"]", kind.key())?;
             }
             let key = serde_json::to_string(part)?;
@@ -169,8 +172,8 @@ mod tests {
 
     #[test]
     fn the_built_in_pins_are_as_we_would_write_them() {
-        let lock = Lock::read(None).unwrap();
-        assert!(lock.0.contains_key(&Request::new(Part::Lld, &"19".parse().unwrap())));
+        let lock = LockFile::read(None).unwrap();
+        assert!(lock.0.contains_key(&PinRequest::new(Part::Lld, &"19".parse().unwrap())));
         assert_eq!(lock.render().unwrap(), BUILT_IN);
     }
 

@@ -1,0 +1,132 @@
+//! What a source of releases works with, and the steps that several sources share.
+
+use std::path::Path;
+use std::sync::{Arc, Once};
+
+use anyhow::{Context, Result, bail};
+use rocmatrix::probe::survey::Findings;
+
+use super::config::{Config, Options, Settings};
+use super::found::FoundRelease;
+use super::images::Images;
+use super::part::{Need, Part};
+use super::source::Provider;
+use super::source::conda::CondaPackages;
+use crate::axis::ReleaseKind;
+use crate::engine::{self, ContainerSpec, Engine, Image};
+use crate::store::Store;
+use crate::util::{interrupt, progress};
+
+/// What a source can use without an engine. That is enough to plan and to pin.
+pub struct SourceContext {
+    pub store: Store,
+    pub config: Config,
+    pub options: Options,
+    pub conda: CondaPackages,
+}
+
+impl SourceContext {
+    pub fn open(store: &Store, config: &Config, options: Options) -> Result<Self> {
+        let conda = CondaPackages::open(store, config, options.clone())?;
+        Ok(Self { store: store.clone(), config: config.clone(), options, conda })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.config.settings
+    }
+}
+
+/// What a source uses to install a release.
+pub struct Installer {
+    pub context: SourceContext,
+    pub engine: Arc<Engine>,
+    pub images: Images,
+}
+
+impl Installer {
+    pub fn new(context: SourceContext, engine: Arc<Engine>) -> Self {
+        let images = Images::new(engine.clone(), &context.store, context.options.offline);
+        Self { context, engine, images }
+    }
+
+    /// Fails under `--engine host`. `alternative` tells the user how to do without an engine.
+    pub fn require_engine(&self, need: &Need, alternative: Option<&str>) -> Result<()> {
+        if self.engine.kind() != engine::Kind::Host {
+            return Ok(());
+        }
+        let alternative =
+            if need.part == Part::Lld { Some("take another with --lld") } else { alternative };
+        let alternative = alternative.map(|text| format!(", or {text}")).unwrap_or_default();
+        bail!(
+            "{need} comes as a container image, and so needs a container engine: \
+             use --engine podman or --engine docker{alternative}"
+        )
+    }
+
+    /// Gets an image, through the matrix's mirror if it has one.
+    pub fn pull(&self, reference: &str) -> Result<Image> {
+        self.images.pull(&self.context.settings().mirrored(reference))
+    }
+
+    /// The container for a release whose files are on the host. Under `--engine auto`, the host
+    /// stands in if the image cannot be had.
+    pub fn base_container(&self, need: &Need, source: &dyn Provider) -> Result<ContainerSpec> {
+        if self.engine.kind() == engine::Kind::Host {
+            return Ok(ContainerSpec::default());
+        }
+        let image = self.base_image(need, source);
+        interrupt::check()?;
+        match image {
+            Ok(image) => Ok(ContainerSpec::of_image(image)),
+            Err(error) if self.engine.is_automatic() => {
+                static WARNED: Once = Once::new();
+                WARNED.call_once(|| {
+                    progress::warn(format_args!("using the host instead: {error:#}"))
+                });
+                Ok(ContainerSpec::default())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn base_image(&self, need: &Need, source: &dyn Provider) -> Result<Image> {
+        let settings = self.context.settings();
+        let base = self.pull(settings.base())?;
+        match source.recipe(need, settings)? {
+            Some(recipe) => self.images.build(&recipe),
+            None => Ok(base),
+        }
+    }
+
+    /// Looks for the release at `path` in the image or, without a path, in the usual places.
+    pub fn find_in_image(
+        &self,
+        need: &Need,
+        image: Image,
+        path: Option<&Path>,
+    ) -> Result<FoundRelease> {
+        let kind = need.part.kind();
+        let findings = self.survey_image(&image, path)?;
+        let survey = match kind {
+            ReleaseKind::Rocm => findings.rocm,
+            ReleaseKind::Llvm => findings.llvm,
+        };
+        let survey = survey.with_context(|| {
+            let place = path.map_or("the usual places".into(), |path| path.display().to_string());
+            format!("{} has no {kind} in {place}; `path` says where to look", image.reference)
+        })?;
+        Ok(FoundRelease::in_image(kind, &need.name, survey, image))
+    }
+
+    /// Runs the probe in the image, to list the libraries and tools of ROCm and LLVM there.
+    pub fn survey_image(&self, image: &Image, path: Option<&Path>) -> Result<Findings> {
+        let probe = self.context.store.probe()?;
+        let probe = probe.to_string_lossy();
+        let path = path.map(Path::to_string_lossy);
+        let mut argv = vec![probe.as_ref(), "survey"];
+        argv.extend(path.as_deref());
+        let container = ContainerSpec::of_image(image.clone());
+        let output = self.images.run_command(&container, &[], &argv)?;
+        serde_json::from_str(&output).with_context(|| format!("the survey said: {output}"))
+    }
+}

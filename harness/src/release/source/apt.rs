@@ -1,0 +1,157 @@
+//! `apt = { … }`: Debian packages, installed in a container image that we build.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::{Provider, Source, SourceType};
+use crate::axis::ReleaseKind;
+use crate::axis::version::Version;
+use crate::prune::images;
+use crate::release::config::Settings;
+use crate::release::containerfile_value::ContainerfileValue;
+use crate::release::download_plan::{Availability, Planner};
+use crate::release::found::FoundRelease;
+use crate::release::installer::Installer;
+use crate::release::part::Need;
+use crate::release::recipe::{AptInstall, Recipe, SigningKey};
+use crate::util::document::{Node, Table};
+
+pub(super) const TYPE: SourceType = SourceType { key: "apt", extra_keys: &[], read, pin: None };
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct AptSource {
+    pub apt: AptInstall,
+    /// `None` for a release that the user has defined.
+    pub catalogue: Option<CatalogueInfo>,
+}
+
+/// What the catalogue says of an apt release.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CatalogueInfo {
+    /// The version that the user asked for.
+    pub version: Version,
+    pub packager: String,
+    pub never_built: bool,
+}
+
+fn read(_: ReleaseKind, value: Node, _: &Table) -> Result<Source> {
+    use ContainerfileValue::{Address, Image, Package, Suite};
+
+    let table =
+        value.table(&["base", "packages", "repository", "suite", "components", "key", "path"])?;
+    let packages = table.require("packages", "[\"hsa-rocr\"]")?;
+    let apt = AptInstall {
+        base: Image.read(table.require("base", "\"debian:trixie\"")?)?,
+        packages: packages.each(|node| Package.read(node))?,
+        repository: table.read("repository", |node| Address.read(node))?,
+        suite: table.read("suite", |node| Suite.read(node))?,
+        components: table.read("components", |list| list.each(|node| Suite.read(node)))?,
+        key: table.read("key", read_signing_key)?,
+        path: table.read("path", Node::text)?.map(PathBuf::from),
+    };
+    if apt.packages.is_empty() {
+        return Err(packages.error("`packages` must name at least one package"));
+    }
+    match table.get("repository") {
+        None => table.refuse(&["key"], "belongs to a `repository`, and there is none")?,
+        Some(repository) if apt.suite.is_none() || apt.key.is_none() => {
+            return Err(repository
+                .key_error("a `repository` needs its `suite` and the `key` it is signed with"));
+        }
+        Some(_) => {}
+    }
+    Ok(Source::Apt(Box::new(AptSource { apt, catalogue: None })))
+}
+
+fn read_signing_key(node: Node) -> Result<SigningKey> {
+    Ok(match SigningKey::from(node.string()?) {
+        SigningKey::Url(_) => SigningKey::Url(ContainerfileValue::Address.read(node)?),
+        SigningKey::File(_) => SigningKey::File(node.path()?),
+    })
+}
+
+impl Provider for AptSource {
+    fn packager(&self) -> &str {
+        self.catalogue.as_ref().map_or("apt", |info| &info.packager)
+    }
+
+    fn availability(&self, need: &Need, planner: &mut Planner) -> Availability {
+        match self.image_recipe(need, planner.context.settings()) {
+            Ok(recipe) => Availability::Build {
+                image: images::tag(&recipe.name()),
+                never_built: self.never_built(),
+            },
+            Err(error) => Availability::Unavailable { reason: format!("{error:#}") },
+        }
+    }
+
+    fn recipe(&self, need: &Need, settings: &Settings) -> Result<Option<Recipe>> {
+        self.image_recipe(need, settings).map(Some)
+    }
+
+    fn install(&self, need: &Need, installer: &Installer) -> Result<FoundRelease> {
+        let alternative = self
+            .catalogue
+            .as_ref()
+            .map(|info| format!("name it {}@conda to look for it on conda-forge", info.version));
+        installer.require_engine(need, alternative.as_deref())?;
+        let recipe = self.image_recipe(need, installer.context.settings())?;
+        let image = installer.images.build(&recipe)?;
+        let found = installer.find_in_image(need, image, self.apt.path.as_deref())?;
+        if let Some(info) = &self.catalogue {
+            info.check_version(need.part.kind(), &found)?;
+        }
+        Ok(found)
+    }
+}
+
+impl AptSource {
+    /// Makes a source of a catalogue entry's `apt` table. `fill_in` replaces the placeholders, such
+    /// as `{version}`.
+    pub fn from_catalogue(
+        template: &AptInstall,
+        extra_packages: &[String],
+        info: CatalogueInfo,
+        fill_in: impl Fn(&str) -> String,
+    ) -> Self {
+        let packages = template.packages.iter().chain(extra_packages);
+        let path = template.path.as_deref().and_then(Path::to_str);
+        let apt = AptInstall {
+            suite: template.suite.as_deref().map(&fill_in),
+            repository: template.repository.as_deref().map(&fill_in),
+            packages: packages.map(|name| fill_in(name)).collect(),
+            path: path.map(&fill_in).map(PathBuf::from),
+            ..template.clone()
+        };
+        Self { apt, catalogue: Some(info) }
+    }
+
+    fn image_recipe(&self, need: &Need, settings: &Settings) -> Result<Recipe> {
+        let name = match &self.catalogue {
+            Some(info) => format!("{}-{}", info.version, info.packager),
+            None => need.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"),
+        };
+        let title = format!("{}-{name:.60}", need.part.kind().key());
+        Recipe::apt(&title, &self.apt, self.never_built(), settings)
+    }
+
+    fn never_built(&self) -> bool {
+        self.catalogue.as_ref().is_some_and(|info| info.never_built)
+    }
+}
+
+impl CatalogueInfo {
+    /// Debian's testing and unstable suites get new releases. A name in the catalogue must then
+    /// fail, or a cell would be labelled with a version that it did not run.
+    fn check_version(&self, kind: ReleaseKind, release: &FoundRelease) -> Result<()> {
+        let Self { version, packager, .. } = self;
+        let found = release.survey.version.as_ref().and_then(|text| text.parse::<Version>().ok());
+        match found {
+            Some(found) if !version.covers(&found) && !found.covers(version) => {
+                bail!("where {packager} had {kind} {version} it now has {found}")
+            }
+            _ => Ok(()),
+        }
+    }
+}

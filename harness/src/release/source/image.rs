@@ -1,0 +1,53 @@
+//! `image = "REFERENCE"`: a release in a container image that someone else has built.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Provider, Source, SourceType};
+use crate::axis::ReleaseKind;
+use crate::release::config::Settings;
+use crate::release::containerfile_value::ContainerfileValue;
+use crate::release::download_plan::{Availability, Planner};
+use crate::release::found::FoundRelease;
+use crate::release::installer::Installer;
+use crate::release::part::Need;
+use crate::release::recipe::Recipe;
+use crate::util::document::{Node, Table};
+
+pub(super) const TYPE: SourceType =
+    SourceType { key: "image", extra_keys: &["path"], read, pin: None };
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ImageSource {
+    reference: String,
+    /// Where the release is, if the image holds several or has an unusual layout.
+    path: Option<PathBuf>,
+}
+
+fn read(_: ReleaseKind, value: Node, table: &Table) -> Result<Source> {
+    Ok(Source::Image(ImageSource {
+        reference: ContainerfileValue::Image.read(value)?,
+        path: table.read("path", Node::text)?.map(PathBuf::from),
+    }))
+}
+
+impl Provider for ImageSource {
+    fn packager(&self) -> &str {
+        "image"
+    }
+
+    fn availability(&self, _: &Need, planner: &mut Planner) -> Availability {
+        Availability::Pull { image: planner.context.settings().mirrored(&self.reference) }
+    }
+
+    fn recipe(&self, _: &Need, _: &Settings) -> Result<Option<Recipe>> {
+        Ok(None)
+    }
+
+    fn install(&self, need: &Need, installer: &Installer) -> Result<FoundRelease> {
+        installer.require_engine(need, None)?;
+        let image = installer.pull(&self.reference)?;
+        installer.find_in_image(need, image, self.path.as_deref())
+    }
+}
