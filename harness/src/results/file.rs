@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -59,7 +59,7 @@ pub fn to_json(results: &Results) -> String {
 fn decode(bytes: Vec<u8>) -> Result<String> {
     let is_compressed = bytes.starts_with(GZIP_MAGIC) || bytes.starts_with(ZIP_MAGIC);
     ensure!(!is_compressed, "it is compressed; unpack it first");
-    text::decode(bytes).map_err(|line| anyhow!("line {line} is not UTF-8"))
+    Ok(text::decode(bytes)?)
 }
 
 fn parse(text: &str) -> Result<Results> {

@@ -16,10 +16,12 @@ use toml::de::{DeTable, DeValue};
 
 use super::suggest;
 use crate::util::exit::bad_input;
-use crate::util::{input, text};
+use crate::util::input;
+use crate::util::text::{self, DecodeError};
 
 const MAX_MIB: u64 = 8;
 
+/// The text of a TOML file, with its name and its folder.
 pub struct Document {
     /// What messages call the file.
     pub name: String,
@@ -39,15 +41,18 @@ impl Document {
             bad_input(format!("cannot read {name}: {error}{advice}"))
         };
         let bytes = input::read_file(path, MAX_MIB).map_err(unreadable)?;
-        let text = text::decode(bytes).map_err(|line| {
-            bad_input(format!("{name}:{line}: this line is not UTF-8; save the file as UTF-8"))
+        let text = text::decode(bytes).map_err(|error| match error {
+            DecodeError::StrayByte { line } => {
+                bad_input(format!("{name}:{line}: this line is not UTF-8; save the file as UTF-8"))
+            }
+            DecodeError::Utf16WithoutMark => bad_input(format!("cannot read {name}: {error}")),
         })?;
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
         let dir = folder.unwrap_or(Path::new(".")).canonicalize().map_err(unreadable)?;
         Ok(Self { name, dir, text })
     }
 
-    /// Parses the text, and lends its top table to `reader`.
+    /// Parses the text, and passes its top-level table to `reader`.
     pub fn read<T>(&self, reader: impl FnOnce(Node) -> Result<T>) -> Result<T> {
         let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
         let value = Spanned::new(0..0, DeValue::Table(table.into_inner()));
@@ -114,7 +119,7 @@ impl<'a> Node<'a> {
         bad_input(self.document.show(self.key_span.0..self.key_span.1, message))
     }
 
-    /// Such as `matrix.toml:12`.
+    /// The file and the line, such as `matrix.toml:12`.
     pub fn place(self) -> String {
         format!("{}:{}", self.document.name, self.document.line_of(self.value.span().start))
     }
@@ -169,8 +174,8 @@ impl<'a> Node<'a> {
             DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix()).ok(),
             DeValue::String(text) => text.trim().parse().ok(),
             DeValue::Float(number) => {
-                let number = number.as_str().parse().ok();
-                number.filter(|number: &f64| number.fract() == 0.0).map(|number| number as i128)
+                let float = number.as_str().parse::<f64>().ok();
+                float.filter(|float| float.fract() == 0.0).map(|float| float as i128)
             }
             _ => None,
         };
@@ -184,7 +189,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// One of a few words, in any case.
+    /// Reads one of these words, in upper or lower case.
     pub fn choice<T: Copy + Display>(self, choices: &[T]) -> Result<T> {
         let word = self.text()?.trim();
         let names = choices.iter().map(T::to_string).collect_vec();
@@ -212,7 +217,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Environment variables.
+    /// Reads a table of environment variables.
     pub fn variables(self) -> Result<BTreeMap<String, String>> {
         let variable = |entry: Node| {
             if entry.key.is_empty() || entry.key.contains(['=', '\0']) {
@@ -259,6 +264,7 @@ pub fn expand_home(path: &str) -> PathBuf {
     }
 }
 
+/// A table whose keys have been checked against those that it may have.
 pub struct Table<'a> {
     pub node: Node<'a>,
     entries: BTreeMap<String, Node<'a>>,
@@ -287,7 +293,7 @@ impl<'a> Table<'a> {
         self.get(key).ok_or_else(missing)
     }
 
-    /// The one that is there, of keys that rule each other out.
+    /// Returns whichever of these keys is present, and refuses two of them together.
     pub fn one_of(&self, keys: &[&str]) -> Result<Option<Node<'a>>> {
         let mut present = keys.iter().filter_map(|key| self.get(key));
         match (present.next(), present.next()) {
@@ -299,7 +305,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Refuses keys that would have no effect, since the user expects one.
+    /// Refuses keys that would have no effect here. Ignoring them would mislead the user.
     pub fn refuse(&self, keys: &[&str], why: &str) -> Result<()> {
         match keys.iter().find_map(|key| self.get(key)) {
             Some(node) => Err(node.key_error(format!("`{}` {why}", node.key))),

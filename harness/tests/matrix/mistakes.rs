@@ -97,6 +97,9 @@ fn a_file_that_is_no_matrix_is_refused() {
     assert_contains(&refusal("--matrix large.toml"), "limit of 8 MiB");
     project.write("latin.toml", b"[matrix]\n# caf\xe9\n");
     assert_contains(&refusal("--matrix latin.toml"), "latin.toml:2: this line is not UTF-8");
+    let unmarked: Vec<u8> = ONE_CELL.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    project.write("wide.toml", unmarked);
+    assert_contains(&refusal("--matrix wide.toml"), "UTF-16 with no byte order mark");
 }
 
 #[test]

@@ -61,17 +61,18 @@ fn the_encodings_of_windows_give_the_same_results() {
     let marked = format!("\u{feff}{text}\r\n");
     let utf16 =
         |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
-    let encodings: [Vec<u8>; 4] = [
-        marked.clone().into(),
-        utf16(&marked, u16::to_le_bytes),
-        utf16(&marked, u16::to_be_bytes),
-        utf16(&text, u16::to_le_bytes),
-    ];
+    let encodings: [Vec<u8>; 3] =
+        [marked.clone().into(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)];
     let expected = reread(&text);
     assert_eq!(expected["cells"][0]["message"], "naïve ✕");
     for encoded in encodings {
         assert_eq!(reread(encoded), expected);
     }
+
+    let project = Project::new();
+    project.write("unmarked.json", utf16(&text, u16::to_le_bytes));
+    let refusal = project.rocmatrix("report unmarked.json").expect(2).stderr;
+    assert_contains(&refusal, "unmarked.json: it looks like UTF-16 with no byte order mark");
 }
 
 #[test]

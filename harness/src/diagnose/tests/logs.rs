@@ -59,7 +59,7 @@ fn wrapping_changes_no_cause() {
 fn a_ci_log_saved_on_windows_changes_no_cause() {
     check_examples(|log| {
         let stamp = |line| format!("2025-03-04T05:06:07.1234567Z \x1b[1;31m{line}\x1b[0m\r\n");
-        let text = wrapped(log, 60).lines().map(stamp).join("");
+        let text = format!("\u{feff}{}", wrapped(log, 60).lines().map(stamp).join(""));
         decode_lossy(&text.encode_utf16().flat_map(u16::to_le_bytes).collect_vec())
     });
 }

@@ -1,45 +1,35 @@
-//! Text files as people save them: UTF-8 or the UTF-16 that PowerShell writes, with or without a
-//! byte order mark.
+//! Decoding text files. A file is UTF-8, unless a byte order mark says that it is UTF-16.
 
-const MARK: char = '\u{feff}';
+use encoding_rs::{Encoding, UTF_8};
 
-/// Stray bytes become U+FFFD.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("line {line} is not UTF-8")]
+    StrayByte { line: usize },
+    #[error("it looks like UTF-16 with no byte order mark; save the file as UTF-8")]
+    Utf16WithoutMark,
+}
+
+/// Decodes a log. Stray bytes become U+FFFD.
 pub fn decode_lossy(bytes: &[u8]) -> String {
-    let text = utf16(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into());
-    without_mark(text)
+    let (text, _, _) = UTF_8.decode(bytes);
+    text.into_owned()
 }
 
-/// The error is the number of the first line with a stray byte.
-pub fn decode(bytes: Vec<u8>) -> Result<String, usize> {
-    let text = match utf16(&bytes) {
-        Some(text) => text,
-        None => String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            valid.split(|byte| *byte == b'\n').count()
-        })?,
-    };
-    Ok(without_mark(text))
-}
-
-/// Without a mark, mostly-ASCII text gives itself away by a zero in every other byte.
-fn utf16(bytes: &[u8]) -> Option<String> {
-    let sample = &bytes[..bytes.len().min(4096)];
-    let zeros = |parity| sample.iter().skip(parity).step_by(2).filter(|byte| **byte == 0).count();
-    let mostly_zero = |parity: usize| zeros(parity) > sample.len() / 4 + zeros(1 - parity);
-    let unit = if bytes.starts_with(b"\xff\xfe") || mostly_zero(1) {
-        u16::from_le_bytes
-    } else if bytes.starts_with(b"\xfe\xff") || mostly_zero(0) {
-        u16::from_be_bytes
-    } else {
-        return None;
-    };
-    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-    Some(String::from_utf16_lossy(&units))
-}
-
-fn without_mark(mut text: String) -> String {
-    text.drain(..text.len() - text.trim_start_matches(MARK).len());
-    text
+/// Decodes a TOML or JSON file.
+pub fn decode(bytes: Vec<u8>) -> Result<String, DecodeError> {
+    // Both formats start with an ASCII character, which UTF-16 pads with a zero. Such a file can be
+    // valid UTF-8, and the parser's complaint about it would not help the user.
+    if let [1..=0x7f, 0, ..] | [0, 1..=0x7f, ..] = bytes[..] {
+        return Err(DecodeError::Utf16WithoutMark);
+    }
+    let (text, encoding, has_errors) = UTF_8.decode(&bytes);
+    if has_errors && encoding == UTF_8 {
+        let valid = &bytes[..Encoding::utf8_valid_up_to(&bytes)];
+        return Err(DecodeError::StrayByte { line: valid.split(|byte| *byte == b'\n').count() });
+    }
+    // A tool that converts a file may put its own mark before the one that was there.
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 #[cfg(test)]
@@ -47,13 +37,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn utf16_is_read_with_or_without_its_mark() {
-        for text in ["\u{feff}fault é", "fault é"] {
-            for order in [u16::to_le_bytes, u16::to_be_bytes] {
-                let bytes: Vec<u8> = text.encode_utf16().flat_map(order).collect();
-                assert_eq!(decode_lossy(&bytes), "fault é");
-                assert_eq!(decode(bytes).unwrap(), "fault é");
-            }
+    fn utf16_is_read_with_its_mark_and_refused_without() {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let encode = |text: &str| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+            assert_eq!(decode_lossy(&encode("\u{feff}fault é")), "fault é");
+            assert_eq!(decode(encode("\u{feff}fault é")).unwrap(), "fault é");
+            assert_eq!(decode(encode("fault é")), Err(DecodeError::Utf16WithoutMark));
+            assert_eq!(decode(encode("fault")), Err(DecodeError::Utf16WithoutMark));
         }
     }
 
@@ -61,6 +51,6 @@ mod tests {
     fn a_stray_byte_is_replaced_or_refused_by_its_line() {
         let bytes = b"\xef\xbb\xbfa\n\xffb";
         assert_eq!(decode_lossy(bytes), "a\n\u{fffd}b");
-        assert_eq!(decode(bytes.to_vec()), Err(2));
+        assert_eq!(decode(bytes.to_vec()), Err(DecodeError::StrayByte { line: 2 }));
     }
 }

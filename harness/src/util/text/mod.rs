@@ -1,7 +1,7 @@
-//! Text that comes from outside: reading it in, and keeping it text on the way out.
+//! Text that comes from outside: decoding it, and escaping it for each kind of output.
 
 mod decode;
 pub mod escape;
 
-pub use decode::{decode, decode_lossy};
+pub use decode::{DecodeError, decode, decode_lossy};
 pub use escape::printable;
