@@ -1,9 +1,8 @@
-//! Puts everything that the binary carries into `OUT_DIR`: the data files and the two guests.
+//! Builds the two guests into `OUT_DIR`, from where the binary embeds them.
 
 mod old_glibc;
 
 use std::error::Error;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -20,7 +19,8 @@ const GUEST_SOURCES: [&str; 6] = [
     "Cargo.toml",
     "Cargo.lock",
 ];
-const ASSETS: [&str; 4] = ["kernels", "containers", "reports/templates", "matrix.toml"];
+/// `include_dir!` embeds these, but cannot tell cargo to watch them.
+const EMBEDDED_FOLDERS: [&str; 3] = ["kernels", "containers", "reports/templates"];
 
 fn main() -> Result<()> {
     watch("harness/build");
@@ -29,7 +29,7 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
-    write_asset_table(&out_dir)?;
+    EMBEDDED_FOLDERS.into_iter().for_each(watch);
     if cfg!(clippy) {
         // Clippy has an OUT_DIR of its own and produces no program, so any bytes will do.
         for file in GUEST_FILES {
@@ -42,32 +42,6 @@ fn main() -> Result<()> {
 
 fn watch(path: &str) {
     println!("cargo::rerun-if-changed={path}");
-}
-
-fn write_asset_table(out_dir: &Path) -> Result<()> {
-    let mut files = Vec::new();
-    for root in ASSETS {
-        watch(root);
-        list_files(Path::new(root), &mut files)?;
-    }
-    files.sort();
-    let mut table = String::from("&[\n");
-    for file in files {
-        let content = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {file:?})");
-        writeln!(table, "({file:?}, include_str!({content})),")?;
-    }
-    Ok(fs::write(out_dir.join("assets.rs"), table + "]")?)
-}
-
-fn list_files(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
-    if path.is_dir() {
-        for entry in fs::read_dir(path)? {
-            list_files(&entry?.path(), files)?;
-        }
-    } else {
-        files.push(path.to_owned());
-    }
-    Ok(())
 }
 
 /// The guests run inside other people's images, so they get a build of their own: always

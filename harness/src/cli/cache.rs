@@ -8,9 +8,9 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde_json::json;
 
 use super::output::{self, Format};
-use crate::prune::images::Engines;
-use crate::prune::usage::{self, Entry};
-use crate::prune::{self, Limits, Pruned};
+use crate::prune::images::ImageEngines;
+use crate::prune::usage::{self, StoreEntry};
+use crate::prune::{self, PruneLimits, PruneReport};
 use crate::store::{Area, Store};
 use crate::util::exit::Exit;
 
@@ -48,10 +48,10 @@ enum Action {
 #[group(required = true, multiple = true)]
 struct Bounds {
     /// Remove what has not been used for this long, such as 12h, 30d or 2w
-    #[arg(long, value_name = "AGE", value_parser = moment_ago)]
+    #[arg(long, value_name = "AGE", value_parser = parse_age)]
     older_than: Option<Timestamp>,
     /// Remove until no more than this remains, such as 500M or 20G
-    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_size: Option<u64>,
     /// Remove everything
     #[arg(long, conflicts_with_all = ["older_than", "max_size"])]
@@ -65,7 +65,8 @@ pub fn main(args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     };
     let used_since = if bounds.all { Some(Timestamp::MAX) } else { bounds.older_than };
-    let pruned = prune::prune(&store, Limits { used_since, max_bytes: bounds.max_size, dry_run })?;
+    let pruned =
+        prune::prune(&store, PruneLimits { used_since, max_bytes: bounds.max_size, dry_run })?;
     match args.format {
         Format::Json => output::print_json(&pruned)?,
         Format::Text => output::print(describe(&pruned, dry_run)?)?,
@@ -74,8 +75,8 @@ pub fn main(args: Args) -> Result<Exit> {
 }
 
 fn show(store: &Store, format: Format) -> Result<()> {
-    let entries = usage::entries(store, &Engines::default());
-    let named: Vec<_> = entries.iter().filter(|entry| is_worth_naming(entry)).collect();
+    let entries = usage::entries(store, &ImageEngines::default());
+    let named: Vec<_> = entries.iter().filter(|entry| is_listed_by_name(entry)).collect();
     if format == Format::Json {
         return output::print_json(&json!({
             "path": store.root().to_string_lossy(),
@@ -88,18 +89,18 @@ fn show(store: &Store, format: Format) -> Result<()> {
     if !named.is_empty() {
         writeln!(text, "\nLast used (UTC)")?;
     }
-    for Entry { area, name, last_used, .. } in named {
+    for StoreEntry { area, name, last_used, .. } in named {
         writeln!(text, "{}  {}/{name}", last_used.strftime("%F %R"), area.folder())?;
     }
     output::print(text)
 }
 
-fn describe(pruned: &Pruned, dry_run: bool) -> Result<String> {
-    let Pruned { removed, in_use, remaining_bytes, .. } = pruned;
+fn describe(pruned: &PruneReport, dry_run: bool) -> Result<String> {
+    let PruneReport { removed, in_use, remaining_bytes, .. } = pruned;
     let verb = if dry_run { "Would remove" } else { "Removed" };
     let remaining = DecimalBytes(*remaining_bytes);
     let mut text = format!("{verb} {}, leaving {remaining}\n{}", size(removed), table(removed)?);
-    for Entry { area, name, .. } in removed.iter().filter(|entry| is_worth_naming(entry)) {
+    for StoreEntry { area, name, .. } in removed.iter().filter(|entry| is_listed_by_name(entry)) {
         writeln!(text, "{}/{name}", area.folder())?;
     }
     if !in_use.is_empty() {
@@ -108,7 +109,7 @@ fn describe(pruned: &Pruned, dry_run: bool) -> Result<String> {
     Ok(text)
 }
 
-fn table(entries: &[Entry]) -> Result<String> {
+fn table(entries: &[StoreEntry]) -> Result<String> {
     let mut text = String::new();
     for (area, total) in usage::totals(entries) {
         let bytes = DecimalBytes(total.bytes).to_string();
@@ -118,15 +119,16 @@ fn table(entries: &[Entry]) -> Result<String> {
 }
 
 /// The other areas hold thousands of entries, named by digest alone.
-fn is_worth_naming(entry: &Entry) -> bool {
+fn is_listed_by_name(entry: &StoreEntry) -> bool {
     matches!(entry.area, Area::Releases | Area::Images)
 }
 
-fn size(entries: &[Entry]) -> DecimalBytes {
+fn size(entries: &[StoreEntry]) -> DecimalBytes {
     DecimalBytes(entries.iter().map(|entry| entry.bytes).sum())
 }
 
-fn moment_ago(text: &str) -> Result<Timestamp, String> {
+/// Returns the moment that lies this long ago.
+fn parse_age(text: &str) -> Result<Timestamp, String> {
     let age = text.parse::<Span>().ok().filter(|age| !age.is_negative());
     let age = age.and_then(|age| age.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     let moment = age.and_then(|age| Timestamp::now().checked_sub(age).ok());
@@ -134,17 +136,19 @@ fn moment_ago(text: &str) -> Result<Timestamp, String> {
 }
 
 /// `G` and `GB` are powers of 1000, as in the output, and `GiB` of 1024.
-fn bytes(text: &str) -> Result<u64, String> {
-    let read = || {
-        let text = text.to_ascii_uppercase();
-        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let unit = unit.strip_suffix('B').unwrap_or(unit);
-        let (prefix, base) = unit.strip_suffix('I').map_or((unit, 1000_f64), |unit| (unit, 1024.0));
-        let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == prefix)?;
-        let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0)?;
-        Some((number * base.powi(power as i32)) as u64)
+fn parse_size(text: &str) -> Result<u64, String> {
+    let text = text.to_ascii_uppercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.strip_suffix('B').unwrap_or(unit);
+    let (prefix, base) = match unit.strip_suffix('I') {
+        Some(prefix) => (prefix, 1024_f64),
+        None => (unit, 1000_f64),
     };
-    read().ok_or_else(|| "expected a size such as 500M, 20G or 1.5TiB".into())
+    let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == prefix);
+    match (number.trim().parse::<f64>(), power) {
+        (Ok(number), Some(power)) if number >= 0.0 => Ok((number * base.powi(power as i32)) as u64),
+        _ => Err("expected a size such as 500M, 20G or 1.5TiB".into()),
+    }
 }
 
 #[cfg(test)]
@@ -156,10 +160,10 @@ mod tests {
         let cases =
             [("0", 0), ("12B", 12), ("500m", 500_000_000), ("1.5 kB", 1500), ("2KiB", 2048)];
         for (text, expected) in cases {
-            assert_eq!(bytes(text), Ok(expected));
+            assert_eq!(parse_size(text), Ok(expected));
         }
         for text in ["", "G", "-1G", "10X", "inf", "1e3"] {
-            assert!(bytes(text).is_err(), "{text}");
+            assert!(parse_size(text).is_err(), "{text}");
         }
     }
 }

@@ -5,7 +5,7 @@ use indicatif::DecimalBytes;
 use itertools::Itertools;
 
 use super::output::{self, Format};
-use crate::device::{Checkup, EngineState};
+use crate::device::{DoctorReport, EngineState};
 use crate::results::Gpu;
 use crate::util::exit::Exit;
 
@@ -21,16 +21,16 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let checkup = Checkup::perform();
+    let report = DoctorReport::collect();
     match args.format {
-        Format::Text => output::print(facts(&checkup) + &problems(&checkup))?,
-        Format::Json => output::print_json(&checkup)?,
+        Format::Text => output::print(facts(&report) + &problems(&report))?,
+        Format::Json => output::print_json(&report)?,
     }
     Ok(Exit::Done)
 }
 
-fn facts(checkup: &Checkup) -> String {
-    let Checkup { host, virtual_chips: chips, .. } = checkup;
+fn facts(report: &DoctorReport) -> String {
+    let DoctorReport { host, virtual_chips: chips, .. } = report;
     let mut rows: Vec<(String, String)> = Vec::new();
     let mut row = |label: &str, value: String| rows.push((label.to_owned(), value));
     row("linux", host.kernel.clone().unwrap_or_default());
@@ -38,7 +38,7 @@ fn facts(checkup: &Checkup) -> String {
         row("amdgpu", driver.clone());
     }
     for gpu in &host.gpus {
-        row("GPU", describe_gpu(gpu, checkup.usable_nodes.contains(&gpu.node)));
+        row("GPU", describe_gpu(gpu, report.usable_nodes.contains(&gpu.node)));
     }
     if host.gpus.is_empty() {
         row("GPU", "none, so `--device auto` uses the virtual GPU".into());
@@ -46,11 +46,11 @@ fn facts(checkup: &Checkup) -> String {
     if let [first, .., last] = chips.as_slice() {
         row("virtual GPU", format!("{} chips, from {first} to {last}", chips.len()));
     }
-    for engine in &checkup.engines {
+    for engine in &report.engines {
         row(&engine.name.to_string(), describe_engine(engine).into());
     }
-    row("slurm", if checkup.slurm { "installed" } else { "not installed" }.into());
-    if let Some(store) = &checkup.store {
+    row("slurm", if report.slurm { "installed" } else { "not installed" }.into());
+    if let Some(store) = &report.store {
         row("store", format!("{}, {} free", store.path.display(), DecimalBytes(store.free_bytes)));
     }
     if !host.cleared_env.is_empty() {
@@ -75,10 +75,12 @@ fn describe_engine(engine: &EngineState) -> &'static str {
     }
 }
 
-fn problems(checkup: &Checkup) -> String {
-    if checkup.problems.is_empty() {
+fn problems(report: &DoctorReport) -> String {
+    if report.problems.is_empty() {
         return "\nNo problems found.\n".into();
     }
-    let problems = checkup.problems.iter();
-    problems.map(|it| format!("\nproblem: {}\nremedy:  {}\n", it.summary, it.remedy)).collect()
+    let problems = report.problems.iter();
+    problems
+        .map(|problem| format!("\nproblem: {}\nremedy:  {}\n", problem.summary, problem.remedy))
+        .collect()
 }

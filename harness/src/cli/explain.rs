@@ -42,11 +42,7 @@ fn explain(path: &Path) -> Result<Explanation> {
     } else if path.exists() {
         input::read_file(path, MAX_MIB).context(BadInput::unreadable(path))?
     } else {
-        // People also paste a message where the file name should be.
-        let message = || {
-            Some(diagnose::explain(&text)).filter(|it| text.contains(' ') && !it.causes.is_empty())
-        };
-        return diagnose::explain_status(&text).or_else(message).ok_or_else(|| {
+        return diagnose::explain_status(&text).or_else(|| explain_message(&text)).ok_or_else(|| {
             bad_input(format!("{text:?} is neither a file nor a status such as 0x1010, 4112 or HSA_STATUS_ERROR_INVALID_CODE_OBJECT"))
         });
     };
@@ -58,6 +54,16 @@ fn explain(path: &Path) -> Result<Explanation> {
     Ok(diagnose::explain(&decode_lossy(&log)))
 }
 
+/// People also paste an error message where the file name should be.
+fn explain_message(text: &str) -> Option<Explanation> {
+    if !text.contains(' ') {
+        return None;
+    }
+    let explanation = diagnose::explain(text);
+    if explanation.causes.is_empty() { None } else { Some(explanation) }
+}
+
+/// An explanation as `--format text` prints it.
 struct Text<'a>(&'a Explanation);
 
 impl Display for Text<'_> {
@@ -84,7 +90,9 @@ fn write_status(out: &mut fmt::Formatter, status: &KnownStatus) -> fmt::Result {
     } else {
         write!(out, "{name} ({code})")?;
     }
-    meaning.map_or(Ok(()), |meaning| write!(out, ": {meaning}"))?;
+    if let Some(meaning) = meaning {
+        write!(out, ": {meaning}")?;
+    }
     writeln!(out)
 }
 

@@ -66,14 +66,15 @@ pub fn main(args: Args) -> Result<Exit> {
     releases.resolve(&needs)?;
     let mut all_fetched = true;
     for need in &needs {
-        let exact =
+        let version =
             releases.record(need).map(|found| format!("{} ({})", found.version, found.packager));
-        all_fetched &= tell(need, exact)?;
+        all_fetched &= print_outcome(need, version)?;
     }
     for reference in kernel_images(&plan)? {
-        all_fetched &= tell(&reference, releases.in_image(&reference).map(|_| "present".into()))?;
+        all_fetched &=
+            print_outcome(&reference, releases.in_image(&reference).map(|_| "present".into()))?;
     }
-    // Not every release has these, and a cell that wants one will say so.
+    // Not every release has these parts. A cell that turns out to need a missing one reports it.
     for need in plan.possible_needs() {
         let _ = releases.install(&need);
     }
@@ -82,10 +83,10 @@ pub fn main(args: Args) -> Result<Exit> {
 }
 
 /// Returns whether it succeeded. One failure does not stop the rest from being fetched.
-fn tell(what: impl Display, outcome: Result<String>) -> Result<bool> {
+fn print_outcome(what: impl Display, outcome: Result<String>) -> Result<bool> {
     interrupt::check()?;
     match &outcome {
-        Ok(exactly) => output::print(format_args!("{what}: {exactly}\n"))?,
+        Ok(found) => output::print(format_args!("{what}: {found}\n"))?,
         Err(error) => progress::note(format_args!("error: {what}: {error:#}")),
     }
     Ok(outcome.is_ok())

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::target::TargetId;
 
-use super::search_path::find_program;
+use super::environment::find_program;
 use crate::util::exit::bad_input;
 
-/// An image has its own, which ours must not cover.
+/// These are never mounted, since they would hide the image's own folders.
 const SYSTEM_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
 
+/// The matrix's `[emulator]` table.
 pub struct Emulators {
     commands: Vec<(TargetId, Vec<String>)>,
     /// The matrix file's folder.
@@ -19,10 +20,10 @@ pub struct Emulators {
 }
 
 /// An emulator's command, in a form that works from any folder and with no `PATH`.
-pub struct Launcher {
+pub struct EmulatorCommand {
     pub processor: String,
     pub prefix: Vec<String>,
-    /// What a container needs to see of it.
+    /// The emulator's files, which a container must be given.
     pub mounts: BTreeSet<PathBuf>,
 }
 
@@ -38,7 +39,7 @@ impl Emulators {
         self.entry(gpu).is_some()
     }
 
-    pub fn launcher(&self, gpu: &TargetId) -> Result<Launcher> {
+    pub fn command(&self, gpu: &TargetId) -> Result<EmulatorCommand> {
         let (chip, words) = self.entry(gpu).with_context(|| format!("no emulator for {gpu}"))?;
         let (program, args) = words.split_first().context("an emulator's command is empty")?;
         let program = find_program(program)
@@ -46,11 +47,15 @@ impl Emulators {
         let mut mounts = BTreeSet::from([installation(&program)]);
         let mut prefix = vec![program.display().to_string()];
         for arg in args {
-            let file = Some(self.dir.join(arg)).filter(|file| file.is_file());
-            prefix.push(file.as_ref().map_or_else(|| arg.clone(), |it| it.display().to_string()));
-            mounts.extend(file);
+            let file = self.dir.join(arg);
+            if file.is_file() {
+                prefix.push(file.display().to_string());
+                mounts.insert(file);
+            } else {
+                prefix.push(arg.clone());
+            }
         }
-        Ok(Launcher { processor: chip.processor.clone(), prefix, mounts })
+        Ok(EmulatorCommand { processor: chip.processor.clone(), prefix, mounts })
     }
 
     /// The entry that names the GPU exactly, or else any that fits it.
@@ -60,7 +65,8 @@ impl Emulators {
     }
 }
 
-/// A program in `PREFIX/bin` finds its libraries and configurations beside that folder.
+/// What to mount for a program. One in `PREFIX/bin` needs all of `PREFIX`, for its libraries and
+/// configuration files.
 fn installation(program: &Path) -> PathBuf {
     let prefix = program.parent().filter(|dir| dir.ends_with("bin")).and_then(Path::parent);
     let is_own =

@@ -1,8 +1,11 @@
-//! The inherited variables that would change what the runtime sees, or how it behaves.
+//! The environment that this process inherited: the programs on its `PATH`, and the variables that
+//! would change what the runtime sees or how it behaves.
 
 use std::collections::BTreeMap;
 use std::env;
-use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
 
 /// The runtime, its thunk, comgr and HIP read their settings from names that start like these.
 const PREFIXES: [&str; 12] = [
@@ -23,19 +26,37 @@ const PREFIXES: [&str; 12] = [
 /// Prefixes as wide as `AMD_` also catch a CI job's credentials.
 const SECRET_WORDS: [&str; 6] = ["TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "AUTH"];
 
-/// Whether a variable may reach the runtime only if the matrix sets it.
+/// Whether the variable could change a verdict. Such a variable reaches a cell only if the matrix
+/// sets it.
 pub fn falsifies(name: &str) -> bool {
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// For the results, which get published.
+/// The inherited variables that cells do not get. The results list them and may be published, so
+/// a value that may be a secret is hidden.
 pub fn cleared() -> BTreeMap<String, String> {
-    let text = |raw: OsString| raw.to_string_lossy().into_owned();
-    let inherited = env::vars_os().map(|(name, value)| (text(name), text(value)));
-    inherited.filter(|(name, _)| falsifies(name)).map(without_secret).collect()
+    let mut cleared = BTreeMap::new();
+    for (name, value) in env::vars_os() {
+        let name = name.to_string_lossy();
+        if falsifies(&name) {
+            let value = if is_secret(&name) { "(hidden)".into() } else { value.to_string_lossy() };
+            cleared.insert(name.into_owned(), value.into_owned());
+        }
+    }
+    cleared
 }
 
-fn without_secret((name, value): (String, String)) -> (String, String) {
-    let is_secret = SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-    (name, if is_secret { "(hidden)".into() } else { value })
+fn is_secret(name: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
+}
+
+/// Looks a bare name up on the `PATH`, as starting it would. An absolute path stands for itself.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&path).map(|dir| dir.join(name)).find(|file| is_program(file))?;
+    std::path::absolute(found).ok()
+}
+
+fn is_program(file: &Path) -> bool {
+    file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok()
 }

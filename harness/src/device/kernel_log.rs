@@ -13,7 +13,7 @@ const KEYWORDS: [&str; 4] = ["amdgpu", "kfd", "[drm", "amd-vi"];
 const MAX_LINES: usize = 100;
 const MAX_RECORDS: usize = 100_000;
 
-/// Empty where the log cannot be read, which is the rule for users other than root.
+/// Gives no lines if the log cannot be read, as is usual for users other than root.
 pub struct KernelLog(Option<File>);
 
 impl KernelLog {
@@ -46,7 +46,10 @@ fn open_at_end(device: &Path) -> io::Result<File> {
 
 /// A record is `PRIORITY,NUMBER,TIME,FLAGS;TEXT`, and indented lines of details may follow it.
 fn driver_line(record: &str) -> Option<String> {
-    let (_, text) = record.split_once(';').filter(|_| !record.starts_with(' '))?;
+    if record.starts_with(' ') {
+        return None;
+    }
+    let (_, text) = record.split_once(';')?;
     let lower = text.to_lowercase();
     KEYWORDS.iter().any(|keyword| lower.contains(keyword)).then(|| text.to_owned())
 }

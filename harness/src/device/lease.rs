@@ -1,21 +1,21 @@
-//! A cell's hold on its device.
+//! The device that one cell runs on, for as long as the cell needs it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::probe::Agent;
 use rocmatrix::amdgpu::target::TargetId;
 
-use super::claim::{Claim, Place};
-use super::emulator::Launcher;
+use super::emulator::EmulatorCommand;
+use super::gpu_lock::{GpuLock, ProcessLocation};
 use super::hardware::Hardware;
-use super::visible;
+use super::visible_devices;
 use crate::engine::{ContainerSpec, Engine, Kind};
 use crate::results::Device;
 
-/// A real GPU is free for other cells again when this is dropped.
+/// A cell's use of a device. Dropping it frees a real GPU for other cells.
 pub struct Lease<'a> {
     pub device: Device,
     /// The GPU's node in the topology, on hardware.
@@ -27,18 +27,22 @@ pub struct Lease<'a> {
     wanted: TargetId,
     env: BTreeMap<String, String>,
     mounts: BTreeSet<PathBuf>,
-    claim: Option<(&'a Hardware, Claim<'a>)>,
+    gpu_lock: Option<(&'a Hardware, GpuLock<'a>)>,
 }
 
 impl<'a> Lease<'a> {
-    pub(super) fn hardware(wanted: &TargetId, hardware: &'a Hardware, claim: Claim<'a>) -> Self {
-        let node = &claim.gpu.node;
+    pub(super) fn hardware(
+        wanted: &TargetId,
+        hardware: &'a Hardware,
+        gpu_lock: GpuLock<'a>,
+    ) -> Self {
+        let node = &gpu_lock.gpu.node;
         let lease = Self::new(Device::Hardware, wanted, &node.processor().unwrap_or_default());
-        Self { node: Some(node.node), claim: Some((hardware, claim)), ..lease }
+        Self { node: Some(node.node), gpu_lock: Some((hardware, gpu_lock)), ..lease }
     }
 
-    pub(super) fn emulator(wanted: &TargetId, launcher: Launcher) -> Self {
-        let Launcher { processor, prefix, mounts } = launcher;
+    pub(super) fn emulator(wanted: &TargetId, command: EmulatorCommand) -> Self {
+        let EmulatorCommand { processor, prefix, mounts } = command;
         Self { prefix, mounts, ..Self::new(Device::Emulator, wanted, &processor) }
     }
 
@@ -60,7 +64,7 @@ impl<'a> Lease<'a> {
             wanted: wanted.clone(),
             env: xnack.into_iter().collect(),
             mounts: BTreeSet::new(),
-            claim: None,
+            gpu_lock: None,
         }
     }
 
@@ -72,55 +76,70 @@ impl<'a> Lease<'a> {
     ) -> Result<BTreeMap<String, String>> {
         let mut env = self.env.clone();
         container.mounts.extend(self.mounts.iter().cloned());
-        let Some((hardware, claim)) = &self.claim else { return Ok(env) };
-        hardware.wait_out_reset()?;
-        let place = match engine.kind_for(container) {
-            Kind::Host => Place::Host,
-            _ if engine.is_rootless() => Place::RootlessContainer,
-            _ => Place::Container,
+        let Some((hardware, gpu_lock)) = &self.gpu_lock else { return Ok(env) };
+        hardware.wait_for_reset()?;
+        let location = match engine.kind_for(container) {
+            Kind::Host => ProcessLocation::Host,
+            _ if engine.is_rootless() => ProcessLocation::RootlessContainer,
+            _ => ProcessLocation::Container,
         };
-        env.insert(visible::VARIABLE.into(), claim.index(place)?.to_string());
-        container.gpu = (place != Place::Host).then(|| claim.access(place)).transpose()?;
+        env.insert(visible_devices::VARIABLE.into(), gpu_lock.index(location)?.to_string());
+        container.gpu = match location {
+            ProcessLocation::Host => None,
+            ProcessLocation::Container | ProcessLocation::RootlessContainer => {
+                Some(gpu_lock.access(location)?)
+            }
+        };
         Ok(env)
     }
 
     /// Fails if the runtime showed some other GPU than the one that the cell is labelled with.
-    /// A runtime that shows none has given a verdict, and the matrix's `env` may rename the GPU.
+    /// A runtime that shows no GPU passes here, because that is a verdict on the runtime. So does
+    /// one whose GPU the matrix's `env` renames.
     pub fn check_agent(&self, agents: &[Agent], env: &BTreeMap<String, String>) -> Result<()> {
         let is_renamed = env.keys().any(|name| name.starts_with("HSA_OVERRIDE_GFX_VERSION"));
         let gpus: Vec<_> = agents.iter().filter(|agent| agent.is_gpu).collect();
         if self.device == Device::Virtual || is_renamed || gpus.is_empty() {
             return Ok(());
         }
-        let meant =
+        let expected =
             TargetId { processor: self.processor.clone(), ..self.wanted.without_wave_size() };
         let chosen = gpus.iter().find(|agent| agent.chosen);
-        let is_meant = |agent: &&Agent| {
-            let isa = agent.isas.first().unwrap_or(&agent.name).parse::<TargetId>();
-            isa.is_ok_and(|shown| super::fits(&shown, &meant))
+        let is_expected = |agent: &&Agent| {
+            let isa = isa_name(agent).parse::<TargetId>();
+            isa.is_ok_and(|shown| super::fits(&shown, &expected))
         };
-        ensure!(chosen.is_some_and(is_meant), {
-            let shown = gpus.iter().map(|it| it.isas.first().unwrap_or(&it.name)).join(", ");
-            format!("the {} should be {meant}, but the runtime shows {shown}", self.device)
-        });
-        Ok(())
+        if chosen.is_some_and(is_expected) {
+            return Ok(());
+        }
+        let shown = gpus.iter().map(|agent| isa_name(agent)).join(", ");
+        bail!("the {} should be {expected}, but the runtime shows {shown}", self.device)
     }
 
     /// The amdgpu lines that the kernel has logged since the lease began.
     pub fn kernel_log(&self) -> Vec<String> {
-        self.claim.as_ref().map(|(_, claim)| claim.kernel_log.new_lines()).unwrap_or_default()
+        self.gpu_lock
+            .as_ref()
+            .map(|(_, gpu_lock)| gpu_lock.kernel_log.new_lines())
+            .unwrap_or_default()
     }
 
+    /// Whether the video memory of a real GPU is nearly full.
     pub fn is_full(&self) -> bool {
-        let is_full =
-            |(hardware, claim): &(&Hardware, Claim)| claim.gpu.is_full(&hardware.survey.root);
-        self.claim.as_ref().is_some_and(is_full)
+        let is_full = |(hardware, gpu_lock): &(&Hardware, GpuLock)| {
+            gpu_lock.gpu.is_full(&hardware.inventory.root)
+        };
+        self.gpu_lock.as_ref().is_some_and(is_full)
     }
 
     /// Takes the GPU out of this run. Cells that no other GPU can take become errors.
     pub fn retire(&self, reason: &str) {
-        if let Some((hardware, claim)) = &self.claim {
-            hardware.retire(claim.gpu, reason);
+        if let Some((hardware, gpu_lock)) = &self.gpu_lock {
+            hardware.retire(gpu_lock.gpu, reason);
         }
     }
+}
+
+fn isa_name(agent: &Agent) -> &str {
+    agent.isas.first().unwrap_or(&agent.name)
 }

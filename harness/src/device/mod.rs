@@ -1,37 +1,37 @@
 //! What loads and runs a cell's kernel: a GPU of this machine, the virtual one, or an emulator.
 
-mod checkup;
-mod claim;
+mod doctor;
 mod emulator;
 mod environment;
+mod gpu_lock;
 mod hardware;
+mod inventory;
 mod kernel_log;
 mod lease;
 mod reset;
-mod search_path;
-mod survey;
 mod virtual_gpu;
-mod visible;
+mod visible_devices;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use rocmatrix::amdgpu::target::TargetId;
 
-pub use self::checkup::{Checkup, EngineState};
+pub use self::doctor::{DoctorReport, EngineState};
 use self::emulator::Emulators;
 pub use self::environment::falsifies;
 use self::hardware::Hardware;
+use self::inventory::GpuInventory;
 pub use self::lease::Lease;
 use self::reset::ResetWatch;
-use self::survey::Survey;
 use self::virtual_gpu::VirtualGpu;
 use crate::results;
 use crate::store::Store;
 use crate::util::exit::bad_input;
 use crate::util::progress;
 
+/// The value of `--device`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {
     /// A matching GPU if this machine has one, else the virtual GPU
@@ -46,21 +46,22 @@ pub enum Mode {
     None,
 }
 
-/// Where the cells for one GPU go.
+/// Where the cells that ask for one kind of GPU will run, or why they cannot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Route {
-    /// The cell is built, and then `partial`.
+    /// Nothing can run the kernel. The cell is built, and ends as `partial`.
     NoDevice(String),
-    /// The cell is skipped.
+    /// This machine has no such GPU or emulator. The cell is skipped.
     Absent(String),
-    /// The cell is an `error`.
+    /// This machine has such a GPU, but cannot use it. The cell is an `error`.
     Unusable(String),
     /// The virtual GPU or an emulator, which any number of cells can use at once.
     Shared,
-    /// One of these nodes, one cell at a time.
+    /// The GPUs at these topology nodes. Each runs one cell at a time.
     Hardware(Vec<u32>),
 }
 
+/// The devices that the cells of one run can use.
 pub struct Devices {
     mode: Mode,
     store: Store,
@@ -76,15 +77,15 @@ impl Devices {
         emulators: &BTreeMap<String, Vec<String>>,
         dir: &Path,
     ) -> Result<Self> {
-        let mut survey = Survey::take();
+        let mut inventory = GpuInventory::detect();
         let reset = ResetWatch::new();
-        if matches!(mode, Mode::Auto | Mode::Hardware) && survey.kfd_error.is_some() {
-            // What is found now holds for the whole run.
-            reset.wait(|| survey.try_kfd())?;
-            survey = Survey::take();
+        if matches!(mode, Mode::Auto | Mode::Hardware) && inventory.kfd_error.is_some() {
+            // The whole run relies on this inventory, so it must not be taken during a GPU reset.
+            reset.wait(|| inventory.try_kfd())?;
+            inventory = GpuInventory::detect();
         }
         match mode {
-            Mode::Auto => warn_of_unusable_gpus(&survey),
+            Mode::Auto => warn_of_unusable_gpus(&inventory),
             Mode::Emulator if emulators.is_empty() => {
                 return Err(bad_input(
                     "`--device emulator` needs a command for each chip in the matrix, such as\n\
@@ -94,24 +95,29 @@ impl Devices {
             Mode::Hardware | Mode::Emulator | Mode::Virtual | Mode::None => {}
         }
         let emulators = Emulators::new(emulators, dir)?;
-        Ok(Self { mode, store: store.clone(), hardware: Hardware::new(survey, reset), emulators })
+        Ok(Self {
+            mode,
+            store: store.clone(),
+            hardware: Hardware::new(inventory, reset),
+            emulators,
+        })
     }
 
-    /// `names` are the variables that the matrix sets.
+    /// Warns if the matrix's `env` picks a GPU itself. `names` are the variables that it sets.
     pub fn warn_of_chosen_gpus<'a>(&self, mut names: impl Iterator<Item = &'a String>) {
-        let has_choice =
-            matches!(self.mode, Mode::Auto | Mode::Hardware) && self.hardware.survey.gpus.len() > 1;
-        if has_choice && names.any(|name| name == visible::VARIABLE) {
+        let has_choice = matches!(self.mode, Mode::Auto | Mode::Hardware)
+            && self.hardware.inventory.gpus.len() > 1;
+        if has_choice && names.any(|name| name == visible_devices::VARIABLE) {
             progress::warn(format_args!(
                 "with {} in the matrix's `env`, cells may run on another GPU than the one that is \
                  locked, checked and recorded for them; export it instead",
-                visible::VARIABLE
+                visible_devices::VARIABLE
             ));
         }
     }
 
     pub fn host(&self) -> results::Host {
-        self.hardware.survey.record()
+        self.hardware.inventory.record()
     }
 
     pub fn route(&self, gpu: &TargetId) -> Route {
@@ -136,14 +142,14 @@ impl Devices {
     pub fn lease(&self, gpu: &TargetId) -> Result<Lease<'_>> {
         match self.route(gpu) {
             Route::Hardware(nodes) => {
-                Ok(Lease::hardware(gpu, &self.hardware, self.hardware.claim(&nodes)?))
+                Ok(Lease::hardware(gpu, &self.hardware, self.hardware.lock_gpu(&nodes)?))
             }
             Route::Shared if self.mode == Mode::Emulator => {
-                Ok(Lease::emulator(gpu, self.emulators.launcher(gpu)?))
+                Ok(Lease::emulator(gpu, self.emulators.command(gpu)?))
             }
             Route::Shared => {
-                let played = VirtualGpu::for_target(gpu)?;
-                Ok(Lease::virtual_gpu(gpu, played.processor(), played.env(&self.store)?))
+                let virtual_gpu = VirtualGpu::for_target(gpu)?;
+                Ok(Lease::virtual_gpu(gpu, virtual_gpu.processor(), virtual_gpu.env(&self.store)?))
             }
             Route::NoDevice(reason) | Route::Absent(reason) | Route::Unusable(reason) => {
                 bail!(reason)
@@ -152,14 +158,15 @@ impl Devices {
     }
 }
 
-/// Whether a cell that wants one GPU can run on the other.
+/// Whether a cell that asks for `wanted` can run on `offered`.
 fn fits(offered: &TargetId, wanted: &TargetId) -> bool {
     wanted.covers(&offered.processor) && wanted.conflicts_with(offered).is_empty()
 }
 
-/// What `native` stands for. A GPU that cannot be opened counts, so that its cells say why.
+/// The processors that `native` stands for. A GPU that cannot be opened is included, so that its
+/// cells report the problem.
 pub fn native_targets() -> Vec<String> {
-    let ours = Survey::take().gpus.into_iter().filter(|gpu| gpu.is_allotted);
+    let ours = GpuInventory::detect().gpus.into_iter().filter(|gpu| gpu.is_allotted);
     let mut processors: Vec<_> = ours.filter_map(|gpu| gpu.node.processor()).collect();
     processors.sort();
     processors.dedup();
@@ -168,12 +175,15 @@ pub fn native_targets() -> Vec<String> {
 
 /// Fails, with the reasons, if this process has no GPU to use.
 pub fn require_gpu() -> Result<()> {
-    Survey::take().why_no_gpu().map_or(Ok(()), |reason| Err(anyhow!(reason)))
+    match GpuInventory::detect().why_no_gpu() {
+        Some(reason) => bail!(reason),
+        None => Ok(()),
+    }
 }
 
-fn warn_of_unusable_gpus(survey: &Survey) {
-    for gpu in survey.gpus.iter().filter(|gpu| gpu.is_allotted) {
-        if let Some(problem) = survey.problem_of(gpu) {
+fn warn_of_unusable_gpus(inventory: &GpuInventory) {
+    for gpu in inventory.gpus.iter().filter(|gpu| gpu.is_allotted) {
+        if let Some(problem) = inventory.problem_of(gpu) {
             progress::warn(format_args!("the virtual GPU stands in for {gpu}: {problem}"));
         }
     }

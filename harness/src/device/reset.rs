@@ -12,31 +12,32 @@ use rustix::io::Errno;
 
 use crate::util::locks;
 
-/// After a reset that failed, the device stays shut.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// The wait needs a limit, because after a failed reset the device never opens again.
+const RESET_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct ResetWatch {
-    patience: Duration,
-    /// Shared by all cells, so that a failed reset is waited for only once.
-    shut_since: Mutex<Option<Instant>>,
+    timeout: Duration,
+    /// All cells share this, so that a failed reset is waited for only once.
+    closed_since: Mutex<Option<Instant>>,
 }
 
 impl ResetWatch {
     pub fn new() -> Self {
-        Self { patience: PATIENCE, shut_since: Mutex::default() }
+        Self { timeout: RESET_TIMEOUT, closed_since: Mutex::default() }
     }
 
-    /// Giving up is no error here, since the process that comes next will say what it found.
+    /// Running out of time is no error here. The next process that opens the device will report it.
     pub fn wait(&self, kfd_error: impl Fn() -> Option<Errno>) -> Result<()> {
         let is_over = || {
-            // Older kernels answer with the first, and newer ones with the second.
-            let is_shut = matches!(kfd_error(), Some(Errno::AGAIN | Errno::INVAL));
-            let mut since = self.shut_since.lock().unwrap_or_else(PoisonError::into_inner);
-            *since = is_shut.then(|| since.unwrap_or_else(Instant::now));
-            match *since {
-                Some(since) if since.elapsed() < self.patience => Err(TryLockError::WouldBlock),
-                _ => Ok(()),
+            // During a reset, older kernels answer EAGAIN and newer ones EINVAL.
+            let is_closed = matches!(kfd_error(), Some(Errno::AGAIN | Errno::INVAL));
+            let mut since = self.closed_since.lock().unwrap_or_else(PoisonError::into_inner);
+            if !is_closed {
+                *since = None;
+                return Ok(());
             }
+            let waited = since.get_or_insert_with(Instant::now).elapsed();
+            if waited < self.timeout { Err(TryLockError::WouldBlock) } else { Ok(()) }
         };
         locks::wait_for(is_over, "amdgpu, which seems to be resetting a GPU")
     }
@@ -65,7 +66,7 @@ mod tests {
 
     #[test]
     fn a_reset_that_never_ends_is_waited_for_once() {
-        let watch = ResetWatch { patience: Duration::from_millis(1), ..ResetWatch::new() };
+        let watch = ResetWatch { timeout: Duration::from_millis(1), ..ResetWatch::new() };
         watch.wait(|| Some(Errno::INVAL)).unwrap();
         assert_eq!(attempts(&watch, &[Errno::INVAL; 3]), 1);
     }

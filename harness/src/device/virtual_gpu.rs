@@ -23,7 +23,8 @@ impl VirtualGpu {
         let chip = VirtualChip::all().find(|chip| gpu.covers(chip.processor));
         let chip =
             chip.with_context(|| format!("the virtual GPU cannot play {}", gpu.processor))?;
-        let (sram_ecc, xnack) = (gpu.sramecc == Some(true), gpu.xnack == Some(true));
+        let sram_ecc = gpu.sramecc == Some(true);
+        let xnack = gpu.xnack == Some(true);
         if let Some(known) = Processor::named(chip.processor) {
             ensure!(known.has_sramecc || !sram_ecc, "no {} has SRAM ECC", chip.processor);
             ensure!(known.has_xnack || !xnack, "no {} has xnack", chip.processor);
@@ -40,28 +41,29 @@ impl VirtualGpu {
         let files = Machine { apu: None, cards: vec![self.card], xnack: self.xnack }.files();
         let root = store.area(Area::Unpacked).join(format!("machine-{}", digest::key(&files)));
         files::create_dir_once(&root, |draft| Ok(files.write(draft)?))?;
-        let mut env = preloading(&store.vgpu()?)?;
-        env.insert(MACHINE_VARIABLE.into(), text(&root)?);
+        let mut env = preload_env(&store.vgpu()?)?;
+        env.insert(MACHINE_VARIABLE.into(), utf8_path(&root)?);
         Ok(env)
     }
 }
 
-/// The dynamic linker splits `LD_PRELOAD` at spaces, and goes on without what it cannot find.
-pub fn preloading(library: &Path) -> Result<BTreeMap<String, String>> {
-    let path = text(library)?;
+/// The variables that preload a library. The dynamic linker splits `LD_PRELOAD` at spaces and skips
+/// what it cannot find, so a folder with a space goes into `LD_LIBRARY_PATH` instead.
+pub fn preload_env(library: &Path) -> Result<BTreeMap<String, String>> {
+    let path = utf8_path(library)?;
     ensure!(
         !path.contains([':', ';']),
         "the dynamic linker cannot be given {path}; set ROCMATRIX_HOME to a path without `:` or `;`"
     );
-    Ok(match path.rsplit_once('/').filter(|_| path.contains(' ')) {
-        Some((dir, name)) => {
+    Ok(match path.rsplit_once('/') {
+        Some((dir, name)) if path.contains(' ') => {
             [("LD_PRELOAD".into(), name.into()), ("LD_LIBRARY_PATH".into(), dir.into())].into()
         }
-        None => [("LD_PRELOAD".into(), path)].into(),
+        _ => [("LD_PRELOAD".into(), path)].into(),
     })
 }
 
-fn text(path: &Path) -> Result<String> {
+fn utf8_path(path: &Path) -> Result<String> {
     Ok(path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?.to_owned())
 }
 
@@ -71,8 +73,8 @@ mod tests {
 
     #[test]
     fn a_path_that_the_dynamic_linker_would_split_is_never_preloaded() {
-        let env = preloading(Path::new("/my cache/libvgpu.so")).unwrap();
+        let env = preload_env(Path::new("/my cache/libvgpu.so")).unwrap();
         assert_eq!([&env["LD_PRELOAD"], &env["LD_LIBRARY_PATH"]], ["libvgpu.so", "/my cache"]);
-        assert!(preloading(Path::new("/my:cache/libvgpu.so")).is_err());
+        assert!(preload_env(Path::new("/my:cache/libvgpu.so")).is_err());
     }
 }

@@ -1,4 +1,4 @@
-//! The harness's end of one resident agent.
+//! Starting a resident agent, sending it steps, and stopping it.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,25 +18,27 @@ use serde::de::DeserializeOwned;
 use crate::util::interrupt;
 
 const INTERRUPT_POLL: Duration = Duration::from_millis(100);
-const TIME_TO_START: Duration = Duration::from_secs(300);
-const TIME_TO_STOP: Duration = Duration::from_secs(15);
+const START_TIMEOUT: Duration = Duration::from_secs(300);
+const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The agent keeps the step's deadline, and heartbeats extend it. Silence for this many timeouts
-/// means that the engine itself has hung.
-const TIMEOUTS_OF_SILENCE: u32 = 20;
+/// The agent enforces the step's timeout, which heartbeats can extend. If it stays silent for this
+/// many timeouts, the engine itself has hung.
+const MAX_SILENT_TIMEOUTS: u32 = 20;
 
-pub struct Agent {
+/// A running agent: a child process on the host, or the first process of a container.
+pub struct AgentProcess {
+    /// The environment that the agent started with.
     pub env: BTreeMap<String, String>,
     process: Child,
-    /// A socket, since a pipe has no read timeout.
+    /// This is a socket, since a pipe has no read timeout.
     answers: BufReader<UnixStream>,
     stderr: File,
-    /// Removes the container, should it not end by itself.
-    last_resort: Option<Command>,
+    /// The command that removes the container if it does not end by itself.
+    remove_container: Option<Command>,
 }
 
-impl Agent {
-    pub fn start(mut command: Command, last_resort: Option<Command>) -> Result<Self> {
+impl AgentProcess {
+    pub fn start(mut command: Command, remove_container: Option<Command>) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(INTERRUPT_POLL))?;
         let stderr = tempfile::tempfile().context("cannot create a file in $TMPDIR")?;
@@ -50,8 +52,8 @@ impl Agent {
         // The command holds the other end of the socket, which would hide the agent's death.
         drop(command);
         let answers = BufReader::new(ours);
-        let mut agent = Self { env: BTreeMap::new(), process, answers, stderr, last_resort };
-        agent.env = agent.answer::<Ready>(TIME_TO_START)?.env;
+        let mut agent = Self { env: BTreeMap::new(), process, answers, stderr, remove_container };
+        agent.env = agent.read_answer::<Ready>(START_TIMEOUT)?.env;
         Ok(agent)
     }
 
@@ -59,18 +61,18 @@ impl Agent {
         interrupt::check()?;
         let stdin = self.process.stdin.as_mut().context("the agent was dismissed")?;
         match send(stdin, step) {
-            Ok(()) => self.answer(step.timeout * TIMEOUTS_OF_SILENCE + TIME_TO_START),
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(self.last_words()),
+            Ok(()) => self.read_answer(step.timeout * MAX_SILENT_TIMEOUTS + START_TIMEOUT),
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(self.stop_and_read_error()),
             Err(error) => Err(error).context("cannot send a step to the agent"),
         }
     }
 
-    /// Tells the agent to end, without waiting for it.
-    pub fn dismiss(&mut self) {
+    /// Closes the agent's stdin, which tells it to end. This does not wait.
+    pub fn request_stop(&mut self) {
         self.process.stdin = None;
     }
 
-    fn answer<T: DeserializeOwned>(&mut self, patience: Duration) -> Result<T> {
+    fn read_answer<T: DeserializeOwned>(&mut self, timeout: Duration) -> Result<T> {
         let asked = Instant::now();
         let mut line = Vec::new();
         loop {
@@ -79,40 +81,43 @@ impl Agent {
                     return serde_json::from_slice(&line).context("the agent's answer is garbled");
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => interrupt::check()?,
-                Ok(_) | Err(_) => return Err(self.last_words()),
+                Ok(_) | Err(_) => return Err(self.stop_and_read_error()),
             }
-            if asked.elapsed() > patience {
-                bail!("the agent did not answer within {} s", patience.as_secs());
+            if asked.elapsed() > timeout {
+                bail!("the agent did not answer within {} s", timeout.as_secs());
             }
         }
     }
 
-    fn last_words(&mut self) -> anyhow::Error {
+    fn stop_and_read_error(&mut self) -> anyhow::Error {
         self.stop();
-        let mut words = String::new();
-        let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_string(&mut words));
-        match words.trim() {
+        let mut stderr = String::new();
+        let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_string(&mut stderr));
+        match stderr.trim() {
             "" => anyhow!("the agent ended unexpectedly"),
-            words => anyhow!("{words}"),
+            message => anyhow!("{message}"),
         }
     }
 
     fn stop(&mut self) {
-        self.dismiss();
-        let ended_well = wait_or_kill(&mut self.process);
-        if let Some(mut remove) = self.last_resort.take().filter(|_| !ended_well) {
-            let remover =
-                remove.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-            remover.map(|mut remover| wait_or_kill(&mut remover)).ok();
+        self.request_stop();
+        let succeeded = wait_or_kill(&mut self.process);
+        if let Some(mut remove) = self.remove_container.take()
+            && !succeeded
+        {
+            remove.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            if let Ok(mut remover) = remove.spawn() {
+                wait_or_kill(&mut remover);
+            }
         }
     }
 }
 
-/// Returns whether the process ended well.
+/// Returns whether the process exited with success.
 fn wait_or_kill(process: &mut Child) -> bool {
     let started = Instant::now();
     while let Ok(None) = process.try_wait() {
-        if started.elapsed() > TIME_TO_STOP {
+        if started.elapsed() > STOP_TIMEOUT {
             let _ = process.kill();
             break;
         }
@@ -121,7 +126,7 @@ fn wait_or_kill(process: &mut Child) -> bool {
     process.wait().is_ok_and(|status| status.success())
 }
 
-impl Drop for Agent {
+impl Drop for AgentProcess {
     fn drop(&mut self) {
         self.stop();
     }

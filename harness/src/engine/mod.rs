@@ -5,7 +5,6 @@
 
 mod agent;
 mod container;
-mod kind;
 mod spec;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -15,10 +14,10 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::messages::agent::{Finished, Step};
+use serde::{Deserialize, Serialize};
 
-use self::agent::Agent;
+use self::agent::AgentProcess;
 pub use self::container::Client;
-pub use self::kind::{Kind, Settings};
 pub use self::spec::{ContainerSpec, GpuAccess, Image};
 use crate::store::Store;
 use crate::util::progress;
@@ -34,6 +33,7 @@ pub struct Flag {
     pub engine: Choice,
 }
 
+/// The value of `--engine`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Choice {
     Auto,
@@ -42,12 +42,43 @@ pub enum Choice {
     Host,
 }
 
+/// The engine that is in use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Host,
+    Docker,
+    Podman,
+}
+
+impl Kind {
+    /// In the order that `--engine auto` tries them. Podman is first, since `docker` may be a
+    /// script that calls it.
+    pub const CONTAINER_ENGINES: [Self; 2] = [Self::Podman, Self::Docker];
+}
+
+/// Extra arguments for the engine, from `[settings]`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub run_args: Vec<String>,
+    pub build_args: Vec<String>,
+}
+
+/// Runs steps on the host or in containers, through a pool of agents.
 pub struct Engine {
+    /// `None` under the host engine.
     client: Option<Client>,
     choice: Choice,
     store: Store,
     probe: PathBuf,
-    idle: Mutex<VecDeque<(ContainerSpec, Agent)>>,
+    /// The agent that has been idle the longest comes first.
+    idle: Mutex<VecDeque<IdleAgent>>,
+}
+
+struct IdleAgent {
+    container: ContainerSpec,
+    agent: AgentProcess,
 }
 
 impl Engine {
@@ -58,8 +89,7 @@ impl Engine {
             Choice::Docker => Some(connect(Kind::Docker)?),
             Choice::Podman => Some(connect(Kind::Podman)?),
             Choice::Auto => {
-                // Podman first, since `docker` may be a script that calls it.
-                let found = connect(Kind::Podman).or_else(|_| connect(Kind::Docker)).ok();
+                let found = Kind::CONTAINER_ENGINES.into_iter().find_map(|kind| connect(kind).ok());
                 progress::note(match &found {
                     Some(client) => format!("Engine: {}", client.kind),
                     None => "Engine: host, since neither Podman nor Docker answers".into(),
@@ -80,7 +110,7 @@ impl Engine {
         if container.image.is_some() { self.kind() } else { Kind::Host }
     }
 
-    /// Whether the user left the choice to us, so that the host will do where no image can be had.
+    /// Whether `--engine` is `auto`. The host may then stand in for an image that cannot be had.
     pub fn is_automatic(&self) -> bool {
         self.choice == Choice::Auto
     }
@@ -89,7 +119,7 @@ impl Engine {
         self.client.as_ref().is_some_and(|client| client.rootless)
     }
 
-    /// The way to images.
+    /// The Docker or Podman client. Under the host engine this fails, and says what to do.
     pub fn client(&self) -> Result<&Client> {
         let remedy = match self.choice {
             Choice::Host => "choose another --engine than `host`",
@@ -111,7 +141,7 @@ impl Engine {
     fn with_agent<T>(
         &self,
         container: &ContainerSpec,
-        work: impl FnOnce(&mut Agent) -> Result<T>,
+        work: impl FnOnce(&mut AgentProcess) -> Result<T>,
     ) -> Result<T> {
         // Mounts and devices mean nothing on the host, so any of its agents will do.
         let mut container =
@@ -123,46 +153,54 @@ impl Engine {
             None => self.start_agent(&container)?,
         };
         let result = work(&mut agent)?;
-        drop(self.park(container, agent));
+        let evicted = self.return_to_pool(container, agent);
+        // Dropping an agent waits for it to stop, so this must happen outside the pool's lock.
+        drop(evicted);
         Ok(result)
     }
 
-    fn take_idle(&self, container: &ContainerSpec) -> Option<Agent> {
+    fn take_idle(&self, container: &ContainerSpec) -> Option<AgentProcess> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let position = idle.iter().rposition(|(other, _)| other == container)?;
-        idle.remove(position).map(|(_, agent)| agent)
+        let position = idle.iter().rposition(|entry| entry.container == *container)?;
+        idle.remove(position).map(|entry| entry.agent)
     }
 
-    /// Returns the agent that has to make room, to be stopped outside the lock.
-    fn park(&self, container: ContainerSpec, agent: Agent) -> Option<Agent> {
+    /// If the pool is full, this takes out the agent that has been idle the longest, and returns it.
+    fn return_to_pool(&self, container: ContainerSpec, agent: AgentProcess) -> Option<IdleAgent> {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let same_site = idle.iter().filter(|(other, _)| *other == container).count();
-        // Agents of the container in use are as many as the jobs, and are all about to be needed.
-        let evicted = (idle.len() - same_site >= MAX_IDLE_CONTAINERS)
-            .then(|| idle.iter().position(|(other, _)| *other != container))
-            .flatten()
-            .and_then(|oldest| idle.remove(oldest));
-        idle.push_back((container, agent));
-        evicted.map(|(_, agent)| agent)
+        // Agents with this same spec do not count. There is one for each job, and all are about to
+        // be needed again.
+        let has_other_spec = |entry: &IdleAgent| entry.container != container;
+        let mut evicted = None;
+        if idle.iter().filter(|entry| has_other_spec(entry)).count() >= MAX_IDLE_CONTAINERS
+            && let Some(oldest) = idle.iter().position(has_other_spec)
+        {
+            evicted = idle.remove(oldest);
+        }
+        idle.push_back(IdleAgent { container, agent });
+        evicted
     }
 
-    fn start_agent(&self, container: &ContainerSpec) -> Result<Agent> {
+    fn start_agent(&self, container: &ContainerSpec) -> Result<AgentProcess> {
         let Some(image) = &container.image else {
             let mut command = Command::new(&self.probe);
             command.arg("agent");
-            return Agent::start(command, None).context("cannot start the agent on the host");
+            return AgentProcess::start(command, None)
+                .context("cannot start the agent on the host");
         };
-        let container =
-            self.client()?.container(container, image, self.store.root(), &self.probe)?;
-        Agent::start(container.start, Some(container.remove))
+        let commands =
+            self.client()?.container_commands(container, image, self.store.root(), &self.probe)?;
+        AgentProcess::start(commands.start, Some(commands.remove))
             .with_context(|| format!("cannot start a container of {}", image.reference))
     }
 }
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        // All are told first, so that the containers go down together.
+        // Tell all agents before waiting for any, so that their containers stop at the same time.
         let idle = self.idle.get_mut().unwrap_or_else(PoisonError::into_inner);
-        idle.iter_mut().for_each(|(_, agent)| agent.dismiss());
+        for entry in idle {
+            entry.agent.request_stop();
+        }
     }
 }

@@ -1,15 +1,15 @@
-//! What a step needs around it.
+//! The container that a step runs in.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-/// An image plus mounts. All of it is fixed when a container starts, so equal sites share
-/// containers. The store is always there, read-only.
+/// An image, its mounts and its GPU. All of this is fixed when a container starts, so only steps
+/// with equal specs can share a container. The store is always mounted, read-only.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ContainerSpec {
-    /// `None` is the host, whatever the engine.
+    /// With `None`, the step runs on the host, whatever the engine.
     pub image: Option<Image>,
-    /// Read-only.
+    /// The paths that are mounted read-only.
     pub mounts: BTreeSet<PathBuf>,
     pub writable: BTreeSet<PathBuf>,
     pub gpu: Option<GpuAccess>,
@@ -23,16 +23,19 @@ impl ContainerSpec {
     }
 }
 
+/// An image that the engine has.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Image {
     pub reference: String,
     pub id: String,
 }
 
+/// What a container must be given to use a GPU.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct GpuAccess {
-    /// Each device node on the host, and its name inside.
+    /// Each device node on the host, and its path in the container.
     pub nodes: Vec<(PathBuf, PathBuf)>,
-    /// The groups that own the nodes. They go by number, since images number them differently.
+    /// The groups that own the nodes. These are the host's numbers, since an image may give the
+    /// same names other numbers.
     pub groups: Vec<u32>,
 }

@@ -92,7 +92,7 @@ fn built_in() -> Result<Document> {
     Ok(Document {
         name: format!("the built-in {FILE_NAME}"),
         dir: env::current_dir().context("cannot find the current folder")?,
-        text: assets::text(FILE_NAME).into(),
+        text: assets::MATRIX.into(),
     })
 }
 

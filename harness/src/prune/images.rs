@@ -1,5 +1,5 @@
 //! The images that were built from the store's recipes. They live in an engine, so each entry of
-//! [`Area::Images`](crate::store::Area::Images) notes which engines have built it.
+//! [`Area::Images`](crate::store::Area::Images) has a marker file for each engine that built it.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -17,29 +17,30 @@ pub fn tag(name: &str) -> String {
 }
 
 pub fn mark_built(entry: &Path, engine: Kind) -> Result<()> {
-    let note = note(entry, engine);
-    if note.exists() { Ok(()) } else { files::replace(&note, "") }
+    let marker = marker_file(entry, engine);
+    if marker.exists() { Ok(()) } else { files::replace(&marker, "") }
 }
 
-fn note(entry: &Path, engine: Kind) -> PathBuf {
+fn marker_file(entry: &Path, engine: Kind) -> PathBuf {
     entry.join(format!("built-by-{engine}"))
 }
 
-/// Each engine is asked for only if some entry names it.
+/// A client for each container engine. It connects only when an image of that engine turns up.
 #[derive(Default)]
-pub struct Engines([OnceLock<Option<Client>>; 2]);
+pub struct ImageEngines([OnceLock<Option<Client>>; Kind::CONTAINER_ENGINES.len()]);
 
-impl Engines {
+impl ImageEngines {
     pub fn size(&self, entry: &Path) -> u64 {
         let size = |client: &Client| {
             let tag = tag_of(entry);
-            let said = client.call(["image", "inspect", "--format={{.Size}}", "--", &tag]).ok()?;
-            said.trim().parse::<u64>().ok()
+            let output =
+                client.call(["image", "inspect", "--format={{.Size}}", "--", &tag]).ok()?;
+            output.trim().parse::<u64>().ok()
         };
         self.builders(entry).filter_map(|(_, client)| size(client?)).sum()
     }
 
-    /// Never by force, so an image stays while any container uses it.
+    /// This does not force the removal, so an image stays while any container uses it.
     pub fn remove(&self, entry: &Path) -> Result<()> {
         let tag = tag_of(entry);
         for (kind, client) in self.builders(entry) {
@@ -55,9 +56,10 @@ impl Engines {
         Ok(())
     }
 
+    /// The engines that have built the entry's image. The client is `None` if one does not answer.
     fn builders(&self, entry: &Path) -> impl Iterator<Item = (Kind, Option<&Client>)> {
-        let engines = [Kind::Podman, Kind::Docker].into_iter().zip(&self.0);
-        engines.filter(|(kind, _)| note(entry, *kind).exists()).map(|(kind, client)| {
+        let engines = Kind::CONTAINER_ENGINES.into_iter().zip(&self.0);
+        engines.filter(|(kind, _)| marker_file(entry, *kind).exists()).map(|(kind, client)| {
             (kind, client.get_or_init(|| Client::connect(kind, Settings::default()).ok()).as_ref())
         })
     }

@@ -4,4 +4,4 @@ pub mod images;
 mod remove;
 pub mod usage;
 
-pub use remove::{Limits, Pruned, prune};
+pub use remove::{PruneLimits, PruneReport, prune};

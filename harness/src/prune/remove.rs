@@ -10,51 +10,58 @@ use jiff::Timestamp;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::images::Engines;
-use super::usage::{self, Entry};
-use crate::store::{Area, Store};
+use super::images::ImageEngines;
+use super::usage::{self, StoreEntry};
+use crate::store::{ALL_ENTRIES, Area, Store};
 use crate::util::{locks, progress};
 
+/// Entries are removed until the store is within these limits.
 #[derive(Debug, Clone, Copy)]
-pub struct Limits {
+pub struct PruneLimits {
     pub used_since: Option<Timestamp>,
     pub max_bytes: Option<u64>,
     pub dry_run: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Pruned {
-    pub removed: Vec<Entry>,
-    /// Beyond the limits, but in use.
-    pub in_use: Vec<Entry>,
-    /// Beyond the limits, but a warning says why it could not be removed.
-    pub failed: Vec<Entry>,
+pub struct PruneReport {
+    pub removed: Vec<StoreEntry>,
+    /// These are beyond the limits, but a running job uses them.
+    pub in_use: Vec<StoreEntry>,
+    /// These could not be removed. A warning has said why.
+    pub failed: Vec<StoreEntry>,
     pub remaining_bytes: u64,
 }
 
-pub fn prune(store: &Store, limits: Limits) -> Result<Pruned> {
-    let engines = Engines::default();
-    // Measuring takes long, and new runs wait while the store is ours alone.
+pub fn prune(store: &Store, limits: PruneLimits) -> Result<PruneReport> {
+    let engines = ImageEngines::default();
+    // Measure before locking the store: measuring is slow, and the lock makes new runs wait.
     let entries = usage::entries(store, &engines);
     let remaining_bytes = entries.iter().map(|entry| entry.bytes).sum();
     let (packages, others): (Vec<_>, Vec<_>) =
         entries.into_iter().partition(|entry| entry.area == Area::Packages);
-    let (leftovers, others): (Vec<_>, Vec<_>) =
+    let (scratch_folders, others): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|entry| entry.area == Area::Scratch);
-    let pruned = Pruned { remaining_bytes, ..Pruned::default() };
-    let mut pruner =
-        Pruner { store, engines, limits, alone: store.try_be_alone(), packages, pruned };
+    let pruned = PruneReport { remaining_bytes, ..PruneReport::default() };
+    let mut pruner = Pruner {
+        store,
+        engines,
+        limits,
+        is_only_user: store.try_lock_exclusively(),
+        packages,
+        pruned,
+    };
 
-    if pruner.alone {
-        leftovers.into_iter().try_for_each(|entry| pruner.remove(entry))?;
+    if pruner.is_only_user {
+        scratch_folders.into_iter().try_for_each(|entry| pruner.remove_unless_in_use(entry))?;
     }
-    pruner.sweep_packages()?;
+    pruner.remove_unlinked_packages()?;
     for entry in others {
         if pruner.is_beyond_limits(&entry) {
             let frees_packages = !entry.packages.is_empty();
-            pruner.remove(entry)?;
+            pruner.remove_unless_in_use(entry)?;
             if frees_packages {
-                pruner.sweep_packages()?;
+                pruner.remove_unlinked_packages()?;
             }
         }
     }
@@ -63,18 +70,18 @@ pub fn prune(store: &Store, limits: Limits) -> Result<Pruned> {
 
 struct Pruner<'a> {
     store: &'a Store,
-    engines: Engines,
-    limits: Limits,
+    engines: ImageEngines,
+    limits: PruneLimits,
     /// Whether no other process has the store open.
-    alone: bool,
-    /// These go when the last release that links to them has gone.
-    packages: Vec<Entry>,
-    pruned: Pruned,
+    is_only_user: bool,
+    /// A package is removed once no release links to it.
+    packages: Vec<StoreEntry>,
+    pruned: PruneReport,
 }
 
 impl Pruner<'_> {
-    fn is_beyond_limits(&self, entry: &Entry) -> bool {
-        // A run may have come and gone since the entry was measured.
+    fn is_beyond_limits(&self, entry: &StoreEntry) -> bool {
+        // A run may have used the entry since it was measured.
         let modified = fs::symlink_metadata(self.store.area(entry.area).join(&entry.name))
             .and_then(|stat| stat.modified());
         let last_used = modified.ok().and_then(|time| Timestamp::try_from(time).ok());
@@ -82,14 +89,14 @@ impl Pruner<'_> {
             || self.limits.max_bytes.is_some_and(|max| self.pruned.remaining_bytes > max)
     }
 
-    fn remove(&mut self, entry: Entry) -> Result<()> {
+    fn remove_unless_in_use(&mut self, entry: StoreEntry) -> Result<()> {
         let lock = match entry.area {
             Area::Releases | Area::DeviceLibs | Area::Images => {
-                self.claim(entry.area, &entry.name)?
+                self.try_lock(entry.area, &entry.name)?
             }
             _ => None,
         };
-        if self.alone || lock.is_some() {
+        if self.is_only_user || lock.is_some() {
             self.delete(entry);
         } else {
             self.pruned.in_use.push(entry);
@@ -97,8 +104,8 @@ impl Pruner<'_> {
         Ok(())
     }
 
-    fn sweep_packages(&mut self) -> Result<()> {
-        let Some(_no_installs) = self.claim(Area::Packages, crate::store::ALL_ENTRIES)? else {
+    fn remove_unlinked_packages(&mut self) -> Result<()> {
+        let Some(_no_installs) = self.try_lock(Area::Packages, ALL_ENTRIES)? else {
             return Ok(());
         };
         let removed = self.pruned.removed.iter().filter(|entry| entry.area == Area::Releases);
@@ -115,20 +122,15 @@ impl Pruner<'_> {
         Ok(())
     }
 
-    /// `None` while some process holds the entry.
-    fn claim(&self, area: Area, name: &str) -> Result<Option<File>> {
+    /// Returns `None` if some process is using the entry.
+    fn try_lock(&self, area: Area, name: &str) -> Result<Option<File>> {
         let lock = locks::open(&self.store.use_lock(area, name))?;
         Ok(lock.try_lock().is_ok().then_some(lock))
     }
 
-    fn delete(&mut self, entry: Entry) {
+    fn delete(&mut self, entry: StoreEntry) {
         let path = self.store.area(entry.area).join(&entry.name);
-        let deleted = match entry.area {
-            _ if self.limits.dry_run => Ok(()),
-            Area::Images => self.engines.remove(&path).and_then(|()| self.discard(&path)),
-            _ => self.discard(&path),
-        };
-        match deleted {
+        match self.delete_files(entry.area, &path) {
             Ok(()) => {
                 self.pruned.remaining_bytes -= entry.bytes;
                 self.pruned.removed.push(entry);
@@ -140,21 +142,27 @@ impl Pruner<'_> {
         }
     }
 
-    /// Renames first, so that an interruption cannot leave half an entry under its name.
-    fn discard(&self, path: &Path) -> Result<()> {
-        // A run that ended since the measuring has taken its scratch folder along.
+    fn delete_files(&self, area: Area, path: &Path) -> Result<()> {
+        if self.limits.dry_run {
+            return Ok(());
+        }
+        if area == Area::Images {
+            self.engines.remove(path)?;
+        }
+        // A run that ended after the measuring has removed its own scratch folder.
         if fs::symlink_metadata(path).is_err() {
             return Ok(());
         }
-        let bin = self.store.scratch()?;
-        fs::rename(path, bin.path().join("entry"))?;
-        if fs::remove_dir_all(bin.path()).is_err() {
+        // Rename first, so that an interruption cannot leave half an entry under its name.
+        let trash = self.store.scratch()?;
+        fs::rename(path, trash.path().join("entry"))?;
+        if fs::remove_dir_all(trash.path()).is_err() {
             // A user's `setup` may have left read-only folders.
-            let all = WalkDir::new(bin.path()).into_iter().flatten();
+            let all = WalkDir::new(trash.path()).into_iter().flatten();
             for dir in all.filter(|found| found.file_type().is_dir()) {
                 fs::set_permissions(dir.path(), Permissions::from_mode(0o700))?;
             }
-            fs::remove_dir_all(bin.path())?;
+            fs::remove_dir_all(trash.path())?;
         }
         Ok(())
     }

@@ -7,16 +7,18 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use strum::VariantArray;
 use walkdir::WalkDir;
 
-use super::images::Engines;
+use super::images::ImageEngines;
 use crate::store::{Area, Store};
 
 /// The unit of `st_blocks`.
 const BLOCK: u64 = 512;
 
+/// One file or folder in an area of the store.
 #[derive(Debug, Clone, Serialize)]
-pub struct Entry {
+pub struct StoreEntry {
     pub area: Area,
     pub name: String,
     /// What removing it frees. For an image that is an upper bound, since images share layers.
@@ -27,22 +29,25 @@ pub struct Entry {
     pub packages: BTreeSet<String>,
 }
 
-/// Least recently used first.
-pub fn entries(store: &Store, engines: &Engines) -> Vec<Entry> {
+/// All entries of the store, the least recently used first.
+pub fn entries(store: &Store, engines: &ImageEngines) -> Vec<StoreEntry> {
     let mut entries = Vec::new();
-    for area in Area::ALL {
+    for &area in Area::VARIANTS {
         for found in fs::read_dir(store.area(area)).into_iter().flatten().flatten() {
-            let (path, name) = (found.path(), found.file_name().to_string_lossy().into_owned());
+            let path = found.path();
+            let name = found.file_name().to_string_lossy().into_owned();
             // Another process may have removed it just now.
             let Ok(modified) = found.metadata().and_then(|stat| stat.modified()) else { continue };
-            let (bytes, packages) = match area {
-                // A file with several names belongs to its package.
-                Area::Releases => (size(&path, |stat| stat.nlink() == 1), packages_of(&path)),
-                Area::Images => (size(&path, |_| true) + engines.size(&path), BTreeSet::new()),
-                _ => (size(&path, |_| true), BTreeSet::new()),
+            let bytes = match area {
+                // A file with several hard links is counted with its package instead.
+                Area::Releases => size(&path, |stat| stat.nlink() == 1),
+                Area::Images => size(&path, |_| true) + engines.size(&path),
+                _ => size(&path, |_| true),
             };
+            let packages =
+                if area == Area::Releases { packages_of(&path) } else { BTreeSet::new() };
             let last_used = Timestamp::try_from(modified).unwrap_or_default();
-            entries.push(Entry { area, name, bytes, last_used, packages });
+            entries.push(StoreEntry { area, name, bytes, last_used, packages });
         }
     }
     entries.sort_by(|a, b| (a.last_used, &a.name).cmp(&(b.last_used, &b.name)));
@@ -55,7 +60,8 @@ fn size(path: &Path, counts: impl Fn(&Metadata) -> bool) -> u64 {
     stats.filter(|stat| stat.is_dir() || counts(stat)).map(|stat| stat.blocks() * BLOCK).sum()
 }
 
-/// Each package has a folder, and beside it a file in which rattler keeps its digest.
+/// The entries of [`Area::Packages`] that a prefix links to. Each package has two: its folder, and
+/// a `.lock` file in which rattler keeps its digest.
 pub fn packages_of(prefix: &Path) -> BTreeSet<String> {
     let records = fs::read_dir(prefix.join("conda-meta")).into_iter().flatten().flatten();
     let names = records
@@ -64,18 +70,20 @@ pub fn packages_of(prefix: &Path) -> BTreeSet<String> {
 }
 
 /// The number of entries and their size, for each area that has any.
-pub fn totals(entries: &[Entry]) -> BTreeMap<Area, Total> {
-    let mut totals = BTreeMap::<_, Total>::new();
+pub fn totals(entries: &[StoreEntry]) -> BTreeMap<Area, AreaTotal> {
+    let mut totals = BTreeMap::<_, AreaTotal>::new();
     for entry in entries {
         let total = totals.entry(entry.area).or_default();
-        total.entries += usize::from(!entry.name.ends_with(".lock"));
+        if !entry.name.ends_with(".lock") {
+            total.entries += 1;
+        }
         total.bytes += entry.bytes;
     }
     totals
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Total {
+pub struct AreaTotal {
     pub entries: usize,
     pub bytes: u64,
 }

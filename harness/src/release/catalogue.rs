@@ -36,7 +36,7 @@ struct Entry {
 }
 
 static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
-    toml::from_str(assets::text("containers/catalogue.toml")).expect("a test reads the catalogue")
+    toml::from_str(assets::CONTAINERS.text("catalogue.toml")).expect("a test reads the catalogue")
 });
 
 fn entries(kind: ReleaseKind) -> &'static [Entry] {

@@ -154,7 +154,7 @@ pub fn recipes(config: &Config, needs: &BTreeSet<Need>) -> Result<Vec<Recipe>> {
 fn render(template: &str, values: serde_json::Value) -> Result<String> {
     let mut tera = Tera::default();
     tera.register_filter("quote", |text: &str, _: Kwargs, _: &State| escape::shell(text));
-    tera.add_raw_template(template, assets::text(&format!("containers/{template}")))?;
+    tera.add_raw_template(template, assets::CONTAINERS.text(template))?;
     Ok(tera.render(template, &tera::Context::from_serialize(&values)?)?)
 }
 

@@ -1,20 +1,36 @@
 //! The files that the binary carries.
 
-/// Sorted by path, which is relative to the root of the repository.
-const TEXTS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
+use include_dir::{Dir, DirEntry, File, include_dir};
 
 pub const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
 pub const VGPU: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libvgpu.so"));
+pub const MATRIX: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/matrix.toml"));
 
-/// Panics if there is no such file, since paths are written in the source.
-pub fn text(path: &str) -> &'static str {
-    let found = TEXTS.iter().find(|(name, _)| *name == path);
-    found.unwrap_or_else(|| panic!("{path} is not embedded")).1
+// The build script watches these folders, so that cargo notices a new file in them.
+pub static KERNELS: Folder = Folder(include_dir!("$CARGO_MANIFEST_DIR/kernels"));
+pub static CONTAINERS: Folder = Folder(include_dir!("$CARGO_MANIFEST_DIR/containers"));
+pub static TEMPLATES: Folder = Folder(include_dir!("$CARGO_MANIFEST_DIR/reports/templates"));
+
+/// A folder of text files. Paths are relative to it.
+pub struct Folder(Dir<'static>);
+
+impl Folder {
+    /// Panics if there is no such file, since paths are written in the source.
+    pub fn text(&self, path: &str) -> &'static str {
+        let text = self.0.get_file(path).and_then(File::contents_utf8);
+        text.unwrap_or_else(|| panic!("{path} is not embedded as text"))
+    }
+
+    /// The path and text of every file, sorted by path.
+    pub fn files(&self) -> Vec<(&'static str, &'static str)> {
+        let paths = self.0.entries().iter().flat_map(file_paths);
+        paths.map(|path| (path, self.text(path))).collect()
+    }
 }
 
-/// The files below a folder, by their path inside it.
-pub fn under(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    TEXTS.iter().filter_map(move |(path, text)| {
-        Some((path.strip_prefix(folder)?.strip_prefix('/')?, *text))
-    })
+fn file_paths(entry: &DirEntry<'static>) -> Vec<&'static str> {
+    match entry {
+        DirEntry::Dir(dir) => dir.entries().iter().flat_map(file_paths).collect(),
+        DirEntry::File(file) => Vec::from_iter(file.path().to_str()),
+    }
 }

@@ -11,10 +11,10 @@ pub fn sha256(content: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(content))
 }
 
-/// A piece at a time, since a kernel's `inputs` may be of any size.
+/// Reads a piece at a time, since a kernel's `inputs` may be of any size.
 pub fn sha256_of_file(path: &Path) -> io::Result<String> {
-    let (mut file, mut hasher) =
-        (BufReader::with_capacity(1 << 16, File::open(path)?), Sha256::new());
+    let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+    let mut hasher = Sha256::new();
     while let piece @ [_, ..] = file.fill_buf()? {
         hasher.update(piece);
         let len = piece.len();

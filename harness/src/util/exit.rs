@@ -9,7 +9,7 @@ use std::process::ExitCode;
 pub enum Exit {
     /// The command did its job. Incompatible cells are findings, not errors.
     Done = 0,
-    /// Outranks `HarnessFailed`, so that a sick runner cannot hide a regression.
+    /// This wins over `HarnessFailed`, so that a faulty runner cannot hide a regression.
     GateFailed = 1,
     /// Nothing was run or overwritten.
     BadInput = 2,
@@ -32,7 +32,7 @@ impl Exit {
         } else if error.is::<Interrupted>() {
             Self::Interrupted
         } else if error.chain().count() == 1 && error.downcast_ref().is_some_and(closed_pipe) {
-            // The reader of stdout has seen enough. Every other pipe's error carries a context.
+            // The reader of stdout closed it, as `head` does. Errors of other pipes have a context.
             Self::Done
         } else {
             Self::HarnessFailed
@@ -55,7 +55,7 @@ pub fn bad_input(message: impl fmt::Display) -> anyhow::Error {
     BadInput(message.to_string()).into()
 }
 
-/// Work was given up because of Ctrl-C or SIGTERM.
+/// Work was stopped because of Ctrl-C or SIGTERM.
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;

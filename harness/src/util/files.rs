@@ -24,10 +24,11 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// For a file that the user names, and may have linked to where it is published or shared.
+/// Like [`replace`], but keeps a symbolic link and replaces its target. A user may have linked the
+/// file to where it is published or shared.
 pub fn replace_through_link(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     match path.canonicalize() {
-        // Its file is yet to be written, or has no name, so there is nothing to replace.
+        // The link's target does not exist yet, or is a pipe, so there is nothing to replace.
         Err(_) if path.is_symlink() => {
             fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
         }
@@ -36,7 +37,7 @@ pub fn replace_through_link(path: &Path, content: impl AsRef<[u8]>) -> Result<()
 }
 
 /// Makes a folder once: `fill` works on a temporary one, which is then renamed. If the folder
-/// exists, or another process gets there first, that one stands.
+/// exists, or another process gets there first, that one is kept.
 pub fn create_dir_once(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if path.is_dir() {
         return Ok(());

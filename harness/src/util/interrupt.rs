@@ -11,15 +11,18 @@ use signal_hook::iterator::Signals;
 
 use crate::util::exit::{Exit, Interrupted};
 
-/// `timeout` and CI runners signal the process and then its group, which is one request.
-const ECHO: Duration = Duration::from_secs(2);
+/// Signals this close together count as one, since `timeout` and CI runners signal the process and
+/// then its group.
+const REPEAT_WINDOW: Duration = Duration::from_secs(2);
 
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// For commands that have something to save. The others simply die of the signal.
+/// A command calls this if it has something to save. The others simply die of the signal.
 pub fn catch() -> io::Result<()> {
-    let hang_up = (!is_under_nohup()).then_some(SIGHUP);
-    let caught = Vec::from_iter([SIGINT, SIGTERM].into_iter().chain(hang_up));
+    let mut caught = vec![SIGINT, SIGTERM];
+    if !is_under_nohup() {
+        caught.push(SIGHUP);
+    }
     for &signal in &caught {
         flag::register(signal, REQUESTED.clone())?;
     }
@@ -27,7 +30,7 @@ pub fn catch() -> io::Result<()> {
     thread::spawn(move || {
         let mut first = None;
         for _ in signals.forever() {
-            if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+            if first.get_or_insert_with(Instant::now).elapsed() > REPEAT_WINDOW {
                 process::exit(Exit::Interrupted as i32);
             }
         }
@@ -46,12 +49,12 @@ pub fn requested() -> bool {
     REQUESTED.load(Ordering::Relaxed)
 }
 
-/// Whatever waits for long calls this several times a second.
+/// Any code that waits for long must call this several times a second.
 pub fn check() -> Result<(), Interrupted> {
     if requested() { Err(Interrupted) } else { Ok(()) }
 }
 
-/// Stops the work from within, when its results can no longer be kept.
+/// Stops the work as Ctrl-C would. A run calls this when it can no longer save its results.
 pub fn request() {
     REQUESTED.store(true, Ordering::Relaxed);
 }

@@ -1,4 +1,4 @@
-//! File locks, which hold between processes and die with their holder.
+//! File locks, which work between processes and are released when their holder exits.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;

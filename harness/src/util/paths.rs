@@ -1,17 +1,19 @@
-//! Paths as names, whatever is on the disk.
+//! Operations on paths that do not look at the file system.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 /// Takes `.` and `..` out, following no link.
 pub fn without_dots(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut plain, component| {
-        match component {
-            Component::ParentDir => drop(plain.pop()),
-            _ => plain.push(component),
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(component);
         }
-        plain
-    })
+    }
+    plain
 }
 
 /// The paths that lie inside none of the others.

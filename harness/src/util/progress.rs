@@ -9,7 +9,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 pub fn note(message: impl Display) {
-    // A closed stderr is no reason to lose a night's run.
+    // Errors are ignored, so that a closed stderr does not end a long run.
     let _ = BARS.suspend(|| writeln!(io::stderr(), "{message}"));
 }
 

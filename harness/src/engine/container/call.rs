@@ -1,5 +1,5 @@
-//! One call of the `docker` or `podman` client, which neither a hung daemon nor an hour's download
-//! keeps from ending on request.
+//! One call of the `docker` or `podman` client. Ctrl-C ends it promptly, even if the daemon hangs or
+//! a download would take an hour.
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -15,16 +15,16 @@ use crate::engine::Kind;
 use crate::util::cleanup::CleanupOnExit;
 use crate::util::interrupt;
 
-/// These take as long as the network makes them. All others answer within `PATIENCE`.
+/// These depend on the network, so they have no timeout.
 const SLOW_VERBS: [&str; 2] = ["pull", "build"];
-const PATIENCE: Duration = Duration::from_secs(180);
-/// For the client to stop a build's container.
-const GRACE: Duration = Duration::from_secs(15);
-const LONGEST_POLL: Duration = Duration::from_millis(100);
+const CALL_TIMEOUT: Duration = Duration::from_secs(180);
+/// How long the client gets to stop a build's container before it is killed.
+const STOP_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Stops the client whose process group is `$1`. Podman exits on a signal and leaves a build's
 /// container running, but cleans up if the helper that runs the container is signalled instead.
-const STOP: &str = r#"
+const STOP_SCRIPT: &str = r#"
     if pkill -g "$1" -f '^buildah-oci-runtime'; then
         for second in 1 2 3 4 5 6 7 8 9 10; do kill -0 "$1" || exit; sleep 1; done
     fi
@@ -38,25 +38,26 @@ const ERROR_LINES: usize = 6;
 pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
     let args = args.into_iter().collect_vec();
     let verb = args.first().copied().unwrap_or_default();
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
     let mut client = Command::new(kind.to_string())
         .args(&args)
         .stdin(Stdio::null())
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?)
-        // Ctrl-C must not reach it; see `STOP`.
+        // Ctrl-C must not reach it; see `STOP_SCRIPT`.
         .process_group(0)
         .spawn()
         .with_context(|| format!("cannot start `{kind}`"))?;
     let is_slow = SLOW_VERBS.contains(&verb);
     let pid = client.id().to_string();
-    let stop = ["/bin/sh", "-c", STOP, "sh", &pid];
-    let _cleanup = is_slow.then(|| CleanupOnExit::register(stop)).transpose()?;
-    let is_overdue = |waited| waited > PATIENCE && !is_slow;
+    let stop = ["/bin/sh", "-c", STOP_SCRIPT, "sh", &pid];
+    let _cleanup = if is_slow { Some(CleanupOnExit::register(stop)?) } else { None };
+    let is_overdue = |waited| waited > CALL_TIMEOUT && !is_slow;
     let status = wait(&mut client, |waited| interrupt::requested() || is_overdue(waited))?;
     if status.is_none() {
         let mut stopper = Command::new(stop[0]).args(&stop[1..]).stderr(Stdio::null()).spawn()?;
-        if wait(&mut client, |waited| waited > GRACE)?.is_none() {
+        if wait(&mut client, |waited| waited > STOP_TIMEOUT)?.is_none() {
             client.kill()?;
             client.wait()?;
         }
@@ -64,35 +65,35 @@ pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<S
     }
     interrupt::check()?;
     let Some(status) = status else {
-        bail!("`{kind} {verb}` did not answer within {} s", PATIENCE.as_secs());
+        bail!("`{kind} {verb}` did not answer within {} s", CALL_TIMEOUT.as_secs());
     };
-    let (stdout, stderr) = (read(stdout)?, read(stderr)?);
+    let stdout = read(stdout)?;
+    let stderr = read(stderr)?;
     ensure!(status.success(), "`{kind} {verb}` failed: {}", reason(&format!("{stdout}\n{stderr}")));
     Ok(stdout)
 }
 
-/// A build prints pages, and a cell's message has room for a few lines. Those of apt and of the
-/// engine that name an error go first; the end of the output stands in where there are none.
+/// Shortens a failed command's output to a few lines for a cell's message. It takes the error lines
+/// of apt and of the engine or, if there are none, the last lines.
 fn reason(output: &str) -> String {
     let lines =
         output.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('{'));
     let names_error = |line: &&str| {
         line.starts_with("E: ") || line.starts_with("Error") || line.contains("Depends: ")
     };
-    match lines.clone().filter(names_error).take(ERROR_LINES).join("; ") {
-        errors if errors.is_empty() => lines.tail(ERROR_LINES).join("; "),
-        errors => errors,
-    }
+    let errors = lines.clone().filter(names_error).take(ERROR_LINES).join("; ");
+    if errors.is_empty() { lines.tail(ERROR_LINES).join("; ") } else { errors }
 }
 
-fn wait(client: &mut Child, gives_up: impl Fn(Duration) -> bool) -> Result<Option<ExitStatus>> {
+/// Returns `None` if the client is still running when `should_stop` says so.
+fn wait(client: &mut Child, should_stop: impl Fn(Duration) -> bool) -> Result<Option<ExitStatus>> {
     let started = Instant::now();
     loop {
         let status = client.try_wait()?;
-        if status.is_some() || gives_up(started.elapsed()) {
+        if status.is_some() || should_stop(started.elapsed()) {
             return Ok(status);
         }
-        thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(1), LONGEST_POLL));
+        thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(1), MAX_POLL_INTERVAL));
     }
 }
 

@@ -12,13 +12,13 @@ use serde_json::Value;
 use xshell::{Shell, cmd};
 
 use self::call::call;
-use super::kind::{Kind, Settings};
 use super::spec::{ContainerSpec, GpuAccess, Image};
+use super::{Kind, Settings};
 
-/// On every container of ours.
+/// Every container of ours has this label.
 const LABEL: &str = "rocmatrix";
 
-/// An engine that has answered.
+/// The command-line client of a Docker or Podman that is known to work.
 pub struct Client {
     pub kind: Kind,
     pub rootless: bool,
@@ -27,7 +27,7 @@ pub struct Client {
     settings: Settings,
 }
 
-pub struct Container {
+pub struct ContainerCommands {
     pub start: Command,
     pub remove: Command,
 }
@@ -70,20 +70,20 @@ impl Client {
         let context = context.to_str().context("the store's path is not UTF-8")?;
         let file = format!("{context}/Containerfile");
         let extra = self.settings.build_args.iter().map(String::as_str);
-        // What reaches a mirror from the host then does so from the build too: a VPN, a local proxy.
+        // On the host's network, the build can use the host's VPN or local proxy to reach a mirror.
         let build = ["build", "--force-rm", "--network=host", "--tag", tag, "--file", &file];
         self.call(build.into_iter().chain(extra).chain([context]))?;
         self.find_image(tag).with_context(|| format!("{tag} was built but is gone"))
     }
 
-    /// A container whose first process is the agent.
-    pub(super) fn container(
+    /// The commands that start and remove a container whose first process is the agent.
+    pub(super) fn container_commands(
         &self,
         container: &ContainerSpec,
         image: &Image,
         store: &Path,
         probe: &Path,
-    ) -> Result<Container> {
+    ) -> Result<ContainerCommands> {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let serial = STARTED.fetch_add(1, Ordering::Relaxed);
         // Harnesses that are themselves in containers can share a daemon and a process id.
@@ -97,19 +97,21 @@ impl Client {
             .chain(container.writable.iter().map(|path| mount(path, "")))
             .collect::<Result<Vec<_>>>()?;
         let network = if container.network { "host" } else { "none" };
-        // Without root behind the engine, the container's root already is the user.
+        // A rootless engine maps the container's root to the user.
         let user = if self.rootless {
             "0:0".to_owned()
         } else {
             format!("{}:{}", geteuid().as_raw(), getegid().as_raw())
         };
-        // A team's files are often open to one of them alone.
+        // Shared files are often readable only through one of the user's other groups.
         let groups = if self.rootless { Vec::new() } else { getgroups()? };
         let groups = groups.iter().map(|group| format!("--group-add={}", group.as_raw()));
         let gpu = container.gpu.as_ref().map(|gpu| self.gpu_args(gpu)).unwrap_or_default();
-        let (program, extra, id) = (self.kind.to_string(), &self.settings.run_args, &image.id);
+        let program = self.kind.to_string();
+        let extra = &self.settings.run_args;
+        let id = &image.id;
 
-        // SELinux would otherwise deny the mounts and the device nodes, or want them relabelled.
+        // Without `label=disable`, SELinux denies access to the mounts and the device nodes.
         let shell = Shell::new()?;
         let start = cmd!(
             shell,
@@ -119,18 +121,20 @@ impl Client {
              --entrypoint={probe} {id} agent"
         );
         let remove = cmd!(shell, "{program} rm --force {name}");
-        Ok(Container { start: start.into(), remove: remove.into() })
+        Ok(ContainerCommands { start: start.into(), remove: remove.into() })
     }
 
     fn gpu_args(&self, gpu: &GpuAccess) -> Vec<String> {
         let nodes = gpu.nodes.iter().map(|(outside, inside)| {
             format!("--device={}:{}", outside.display(), inside.display())
         });
-        // A host's group numbers mean nothing in a user namespace.
-        let groups = match (self.rootless, self.keeps_groups) {
-            (false, _) => gpu.groups.iter().map(|group| format!("--group-add={group}")).collect(),
-            (true, true) => vec!["--group-add=keep-groups".to_owned()],
-            (true, false) => Vec::new(),
+        let groups = if !self.rootless {
+            gpu.groups.iter().map(|group| format!("--group-add={group}")).collect()
+        } else if self.keeps_groups {
+            // The host's group numbers mean nothing in a user namespace.
+            vec!["--group-add=keep-groups".to_owned()]
+        } else {
+            Vec::new()
         };
         nodes.chain(groups).collect()
     }

@@ -61,7 +61,7 @@ pub enum Build {
 
 pub fn shipped_names() -> impl Iterator<Item = String> {
     let folder = |path: &str| Some(path.strip_suffix(MANIFEST)?.strip_suffix('/')?.to_owned());
-    assets::under("kernels").filter_map(move |(path, _)| folder(path))
+    assets::KERNELS.files().into_iter().filter_map(move |(path, _)| folder(path))
 }
 
 impl Kernel {

@@ -39,17 +39,20 @@ pub fn render(report: &Report) -> Result<String> {
     context.insert("causes", &causes::groups(&standings));
     context.insert("nights", &report.history.nights);
     context.insert("data", &escape::script_json(&data::pack(report, &standings)));
-    context.insert("style", &concatenate_assets("reports/templates/style", ".css"));
-    context.insert("script", &concatenate_assets("reports/templates/script", ".js"));
+    context.insert("style", &concatenate_assets("style/", ".css"));
+    context.insert("script", &concatenate_assets("script/", ".js"));
 
     let mut tera = Tera::new();
-    tera.add_raw_template(TEMPLATE, assets::text("reports/templates/report.html"))?;
+    tera.add_raw_template(TEMPLATE, assets::TEMPLATES.text("report.html"))?;
     Ok(tera.render(TEMPLATE, &context)?)
 }
 
 fn concatenate_assets(folder: &str, extension: &str) -> String {
-    let files = assets::under(folder).filter(|(name, _)| name.ends_with(extension));
-    files.map(|(_, text)| text).join("\n")
+    let files = assets::TEMPLATES.files().into_iter();
+    files
+        .filter(|(path, _)| path.starts_with(folder) && path.ends_with(extension))
+        .map(|(_, text)| text)
+        .join("\n")
 }
 
 fn about(results: &Results, cells: usize) -> Vec<String> {

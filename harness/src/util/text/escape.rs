@@ -1,15 +1,17 @@
-//! Keeping a name or a log as text wherever it is written. tera and quick-junit see to HTML and XML.
+//! Escaping names and logs, so that no output reads them as syntax. tera and quick-junit do this
+//! for HTML and XML.
 
 use std::borrow::Cow;
 
-/// One line that cannot steer a terminal or reorder the text around it.
+/// Makes one line that cannot control a terminal or reorder the text around it.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
+    let is_control =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
+    if !text.contains(is_control) {
         return text.into();
     }
-    let shown = |c: char| if steers(c) { c.escape_default().collect() } else { String::from(c) };
+    let shown =
+        |c: char| if is_control(c) { c.escape_default().collect() } else { String::from(c) };
     text.chars().map(shown).collect::<String>().into()
 }
 
@@ -18,7 +20,8 @@ pub fn markdown(text: &str) -> String {
     let text: Vec<char> = printable(text).chars().collect();
     let mut escaped = String::new();
     for (index, &character) in text.iter().enumerate() {
-        let (before, after) = (&text[..index], text.get(index + 1));
+        let before = &text[..index];
+        let after = text.get(index + 1);
         let opens_word = after.is_some_and(|next| next.is_alphanumeric());
         let is_inside_word = opens_word && before.last().is_some_and(|c| c.is_alphanumeric());
         match character {

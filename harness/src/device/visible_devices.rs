@@ -1,5 +1,7 @@
 //! `ROCR_VISIBLE_DEVICES`, read as the runtime reads it.
 
+use itertools::Itertools;
+
 pub const VARIABLE: &str = "ROCR_VISIBLE_DEVICES";
 
 const UUID_PREFIX: &str = "GPU-";
@@ -27,8 +29,7 @@ fn find(entry: &str, unique_ids: &[u64]) -> Option<usize> {
         return entry.parse().ok().filter(|&index| index < unique_ids.len());
     }
     let matches = |&id: &u64| uuid(id).is_some_and(|uuid| uuid.to_uppercase().starts_with(entry));
-    let first = unique_ids.iter().position(matches);
-    first.filter(|_| first == unique_ids.iter().rposition(matches))
+    unique_ids.iter().positions(matches).exactly_one().ok()
 }
 
 #[cfg(test)]

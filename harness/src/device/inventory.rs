@@ -10,7 +10,7 @@ use rocmatrix::amdgpu::target::TargetId;
 use rocmatrix::vgpu::topology::{self, GpuNode, KFD_DEVICE, MODULE, TOPOLOGY};
 use rustix::io::Errno;
 
-use super::{environment, visible};
+use super::{environment, visible_devices};
 use crate::results;
 
 /// Names a folder whose `sys` and `dev` are looked at in place of the real ones.
@@ -18,11 +18,13 @@ const ROOT_VARIABLE: &str = "ROCMATRIX_SYSROOT";
 
 const FIRMWARE_PROPERTIES: [(&str, &str); 2] = [("mec", "fw_version"), ("sdma", "sdma_fw_version")];
 
-pub struct Survey {
-    /// `/`, or its stand-in.
+/// The GPUs that the driver shows, and whether this process may open them.
+pub struct GpuInventory {
+    /// `/`, or the folder that `ROCMATRIX_SYSROOT` names.
     pub root: PathBuf,
     pub gpus: Vec<Gpu>,
     has_driver: bool,
+    /// Why `/dev/kfd` could not be opened.
     pub(super) kfd_error: Option<Errno>,
     visible_devices: Option<String>,
 }
@@ -35,33 +37,35 @@ pub struct Gpu {
     pub is_allotted: bool,
 }
 
+/// Something that is wrong with this machine, and what the user can do about it.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct Problem {
     pub summary: String,
     pub remedy: String,
 }
 
-impl Survey {
-    pub fn take() -> Self {
+impl GpuInventory {
+    pub fn detect() -> Self {
         let root = env::var_os(ROOT_VARIABLE).and_then(|root| std::path::absolute(root).ok());
-        let visible_devices = env::var_os(visible::VARIABLE).map(|it| it.to_string_lossy().into());
+        let visible_devices =
+            env::var_os(visible_devices::VARIABLE).map(|list| list.to_string_lossy().into());
         Self::of(root.unwrap_or_else(|| "/".into()), visible_devices)
     }
 
     pub(super) fn of(root: PathBuf, visible_devices: Option<String>) -> Self {
         let nodes = topology::gpus(&root);
-        let mut survey = Self {
+        let mut inventory = Self {
             has_driver: nodes.is_ok(),
             kfd_error: None,
             gpus: nodes.into_iter().flatten().map(|node| Gpu::new(&root, node)).collect(),
             visible_devices,
             root,
         };
-        if !survey.gpus.is_empty() {
-            survey.kfd_error = survey.try_kfd();
+        if !inventory.gpus.is_empty() {
+            inventory.kfd_error = inventory.try_kfd();
         }
-        survey.allot();
-        survey
+        inventory.apply_visible_devices();
+        inventory
     }
 
     /// Why `/dev/kfd` cannot be opened at this moment.
@@ -69,11 +73,11 @@ impl Survey {
         open_error(&self.root.join(KFD_DEVICE))
     }
 
-    fn allot(&mut self) {
+    fn apply_visible_devices(&mut self) {
         let Some(list) = &self.visible_devices else { return };
         let counted: Vec<_> = self.gpus.iter_mut().filter(|gpu| gpu.is_counted()).collect();
         let unique_ids: Vec<_> = counted.iter().map(|gpu| gpu.node.get("unique_id")).collect();
-        let allowed = visible::allowed(list, &unique_ids);
+        let allowed = visible_devices::allowed(list, &unique_ids);
         for (index, gpu) in counted.into_iter().enumerate() {
             gpu.is_allotted = allowed.contains(&index);
         }
@@ -84,34 +88,38 @@ impl Survey {
         if gpu.is_counted() && !gpu.is_allotted {
             let list = self.visible_devices.as_deref().unwrap_or_default();
             return Some(Problem::new(
-                format!("{}={list:?} leaves out {gpu}", visible::VARIABLE),
+                format!("{}={list:?} leaves out {gpu}", visible_devices::VARIABLE),
                 "change the variable, or ask the scheduler for this GPU",
             ));
         }
-        let kfd = self.kfd_error.map(|error| (PathBuf::from(KFD_DEVICE), error));
-        match kfd.or_else(|| Some((gpu.node.render_device(), gpu.open_error?))) {
-            Some((device, error)) => Some(self.cannot_open(&device, error)),
-            None => gpu.node.processor().is_none().then(|| {
-                Problem::new(
-                    format!("the kernel does not say which processor {gpu} is"),
-                    "use Linux 5.15 or later, whose topology has gfx_target_version",
-                )
-            }),
+        if let Some(error) = self.kfd_error {
+            return Some(self.cannot_open(Path::new(KFD_DEVICE), error));
         }
+        if let Some(error) = gpu.open_error {
+            return Some(self.cannot_open(&gpu.node.render_device(), error));
+        }
+        if gpu.node.processor().is_none() {
+            return Some(Problem::new(
+                format!("the kernel does not say which processor {gpu} is"),
+                "use Linux 5.15 or later, whose topology has gfx_target_version",
+            ));
+        }
+        None
     }
 
     /// `None` if this process has been given a GPU, whether or not that can be opened.
     pub fn why_no_gpu(&self) -> Option<String> {
-        let has_none = !self.gpus.iter().any(|gpu| gpu.is_allotted);
-        has_none
-            .then(|| format!("there is no AMD GPU to use: {}", self.problems().iter().join(". ")))
+        if self.gpus.iter().any(|gpu| gpu.is_allotted) {
+            return None;
+        }
+        Some(format!("there is no AMD GPU to use: {}", self.problems().iter().join(". ")))
     }
 
     /// Why there is no GPU, or else what is wrong with each.
     pub fn problems(&self) -> Vec<Problem> {
         if !self.has_driver {
             return vec![Problem::new(
-                format!("{} does not exist, so amdgpu is not loaded", self.shown(TOPOLOGY)),
+                format!("{} does not exist, so amdgpu is not loaded", self.display_path(TOPOLOGY)),
                 "on a machine with an AMD GPU, run `sudo modprobe amdgpu`",
             )];
         }
@@ -121,13 +129,14 @@ impl Survey {
                 "in a job or a container, ask for a GPU; otherwise see `sudo dmesg | grep -i kfd`",
             )];
         }
-        let mut problems: Vec<_> = self.gpus.iter().filter_map(|it| self.problem_of(it)).collect();
+        let mut problems: Vec<_> =
+            self.gpus.iter().filter_map(|gpu| self.problem_of(gpu)).collect();
         problems.dedup();
         problems
     }
 
     pub(super) fn cannot_open(&self, device: &Path, error: Errno) -> Problem {
-        let path = self.shown(device);
+        let path = self.display_path(device);
         let remedy = match error {
             Errno::ACCESS => {
                 "join the group that owns it, usually with `sudo usermod -aG render,video $USER`, \
@@ -140,7 +149,7 @@ impl Survey {
         Problem::new(format!("cannot open {path}: {}", io::Error::from(error)), remedy)
     }
 
-    fn shown(&self, path: impl AsRef<Path>) -> String {
+    fn display_path(&self, path: impl AsRef<Path>) -> String {
         self.root.join(path).display().to_string()
     }
 
@@ -165,13 +174,14 @@ impl Gpu {
         gpu
     }
 
-    /// Whether the runtime gives it an index. It passes over a render node that is missing, or
-    /// that a cgroup denies, but refuses to start over any other error.
+    /// Whether the runtime gives this GPU an index. The runtime skips a render node that is missing
+    /// or that a cgroup denies. Any other error keeps it from starting.
     pub fn is_counted(&self) -> bool {
         !matches!(self.open_error, Some(Errno::NOENT | Errno::PERM))
     }
 
-    /// With SRAM ECC, which is the GPU's own setting, and without xnack, which is a process's.
+    /// The target states SRAM ECC, which is a setting of the GPU. It leaves out xnack, which each
+    /// process chooses.
     pub fn target(&self) -> Option<TargetId> {
         let processor = self.node.processor()?;
         let has_setting = Processor::named(&processor).is_none_or(|known| known.has_sramecc);
@@ -194,7 +204,8 @@ impl Gpu {
         let in_topology = FIRMWARE_PROPERTIES
             .map(|(name, property)| (name.to_owned(), self.node.get(property).to_string()));
         let device = self.sysfs_device(root);
-        let bios = read_line(&device.join("vbios_version")).map(|it| ("vbios".to_owned(), it));
+        let bios =
+            read_line(&device.join("vbios_version")).map(|version| ("vbios".to_owned(), version));
         let engines = fs::read_dir(device.join("fw_version")).into_iter().flatten().flatten();
         let engines = engines.filter_map(|entry| {
             let name = entry.file_name().to_str()?.strip_suffix("_fw_version")?.to_owned();
@@ -204,7 +215,7 @@ impl Gpu {
             node: self.node.node,
             target: self.target().map_or_else(|| "unknown".into(), |target| target.to_string()),
             is_apu: self.node.is_apu(),
-            serial: visible::uuid(self.node.get("unique_id")),
+            serial: visible_devices::uuid(self.node.get("unique_id")),
             firmware: engines.chain(bios).chain(in_topology).collect(),
         }
     }

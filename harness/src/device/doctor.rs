@@ -11,20 +11,22 @@ use rocmatrix::vgpu::topology::KFD_DEVICE;
 use serde::Serialize;
 use xshell::{Shell, cmd};
 
+use super::environment::find_program;
+use super::inventory::{Gpu, GpuInventory, Problem};
 use super::kernel_log::KernelLog;
-use super::search_path::find_program;
-use super::survey::{Gpu, Problem, Survey};
 use super::virtual_gpu;
 use crate::engine::{Client, Kind, Settings};
 use crate::results;
 use crate::store::Store;
 
 /// Below this, a few releases of LLVM fill the disk.
-const COMFORTABLE_DISK: u64 = 10_000_000_000;
+const MIN_FREE_BYTES: u64 = 10_000_000_000;
+/// The permission bits that let every user read and write.
 const ANYONE_MAY_USE: u32 = 0o006;
 
+/// What `doctor` prints. The fields are those of its JSON.
 #[derive(Serialize)]
-pub struct Checkup {
+pub struct DoctorReport {
     #[serde(flatten)]
     pub host: results::Host,
     /// The nodes of the GPUs that cells can run on.
@@ -33,7 +35,7 @@ pub struct Checkup {
     pub virtual_chips: Vec<&'static str>,
     pub engines: Vec<EngineState>,
     pub slurm: bool,
-    /// Null if it cannot be used.
+    /// `None` if the store cannot be used.
     pub store: Option<StoreState>,
     pub problems: Vec<Problem>,
 }
@@ -52,49 +54,49 @@ pub struct StoreState {
     pub free_bytes: u64,
 }
 
-impl Checkup {
-    pub fn perform() -> Self {
-        let survey = Survey::take();
+impl DoctorReport {
+    pub fn collect() -> Self {
+        let inventory = GpuInventory::detect();
         let usable: Vec<_> =
-            survey.gpus.iter().filter(|it| survey.problem_of(it).is_none()).collect();
-        let mut checkup = Self {
-            host: survey.record(),
+            inventory.gpus.iter().filter(|gpu| inventory.problem_of(gpu).is_none()).collect();
+        let mut report = Self {
+            host: inventory.record(),
             usable_nodes: usable.iter().map(|gpu| gpu.node.node).collect(),
-            kernel_log_readable: KernelLog::follow(&survey.root).is_readable(),
+            kernel_log_readable: KernelLog::follow(&inventory.root).is_readable(),
             virtual_chips: VirtualChip::all().map(|chip| chip.processor).collect(),
             engines: Vec::new(),
             slurm: find_program("sbatch").is_some(),
             store: None,
-            problems: survey.problems(),
+            problems: inventory.problems(),
         };
-        if !usable.is_empty() && !checkup.kernel_log_readable {
-            checkup.problem(
+        if !usable.is_empty() && !report.kernel_log_readable {
+            report.add_problem(
                 "the kernel log cannot be read, so a crash on a GPU is recorded without it",
                 "run `sudo sysctl kernel.dmesg_restrict=0`",
             );
         }
-        checkup.check_engines(needs_a_group(&survey, &usable));
-        if let Err(error) = checkup.check_store() {
+        report.check_engines(needs_a_group(&inventory, &usable));
+        if let Err(error) = report.check_store() {
             let remedy = "set ROCMATRIX_HOME to a folder where you may write and run programs";
-            checkup.problem(format!("{error:#}"), remedy);
+            report.add_problem(format!("{error:#}"), remedy);
         }
-        checkup
+        report
     }
 
     fn check_engines(&mut self, gpus_need_a_group: bool) {
-        for name in [Kind::Podman, Kind::Docker] {
+        for name in Kind::CONTAINER_ENGINES {
             let installed = find_program(&name.to_string()).is_some();
-            let client = match installed.then(|| Client::connect(name, Settings::default())) {
-                Some(Ok(client)) => Some(client),
-                Some(Err(error)) => {
-                    self.problem(format!("{error:#}"), engine_remedy(name));
-                    None
+            let mut client = None;
+            if installed {
+                match Client::connect(name, Settings::default()) {
+                    Ok(connected) => client = Some(connected),
+                    Err(error) => self.add_problem(format!("{error:#}"), engine_remedy(name)),
                 }
-                None => None,
-            };
+            }
             let rootless = client.as_ref().is_some_and(|client| client.rootless);
-            if gpus_need_a_group && rootless && client.as_ref().is_some_and(|it| !it.keeps_groups) {
-                self.problem(
+            let keeps_groups = client.as_ref().is_some_and(|client| client.keeps_groups);
+            if gpus_need_a_group && rootless && !keeps_groups {
+                self.add_problem(
                     format!("rootless {name} drops the group through which you may use the GPU"),
                     "use Podman with crun, or `--engine host`",
                 );
@@ -102,7 +104,7 @@ impl Checkup {
             self.engines.push(EngineState { name, installed, works: client.is_some(), rootless });
         }
         if self.engines.iter().all(|engine| !engine.installed) {
-            self.problem(
+            self.add_problem(
                 "there is no container engine, so only conda and `path` releases can run",
                 "install Podman or Docker",
             );
@@ -112,14 +114,15 @@ impl Checkup {
     fn check_store(&mut self) -> Result<()> {
         let store = Store::open()?;
         // Starting the probe at all shows that the store is not mounted `noexec`.
-        let (shell, probe) = (Shell::new()?, store.probe()?);
+        let shell = Shell::new()?;
+        let probe = store.probe()?;
         cmd!(shell, "{probe} agent").stdin("").quiet().output()?;
-        virtual_gpu::preloading(&store.vgpu()?)?;
+        virtual_gpu::preload_env(&store.vgpu()?)?;
 
         let disk = rustix::fs::statvfs(store.root())?;
         let free_bytes = disk.f_bavail.saturating_mul(disk.f_frsize);
-        if free_bytes < COMFORTABLE_DISK {
-            self.problem(
+        if free_bytes < MIN_FREE_BYTES {
+            self.add_problem(
                 format!("the store's disk has only {} free", DecimalBytes(free_bytes)),
                 "see `rocmatrix cache`, or set ROCMATRIX_HOME to a folder on a larger disk",
             );
@@ -128,7 +131,7 @@ impl Checkup {
         Ok(())
     }
 
-    fn problem(&mut self, summary: impl Into<String>, remedy: impl Into<String>) {
+    fn add_problem(&mut self, summary: impl Into<String>, remedy: impl Into<String>) {
         self.problems.push(Problem::new(summary, remedy));
     }
 }
@@ -142,11 +145,11 @@ fn engine_remedy(engine: Kind) -> &'static str {
     }
 }
 
-/// Whether a device of these GPUs is neither the user's own nor open to all.
-fn needs_a_group(survey: &Survey, gpus: &[&Gpu]) -> bool {
+/// Whether the user can open some device node of these GPUs only as a member of its group.
+fn needs_a_group(inventory: &GpuInventory, gpus: &[&Gpu]) -> bool {
     let user = rustix::process::geteuid().as_raw();
     let devices = gpus.iter().flat_map(|gpu| [gpu.node.render_device(), KFD_DEVICE.into()]);
     devices
-        .filter_map(|device| fs::metadata(survey.root.join(device)).ok())
+        .filter_map(|device| fs::metadata(inventory.root.join(device)).ok())
         .any(|device| device.uid() != user && device.mode() & ANYONE_MAY_USE != ANYONE_MAY_USE)
 }
