@@ -41,7 +41,7 @@ fn a_cell_has_no_network_no_privilege_and_read_only_inputs() {
     }
 }
 
-/// Root's files would be root's anyway, so this one runs as a user who may use Docker's daemon.
+/// Run as root, this test would prove nothing. So it runs as a user who may use Docker's daemon.
 #[test]
 #[ignore = "needs Docker and root"]
 fn what_a_container_writes_belongs_to_the_user() {
@@ -89,14 +89,14 @@ fn is_running(mark: &str) -> bool {
     })
 }
 
-/// A run whose one cell sleeps for ever, in a session of its own and deaf to SIGTERM.
-struct Stuck {
+/// A run whose one cell sleeps for ever, in a session of its own, and ignores SIGTERM.
+struct StuckRun {
     project: Project,
     harness: Child,
     engine: &'static str,
 }
 
-impl Stuck {
+impl StuckRun {
     fn start(engine: &'static str, args: &str) -> Self {
         let project = Project::with_script(
             "rocm_path",
@@ -128,7 +128,7 @@ impl Stuck {
 #[ignore = "needs Podman and Docker"]
 fn no_container_outlives_a_timeout() {
     for engine in ENGINES {
-        let mut run = Stuck::start(engine, "--timeout 2");
+        let mut run = StuckRun::start(engine, "--timeout 2");
         assert!(run.harness.wait().unwrap().success());
         assert_verdict(&run.project.cells()[0], "timeout run");
         assert!(!run.has_containers() && !run.is_sleeping(), "{engine}");
@@ -139,7 +139,7 @@ fn no_container_outlives_a_timeout() {
 #[ignore = "needs Podman and Docker"]
 fn no_container_outlives_ctrl_c() {
     for engine in ENGINES {
-        let mut run = Stuck::start(engine, "--timeout 3600");
+        let mut run = StuckRun::start(engine, "--timeout 3600");
         assert_eq!(run.signal(Signal::INT), Some(130));
         assert!(!run.has_containers() && !run.is_sleeping(), "{engine}");
     }
@@ -149,7 +149,7 @@ fn no_container_outlives_ctrl_c() {
 #[ignore = "needs Podman and Docker"]
 fn no_container_outlives_a_killed_harness() {
     for engine in ENGINES {
-        let mut run = Stuck::start(engine, "--timeout 3600");
+        let mut run = StuckRun::start(engine, "--timeout 3600");
         assert_eq!(run.signal(Signal::KILL), None);
         wait_until(|| !run.has_containers() && !run.is_sleeping());
     }

@@ -51,8 +51,8 @@ fn debians_releases_run_from_our_containerfiles_beside_condas() {
     }
     let exact = |axis: &str| {
         let records = cells.iter().map(|cell| &cell["versions"][axis]);
-        let words = records.filter_map(|it| {
-            Some(format!("{}@{}", it["version"].as_str()?, it["packager"].as_str()?))
+        let words = records.filter_map(|record| {
+            Some(format!("{}@{}", record["version"].as_str()?, record["packager"].as_str()?))
         });
         words.collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>()
     };
@@ -60,7 +60,7 @@ fn debians_releases_run_from_our_containerfiles_beside_condas() {
     assert_eq!(exact("device_libs"), ["5.2.3@debian", "6.0@debian"]);
     assert_eq!(exact("llvm"), ["11.0.1@debian", "17.0.6@conda", "22.1.2@conda", "9.0.1@debian"]);
 
-    // Our pipeline's limit is no verdict on clang 9.
+    // Our pipeline cannot build HIP with clang 9. That is our limit, so it is an error, not a `fail`.
     let hip = "run --engine podman --device none --rocm 5.2 --llvm 9 --target gfx900 --kernel hip";
     assert_contains(&project.rocmatrix(hip).expect(3).stdout, "cannot stop at bitcode");
 

@@ -16,7 +16,7 @@ const RUNTIME: &str = "channel/linux-64/rocr-runtime-6.3.3-0.tar.bz2";
 /// A `fetch` that is stuck halfway through a package.
 pub fn stalled_fetch(mirror: &Mirror, args: &str) -> Child {
     let (reached, stalled) = mpsc::channel();
-    mirror.server.spoil_next_download(Fault::Stall(reached));
+    mirror.server.fail_next_download(Fault::Stall(reached));
     let mut fetch = mirror.command(&format!("fetch {args}"));
     let child = fetch.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     stalled.recv_timeout(Duration::from_secs(300)).unwrap();
@@ -26,8 +26,11 @@ pub fn stalled_fetch(mirror: &Mirror, args: &str) -> Child {
 #[test]
 fn the_size_is_told_first_and_nothing_is_downloaded_twice() {
     let mirror = Mirror::with_runtimes(&["6.3.3"]);
-    let said = mirror.rocmatrix("fetch").expect(0).stderr;
-    assert!(said.find("To download: ").unwrap() < said.find("Installing ").unwrap(), "{said}");
+    let stderr = mirror.rocmatrix("fetch").expect(0).stderr;
+    assert!(
+        stderr.find("To download: ").unwrap() < stderr.find("Installing ").unwrap(),
+        "{stderr}"
+    );
     mirror.server.take_downloads();
     assert_eq!(mirror.rocmatrix("fetch").expect(0).stderr, "");
     assert_eq!(mirror.server.take_downloads(), [""; 0]);
@@ -36,8 +39,8 @@ fn the_size_is_told_first_and_nothing_is_downloaded_twice() {
 #[test]
 fn a_download_that_fails_is_tried_again() {
     let mirror = Mirror::with_runtimes(&["6.3.3"]);
-    for fault in [Fault::Status(503), Fault::Cut, Fault::Cut] {
-        mirror.server.spoil_next_download(fault);
+    for fault in [Fault::Status(503), Fault::Disconnect, Fault::Disconnect] {
+        mirror.server.fail_next_download(fault);
     }
     mirror.rocmatrix("fetch").expect(0);
     let downloads = mirror.server.take_downloads();

@@ -23,8 +23,8 @@ path = "rocm"
 path = "llvm-project"
 "#;
 
-/// The entry of the store that has this file, and whose path starts so. ROCm 6.3 and LLVM 19 and 22
-/// are there.
+/// The entry of the store whose path starts with `start`, and that has `file`. ROCm 6.3 and LLVM 19
+/// and 22 are installed first.
 pub fn installed(start: &str, file: &str) -> PathBuf {
     let project = Project::new();
     project.rocmatrix("fetch --rocm 6.3 --llvm 19,22").expect(0);
@@ -70,8 +70,8 @@ fn a_build_tree_and_a_runtime_alone_are_releases() {
     let project = project();
     project.write("rocm/.info/version", "6.3.3-74\n");
     assert_verdict(&project.run_one(""), "pass shutdown");
-    let exact = project.rocmatrix("fetch").expect(0).stdout;
-    assert_contains(&exact, "ROCm site: 6.3.3 (path)\nLLVM trunk: 19.");
+    let versions = project.rocmatrix("fetch").expect(0).stdout;
+    assert_contains(&versions, "ROCm site: 6.3.3 (path)\nLLVM trunk: 19.");
     assert!(!project.path("matrix.lock").exists());
 }
 
@@ -99,9 +99,9 @@ fn a_missing_tool_is_not_taken_from_the_machine() {
 fn a_folder_that_is_absent_or_empty_is_named() {
     let project = Project::with_matrix(MATRIX);
     project.write("rocm/README", "");
-    let said = project.rocmatrix("fetch").expect(3).stderr;
-    assert_contains(&said, "rocm holds neither libhsa-runtime64.so nor device libraries");
-    assert_contains(&said, "llvm-project does not exist");
+    let stderr = project.rocmatrix("fetch").expect(3).stderr;
+    assert_contains(&stderr, "rocm holds neither libhsa-runtime64.so nor device libraries");
+    assert_contains(&stderr, "llvm-project does not exist");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::support::{Output, Project};
 
 const INDEX: &str = "channel/linux-64/repodata.json";
 
-/// A finished object needs a runtime and nothing else, and `fetch` loads neither.
+/// A kernel that is already built needs only a runtime. `fetch` loads neither, so both can be fakes.
 pub const MATRIX: &str = r#"
 [matrix]
 rocm = ["6.3"]
@@ -64,7 +64,8 @@ impl Mirror {
 
         let archive = format!("{name}-{version}-0.tar.bz2");
         let path = self.project.path(&format!("channel/linux-64/{archive}"));
-        let (output, level) = (File::create(&path).unwrap(), CompressionLevel::Lowest);
+        let output = File::create(&path).unwrap();
+        let level = CompressionLevel::Lowest;
         write_tar_bz2_package(output, &tree.path(""), &files, level, None, None).unwrap();
         let bytes = fs::read(path).unwrap();
         record["sha256"] = hex::encode(Sha256::digest(&bytes)).into();
@@ -74,7 +75,9 @@ impl Mirror {
 
     pub fn withdraw(&self, archive: &str) {
         fs::remove_file(self.project.path(&format!("channel/linux-64/{archive}"))).unwrap();
-        self.edit_index(|packages| drop(packages.as_object_mut().unwrap().remove(archive)));
+        self.edit_index(|packages| {
+            packages.as_object_mut().unwrap().remove(archive);
+        });
     }
 
     fn edit_index(&self, edit: impl FnOnce(&mut Value)) {
@@ -83,7 +86,7 @@ impl Mirror {
         self.project.write(INDEX, index.to_string());
     }
 
-    /// As on another machine.
+    /// The next command then starts as it would on another machine.
     pub fn empty_the_store(&self) {
         fs::remove_dir_all(self.project.path("store")).unwrap();
     }

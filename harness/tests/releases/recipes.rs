@@ -115,6 +115,25 @@ fn what_the_shell_would_expand_is_quoted() {
 }
 
 #[test]
+fn a_release_has_one_source_and_only_an_image_takes_a_path_too() {
+    let apt = "apt = { base = 'debian', packages = ['a'] }";
+    let cases = [
+        (String::new(), "exactly one of `conda`, `path`, `image` and `apt`"),
+        ("conda = '6.3'\npath = 'a'".into(), "`conda` and `path` do not go together"),
+        ("conda = '6.3'\nimage = 'a'".into(), "`conda` and `image` do not go together"),
+        (format!("path = 'a'\n{apt}"), "`path` and `apt` do not go together"),
+        (format!("image = 'a'\n{apt}"), "`image` and `apt` do not go together"),
+    ];
+    for (keys, refusal) in cases {
+        let project = with_tables(&format!("[rocm.x]\n{keys}"));
+        assert_contains(&project.rocmatrix("plan").expect(2).stderr, refusal);
+    }
+    let project = with_tables("[rocm.x]\npath = '/opt/a'\nimage = 'a'");
+    let plan = project.rocmatrix("plan --rocm x --format json").expect(0).json();
+    assert_eq!(plan["releases"][0]["packager"], "image");
+}
+
+#[test]
 fn a_repository_without_its_key_is_refused() {
     let apt = "base = 'debian', packages = ['a'], repository = 'http://a.example', suite = 's'";
     let project = with_tables(&format!("[rocm.x]\napt = {{ {apt} }}"));

@@ -11,7 +11,7 @@ use std::thread;
 pub enum Fault {
     Status(u16),
     /// Sends half of the file and hangs up.
-    Cut,
+    Disconnect,
     /// Sends half of the file, says so, and waits until the client has gone.
     Stall(mpsc::Sender<()>),
 }
@@ -23,7 +23,7 @@ pub struct Server {
 
 struct State {
     root: PathBuf,
-    /// Each spoils one download of a conda package.
+    /// Each of these makes one download of a conda package go wrong.
     faults: Mutex<VecDeque<Fault>>,
     downloads: Mutex<Vec<String>>,
 }
@@ -45,11 +45,11 @@ impl Server {
         Self { address, state }
     }
 
-    pub fn spoil_next_download(&self, fault: Fault) {
+    pub fn fail_next_download(&self, fault: Fault) {
         self.state.faults.lock().unwrap().push_back(fault);
     }
 
-    /// The files that were asked for whole since the last call.
+    /// The files that were requested since the last call, leaving out requests for a range.
     pub fn take_downloads(&self) -> Vec<String> {
         std::mem::take(&mut self.state.downloads.lock().unwrap())
     }
@@ -60,7 +60,8 @@ impl State {
         let lines = BufReader::new(&stream).lines().map_while(Result::ok);
         let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
         let mut words = head.first().map(String::as_str).unwrap_or_default().split(' ');
-        let (method, path) = (words.next().unwrap_or_default(), words.next().unwrap_or("/"));
+        let method = words.next().unwrap_or_default();
+        let path = words.next().unwrap_or("/");
         let is_whole = method == "GET" && !head.iter().any(|line| line.starts_with("range:"));
         let mut fault = None;
         if is_whole {
@@ -80,7 +81,8 @@ impl State {
             "HTTP/1.1 {status} -\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
         )?;
         if method == "GET" {
-            stream.write_all(&body[..if fault.is_some() { length / 2 } else { length }])?;
+            let sent = if fault.is_some() { length / 2 } else { length };
+            stream.write_all(&body[..sent])?;
         }
         if let Some(Fault::Stall(reached)) = fault {
             reached.send(()).unwrap();
