@@ -5,21 +5,21 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rocmatrix::probe::survey;
 
-use super::found::FoundRelease;
 use super::installed::DeviceLibs;
 use super::installer::Installer;
+use super::release_files::ReleaseFiles;
 use crate::engine;
 use crate::store::Area;
 
 const COPY_BITCODE: &str = r#"cp -L "$1"/*.bc "$2""#;
 
-pub fn find(installer: &Installer, release: FoundRelease) -> Result<DeviceLibs> {
-    let FoundRelease { installed, survey, .. } = &release;
+pub fn find(installer: &Installer, release: ReleaseFiles) -> Result<DeviceLibs> {
+    let ReleaseFiles { installed, contents, .. } = &release;
     let store = &installer.context.store;
     // The store is the only folder that every container sees.
     let is_visible_to_all =
         |dir: &Path| installer.engine.kind() == engine::Kind::Host || dir.starts_with(store.root());
-    let dir = match &survey.device_libs {
+    let dir = match &contents.device_libs {
         Some(dir) if is_visible_to_all(dir) => dir.clone(),
         _ => store.entry(Area::DeviceLibs, &installed.identity, |draft| {
             extract(installer, &release, draft)
@@ -28,7 +28,7 @@ pub fn find(installer: &Installer, release: FoundRelease) -> Result<DeviceLibs> 
     let mut record = installed.record.clone();
     // Debian pairs a runtime with the device libraries of another release.
     if installed.prefix == Path::new("/usr")
-        && let Some(package) = survey.package(|name| name.starts_with("rocm-device-libs"))
+        && let Some(package) = contents.package(|name| name.starts_with("rocm-device-libs"))
         && let Some(version) = package.upstream_version()
     {
         record.version = version;
@@ -37,12 +37,12 @@ pub fn find(installer: &Installer, release: FoundRelease) -> Result<DeviceLibs> 
 }
 
 /// Copies the release's bitcode files. If it has none, its comgr writes out those that it embeds.
-fn extract(installer: &Installer, release: &FoundRelease, draft: &Path) -> Result<()> {
-    let FoundRelease { label, installed, survey, .. } = release;
+fn extract(installer: &Installer, release: &ReleaseFiles, draft: &Path) -> Result<()> {
+    let ReleaseFiles { label, installed, contents, .. } = release;
     let container = installed.container_for_copying_to(draft);
     let probe = installer.context.store.probe()?;
     let destination = draft.to_string_lossy();
-    let extracted = match (&survey.device_libs, &survey.comgr) {
+    let extracted = match (&contents.device_libs, &contents.comgr) {
         (Some(dir), _) => {
             let argv = ["sh", "-c", COPY_BITCODE, "sh", &dir.to_string_lossy(), &destination];
             installer.images.run_command(&container, &[], &argv)

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result, bail};
-use rocmatrix::probe::survey::Findings;
+use rocmatrix::probe::survey::FoundReleases;
 
 use super::config::{Config, Options, Settings};
-use super::found::FoundRelease;
 use super::images::Images;
 use super::part::{Need, Part};
+use super::release_files::ReleaseFiles;
 use super::source::Provider;
 use super::source::conda::CondaPackages;
 use crate::axis::ReleaseKind;
@@ -104,22 +104,22 @@ impl Installer {
         need: &Need,
         image: Image,
         path: Option<&Path>,
-    ) -> Result<FoundRelease> {
+    ) -> Result<ReleaseFiles> {
         let kind = need.part.kind();
-        let findings = self.survey_image(&image, path)?;
-        let survey = match kind {
-            ReleaseKind::Rocm => findings.rocm,
-            ReleaseKind::Llvm => findings.llvm,
+        let releases = self.survey_image(&image, path)?;
+        let contents = match kind {
+            ReleaseKind::Rocm => releases.rocm,
+            ReleaseKind::Llvm => releases.llvm,
         };
-        let survey = survey.with_context(|| {
+        let contents = contents.with_context(|| {
             let place = path.map_or("the usual places".into(), |path| path.display().to_string());
             format!("{} has no {kind} in {place}; `path` says where to look", image.reference)
         })?;
-        Ok(FoundRelease::in_image(kind, &need.name, survey, image))
+        Ok(ReleaseFiles::in_image(kind, &need.name, contents, image))
     }
 
     /// Runs the probe in the image, to list the libraries and tools of ROCm and LLVM there.
-    pub fn survey_image(&self, image: &Image, path: Option<&Path>) -> Result<Findings> {
+    pub fn survey_image(&self, image: &Image, path: Option<&Path>) -> Result<FoundReleases> {
         let probe = self.context.store.probe()?;
         let probe = probe.to_string_lossy();
         let path = path.map(Path::to_string_lossy);

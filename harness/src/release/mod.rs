@@ -1,7 +1,7 @@
 //! ROCm and LLVM releases: from a name on an axis to files that can be run.
 //!
 //! `catalogue` turns a name into a source. The source installs the release in a folder or an image
-//! (`source`), and reports which libraries and tools it found there (`found`). Nothing is ever taken
+//! (`source`), and lists the libraries and tools in it (`release_files`). Nothing is ever taken
 //! from the machine's `PATH`, or from a release other than the one named.
 
 mod catalogue;
@@ -9,7 +9,6 @@ mod config;
 mod containerfile_value;
 mod device_libs;
 mod download_plan;
-mod found;
 mod hip_header;
 mod http;
 mod images;
@@ -17,6 +16,7 @@ mod installed;
 mod installer;
 mod part;
 mod recipe;
+mod release_files;
 mod source;
 
 use std::collections::BTreeSet;
@@ -32,12 +32,12 @@ pub use self::catalogue::{check_name, known};
 pub use self::config::{Config, LOCK_FILE_NAME, Options, Settings};
 pub use self::containerfile_value::ContainerfileValue;
 pub use self::download_plan::{Forecast, forecast};
-use self::found::FoundRelease;
 pub use self::hip_header::FILE_NAME as BUILTIN_HIP_HEADER;
 pub use self::installed::{DeviceLibs, InImage, Installed, Llvm, Rocm};
 use self::installer::{Installer, SourceContext};
 pub use self::part::{Need, Part};
 pub use self::recipe::recipes;
+use self::release_files::ReleaseFiles;
 pub use self::source::{Definitions, Source};
 use crate::axis::ReleaseKind;
 use crate::engine::{ContainerSpec, Engine};
@@ -169,16 +169,16 @@ impl Releases {
             let installer = &self.installer;
             ContainerfileValue::Image.check(reference).map_err(|reason| anyhow!(reason))?;
             let image = installer.pull(reference)?;
-            let findings = installer.survey_image(&image, None)?;
-            let found = |kind: ReleaseKind, survey: Option<PrefixContents>| {
-                let survey = survey.with_context(|| format!("{reference} has no {kind}"))?;
-                anyhow::Ok(FoundRelease::in_image(kind, reference, survey, image.clone()))
+            let releases = installer.survey_image(&image, None)?;
+            let found = |kind: ReleaseKind, contents: Option<PrefixContents>| {
+                let contents = contents.with_context(|| format!("{reference} has no {kind}"))?;
+                anyhow::Ok(ReleaseFiles::in_image(kind, reference, contents, image.clone()))
             };
             let rocm =
-                found(ReleaseKind::Rocm, findings.rocm.clone()).and_then(FoundRelease::into_rocm);
-            let llvm = found(ReleaseKind::Llvm, findings.llvm)
+                found(ReleaseKind::Rocm, releases.rocm.clone()).and_then(ReleaseFiles::into_rocm);
+            let llvm = found(ReleaseKind::Llvm, releases.llvm)
                 .and_then(|llvm| llvm.into_llvm(&installer.images, &Tool::ALL));
-            let device_libs = found(ReleaseKind::Rocm, findings.rocm)
+            let device_libs = found(ReleaseKind::Rocm, releases.rocm)
                 .and_then(|rocm| device_libs::find(installer, rocm));
             Ok(Arc::new(InImage {
                 rocm: cloneable(rocm),
@@ -192,10 +192,10 @@ impl Releases {
     fn rocm_part(&self, need: &Need) -> Result<Arc<Rocm>> {
         self.rocm.get(need.clone(), || {
             let found = self.install_from_source(need)?;
-            let FoundRelease { label, survey, .. } = &found;
+            let ReleaseFiles { label, contents, .. } = &found;
             match need.part {
-                Part::Hip => ensure!(survey.hip.is_some(), "{label} has no libamdhip64.so"),
-                Part::Comgr => ensure!(survey.comgr.is_some(), "{label} has no libamd_comgr.so"),
+                Part::Hip => ensure!(contents.hip.is_some(), "{label} has no libamdhip64.so"),
+                Part::Comgr => ensure!(contents.comgr.is_some(), "{label} has no libamd_comgr.so"),
                 _ => {}
             }
             let rocm = found.into_rocm()?;
@@ -218,7 +218,7 @@ impl Releases {
         used.push((need.clone(), installed.clone()));
     }
 
-    fn install_from_source(&self, need: &Need) -> Result<FoundRelease> {
+    fn install_from_source(&self, need: &Need) -> Result<ReleaseFiles> {
         let source = self.source(need)?;
         let mut found = source.provider().install(need, &self.installer)?;
         found.installed.record.packager = source.provider().packager().to_owned();

@@ -11,10 +11,10 @@ use crate::prune::images;
 use crate::release::config::Settings;
 use crate::release::containerfile_value::ContainerfileValue;
 use crate::release::download_plan::{Availability, Planner};
-use crate::release::found::FoundRelease;
 use crate::release::installer::Installer;
 use crate::release::part::Need;
 use crate::release::recipe::{AptInstall, Recipe, SigningKey};
+use crate::release::release_files::ReleaseFiles;
 use crate::util::document::{Node, Table};
 
 pub(super) const TYPE: SourceType = SourceType { key: "apt", extra_keys: &[], read, pin: None };
@@ -90,7 +90,7 @@ impl Provider for AptSource {
         self.image_recipe(need, settings).map(Some)
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<FoundRelease> {
+    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
         let alternative = self
             .catalogue
             .as_ref()
@@ -144,9 +144,9 @@ impl AptSource {
 impl CatalogueInfo {
     /// Debian's testing and unstable suites get new releases. A name in the catalogue must then
     /// fail, or a cell would be labelled with a version that it did not run.
-    fn check_version(&self, kind: ReleaseKind, release: &FoundRelease) -> Result<()> {
+    fn check_version(&self, kind: ReleaseKind, release: &ReleaseFiles) -> Result<()> {
         let Self { version, packager, .. } = self;
-        let found = release.survey.version.as_ref().and_then(|text| text.parse::<Version>().ok());
+        let found = release.contents.version.as_ref().and_then(|text| text.parse::<Version>().ok());
         match found {
             Some(found) if !version.covers(&found) && !found.covers(version) => {
                 bail!("where {packager} had {kind} {version} it now has {found}")

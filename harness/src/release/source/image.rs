@@ -9,10 +9,10 @@ use crate::axis::ReleaseKind;
 use crate::release::config::Settings;
 use crate::release::containerfile_value::ContainerfileValue;
 use crate::release::download_plan::{Availability, Planner};
-use crate::release::found::FoundRelease;
 use crate::release::installer::Installer;
 use crate::release::part::Need;
 use crate::release::recipe::Recipe;
+use crate::release::release_files::ReleaseFiles;
 use crate::util::document::{Node, Table};
 
 pub(super) const TYPE: SourceType =
@@ -45,7 +45,7 @@ impl Provider for ImageSource {
         Ok(None)
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<FoundRelease> {
+    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
         installer.require_engine(need, None)?;
         let image = installer.pull(&self.reference)?;
         installer.find_in_image(need, image, self.path.as_deref())

@@ -18,10 +18,10 @@ use itertools::Itertools;
 
 use super::config::Settings;
 use super::download_plan::{Availability, Planner};
-use super::found::FoundRelease;
 use super::installer::{Installer, SourceContext};
 use super::part::Need;
 use super::recipe::Recipe;
+use super::release_files::ReleaseFiles;
 use crate::axis::ReleaseKind;
 use crate::util::document::{Node, Table};
 
@@ -63,7 +63,7 @@ pub(super) trait Provider {
     }
 
     /// Installs the release unless it is present, and finds its files.
-    fn install(&self, need: &Need, installer: &Installer) -> Result<FoundRelease>;
+    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles>;
 }
 
 /// What all releases from one source have in common.

@@ -18,9 +18,9 @@ use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
 use crate::engine::ContainerSpec;
 use crate::release::download_plan::{Availability, Planner};
-use crate::release::found::{FoundRelease, survey_folder};
 use crate::release::installer::Installer;
 use crate::release::part::Need;
+use crate::release::release_files::{ReleaseFiles, survey_folder};
 use crate::util::document::{Node, Table};
 use crate::util::{digest, paths};
 
@@ -46,29 +46,29 @@ impl Provider for PathBuf {
         }
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<FoundRelease> {
+    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
         let mut container = installer.base_container(need, self)?;
         let kind = need.part.kind();
         ensure!(self.exists(), "{kind} {}: {} does not exist", need.name, self.display());
-        let mut survey = survey_folder(need, self)?;
+        let mut contents = survey_folder(need, self)?;
         let image_id = container.image.as_ref().map(|image| &image.id);
-        let identity = digest::key(&(fingerprint(&survey), image_id));
+        let identity = digest::key(&(fingerprint(&contents), image_id));
         if container.image.is_some() {
-            mount_release(installer, &mut survey, &mut container);
+            mount_release(installer, &mut contents, &mut container);
         }
-        Ok(FoundRelease::on_host(need, survey, container, identity))
+        Ok(ReleaseFiles::on_host(need, contents, container, identity))
     }
 }
 
 /// A digest of the sizes and times of the release's files, since hashing a build of LLVM takes
 /// seconds. Shared libraries and clang's own headers count, because a rebuild may change only those.
-fn fingerprint(survey: &PrefixContents) -> String {
+fn fingerprint(contents: &PrefixContents) -> String {
     let is_library = |path: &PathBuf| path.to_string_lossy().contains(".so");
-    let libraries = survey.library_dirs.iter().flat_map(|dir| children(dir)).filter(is_library);
-    let resources = survey.library_dirs.iter().flat_map(|dir| children(&dir.join("clang")));
+    let libraries = contents.library_dirs.iter().flat_map(|dir| children(dir)).filter(is_library);
+    let resources = contents.library_dirs.iter().flat_map(|dir| children(&dir.join("clang")));
     let headers = resources.flat_map(|dir| children(&dir.join("include")));
-    let bitcode = survey.device_libs.iter().flat_map(|dir| children(dir));
-    let files = survey.binaries().cloned().chain(libraries).chain(headers).chain(bitcode);
+    let bitcode = contents.device_libs.iter().flat_map(|dir| children(dir));
+    let files = contents.binaries().cloned().chain(libraries).chain(headers).chain(bitcode);
     let stamp = |path: PathBuf| {
         let stat = fs::metadata(&path).ok()?;
         // The change time catches a copy that kept the size and the modification time.
@@ -86,24 +86,24 @@ fn children(dir: &Path) -> Vec<PathBuf> {
 /// Gives the container the release's folders, and the libraries of this machine that its image lacks.
 fn mount_release(
     installer: &Installer,
-    survey: &mut PrefixContents,
+    contents: &mut PrefixContents,
     container: &mut ContainerSpec,
 ) {
     let image_libraries = installer.images.run_command(container, &[], &["ldconfig", "-p"]);
-    container.mounts = folders_to_mount(survey);
+    container.mounts = folders_to_mount(contents);
     // Without ldconfig the image would seem to lack every library, so then none is mounted.
     if let Ok(image_libraries) = image_libraries {
-        for library in libraries_to_mount(survey, &container.mounts, &image_libraries) {
-            survey.library_dirs.extend(library.parent().map(Path::to_owned));
+        for library in libraries_to_mount(contents, &container.mounts, &image_libraries) {
+            contents.library_dirs.extend(library.parent().map(Path::to_owned));
             container.mounts.insert(library);
         }
     }
-    survey.library_dirs = survey.library_dirs.iter().unique().cloned().collect();
+    contents.library_dirs = contents.library_dirs.iter().unique().cloned().collect();
 }
 
 /// The prefix, and the folders outside it that its links lead to.
-fn folders_to_mount(survey: &PrefixContents) -> BTreeSet<PathBuf> {
-    let files = survey.binaries().flat_map(|file| link_chain(file));
+fn folders_to_mount(contents: &PrefixContents) -> BTreeSet<PathBuf> {
+    let files = contents.binaries().flat_map(|file| link_chain(file));
     let folders = files.filter_map(|file| {
         let dir = file.parent()?;
         // A tool finds its libraries and headers relative to itself.
@@ -111,7 +111,7 @@ fn folders_to_mount(survey: &PrefixContents) -> BTreeSet<PathBuf> {
         Some(folder.to_owned())
     });
     let widen = |dir: PathBuf| if dir.starts_with(NIX_STORE) { NIX_STORE.into() } else { dir };
-    paths::outermost(&folders.chain([survey.prefix.clone()]).map(widen).collect())
+    paths::outermost(&folders.chain([contents.prefix.clone()]).map(widen).collect())
 }
 
 /// The file and, if it is a symbolic link, each file that it leads to in turn.
@@ -131,7 +131,7 @@ fn with_canonical_folder(file: &Path) -> Option<PathBuf> {
 /// The machine's libraries that the release uses, and that neither the mounts nor the image have.
 /// `ldconfig_output` is what `ldconfig -p` printed in the image.
 fn libraries_to_mount(
-    survey: &PrefixContents,
+    contents: &PrefixContents,
     mounts: &BTreeSet<PathBuf>,
     ldconfig_output: &str,
 ) -> Vec<PathBuf> {
@@ -148,13 +148,13 @@ fn libraries_to_mount(
         library.exists().then_some(library)
     };
     // Without ldd no library is mounted, and the dynamic linker later names the one that it misses.
-    ldd(survey).unwrap_or_default().lines().filter_map(missing_library).unique().collect()
+    ldd(contents).unwrap_or_default().lines().filter_map(missing_library).unique().collect()
 }
 
-fn ldd(survey: &PrefixContents) -> xshell::Result<String> {
+fn ldd(contents: &PrefixContents) -> xshell::Result<String> {
     let shell = Shell::new()?;
-    let binaries = survey.binaries();
-    let library_path = survey.library_dirs.iter().map(|dir| dir.display()).join(":");
+    let binaries = contents.binaries();
+    let library_path = contents.library_dirs.iter().map(|dir| dir.display()).join(":");
     let ldd = cmd!(shell, "ldd {binaries...}").env("LD_LIBRARY_PATH", library_path);
     ldd.quiet().ignore_status().ignore_stderr().read()
 }

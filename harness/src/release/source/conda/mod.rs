@@ -19,10 +19,10 @@ use crate::axis::version::Version;
 use crate::release::catalogue;
 use crate::release::config::Settings;
 use crate::release::download_plan::{Availability, Planner};
-use crate::release::found::{FoundRelease, survey_folder};
 use crate::release::installer::{Installer, SourceContext};
 use crate::release::part::Need;
 use crate::release::recipe::Recipe;
+use crate::release::release_files::{ReleaseFiles, survey_folder};
 use crate::util::document::{Node, Table};
 
 pub const PACKAGER: &str = "conda";
@@ -75,28 +75,28 @@ impl Provider for CondaSource {
         Recipe::base(&self.system_packages, settings)
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<FoundRelease> {
+    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
         let conda = &installer.context.conda;
         let request = PinRequest::new(need.part, &self.version);
         let pins = conda.pins(&request)?;
         let prefix = conda.install(&request, &pins)?;
-        let survey = survey_folder(need, &prefix)?;
+        let contents = survey_folder(need, &prefix)?;
         let container = installer.base_container(need, self)?;
         let identity = packages::entry_name(&request, &pins);
 
-        let mut found = FoundRelease::on_host(need, survey, container, identity);
+        let mut found = ReleaseFiles::on_host(need, contents, container, identity);
         found.installed.needs_its_image = !self.system_packages.is_empty();
-        found.tool_versions = tool_versions(&found.survey);
+        found.tool_versions = tool_versions(&found.contents);
         Ok(found)
     }
 }
 
 /// The packages state the versions of LLVM's tools, so no tool has to be run to learn them.
-fn tool_versions(survey: &PrefixContents) -> BTreeMap<Tool, String> {
+fn tool_versions(contents: &PrefixContents) -> BTreeMap<Tool, String> {
     let mut versions = BTreeMap::new();
-    for &tool in survey.tools.keys() {
+    for &tool in contents.tools.keys() {
         let package_name = if tool == Tool::Lld { "lld" } else { "llvm-tools" };
-        if let Some(package) = survey.package(|name| name == package_name) {
+        if let Some(package) = contents.package(|name| name == package_name) {
             versions.insert(tool, package.version.clone());
         }
     }

@@ -19,30 +19,30 @@ const UNKNOWN_VERSION: &str = "unknown";
 
 /// A release that is installed, with whichever libraries and tools were found in it.
 #[derive(Debug, Clone)]
-pub struct FoundRelease {
+pub struct ReleaseFiles {
     /// Its name in messages, such as `ROCm 6.2 (/opt/rocm-6.2.0)`.
     pub label: String,
     pub installed: Installed,
-    pub survey: PrefixContents,
+    pub contents: PrefixContents,
     /// The versions that the source already knows. Any other tool is run with `--version`.
     pub tool_versions: BTreeMap<Tool, String>,
 }
 
-impl FoundRelease {
+impl ReleaseFiles {
     /// A release whose files are on this machine. `identity` goes into the keys of the build cache,
     /// so it must change whenever the files do.
     pub fn on_host(
         need: &Need,
-        survey: PrefixContents,
+        contents: PrefixContents,
         container: ContainerSpec,
         identity: String,
     ) -> Self {
-        Self::new(need.part.kind(), &need.name, survey, container, identity)
+        Self::new(need.part.kind(), &need.name, contents, container, identity)
     }
 
-    pub fn in_image(kind: ReleaseKind, name: &str, survey: PrefixContents, image: Image) -> Self {
-        let identity = digest::key(&(&image.id, survey.prefix.to_string_lossy()));
-        let mut found = Self::new(kind, name, survey, ContainerSpec::of_image(image), identity);
+    pub fn in_image(kind: ReleaseKind, name: &str, contents: PrefixContents, image: Image) -> Self {
+        let identity = digest::key(&(&image.id, contents.prefix.to_string_lossy()));
+        let mut found = Self::new(kind, name, contents, ContainerSpec::of_image(image), identity);
         found.installed.needs_its_image = true;
         found.installed.on_host = false;
         found
@@ -51,45 +51,44 @@ impl FoundRelease {
     fn new(
         kind: ReleaseKind,
         name: &str,
-        survey: PrefixContents,
+        contents: PrefixContents,
         container: ContainerSpec,
         identity: String,
     ) -> Self {
         let record = results::Release {
-            version: survey.version.clone().unwrap_or_else(|| UNKNOWN_VERSION.into()),
+            version: contents.version.clone().unwrap_or_else(|| UNKNOWN_VERSION.into()),
             // A release in a kernel's own image keeps this. Any other gets its source's packager.
             packager: "image".into(),
-            packages: survey.packages.iter().map(ToString::to_string).collect(),
+            packages: contents.packages.iter().map(ToString::to_string).collect(),
             image: container.image.as_ref().map(|image| image.id.clone()),
         };
         let installed = Installed {
             record,
             identity,
-            prefix: survey.prefix.clone(),
-            library_dirs: survey.library_dirs.clone(),
+            prefix: contents.prefix.clone(),
+            library_dirs: contents.library_dirs.clone(),
             container,
             on_host: true,
             needs_its_image: false,
         };
-        let label = format!("{kind} {name} ({})", survey.prefix.display());
-        Self { label, installed, survey, tool_versions: BTreeMap::new() }
+        let label = format!("{kind} {name} ({})", contents.prefix.display());
+        Self { label, installed, contents, tool_versions: BTreeMap::new() }
     }
 
     pub fn into_rocm(self) -> Result<Rocm> {
-        let Self { label, installed, survey, .. } = self;
+        let Self { label, installed, contents, .. } = self;
         let runtime =
-            survey.runtime.with_context(|| format!("{label} has no libhsa-runtime64.so"))?;
-        Ok(Rocm { installed, runtime, hip: survey.hip, comgr: survey.comgr })
+            contents.runtime.with_context(|| format!("{label} has no libhsa-runtime64.so"))?;
+        Ok(Rocm { installed, runtime, hip: contents.hip, comgr: contents.comgr })
     }
 
     /// The release's version is that of the first of `candidates` that it has.
     pub fn into_llvm(self, images: &Images, candidates: &[Tool]) -> Result<Llvm> {
-        let Self { label, mut installed, survey, mut tool_versions } = self;
-        let (tool, program) =
-            candidates
-                .iter()
-                .find_map(|tool| survey.tools.get_key_value(tool))
-                .with_context(|| format!("{label} has no {}", candidates[0].name()))?;
+        let Self { label, mut installed, contents, mut tool_versions } = self;
+        let (tool, program) = candidates
+            .iter()
+            .find_map(|tool| contents.tools.get_key_value(tool))
+            .with_context(|| format!("{label} has no {}", candidates[0].name()))?;
         installed.record.version = match tool_versions.remove(tool) {
             Some(version) => version,
             None => {
@@ -105,20 +104,20 @@ impl FoundRelease {
             }
         };
         let major = installed.record.version.split('.').next().unwrap_or_default().parse()?;
-        Ok(Llvm { installed, major, label, tools: survey.tools })
+        Ok(Llvm { installed, major, label, tools: contents.tools })
     }
 }
 
 /// Lists the libraries or tools of a release in a folder of this machine.
 pub fn survey_folder(need: &Need, path: &Path) -> Result<PrefixContents> {
     let kind = need.part.kind();
-    let (survey, complaint) = match kind {
+    let (contents, complaint) = match kind {
         ReleaseKind::Rocm => {
             (survey::rocm(path), "neither libhsa-runtime64.so nor device libraries")
         }
         ReleaseKind::Llvm => (survey::llvm(path), "no bin folder with clang, llc or ld.lld"),
     };
-    survey.with_context(|| format!("{kind} {}: {} holds {complaint}", need.name, path.display()))
+    contents.with_context(|| format!("{kind} {}: {} holds {complaint}", need.name, path.display()))
 }
 
 /// Finds the number in `LLVM version 19.1.7`, `clang version 21.0.0git` or `Debian LLD 14.0.6`.
