@@ -15,7 +15,7 @@ use super::search::Verdict;
 use super::trial::Trial;
 use crate::axis::{Axes, Axis, ReleaseKind};
 use crate::diagnose;
-use crate::engine::{Choice, ContainerSpec, Engine};
+use crate::engine::{ContainerSpec, Engine, EngineChoice};
 use crate::matrix::{MatrixFlags, Plan};
 use crate::release::Source;
 use crate::schedule::Session;
@@ -172,7 +172,8 @@ impl Commits<'_> {
     /// Says why the commit does not build, if it does not. The agent runs the command, so that
     /// nothing it starts outlives us.
     fn build(&self, log: &Path) -> Result<Option<String>> {
-        let engine = Engine::open(Choice::Host, &self.question.store, self.plan.engine.clone())?;
+        let engine =
+            Engine::open(EngineChoice::Host, &self.question.store, self.plan.engine.clone())?;
         let mut env = engine.environment(&ContainerSpec::default())?;
         env.retain(|name, _| !git::LOCATION_VARIABLES.contains(&name.as_str()));
         let step = Step {

@@ -59,7 +59,7 @@ pub fn open_notebook(
     let settings = (kernel, &plan.env, &plan.releases, pipeline.device, pipeline.timeout, retries);
     let key = (search, axes, content.map(digest::sha256), format!("{settings:?}"));
     let notebook = Notebook::open(&question.store, &key, !question.restart)?;
-    plan.releases.borrow_pins(notebook.dir())?;
+    plan.releases.use_copy_of_lock_file(notebook.dir())?;
     Ok(notebook)
 }
 

@@ -31,9 +31,9 @@ pub struct Args {
     #[command(flatten)]
     selection: matrix::MatrixFlags,
     #[command(flatten)]
-    engine: engine::Flag,
+    engine: engine::EngineFlag,
     #[command(flatten)]
-    options: release::Options,
+    options: release::ReleaseOptions,
     /// Pin the newest builds of the selected conda-forge releases, in place of their old pins
     #[arg(long, conflicts_with_all = ["offline", "locked", "containerfiles"])]
     update: bool,
@@ -61,7 +61,7 @@ pub fn main(args: Args) -> Result<Exit> {
         &store,
         engine,
         &plan.releases,
-        release::Options { update: args.update, ..args.options },
+        release::ReleaseOptions { update: args.update, ..args.options },
     )?;
     releases.resolve(&needs)?;
     let mut all_fetched = true;

@@ -11,7 +11,7 @@ use super::output;
 use crate::axis::{Axes, Axis, version};
 use crate::device;
 use crate::matrix::{self, MatrixFlags, Plan, PlannedCell, shard};
-use crate::release::{self, Forecast};
+use crate::release::{self, DownloadPlan};
 use crate::results::Shard;
 use crate::store::Store;
 use crate::util::exit::{Exit, bad_input};
@@ -66,10 +66,10 @@ pub fn main(args: Args) -> Result<Exit> {
     if let Some(shard) = args.shard {
         plan.cells = shard::select(plan.cells, shard);
     }
-    let forecast = || release::forecast(&store, &plan.releases, &plan.needs());
+    let downloads = || release::plan_downloads(&store, &plan.releases, &plan.needs());
     match args.format {
-        Format::Text => output::print(format_args!("{}\n{}", table(&plan.cells)?, forecast()?))?,
-        Format::Json => output::print_json(&Listing::of(&plan, forecast()?))?,
+        Format::Text => output::print(format_args!("{}\n{}", table(&plan.cells)?, downloads()?))?,
+        Format::Json => output::print_json(&Listing::of(&plan, downloads()?))?,
         Format::Github => output::print(github(&plan, &args)?)?,
     }
     Ok(Exit::Done)
@@ -79,7 +79,7 @@ pub fn main(args: Args) -> Result<Exit> {
 struct Listing<'a> {
     cells: Vec<ListedCell<'a>>,
     #[serde(flatten)]
-    forecast: Forecast,
+    downloads: DownloadPlan,
 }
 
 #[derive(Serialize)]
@@ -91,13 +91,13 @@ struct ListedCell<'a> {
 }
 
 impl<'a> Listing<'a> {
-    fn of(plan: &'a Plan, forecast: Forecast) -> Self {
+    fn of(plan: &'a Plan, downloads: DownloadPlan) -> Self {
         let listed = |PlannedCell { axes, excluded, .. }: &'a PlannedCell| ListedCell {
             id: axes.id(),
             axes,
             excluded: excluded.as_deref(),
         };
-        Self { cells: plan.cells.iter().map(listed).collect(), forecast }
+        Self { cells: plan.cells.iter().map(listed).collect(), downloads }
     }
 }
 

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::output;
-use crate::device::{self, Mode};
-use crate::engine::{self, Choice, Client, Kind};
+use crate::device::{self, DeviceMode};
+use crate::engine::{self, ContainerClient, EngineChoice, EngineKind};
 use crate::matrix::{self, AxisFlags, MatrixFlags};
 use crate::repro::{self, RecordedCell};
 use crate::results::{self, Cell, Device, Results, standing};
 use crate::store::Store;
+use crate::util::document::expand_home;
 use crate::util::exit::{Exit, bad_input};
 use crate::util::interrupt;
 use crate::util::text::printable;
@@ -53,7 +54,7 @@ pub fn main(args: Args) -> Result<Exit> {
         results.run.matrix_flags.iter().skip_while(|word| *word != name).nth(1).cloned()
     };
     let selection = MatrixFlags {
-        matrix: args.matrix.or_else(|| flag("--matrix").map(|path| matrix::expand_home(&path))),
+        matrix: args.matrix.or_else(|| flag("--matrix").map(|path| expand_home(&path))),
         profile: args.profile.or_else(|| flag("--profile")),
         axes: AxisFlags::of_cell(&cell.axes),
     };
@@ -62,13 +63,13 @@ pub fn main(args: Args) -> Result<Exit> {
         .context("the cell's matrix is needed; start where the run did, or pass --matrix")?;
 
     let device = match (args.options.device, cell.device) {
-        (Mode::Auto, Device::Virtual) => Mode::Virtual,
-        (Mode::Auto, Device::Emulator) => Mode::Emulator,
+        (DeviceMode::Auto, Device::Virtual) => DeviceMode::Virtual,
+        (DeviceMode::Auto, Device::Emulator) => DeviceMode::Emulator,
         (asked, _) => asked,
     };
     let timeout =
         args.options.timeout.or_else(|| pipeline::parse_seconds(&flag("--timeout")?).ok());
-    let engine = engine::Flag { engine: engine_for(cell, args.options.engine.engine) };
+    let engine = engine::EngineFlag { engine: engine_for(cell, args.options.engine.engine) };
     let pipeline =
         pipeline::PipelineOptions { device, engine, timeout, no_cache: true, ..args.options };
     let options =
@@ -84,11 +85,11 @@ pub fn main(args: Args) -> Result<Exit> {
 }
 
 /// Defaults to the engine that the cell ran under, because another engine may lack its images.
-fn engine_for(cell: &Cell, asked: Choice) -> Choice {
-    let works = |kind| Client::connect(kind, engine::Settings::default()).is_ok();
+fn engine_for(cell: &Cell, asked: EngineChoice) -> EngineChoice {
+    let works = |kind| ContainerClient::connect(kind, engine::EngineSettings::default()).is_ok();
     match (asked, cell.engine.as_deref()) {
-        (Choice::Auto, Some("host")) => Choice::Host,
-        (Choice::Auto, Some("docker")) if works(Kind::Docker) => Choice::Docker,
+        (EngineChoice::Auto, Some("host")) => EngineChoice::Host,
+        (EngineChoice::Auto, Some("docker")) if works(EngineKind::Docker) => EngineChoice::Docker,
         _ => asked,
     }
 }

@@ -165,7 +165,7 @@ fn load_plan(args: &Args, store: &Store) -> Result<Plan> {
     let native = OnceCell::new();
     let plan =
         matrix::load(&args.selection, store, || native.get_or_init(device::native_targets).clone());
-    let wants_hardware = args.options.pipeline.device == device::Mode::Hardware;
+    let wants_hardware = args.options.pipeline.device == device::DeviceMode::Hardware;
     if wants_hardware && plan.is_err() && native.get().is_some_and(Vec::is_empty) {
         device::require_gpu()?;
     }

@@ -15,7 +15,7 @@ use super::environment::find_program;
 use super::inventory::{Gpu, GpuInventory, Problem};
 use super::kernel_log::KernelLog;
 use super::virtual_gpu;
-use crate::engine::{Client, Kind, Settings};
+use crate::engine::{ContainerClient, EngineKind, EngineSettings};
 use crate::results;
 use crate::store::Store;
 
@@ -42,7 +42,7 @@ pub struct DoctorReport {
 
 #[derive(Serialize)]
 pub struct EngineState {
-    pub name: Kind,
+    pub name: EngineKind,
     pub installed: bool,
     pub works: bool,
     pub rootless: bool,
@@ -84,11 +84,11 @@ impl DoctorReport {
     }
 
     fn check_engines(&mut self, gpus_need_a_group: bool) {
-        for name in Kind::CONTAINER_ENGINES {
+        for name in EngineKind::CONTAINER_ENGINES {
             let installed = find_program(&name.to_string()).is_some();
             let mut client = None;
             if installed {
-                match Client::connect(name, Settings::default()) {
+                match ContainerClient::connect(name, EngineSettings::default()) {
                     Ok(connected) => client = Some(connected),
                     Err(error) => self.add_problem(format!("{error:#}"), engine_remedy(name)),
                 }
@@ -136,9 +136,11 @@ impl DoctorReport {
     }
 }
 
-fn engine_remedy(engine: Kind) -> &'static str {
+fn engine_remedy(engine: EngineKind) -> &'static str {
     match engine {
-        Kind::Docker => "start its daemon and join the `docker` group, or use another `--engine`",
+        EngineKind::Docker => {
+            "start its daemon and join the `docker` group, or use another `--engine`"
+        }
         _ => {
             "see what `podman info` says; rootless use needs a range in /etc/subuid and /etc/subgid"
         }

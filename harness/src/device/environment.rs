@@ -28,7 +28,7 @@ const SECRET_WORDS: [&str; 6] = ["TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL",
 
 /// Whether the variable could change a verdict. Such a variable reaches a cell only if the matrix
 /// sets it.
-pub fn falsifies(name: &str) -> bool {
+pub fn affects_runtime(name: &str) -> bool {
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
@@ -38,7 +38,7 @@ pub fn cleared() -> BTreeMap<String, String> {
     let mut cleared = BTreeMap::new();
     for (name, value) in env::vars_os() {
         let name = name.to_string_lossy();
-        if falsifies(&name) {
+        if affects_runtime(&name) {
             let value = if is_secret(&name) { "(hidden)".into() } else { value.to_string_lossy() };
             cleared.insert(name.into_owned(), value.into_owned());
         }

@@ -12,7 +12,7 @@ use super::emulator::EmulatorCommand;
 use super::gpu_lock::{GpuLock, ProcessLocation};
 use super::hardware::Hardware;
 use super::visible_devices;
-use crate::engine::{ContainerSpec, Engine, Kind};
+use crate::engine::{ContainerSpec, Engine, EngineKind};
 use crate::results::Device;
 
 /// A cell's use of a device. Dropping it frees a real GPU for other cells.
@@ -79,7 +79,7 @@ impl<'a> Lease<'a> {
         let Some((hardware, gpu_lock)) = &self.gpu_lock else { return Ok(env) };
         hardware.wait_for_reset()?;
         let location = match engine.kind_for(container) {
-            Kind::Host => ProcessLocation::Host,
+            EngineKind::Host => ProcessLocation::Host,
             _ if engine.is_rootless() => ProcessLocation::RootlessContainer,
             _ => ProcessLocation::Container,
         };

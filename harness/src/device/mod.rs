@@ -20,7 +20,7 @@ use rocmatrix::amdgpu::target::TargetId;
 
 pub use self::doctor::{DoctorReport, EngineState};
 use self::emulator::Emulators;
-pub use self::environment::falsifies;
+pub use self::environment::affects_runtime;
 use self::hardware::Hardware;
 use self::inventory::GpuInventory;
 pub use self::lease::Lease;
@@ -33,7 +33,7 @@ use crate::util::progress;
 
 /// The value of `--device`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Mode {
+pub enum DeviceMode {
     /// A matching GPU if this machine has one, else the virtual GPU
     Auto,
     /// A GPU of this machine; cells for other GPUs are skipped
@@ -63,7 +63,7 @@ pub enum Route {
 
 /// The devices that the cells of one run can use.
 pub struct Devices {
-    mode: Mode,
+    mode: DeviceMode,
     store: Store,
     hardware: Hardware,
     emulators: Emulators,
@@ -72,27 +72,31 @@ pub struct Devices {
 impl Devices {
     /// `emulators` is the matrix's table of that name, and `dir` the matrix file's folder.
     pub fn open(
-        mode: Mode,
+        mode: DeviceMode,
         store: &Store,
         emulators: &BTreeMap<String, Vec<String>>,
         dir: &Path,
     ) -> Result<Self> {
         let mut inventory = GpuInventory::detect();
         let reset = ResetWatch::new();
-        if matches!(mode, Mode::Auto | Mode::Hardware) && inventory.kfd_error.is_some() {
+        if matches!(mode, DeviceMode::Auto | DeviceMode::Hardware) && inventory.kfd_error.is_some()
+        {
             // The whole run relies on this inventory, so it must not be taken during a GPU reset.
             reset.wait(|| inventory.try_kfd())?;
             inventory = GpuInventory::detect();
         }
         match mode {
-            Mode::Auto => warn_of_unusable_gpus(&inventory),
-            Mode::Emulator if emulators.is_empty() => {
+            DeviceMode::Auto => warn_of_unusable_gpus(&inventory),
+            DeviceMode::Emulator if emulators.is_empty() => {
                 return Err(bad_input(
                     "`--device emulator` needs a command for each chip in the matrix, such as\n\
                      [emulator]\ngfx942 = [\"rocjitsu\", \"--config\", \"gfx942.json\", \"--\"]",
                 ));
             }
-            Mode::Hardware | Mode::Emulator | Mode::Virtual | Mode::None => {}
+            DeviceMode::Hardware
+            | DeviceMode::Emulator
+            | DeviceMode::Virtual
+            | DeviceMode::None => {}
         }
         let emulators = Emulators::new(emulators, dir)?;
         Ok(Self {
@@ -104,8 +108,8 @@ impl Devices {
     }
 
     /// Warns if the matrix's `env` picks a GPU itself. `names` are the variables that it sets.
-    pub fn warn_of_chosen_gpus<'a>(&self, mut names: impl Iterator<Item = &'a String>) {
-        let has_choice = matches!(self.mode, Mode::Auto | Mode::Hardware)
+    pub fn warn_if_env_picks_gpu<'a>(&self, mut names: impl Iterator<Item = &'a String>) {
+        let has_choice = matches!(self.mode, DeviceMode::Auto | DeviceMode::Hardware)
             && self.hardware.inventory.gpus.len() > 1;
         if has_choice && names.any(|name| name == visible_devices::VARIABLE) {
             progress::warn(format_args!(
@@ -126,15 +130,15 @@ impl Devices {
             Err(reason) => Route::NoDevice(reason.to_string()),
         };
         match self.mode {
-            Mode::None => Route::NoDevice("not run, because of `--device none`".into()),
-            Mode::Virtual => on_virtual_gpu(),
-            Mode::Hardware => self.hardware.route(gpu),
-            Mode::Auto => match self.hardware.route(gpu) {
+            DeviceMode::None => Route::NoDevice("not run, because of `--device none`".into()),
+            DeviceMode::Virtual => on_virtual_gpu(),
+            DeviceMode::Hardware => self.hardware.route(gpu),
+            DeviceMode::Auto => match self.hardware.route(gpu) {
                 route @ Route::Hardware(_) => route,
                 _ => on_virtual_gpu(),
             },
-            Mode::Emulator if self.emulators.has(gpu) => Route::Shared,
-            Mode::Emulator => Route::Absent(format!("[emulator] has no command for {gpu}")),
+            DeviceMode::Emulator if self.emulators.has(gpu) => Route::Shared,
+            DeviceMode::Emulator => Route::Absent(format!("[emulator] has no command for {gpu}")),
         }
     }
 
@@ -144,7 +148,7 @@ impl Devices {
             Route::Hardware(nodes) => {
                 Ok(Lease::hardware(gpu, &self.hardware, self.hardware.lock_gpu(&nodes)?))
             }
-            Route::Shared if self.mode == Mode::Emulator => {
+            Route::Shared if self.mode == DeviceMode::Emulator => {
                 Ok(Lease::emulator(gpu, self.emulators.command(gpu)?))
             }
             Route::Shared => {

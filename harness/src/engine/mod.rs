@@ -17,7 +17,7 @@ use rocmatrix::amdgpu::messages::agent::{Finished, Step};
 use serde::{Deserialize, Serialize};
 
 use self::agent::AgentProcess;
-pub use self::container::Client;
+pub use self::container::ContainerClient;
 pub use self::spec::{ContainerSpec, GpuAccess, Image};
 use crate::store::Store;
 use crate::util::progress;
@@ -27,15 +27,15 @@ const MAX_IDLE_CONTAINERS: usize = 16;
 
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "engine-flag")]
-pub struct Flag {
+pub struct EngineFlag {
     /// Where the stages run; `auto` takes a container engine that works, else the host
     #[arg(long, value_enum, default_value = "auto", env = "ROCMATRIX_ENGINE")]
-    pub engine: Choice,
+    pub engine: EngineChoice,
 }
 
 /// The value of `--engine`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Choice {
+pub enum EngineChoice {
     Auto,
     Docker,
     Podman,
@@ -46,13 +46,13 @@ pub enum Choice {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Kind {
+pub enum EngineKind {
     Host,
     Docker,
     Podman,
 }
 
-impl Kind {
+impl EngineKind {
     /// In the order that `--engine auto` tries them. Podman is first, since `docker` may be a
     /// script that calls it.
     pub const CONTAINER_ENGINES: [Self; 2] = [Self::Podman, Self::Docker];
@@ -60,7 +60,7 @@ impl Kind {
 
 /// Extra arguments for the engine, from `[settings]`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Settings {
+pub struct EngineSettings {
     pub run_args: Vec<String>,
     pub build_args: Vec<String>,
 }
@@ -68,8 +68,8 @@ pub struct Settings {
 /// Runs steps on the host or in containers, through a pool of agents.
 pub struct Engine {
     /// `None` under the host engine.
-    client: Option<Client>,
-    choice: Choice,
+    client: Option<ContainerClient>,
+    choice: EngineChoice,
     store: Store,
     probe: PathBuf,
     /// The agent that has been idle the longest comes first.
@@ -82,14 +82,15 @@ struct IdleAgent {
 }
 
 impl Engine {
-    pub fn open(choice: Choice, store: &Store, settings: Settings) -> Result<Self> {
-        let connect = |kind| Client::connect(kind, settings.clone());
+    pub fn open(choice: EngineChoice, store: &Store, settings: EngineSettings) -> Result<Self> {
+        let connect = |kind| ContainerClient::connect(kind, settings.clone());
         let client = match choice {
-            Choice::Host => None,
-            Choice::Docker => Some(connect(Kind::Docker)?),
-            Choice::Podman => Some(connect(Kind::Podman)?),
-            Choice::Auto => {
-                let found = Kind::CONTAINER_ENGINES.into_iter().find_map(|kind| connect(kind).ok());
+            EngineChoice::Host => None,
+            EngineChoice::Docker => Some(connect(EngineKind::Docker)?),
+            EngineChoice::Podman => Some(connect(EngineKind::Podman)?),
+            EngineChoice::Auto => {
+                let found =
+                    EngineKind::CONTAINER_ENGINES.into_iter().find_map(|kind| connect(kind).ok());
                 progress::note(match &found {
                     Some(client) => format!("Engine: {}", client.kind),
                     None => "Engine: host, since neither Podman nor Docker answers".into(),
@@ -101,18 +102,18 @@ impl Engine {
         Ok(Self { client, choice, store: store.clone(), probe, idle: Mutex::default() })
     }
 
-    pub fn kind(&self) -> Kind {
-        self.client.as_ref().map_or(Kind::Host, |client| client.kind)
+    pub fn kind(&self) -> EngineKind {
+        self.client.as_ref().map_or(EngineKind::Host, |client| client.kind)
     }
 
     /// The engine that a container's processes really run under.
-    pub fn kind_for(&self, container: &ContainerSpec) -> Kind {
-        if container.image.is_some() { self.kind() } else { Kind::Host }
+    pub fn kind_for(&self, container: &ContainerSpec) -> EngineKind {
+        if container.image.is_some() { self.kind() } else { EngineKind::Host }
     }
 
     /// Whether `--engine` is `auto`. The host may then stand in for an image that cannot be had.
     pub fn is_automatic(&self) -> bool {
-        self.choice == Choice::Auto
+        self.choice == EngineChoice::Auto
     }
 
     pub fn is_rootless(&self) -> bool {
@@ -120,9 +121,9 @@ impl Engine {
     }
 
     /// The Docker or Podman client. Under the host engine this fails, and says what to do.
-    pub fn client(&self) -> Result<&Client> {
+    pub fn client(&self) -> Result<&ContainerClient> {
         let remedy = match self.choice {
-            Choice::Host => "choose another --engine than `host`",
+            EngineChoice::Host => "choose another --engine than `host`",
             _ => "install Podman or Docker",
         };
         self.client.as_ref().with_context(|| format!("this needs a container engine: {remedy}"))

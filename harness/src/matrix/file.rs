@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::document::{Node, Table};
 use super::grid::{self, Grid};
+use super::kernel;
 use super::pattern::DefinedNames;
-use super::{kernel, suggest};
 use crate::axis::{Axis, AxisValue, LEFT_OUT, ReleaseKind};
 use crate::release::{Definitions, Source};
+use crate::util::document::{Node, Table};
 use crate::util::exit::bad_input;
+use crate::util::suggest;
 
 const FORMAT: u32 = 1;
 const TABLES: [&str; 12] = [

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::document::{Node, Table};
 use super::pattern::{self, DefinedNames};
 use crate::axis::{Axes, Axis, AxisDefault, AxisValue, LEFT_OUT};
+use crate::util::document::{Node, Table};
 use crate::util::exit::bad_input;
 
 /// An axis is either absent or has at least one value, and no value twice.

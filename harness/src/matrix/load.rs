@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::document::Document;
 use super::file::{Layer, MatrixFile};
 use super::grid::Grid;
 use super::kernel::Kernel;
@@ -18,6 +17,7 @@ use super::settings::{self, SlurmSettings};
 use crate::axis::{Axes, Axis};
 use crate::release;
 use crate::store::Store;
+use crate::util::document::Document;
 use crate::util::exit::bad_input;
 use crate::util::{assets, digest};
 
@@ -60,7 +60,7 @@ pub fn load(
             emulators: file.top.read("emulator", settings::read_emulators)?.unwrap_or_default(),
             slurm: file.top.read("slurm", SlurmSettings::read)?.unwrap_or_default(),
             definitions_digest: definitions_digest(&document),
-            releases: release::Config {
+            releases: release::ReleaseConfig {
                 definitions: file.releases,
                 settings,
                 lock_file: path.is_some().then(|| document.dir.join(release::LOCK_FILE_NAME)),

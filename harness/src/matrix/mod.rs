@@ -14,12 +14,9 @@ mod selection;
 mod settings;
 pub mod shard;
 
-pub use document::expand_home;
 pub use kernel::{Build, CommandTemplate, Compiler, Kernel, Language, Source};
 pub use load::{FILE_NAME, load};
 pub use pattern::known_values;
 pub use plan::{Plan, PlannedCell};
 pub use selection::{AxisFlags, MatrixFlags};
 pub use settings::SlurmSettings;
-
-use crate::util::{document, suggest};

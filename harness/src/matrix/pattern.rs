@@ -5,12 +5,12 @@ use std::ops::Bound;
 use itertools::Itertools;
 use rocmatrix::amdgpu::target::TargetId;
 
-use super::suggest;
 use crate::axis::version::{Range, Version};
 use crate::axis::{
     Axis, AxisDefault, AxisValue, CODE_OBJECT_VERSIONS, LEFT_OUT, ReleaseKind, ValueType,
 };
 use crate::release::{self, Definitions};
+use crate::util::suggest;
 
 /// On `target` and `gpu`: the GPUs of this machine.
 const NATIVE: &str = "native";

@@ -23,8 +23,8 @@ pub struct Plan {
     pub env: BTreeMap<String, String>,
     /// A digest of the tables that define kernels and releases, as the file has them.
     pub definitions_digest: String,
-    pub releases: release::Config,
-    pub engine: engine::Settings,
+    pub releases: release::ReleaseConfig,
+    pub engine: engine::EngineSettings,
     /// A command prefix, by chip.
     pub emulators: BTreeMap<String, Vec<String>>,
     pub slurm: SlurmSettings,

@@ -7,15 +7,15 @@ use anyhow::Result;
 use itertools::Itertools;
 use strum::VariantArray;
 
-use super::document::{Node, Table};
 use super::grid::{self, Grid};
 use super::pattern::{self, DefinedNames, Pattern};
-use super::suggest;
 use crate::axis::{Axes, Axis, AxisValue};
 use crate::diagnose;
 use crate::results::{Cell, Device, Outcome, Stage};
+use crate::util::document::{Node, Table};
 use crate::util::exit::bad_input;
 use crate::util::progress;
+use crate::util::suggest;
 
 const DEVICES: [Device; 4] = [Device::Hardware, Device::Virtual, Device::Emulator, Device::None];
 

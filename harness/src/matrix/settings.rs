@@ -13,7 +13,7 @@ use crate::util::document::Node;
 /// Slurm's default `MaxArraySize` allows no more.
 const MAX_SLURM_JOBS: usize = 1000;
 
-pub fn read(node: Node) -> Result<(release::Settings, engine::Settings)> {
+pub fn read(node: Node) -> Result<(release::ReleaseSettings, engine::EngineSettings)> {
     let table = node.table(&[
         "conda_channel",
         "base_image",
@@ -22,14 +22,14 @@ pub fn read(node: Node) -> Result<(release::Settings, engine::Settings)> {
         "engine_run_args",
         "engine_build_args",
     ])?;
-    let releases = release::Settings {
+    let releases = release::ReleaseSettings {
         conda_channel: table.read("conda_channel", Node::string)?,
         base_image: table.read("base_image", |node| ContainerfileValue::Image.read(node))?,
         image_packages: table
             .list("image_packages", |node| ContainerfileValue::Package.read(node))?,
         mirrors: table.read("mirrors", read_mirrors)?.unwrap_or_default(),
     };
-    let engine = engine::Settings {
+    let engine = engine::EngineSettings {
         run_args: table.list("engine_run_args", Node::string)?,
         build_args: table.list("engine_build_args", Node::string)?,
     };

@@ -46,7 +46,7 @@ pub struct CellRun<'a> {
 /// What the cell has really used, as the results will name it.
 pub struct Used {
     /// That of the last step.
-    pub engine: engine::Kind,
+    pub engine: engine::EngineKind,
     pub device: Device,
     pub releases: BTreeMap<Axis, Release>,
     /// The id of the image in which the kernel's own commands last ran.
@@ -102,7 +102,7 @@ impl<'a> CellRun<'a> {
             self.last_completed = Some(stage);
             return None;
         };
-        let is_in_container = self.used.engine != engine::Kind::Host;
+        let is_in_container = self.used.engine != engine::EngineKind::Host;
         if let (End::NotStarted(_), Some(program)) = (&finished.end, command.first())
             && let Some(hint) = start_hint(program, &self.kernel.dir, is_in_container)
         {

@@ -56,7 +56,7 @@ impl RunContext {
             Releases::open(&store, engine.clone(), &plan.releases, options.releases.clone())?;
         let devices = Devices::open(options.device, &store, &plan.emulators, &plan.dir)?;
         let kernels_env = plan.kernels.values().flat_map(|kernel| kernel.env.keys());
-        devices.warn_of_chosen_gpus(plan.env.keys().chain(kernels_env));
+        devices.warn_if_env_picks_gpu(plan.env.keys().chain(kernels_env));
         Ok(Self {
             releases,
             devices,

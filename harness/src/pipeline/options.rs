@@ -14,9 +14,9 @@ const MAX_TIMEOUT_SECONDS: f64 = 7.0 * 24.0 * 3600.0;
 pub struct PipelineOptions {
     /// What loads and runs the kernel; `auto` takes a matching GPU, else the virtual one
     #[arg(long, value_enum, default_value = "auto")]
-    pub device: device::Mode,
+    pub device: device::DeviceMode,
     #[command(flatten)]
-    pub engine: engine::Flag,
+    pub engine: engine::EngineFlag,
     /// The deadline of one stage [default: 120, and 14400 for a kernel's `setup`]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
@@ -24,14 +24,14 @@ pub struct PipelineOptions {
     #[arg(long)]
     pub no_cache: bool,
     #[command(flatten)]
-    pub releases: release::Options,
+    pub releases: release::ReleaseOptions,
 }
 
 impl PipelineOptions {
     /// For a process that only submits the cells, and so needs no GPU and no engine.
     pub fn leave_to_other_machines(&mut self) {
-        self.device = device::Mode::None;
-        self.engine.engine = engine::Choice::Host;
+        self.device = device::DeviceMode::None;
+        self.engine.engine = engine::EngineChoice::Host;
     }
 
     /// The arguments that give another process the same options.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::cell_run::CellRun;
 use crate::axis::Axis;
-use crate::release::{DeviceLibs, InImage, Llvm, Releases, Rocm};
+use crate::release::{DeviceLibs, KernelImage, Llvm, Releases, Rocm};
 
 /// Gets a release with a certain part in it. `Releases::hip` is one.
 pub type ReleaseGetter<T> = fn(&Releases, &str) -> Result<Arc<T>>;
@@ -39,7 +39,7 @@ impl CellRun<'_> {
     }
 
     /// The image that the kernel names with `image`.
-    pub fn kernel_image(&self) -> Result<Option<Arc<InImage>>> {
+    pub fn kernel_image(&self) -> Result<Option<Arc<KernelImage>>> {
         let Some(template) = &self.kernel.image else { return Ok(None) };
         let reference = template.expand(&self.axes.variables())?;
         self.context.releases.in_image(&reference).map(Some)
@@ -47,7 +47,7 @@ impl CellRun<'_> {
 
     /// The kernel's image supplies ROCm and LLVM. It supplies lld and the device libraries too,
     /// unless the cell takes those from another release.
-    fn image_supplying(&self, axis: Axis) -> Result<Option<Arc<InImage>>> {
+    fn image_supplying(&self, axis: Axis) -> Result<Option<Arc<KernelImage>>> {
         let image = self.kernel_image()?;
         let is_from_another_release =
             axis.leader().is_some_and(|leader| self.axes.value(axis) != self.axes.value(leader));

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 
-use crate::engine::{Client, Kind, Settings};
+use crate::engine::{ContainerClient, EngineKind, EngineSettings};
 use crate::util::files;
 
 const REPOSITORY: &str = "localhost/rocmatrix";
@@ -16,22 +16,22 @@ pub fn tag(name: &str) -> String {
     format!("{REPOSITORY}:{name}")
 }
 
-pub fn mark_built(entry: &Path, engine: Kind) -> Result<()> {
+pub fn mark_built(entry: &Path, engine: EngineKind) -> Result<()> {
     let marker = marker_file(entry, engine);
     if marker.exists() { Ok(()) } else { files::replace(&marker, "") }
 }
 
-fn marker_file(entry: &Path, engine: Kind) -> PathBuf {
+fn marker_file(entry: &Path, engine: EngineKind) -> PathBuf {
     entry.join(format!("built-by-{engine}"))
 }
 
 /// A client for each container engine. It connects only when an image of that engine turns up.
 #[derive(Default)]
-pub struct ImageEngines([OnceLock<Option<Client>>; Kind::CONTAINER_ENGINES.len()]);
+pub struct ImageEngines([OnceLock<Option<ContainerClient>>; EngineKind::CONTAINER_ENGINES.len()]);
 
 impl ImageEngines {
     pub fn size(&self, entry: &Path) -> u64 {
-        let size = |client: &Client| {
+        let size = |client: &ContainerClient| {
             let tag = tag_of(entry);
             let output =
                 client.call(["image", "inspect", "--format={{.Size}}", "--", &tag]).ok()?;
@@ -57,10 +57,18 @@ impl ImageEngines {
     }
 
     /// The engines that have built the entry's image. The client is `None` if one does not answer.
-    fn builders(&self, entry: &Path) -> impl Iterator<Item = (Kind, Option<&Client>)> {
-        let engines = Kind::CONTAINER_ENGINES.into_iter().zip(&self.0);
+    fn builders(
+        &self,
+        entry: &Path,
+    ) -> impl Iterator<Item = (EngineKind, Option<&ContainerClient>)> {
+        let engines = EngineKind::CONTAINER_ENGINES.into_iter().zip(&self.0);
         engines.filter(|(kind, _)| marker_file(entry, *kind).exists()).map(|(kind, client)| {
-            (kind, client.get_or_init(|| Client::connect(kind, Settings::default()).ok()).as_ref())
+            (
+                kind,
+                client
+                    .get_or_init(|| ContainerClient::connect(kind, EngineSettings::default()).ok())
+                    .as_ref(),
+            )
         })
     }
 }

@@ -13,17 +13,17 @@ const DEFAULT_BASE: &str = "docker.io/library/debian:trixie";
 
 /// What a matrix says about releases.
 #[derive(Debug, Clone, Default)]
-pub struct Config {
+pub struct ReleaseConfig {
     pub definitions: Definitions,
-    pub settings: Settings,
+    pub settings: ReleaseSettings,
     /// `None` for the built-in matrix, whose pins are built in too.
     pub lock_file: Option<PathBuf>,
 }
 
-impl Config {
+impl ReleaseConfig {
     /// Switches to a copy of the lock file in `dir`. The user's pins still hold, but the releases
     /// that a command only tries out are not added to the user's file.
-    pub fn borrow_pins(&mut self, dir: &Path) -> Result<()> {
+    pub fn use_copy_of_lock_file(&mut self, dir: &Path) -> Result<()> {
         let Some(original) = &mut self.lock_file else { return Ok(()) };
         let copy = dir.join(LOCK_FILE_NAME);
         if original.is_file() && !copy.exists() {
@@ -36,7 +36,7 @@ impl Config {
 
 /// The keys of `[settings]` that concern releases.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Settings {
+pub struct ReleaseSettings {
     /// A mirror of conda-forge: a channel's name or address.
     pub conda_channel: Option<String>,
     pub base_image: Option<String>,
@@ -46,7 +46,7 @@ pub struct Settings {
     pub mirrors: BTreeMap<String, String>,
 }
 
-impl Settings {
+impl ReleaseSettings {
     /// The image in which `conda` and `path` releases run, before any mirror.
     pub fn base(&self) -> &str {
         self.base_image.as_deref().unwrap_or(DEFAULT_BASE)
@@ -67,7 +67,7 @@ impl Settings {
 /// How releases may be obtained.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[group(id = "release_options")]
-pub struct Options {
+pub struct ReleaseOptions {
     /// Use no network; a release that is not installed is an error
     #[arg(long)]
     pub offline: bool,

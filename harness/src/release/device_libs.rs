@@ -17,8 +17,9 @@ pub fn find(installer: &Installer, release: ReleaseFiles) -> Result<DeviceLibs> 
     let ReleaseFiles { installed, contents, .. } = &release;
     let store = &installer.context.store;
     // The store is the only folder that every container sees.
-    let is_visible_to_all =
-        |dir: &Path| installer.engine.kind() == engine::Kind::Host || dir.starts_with(store.root());
+    let is_visible_to_all = |dir: &Path| {
+        installer.engine.kind() == engine::EngineKind::Host || dir.starts_with(store.root())
+    };
     let dir = match &contents.device_libs {
         Some(dir) if is_visible_to_all(dir) => dir.clone(),
         _ => store.entry(Area::DeviceLibs, &installed.identity, |draft| {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::catalogue;
-use super::config::{Config, Options};
+use super::config::{ReleaseConfig, ReleaseOptions};
 use super::installer::SourceContext;
 use super::part::{Need, Part};
 use super::source::Definitions;
@@ -19,7 +19,7 @@ use crate::store::Store;
 
 /// The releases of a run, as `plan` lists them.
 #[derive(Debug, Serialize)]
-pub struct Forecast {
+pub struct DownloadPlan {
     /// This leaves out images, whose size is not known until they are pulled or built.
     pub download_bytes: u64,
     pub releases: Vec<PlannedRelease>,
@@ -46,12 +46,16 @@ pub enum Availability {
     Build { image: String, never_built: bool },
 }
 
-pub fn forecast(store: &Store, config: &Config, needs: &BTreeSet<Need>) -> Result<Forecast> {
-    let context = SourceContext::open(store, config, Options::default())?;
-    Ok(Forecast::new(&context, needs))
+pub fn plan_downloads(
+    store: &Store,
+    config: &ReleaseConfig,
+    needs: &BTreeSet<Need>,
+) -> Result<DownloadPlan> {
+    let context = SourceContext::open(store, config, ReleaseOptions::default())?;
+    Ok(DownloadPlan::new(&context, needs))
 }
 
-impl Forecast {
+impl DownloadPlan {
     pub(super) fn new(context: &SourceContext, needs: &BTreeSet<Need>) -> Self {
         let definitions = &context.config.definitions;
         let mut planner = Planner { context, counted_files: BTreeSet::new(), download_bytes: 0 };
@@ -111,7 +115,7 @@ impl Planner<'_> {
     }
 }
 
-impl fmt::Display for Forecast {
+impl fmt::Display for DownloadPlan {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let width = self.releases.iter().map(|line| line.release.len()).max().unwrap_or_default();
         for PlannedRelease { release, packager, availability } in &self.releases {

@@ -84,14 +84,14 @@ impl DeviceLibs {
 
 /// A kernel's own image, and what was found in it.
 #[derive(Debug, Clone)]
-pub struct InImage {
+pub struct KernelImage {
     pub container: ContainerSpec,
     pub(super) rocm: Result<Arc<Rocm>, String>,
     pub(super) llvm: Result<Arc<Llvm>, String>,
     pub(super) device_libs: Result<Arc<DeviceLibs>, String>,
 }
 
-impl InImage {
+impl KernelImage {
     pub fn rocm(&self) -> Result<Arc<Rocm>> {
         self.rocm.clone().map_err(Error::msg)
     }

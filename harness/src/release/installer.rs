@@ -6,7 +6,7 @@ use std::sync::{Arc, Once};
 use anyhow::{Context, Result, bail};
 use rocmatrix::probe::survey::FoundReleases;
 
-use super::config::{Config, Options, Settings};
+use super::config::{ReleaseConfig, ReleaseOptions, ReleaseSettings};
 use super::images::Images;
 use super::part::{Need, Part};
 use super::release_files::ReleaseFiles;
@@ -20,18 +20,18 @@ use crate::util::{interrupt, progress};
 /// What a source can use without an engine. That is enough to plan and to pin.
 pub struct SourceContext {
     pub store: Store,
-    pub config: Config,
-    pub options: Options,
+    pub config: ReleaseConfig,
+    pub options: ReleaseOptions,
     pub conda: CondaPackages,
 }
 
 impl SourceContext {
-    pub fn open(store: &Store, config: &Config, options: Options) -> Result<Self> {
+    pub fn open(store: &Store, config: &ReleaseConfig, options: ReleaseOptions) -> Result<Self> {
         let conda = CondaPackages::open(store, config, options.clone())?;
         Ok(Self { store: store.clone(), config: config.clone(), options, conda })
     }
 
-    pub fn settings(&self) -> &Settings {
+    pub fn settings(&self) -> &ReleaseSettings {
         &self.config.settings
     }
 }
@@ -51,7 +51,7 @@ impl Installer {
 
     /// Fails under `--engine host`. `alternative` tells the user how to do without an engine.
     pub fn require_engine(&self, need: &Need, alternative: Option<&str>) -> Result<()> {
-        if self.engine.kind() != engine::Kind::Host {
+        if self.engine.kind() != engine::EngineKind::Host {
             return Ok(());
         }
         let alternative =
@@ -71,7 +71,7 @@ impl Installer {
     /// The container for a release whose files are on the host. Under `--engine auto`, the host
     /// stands in if the image cannot be had.
     pub fn base_container(&self, need: &Need, source: &dyn Provider) -> Result<ContainerSpec> {
-        if self.engine.kind() == engine::Kind::Host {
+        if self.engine.kind() == engine::EngineKind::Host {
             return Ok(ContainerSpec::default());
         }
         let image = self.base_image(need, source);

@@ -29,11 +29,11 @@ use rocmatrix::probe::survey::PrefixContents;
 pub use rocmatrix::probe::survey::Tool;
 
 pub use self::catalogue::{check_name, known};
-pub use self::config::{Config, LOCK_FILE_NAME, Options, Settings};
+pub use self::config::{LOCK_FILE_NAME, ReleaseConfig, ReleaseOptions, ReleaseSettings};
 pub use self::containerfile_value::ContainerfileValue;
-pub use self::download_plan::{Forecast, forecast};
+pub use self::download_plan::{DownloadPlan, plan_downloads};
 pub use self::hip_header::FILE_NAME as BUILTIN_HIP_HEADER;
-pub use self::installed::{DeviceLibs, InImage, Installed, Llvm, Rocm};
+pub use self::installed::{DeviceLibs, Installed, KernelImage, Llvm, Rocm};
 use self::installer::{Installer, SourceContext};
 pub use self::part::{Need, Part};
 pub use self::recipe::recipes;
@@ -54,7 +54,7 @@ pub struct Releases {
     rocm: ResultMemo<Need, Arc<Rocm>>,
     llvm: ResultMemo<Need, Arc<Llvm>>,
     device_libs: ResultMemo<String, Arc<DeviceLibs>>,
-    kernel_images: ResultMemo<String, Arc<InImage>>,
+    kernel_images: ResultMemo<String, Arc<KernelImage>>,
     used: Mutex<Vec<(Need, Installed)>>,
 }
 
@@ -62,8 +62,8 @@ impl Releases {
     pub fn open(
         store: &Store,
         engine: Arc<Engine>,
-        config: &Config,
-        options: Options,
+        config: &ReleaseConfig,
+        options: ReleaseOptions,
     ) -> Result<Self> {
         let context = SourceContext::open(store, config, options)?;
         Ok(Self {
@@ -83,7 +83,7 @@ impl Releases {
         let sources: Vec<_> =
             needs.iter().filter_map(|need| Some((need, self.source(need).ok()?))).collect();
         source::pin_all(context, &sources)?;
-        let bytes = Forecast::new(context, needs).download_bytes;
+        let bytes = DownloadPlan::new(context, needs).download_bytes;
         if bytes > 0 && !context.options.offline {
             let store = context.store.root().display();
             progress::note(format_args!("To download: {}, into {store}", DecimalBytes(bytes)));
@@ -164,7 +164,7 @@ impl Releases {
     }
 
     /// Pulls the image that a kernel names, and looks for ROCm and LLVM in it.
-    pub fn in_image(&self, reference: &str) -> Result<Arc<InImage>> {
+    pub fn in_image(&self, reference: &str) -> Result<Arc<KernelImage>> {
         self.kernel_images.get(reference.to_owned(), || {
             let installer = &self.installer;
             ContainerfileValue::Image.check(reference).map_err(|reason| anyhow!(reason))?;
@@ -180,7 +180,7 @@ impl Releases {
                 .and_then(|llvm| llvm.into_llvm(&installer.images, &Tool::ALL));
             let device_libs = found(ReleaseKind::Rocm, releases.rocm)
                 .and_then(|rocm| device_libs::find(installer, rocm));
-            Ok(Arc::new(InImage {
+            Ok(Arc::new(KernelImage {
                 rocm: cloneable(rocm),
                 llvm: cloneable(llvm),
                 device_libs: cloneable(device_libs),

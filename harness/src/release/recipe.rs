@@ -12,7 +12,7 @@ use tera::{Kwargs, State, Tera};
 use url::Url;
 
 use super::catalogue;
-use super::config::{Config, Settings};
+use super::config::{ReleaseConfig, ReleaseSettings};
 use super::part::Need;
 use crate::engine::Image;
 use crate::util::exit::bad_input;
@@ -62,7 +62,7 @@ impl From<String> for SigningKey {
 impl Recipe {
     /// The base image with these packages and the matrix's `image_packages`. Returns `None` if
     /// there are none, since the base image can then be used as it is.
-    pub(super) fn base(packages: &[String], settings: &Settings) -> Result<Option<Self>> {
+    pub(super) fn base(packages: &[String], settings: &ReleaseSettings) -> Result<Option<Self>> {
         if packages.is_empty() && settings.image_packages.is_empty() {
             return Ok(None);
         }
@@ -79,7 +79,7 @@ impl Recipe {
         title: &str,
         apt: &AptInstall,
         never_built: bool,
-        settings: &Settings,
+        settings: &ReleaseSettings,
     ) -> Result<Self> {
         let mut files = BTreeMap::new();
         let mut key_url = None;
@@ -142,7 +142,7 @@ impl Recipe {
 }
 
 /// The recipes of the images that these releases need under a container engine.
-pub fn recipes(config: &Config, needs: &BTreeSet<Need>) -> Result<Vec<Recipe>> {
+pub fn recipes(config: &ReleaseConfig, needs: &BTreeSet<Need>) -> Result<Vec<Recipe>> {
     let mut recipes = Vec::new();
     for need in needs {
         let source = catalogue::source(need, &config.definitions).map_err(bad_input)?;

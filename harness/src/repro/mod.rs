@@ -44,7 +44,7 @@ pub fn write(
     out: &Path,
 ) -> Result<Cell> {
     let run_dir = store.scratch()?;
-    plan.releases.borrow_pins(run_dir.path())?;
+    plan.releases.use_copy_of_lock_file(run_dir.path())?;
     let mut session = Session::open(plan, store, options, run_dir.path())?;
     let trace = trace::trace(&mut session, &recorded.cell.axes)?;
     let context = &session.context;

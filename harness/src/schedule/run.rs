@@ -28,7 +28,7 @@ pub struct RunRequest<'a> {
     /// For a rerun in place, the results in the output folder. Their other cells are kept.
     pub results_to_update: Option<Results>,
     /// What the user asked for. A session that only submits cells to Slurm has no device itself.
-    pub device: device::Mode,
+    pub device: device::DeviceMode,
     pub resume: bool,
     pub try_fixes: bool,
     pub baseline: Option<&'a Results>,

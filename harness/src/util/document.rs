@@ -14,9 +14,9 @@ use itertools::Itertools;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::suggest;
 use crate::util::exit::bad_input;
 use crate::util::input;
+use crate::util::suggest;
 use crate::util::text::{self, DecodeError};
 
 const MAX_MIB: u64 = 8;

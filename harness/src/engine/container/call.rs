@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use crate::engine::Kind;
+use crate::engine::EngineKind;
 use crate::util::cleanup::CleanupOnExit;
 use crate::util::interrupt;
 
@@ -35,7 +35,7 @@ const STOP_SCRIPT: &str = r#"
 const ERROR_LINES: usize = 6;
 
 /// Returns the client's stdout.
-pub fn call<'a>(kind: Kind, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
+pub fn call<'a>(kind: EngineKind, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
     let args = args.into_iter().collect_vec();
     let verb = args.first().copied().unwrap_or_default();
     let stdout = tempfile::tempfile()?;

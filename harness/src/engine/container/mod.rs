@@ -13,18 +13,18 @@ use xshell::{Shell, cmd};
 
 use self::call::call;
 use super::spec::{ContainerSpec, GpuAccess, Image};
-use super::{Kind, Settings};
+use super::{EngineKind, EngineSettings};
 
 /// Every container of ours has this label.
 const LABEL: &str = "rocmatrix";
 
 /// The command-line client of a Docker or Podman that is known to work.
-pub struct Client {
-    pub kind: Kind,
+pub struct ContainerClient {
+    pub kind: EngineKind,
     pub rootless: bool,
     /// Whether a rootless container can keep the user's groups, which only crun allows.
     pub keeps_groups: bool,
-    settings: Settings,
+    settings: EngineSettings,
 }
 
 pub struct ContainerCommands {
@@ -32,8 +32,8 @@ pub struct ContainerCommands {
     pub remove: Command,
 }
 
-impl Client {
-    pub fn connect(kind: Kind, settings: Settings) -> Result<Self> {
+impl ContainerClient {
+    pub fn connect(kind: EngineKind, settings: EngineSettings) -> Result<Self> {
         let ask = || -> Result<Value> {
             let info: Value = serde_json::from_str(&call(kind, ["info", "--format={{json .}}"])?)?;
             // Without its daemon, Docker 20 still exits 0.

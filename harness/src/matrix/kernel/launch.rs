@@ -8,7 +8,7 @@ use rocmatrix::amdgpu::launch::{Argument, Buffer, Element, Launch};
 
 use super::number::{self, Number};
 use super::values::{self, Values};
-use crate::matrix::document::{Node, Table};
+use crate::util::document::{Node, Table};
 
 const MOST_BUFFER_BYTES: usize = 1 << 30;
 const MOST_ARGUMENTS: usize = 1024;
@@ -137,7 +137,7 @@ fn read_tolerance(node: Node) -> Result<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::matrix::document::Document;
+    use crate::util::document::Document;
 
     /// The bytes of one argument, beside a file named `values`.
     fn bytes_of(argument: &str, file: &[u8]) -> Result<Vec<u8>> {

@@ -16,10 +16,10 @@ use rocmatrix::amdgpu::launch::Launch;
 use self::launch::LaunchPlan;
 pub use self::source::{Compiler, Language, Source};
 pub use self::template::{CommandTemplate, Template, read_words};
-use super::document::{Document, Node, Table};
 use crate::axis::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
 use crate::util::assets;
+use crate::util::document::{Document, Node, Table};
 
 const MANIFEST: &str = "kernel.toml";
 

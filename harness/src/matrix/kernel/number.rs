@@ -8,7 +8,7 @@ use half::f16;
 use rocmatrix::amdgpu::launch::Element;
 use toml::de::DeValue;
 
-use crate::matrix::document::Node;
+use crate::util::document::Node;
 
 /// Whole numbers are kept exact, since a double cannot hold every `u64`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 pub use rocmatrix::amdgpu::messages::probe::Language;
 
-use crate::matrix::document::{Node, Table};
+use crate::util::document::{Node, Table};
 
 const OPTIMIZATION_LEVELS: [&str; 5] = ["0", "1", "2", "3", "s"];
 const DEFAULT_OPTIMIZATION: &str = "2";

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tera::Tera;
 
-use crate::matrix::document::{Node, expand_home};
-use crate::matrix::suggest;
+use crate::util::document::{Node, expand_home};
+use crate::util::suggest;
 
 /// It has no extension, so nothing is escaped.
 const TEMPLATE_NAME: &str = "text";

@@ -11,7 +11,7 @@ use toml::de::DeValue;
 
 use super::formula::Formula;
 use super::number::{self, Number};
-use crate::matrix::document::Node;
+use crate::util::document::Node;
 use crate::util::exit::bad_input;
 
 const NPY_MAGIC: &[u8] = b"\x93NUMPY";

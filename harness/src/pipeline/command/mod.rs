@@ -110,7 +110,7 @@ impl<'a> UserCommand<'a> {
         let context = run.context;
         // The user's commands need their `PATH`, `CC`, virtual environment and so on.
         let mut env = context.environment(&self.container)?;
-        env.retain(|name, _| !device::falsifies(name));
+        env.retain(|name, _| !device::affects_runtime(name));
         if self.container.image.is_some() {
             // The image's home, if it has one, belongs to another user.
             env.insert("HOME".into(), context.run_folder("home")?.display().to_string());

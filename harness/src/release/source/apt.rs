@@ -8,7 +8,7 @@ use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
 use crate::axis::version::Version;
 use crate::prune::images;
-use crate::release::config::Settings;
+use crate::release::config::ReleaseSettings;
 use crate::release::containerfile_value::ContainerfileValue;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::Installer;
@@ -86,7 +86,7 @@ impl Provider for AptSource {
         }
     }
 
-    fn recipe(&self, need: &Need, settings: &Settings) -> Result<Option<Recipe>> {
+    fn recipe(&self, need: &Need, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
         self.image_recipe(need, settings).map(Some)
     }
 
@@ -127,7 +127,7 @@ impl AptSource {
         Self { apt, catalogue: Some(info) }
     }
 
-    fn image_recipe(&self, need: &Need, settings: &Settings) -> Result<Recipe> {
+    fn image_recipe(&self, need: &Need, settings: &ReleaseSettings) -> Result<Recipe> {
         let name = match &self.catalogue {
             Some(info) => format!("{}-{}", info.version, info.packager),
             None => need.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
-use crate::release::config::Settings;
+use crate::release::config::ReleaseSettings;
 use crate::release::containerfile_value::ContainerfileValue;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::Installer;
@@ -41,7 +41,7 @@ impl Provider for ImageSource {
         Availability::Pull { image: planner.context.settings().mirrored(&self.reference) }
     }
 
-    fn recipe(&self, _: &Need, _: &Settings) -> Result<Option<Recipe>> {
+    fn recipe(&self, _: &Need, _: &ReleaseSettings) -> Result<Option<Recipe>> {
         Ok(None)
     }
 

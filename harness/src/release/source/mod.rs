@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::config::Settings;
+use super::config::ReleaseSettings;
 use super::download_plan::{Availability, Planner};
 use super::installer::{Installer, SourceContext};
 use super::part::Need;
@@ -58,7 +58,7 @@ pub(super) trait Provider {
 
     /// The image to build for the release under a container engine, or `None` if it runs in one
     /// that exists already. By default that is the base image with the matrix's `image_packages`.
-    fn recipe(&self, _need: &Need, settings: &Settings) -> Result<Option<Recipe>> {
+    fn recipe(&self, _need: &Need, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
         Recipe::base(&[], settings)
     }
 

@@ -17,7 +17,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::lock::{Pin, Pins};
-use crate::release::config::Settings;
+use crate::release::config::ReleaseSettings;
 use crate::release::http::{self, block_on, run_in_parallel, with_retries};
 use crate::store::{Area, Store};
 use crate::util::digest;
@@ -40,7 +40,7 @@ pub struct Channel {
 impl Channel {
     pub fn new(
         store: &Store,
-        settings: &Settings,
+        settings: &ReleaseSettings,
         matrix_dir: Option<&Path>,
         offline: bool,
     ) -> Result<Self> {

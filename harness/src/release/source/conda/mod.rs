@@ -17,7 +17,7 @@ use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
 use crate::axis::version::Version;
 use crate::release::catalogue;
-use crate::release::config::Settings;
+use crate::release::config::ReleaseSettings;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::{Installer, SourceContext};
 use crate::release::part::Need;
@@ -71,7 +71,7 @@ impl Provider for CondaSource {
         planner.download(missing.iter().map(|pin| (pin.file.as_str(), pin.size)))
     }
 
-    fn recipe(&self, _: &Need, settings: &Settings) -> Result<Option<Recipe>> {
+    fn recipe(&self, _: &Need, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
         Recipe::base(&self.system_packages, settings)
     }
 

@@ -12,7 +12,7 @@ use indicatif::DecimalBytes;
 use super::channel::Channel;
 use super::lock::{LockFile, Pin, PinRequest, Pins};
 use super::solve::{self, Solver};
-use crate::release::config::{Config, Options};
+use crate::release::config::{ReleaseConfig, ReleaseOptions};
 use crate::store::{ALL_ENTRIES, Area, Store};
 use crate::util::exit::{BadInput, bad_input};
 use crate::util::{digest, files, interrupt, progress};
@@ -25,7 +25,7 @@ pub struct CondaPackages {
     store: Store,
     channel: Channel,
     solver: Solver,
-    options: Options,
+    options: ReleaseOptions,
     /// `None` for the built-in matrix, whose pins are built in too.
     lock_file: Option<PathBuf>,
     lock: LockFile,
@@ -35,7 +35,7 @@ pub struct CondaPackages {
 }
 
 impl CondaPackages {
-    pub fn open(store: &Store, config: &Config, options: Options) -> Result<Self> {
+    pub fn open(store: &Store, config: &ReleaseConfig, options: ReleaseOptions) -> Result<Self> {
         let lock_file = config.lock_file.clone();
         if options.update && lock_file.is_none() {
             return Err(bad_input(
