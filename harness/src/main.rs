@@ -2,6 +2,8 @@
 //!
 //! `docs/architecture.md` is the map of these modules.
 
+#![forbid(unsafe_code)]
+
 mod axis;
 mod bisect;
 mod cli;

@@ -7,6 +7,7 @@ mod driver;
 mod hardware;
 mod isa;
 mod kernels;
+mod layers;
 mod matrix;
 mod nightly;
 mod probe;
