@@ -33,13 +33,15 @@ pub fn main(args: Args) -> Result<Exit> {
         Format::Text => output::print(report::changes(&diff)),
         Format::Json => output::print_json(&diff),
     };
-    // A reader that leaves early, such as `head`, must not open the gate.
+    // The gate must fail even if the output could not be written, as when it is piped into `head`.
     if diff.has_any(args.gate.kinds()) {
         return Ok(Exit::GateFailed);
     }
-    printed.map(|()| Exit::Done)
+    printed?;
+    Ok(Exit::Done)
 }
 
+/// Compares two results, and warns of anything that makes the comparison incomplete.
 pub fn compare(old: &Results, new: &Results) -> diff::Diff {
     if diff::share_no_cell(old, new) {
         progress::warn("none of these cells is in the earlier results, so none was compared");

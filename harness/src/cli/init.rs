@@ -10,7 +10,7 @@ use super::output;
 use crate::matrix;
 use crate::util::exit::{Exit, bad_input};
 
-const FILES: [(&str, &str); 2] = [
+const STARTER_FILES: [(&str, &str); 2] = [
     ("twice.cl", include_str!("../matrix/starter/twice.cl")),
     (matrix::FILE_NAME, include_str!("../matrix/starter/matrix.toml")),
 ];
@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let files = FILES.map(|(name, text)| (args.dir.join(name), text));
+    let files = STARTER_FILES.map(|(name, text)| (args.dir.join(name), text));
     if let Some((path, _)) = files.iter().rfind(|(path, _)| path.symlink_metadata().is_ok()) {
         return Err(bad_input(format!(
             "{} is already there, so nothing was written; name another folder, as in \

@@ -29,7 +29,8 @@ pub struct ManArgs {
 }
 
 pub fn completions(args: CompletionsArgs, mut definition: clap::Command) -> Result<Exit> {
-    let (name, mut script) = (definition.get_name().to_owned(), Vec::new());
+    let name = definition.get_name().to_owned();
+    let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut definition, name, &mut script);
     output::print(String::from_utf8(script)?)?;
     Ok(Exit::Done)

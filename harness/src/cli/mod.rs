@@ -55,24 +55,27 @@ enum Command {
 }
 
 /// `plan` and `fetch` take every flag of `run`, so that one command line serves all three.
-fn lenient_definition() -> clap::Command {
+fn definition_with_shared_flags() -> clap::Command {
     let definition = Cli::command();
     let run = definition.find_subcommand("run").expect("it is a command").clone();
-    let take_the_rest = |command: clap::Command| {
-        let is_own = |flag: &&Arg| command.get_arguments().any(|own| own.get_id() == flag.get_id());
-        let rest = run.get_arguments().filter(|flag| !is_own(flag));
-        let rest: Vec<_> = rest.map(|flag| flag.clone().hide(true)).collect();
-        command.args(rest)
-    };
     definition.mut_subcommands(|command| match command.get_name() {
-        "plan" | "fetch" => take_the_rest(command),
+        "plan" | "fetch" => with_hidden_flags_of(&run, command),
         _ => command,
     })
 }
 
+/// Adds the flags of `other` that `command` lacks, and hides them from its help.
+fn with_hidden_flags_of(other: &clap::Command, command: clap::Command) -> clap::Command {
+    let is_own = |flag: &Arg| command.get_arguments().any(|own| own.get_id() == flag.get_id());
+    let lacking = other.get_arguments().filter(|flag| !is_own(flag));
+    let hidden: Vec<_> = lacking.map(|flag| flag.clone().hide(true)).collect();
+    command.args(hidden)
+}
+
 pub fn main() -> Exit {
-    let cli = Cli::from_arg_matches(&lenient_definition().get_matches());
-    let result = match cli.unwrap_or_else(|error| error.exit()).command {
+    let matches = definition_with_shared_flags().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let result = match cli.command {
         Command::Run(args) => run::main(args),
         Command::Plan(args) => plan::main(args),
         Command::Fetch(args) => fetch::main(args),

@@ -13,7 +13,7 @@ pub enum Format {
     Json,
 }
 
-/// Unlike `print!`, this does not panic when the reader has gone.
+/// Unlike `print!`, this does not panic when the pipe is closed.
 pub fn print(text: impl Display) -> Result<()> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     write!(stdout, "{text}")?;

@@ -17,7 +17,7 @@ use crate::store::Store;
 use crate::util::exit::{Exit, bad_input};
 
 /// GitHub refuses a larger job matrix.
-const MOST_GITHUB_JOBS: usize = 256;
+const MAX_GITHUB_JOBS: usize = 256;
 
 /// List the cells, and what would be downloaded, without running or downloading
 ///
@@ -29,7 +29,7 @@ const MOST_GITHUB_JOBS: usize = 256;
 pub struct Args {
     /// `github` is a job matrix for GitHub Actions, on one line
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: PlanFormat,
     /// List only this part of the cells
     #[arg(long, value_name = "I/N", value_parser = shard::parse)]
     shard: Option<Shard>,
@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum PlanFormat {
     #[default]
     Text,
     Json,
@@ -53,10 +53,10 @@ enum Format {
 
 pub fn main(args: Args) -> Result<Exit> {
     match args.format {
-        Format::Github if args.shard.is_some() => {
+        PlanFormat::Github if args.shard.is_some() => {
             return Err(bad_input("a job matrix covers every shard; give --shards N"));
         }
-        Format::Text | Format::Json if args.shards.is_some() || args.per_gpu => {
+        PlanFormat::Text | PlanFormat::Json if args.shards.is_some() || args.per_gpu => {
             return Err(bad_input("--shards and --per-gpu need --format github"));
         }
         _ => {}
@@ -68,15 +68,17 @@ pub fn main(args: Args) -> Result<Exit> {
     }
     let downloads = || release::plan_downloads(&store, &plan.releases, &plan.needs());
     match args.format {
-        Format::Text => output::print(format_args!("{}\n{}", table(&plan.cells)?, downloads()?))?,
-        Format::Json => output::print_json(&Listing::of(&plan, downloads()?))?,
-        Format::Github => output::print(github(&plan, &args)?)?,
+        PlanFormat::Text => {
+            output::print(format_args!("{}\n{}", table(&plan.cells)?, downloads()?))?
+        }
+        PlanFormat::Json => output::print_json(&PlanListing::of(&plan, downloads()?))?,
+        PlanFormat::Github => output::print(github_job_matrix(&plan, &args)?)?,
     }
     Ok(Exit::Done)
 }
 
 #[derive(Serialize)]
-struct Listing<'a> {
+struct PlanListing<'a> {
     cells: Vec<ListedCell<'a>>,
     #[serde(flatten)]
     downloads: DownloadPlan,
@@ -90,7 +92,7 @@ struct ListedCell<'a> {
     excluded: Option<&'a str>,
 }
 
-impl<'a> Listing<'a> {
+impl<'a> PlanListing<'a> {
     fn of(plan: &'a Plan, downloads: DownloadPlan) -> Self {
         let listed = |PlannedCell { axes, excluded, .. }: &'a PlannedCell| ListedCell {
             id: axes.id(),
@@ -101,7 +103,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// An optional axis has a column only if some cell leaves its default.
+/// An optional axis has a column only if some cell has a value other than the default.
 fn table(cells: &[PlannedCell]) -> Result<String> {
     let width = |axis: Axis| {
         let values = cells.iter().filter_map(|cell| cell.axes.get(axis));
@@ -133,29 +135,41 @@ fn table(cells: &[PlannedCell]) -> Result<String> {
     Ok(text)
 }
 
-/// Each job has the `shard` to pass to `run`, and a `name` that is fit for an artifact.
-fn github(plan: &Plan, args: &Args) -> Result<String> {
+/// One job of a GitHub job matrix.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct GithubJob<'a> {
+    shard_index: usize,
+    /// The chip, with `--per-gpu`.
+    gpu: Option<&'a str>,
+}
+
+/// Each job has the `shard` to pass to `run`, and a `name` that is valid for an artifact.
+fn github_job_matrix(plan: &Plan, args: &Args) -> Result<String> {
     let running = plan.cells.iter().filter(|cell| cell.excluded.is_none()).collect_vec();
     let llvms = running.iter().map(|cell| cell.axes.value(Axis::Llvm)).unique().count();
     let count = args.shards.map_or(llvms, usize::from).min(running.len()).max(1);
-    let indices = shard::assign(&plan.cells, count);
-    let jobs = plan.cells.iter().zip(indices).filter_map(|(cell, index)| match args.per_gpu {
-        true if cell.excluded.is_some() => None,
-        true => Some((index, cell.axes.gpu().map(|gpu| gpu.processor.as_str()))),
-        false => Some((index, None)),
+    let mut jobs = Vec::new();
+    for (cell, shard_index) in plan.cells.iter().zip(shard::assign(&plan.cells, count)) {
+        if !args.per_gpu {
+            jobs.push(GithubJob { shard_index, gpu: None });
+        } else if cell.excluded.is_none() {
+            let gpu = cell.axes.gpu().map(|gpu| gpu.processor.as_str());
+            jobs.push(GithubJob { shard_index, gpu });
+        }
+    }
+    let jobs = jobs.into_iter().unique().sorted_by(|a, b| {
+        let by_gpu = || version::compare(a.gpu.unwrap_or_default(), b.gpu.unwrap_or_default());
+        a.shard_index.cmp(&b.shard_index).then_with(by_gpu)
     });
-    let jobs = jobs.unique().sorted_by(|a, b| {
-        a.0.cmp(&b.0)
-            .then_with(|| version::compare(a.1.unwrap_or_default(), b.1.unwrap_or_default()))
-    });
-    if jobs.len() > MOST_GITHUB_JOBS {
+    if jobs.len() > MAX_GITHUB_JOBS {
         return Err(bad_input(format!(
-            "that makes {} jobs, and GitHub takes {MOST_GITHUB_JOBS}; lower --shards",
+            "that makes {} jobs, and GitHub takes {MAX_GITHUB_JOBS}; lower --shards",
             jobs.len()
         )));
     }
-    let jobs = jobs.map(|(index, gpu)| {
-        let (shard, name) = (format!("{index}/{count}"), format!("{index}-of-{count}"));
+    let jobs = jobs.map(|GithubJob { shard_index, gpu }| {
+        let shard = format!("{shard_index}/{count}");
+        let name = format!("{shard_index}-of-{count}");
         match gpu {
             Some(gpu) => json!({ "name": format!("{gpu}-{name}"), "shard": shard, "gpu": gpu }),
             None => json!({ "name": name, "shard": shard }),

@@ -29,7 +29,7 @@ pub struct Args {
     results: Vec<PathBuf>,
     /// Count only the passes on this kind of device
     #[arg(long, value_enum, default_value_t)]
-    device: Evidence,
+    device: DeviceChoice,
     /// For people or for programs
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Evidence {
+enum DeviceChoice {
     /// For each cell, the most real device that it ran on
     #[default]
     Auto,
@@ -48,17 +48,18 @@ enum Evidence {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let merged = results::merge(args.results.iter().map(|path| results::read(path)).try_collect()?);
+    let runs = args.results.iter().map(|path| results::read(path)).try_collect()?;
+    let merged = results::merge(runs);
     if let Some(notice) = report::incomplete_notice(&merged.run) {
         progress::warn(notice);
     }
     let filter = args.axes.filter();
-    let (cells, others): (Vec<_>, _) =
+    let (cells, unselected): (Vec<_>, _) =
         merged.cells.iter().partition(|cell| filter.matches(&cell.axes));
     spread::check_advice(cells.iter().copied())?;
-    let untested = untested(&args.axes, &cells)?;
+    let untested = untested_names(&args.axes, &cells)?;
     if cells.is_empty() {
-        return Err(bad_input(printable(&nothing_matches(&args.axes, &merged.cells))));
+        return Err(bad_input(printable(&no_match_message(&args.axes, &merged.cells))));
     }
     for (axis, names) in &untested {
         progress::warn(format_args!(
@@ -68,12 +69,12 @@ pub fn main(args: Args) -> Result<Exit> {
         ));
     }
     let device = match args.device {
-        Evidence::Auto => None,
-        Evidence::Hardware => Some(Device::Hardware),
-        Evidence::Virtual => Some(Device::Virtual),
-        Evidence::Emulator => Some(Device::Emulator),
+        DeviceChoice::Auto => None,
+        DeviceChoice::Hardware => Some(Device::Hardware),
+        DeviceChoice::Virtual => Some(Device::Virtual),
+        DeviceChoice::Emulator => Some(Device::Emulator),
     };
-    let recommendation = recommend(&cells, &Constraints { device, untested, others });
+    let recommendation = recommend(&cells, &Constraints { device, untested, unselected });
     match args.format {
         Format::Text => output::print(advice::text(&recommendation))?,
         Format::Json => output::print_json(&recommendation)?,
@@ -81,23 +82,24 @@ pub fn main(args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn nothing_matches(flags: &AxisFlags, cells: &[Cell]) -> String {
+fn no_match_message(flags: &AxisFlags, cells: &[Cell]) -> String {
     if cells.is_empty() {
         return "the results have no cells".into();
     }
     let standings = standing::of(cells);
-    let held = flags
+    let available = flags
         .given()
         .map(|axis| format!("{} {}", axis.flag(), standing::names(&standings, axis).join(",")));
-    format!("no cell matches the axis flags; the results have {}", held.format(" and "))
+    format!("no cell matches the axis flags; the results have {}", available.format(" and "))
 }
 
-/// The names that the flags ask for and no cell has. `6.1.2` and `6.1@debian` will do for `6.1`.
-fn untested(flags: &AxisFlags, cells: &[&Cell]) -> Result<BTreeMap<Axis, Vec<String>>> {
+/// The names that the flags ask for and no cell has. `6.1` counts as tested if a cell has `6.1.2`
+/// or `6.1@debian`.
+fn untested_names(flags: &AxisFlags, cells: &[&Cell]) -> Result<BTreeMap<Axis, Vec<String>>> {
     let mut untested = BTreeMap::new();
     for axis in Axis::all() {
         let is_tested =
-            |wanted: &AxisValue| cells.iter().any(|it| wanted.covers(it.axes.value(axis)));
+            |wanted: &AxisValue| cells.iter().any(|cell| wanted.covers(cell.axes.value(axis)));
         let values = flags.named_values(axis)?;
         let missing = values.iter().filter(|wanted| !is_tested(wanted));
         let names = missing.map(|value| value.name().to_owned()).collect_vec();

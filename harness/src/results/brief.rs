@@ -1,4 +1,4 @@
-//! A result without its evidence, and the few words in which it is told.
+//! A cell's result without its details, and the one-line form in which it is printed.
 
 use std::fmt;
 
@@ -29,18 +29,19 @@ impl Cell {
         }
     }
 
-    /// Whether two results end in the same way, whatever they ran on.
+    /// Whether two results have the same outcome and, if they are failures, the same stage and
+    /// status codes. The device and the runner do not count.
     pub fn ends_like(&self, other: &Self) -> bool {
-        let ending = |cell: &Self| {
-            let codes = [&cell.hsa_status, &cell.hip_status].map(|s| s.as_ref().map(|s| s.code));
-            (cell.outcome, cell.outcome.is_failure().then_some((cell.stage, codes)))
-        };
-        ending(self) == ending(other)
+        let code = |status: &Option<Status>| status.as_ref().map(|status| status.code);
+        let fails_alike = self.stage == other.stage
+            && code(&self.hsa_status) == code(&other.hsa_status)
+            && code(&self.hip_status) == code(&other.hip_status);
+        self.outcome == other.outcome && (!self.outcome.is_failure() || fails_alike)
     }
 }
 
 impl Brief {
-    /// Such as `0x1010` or `HIP 303`: each as its own runtime's users know it.
+    /// Such as `0x1010` or `HIP 303`. By custom, HSA's codes are hexadecimal and HIP's decimal.
     pub fn status_code(&self) -> Option<String> {
         let hsa = self.hsa_status.as_ref().map(|status| format!("{:#x}", status.code));
         hsa.or_else(|| self.hip_status.as_ref().map(|status| format!("HIP {}", status.code)))
@@ -50,7 +51,10 @@ impl Brief {
     pub fn status(&self) -> Option<String> {
         let code = self.status_code()?;
         let status = self.hsa_status.as_ref().or(self.hip_status.as_ref())?;
-        Some(status.name.as_ref().map_or_else(|| code.clone(), |name| format!("{code} {name}")))
+        match &status.name {
+            Some(name) => Some(format!("{code} {name}")),
+            None => Some(code),
+        }
     }
 }
 

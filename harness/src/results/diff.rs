@@ -6,6 +6,7 @@ use std::fmt;
 use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::brief::Brief;
 use super::format::{Cell, Results, Run};
@@ -13,8 +14,9 @@ use super::outcome::{Device, Outcome};
 use super::standing::{self, Standing};
 use crate::axis::Axes;
 
-/// From the most urgent to the least.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
+/// The ways in which a cell can change, from the most urgent to the least.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(ValueEnum, VariantArray)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// It worked, and now fails
@@ -32,8 +34,6 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 5] = [Self::Regressions, Self::Lost, Self::Flaky, Self::Changed, Self::Fixes];
-
     pub fn title(self) -> &'static str {
         match self {
             Self::Regressions => "Regressions",
@@ -50,7 +50,7 @@ pub struct FailOn {
     /// The kinds of change that make the exit code 1: any of regressions, lost, flaky, changed and
     /// fixes, or none [default: regressions,lost]
     #[arg(long, value_name = "LIST", value_parser = parse_kinds)]
-    fail_on: Option<Kinds>,
+    fail_on: Option<KindList>,
 }
 
 impl FailOn {
@@ -63,10 +63,11 @@ impl FailOn {
     }
 }
 
-/// Under another name than `Vec`, clap takes the list as one value, which lets `none` be empty.
-type Kinds = Vec<Kind>;
+/// Clap treats a field of type `Vec` as a repeated flag. This alias makes it parse the whole list as
+/// one value, so that `none` can give an empty list.
+type KindList = Vec<Kind>;
 
-fn parse_kinds(list: &str) -> Result<Kinds, String> {
+fn parse_kinds(list: &str) -> Result<KindList, String> {
     let names = list.split(',').map(str::trim).filter(|name| !name.eq_ignore_ascii_case("none"));
     let kind = |name| {
         Kind::from_str(name, true).map_err(|_| {
@@ -76,10 +77,11 @@ fn parse_kinds(list: &str) -> Result<Kinds, String> {
     names.map(kind).collect()
 }
 
-/// Every kind has a list, and a cell may be in several.
+/// The changed cells by kind of change. Every kind has a list, and a cell may be in several.
 #[derive(Debug, Clone, Serialize)]
 pub struct Diff(BTreeMap<Kind, Vec<Change>>);
 
+/// One cell whose result changed.
 #[derive(Debug, Clone, Serialize)]
 pub struct Change {
     pub id: String,
@@ -91,18 +93,18 @@ pub struct Change {
     pub message: Option<String>,
     /// The id of the cause that it now has.
     pub cause: Option<String>,
-    pub differences: Vec<Difference>,
+    pub differences: Vec<SetupDifference>,
 }
 
 /// An exact version, an image, a driver or the like, that was not the same on both sides.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Difference {
+pub struct SetupDifference {
     pub what: String,
     pub before: String,
     pub now: String,
 }
 
-impl fmt::Display for Difference {
+impl fmt::Display for SetupDifference {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}: {} → {}", self.what, self.before, self.now)
     }
@@ -127,6 +129,7 @@ impl Diff {
         lists.filter(|(_, changes)| !changes.is_empty())
     }
 
+    /// A cell is listed once for each kind, even if it changed on several runners.
     fn add(&mut self, kind: Kind, change: Change) {
         let list = self.0.entry(kind).or_default();
         if list.last().is_none_or(|last| last.id != change.id) {
@@ -135,45 +138,58 @@ impl Diff {
     }
 }
 
-/// Between such results nothing can regress, whatever happened to them.
+/// Whether none of the new cells is in the old results. A diff of such results finds no regression,
+/// whatever failed.
 pub fn share_no_cell(old: &Results, new: &Results) -> bool {
     let ids: HashSet<_> = old.cells.iter().map(|cell| &cell.id).collect();
     !new.cells.is_empty() && !new.cells.iter().any(|cell| ids.contains(&cell.id))
 }
 
 pub fn between(old: &Results, new: &Results) -> Diff {
-    let mut diff = Diff(Kind::ALL.map(|kind| (kind, Vec::new())).into());
-    let earlier = standing::of(&old.cells);
-    let mut unmatched: HashMap<_, _> = earlier.iter().map(|was| (&was.cell.id, was)).collect();
-    for is in standing::of(&new.cells) {
-        for (before, now) in pairs(unmatched.remove(&is.cell.id), &is) {
-            for kind in Kind::ALL.into_iter().filter(|kind| is_of_kind(*kind, before, now)) {
-                let differences = before.map(|was| differences((was, &old.run), (now, &new.run)));
-                let change = Change {
-                    now: Some(now.brief()),
-                    message: now.message.clone(),
-                    cause: now.cause.as_ref().map(|cause| cause.id.clone()),
-                    differences: differences.unwrap_or_default(),
-                    ..change_from(now, before)
-                };
-                diff.add(kind, change);
+    let mut diff = Diff(Kind::VARIANTS.iter().map(|&kind| (kind, Vec::new())).collect());
+    let old_cells = standing::of(&old.cells);
+    let mut unmatched: HashMap<_, _> =
+        old_cells.iter().map(|old_cell| (&old_cell.cell.id, old_cell)).collect();
+    for new_cell in standing::of(&new.cells) {
+        let old_cell = unmatched.remove(&new_cell.cell.id);
+        for (before, now) in pairs_to_compare(old_cell, &new_cell) {
+            for &kind in Kind::VARIANTS {
+                if is_of_kind(kind, before, now) {
+                    diff.add(kind, changed_cell(before, &old.run, now, &new.run));
+                }
             }
         }
     }
-    for Standing { cell, .. } in &earlier {
+    for Standing { cell, .. } in &old_cells {
         let is_gone = unmatched.contains_key(&cell.id) && cell.outcome.is_verdict();
         if is_gone && !new.run.may_leave_out(&cell.axes) {
-            diff.add(Kind::Lost, change_from(cell, Some(cell)));
+            diff.add(Kind::Lost, missing_cell(cell));
         }
     }
     diff
 }
 
-fn change_from(cell: &Cell, before: Option<&Cell>) -> Change {
+fn changed_cell(before: Option<&Cell>, old_run: &Run, now: &Cell, new_run: &Run) -> Change {
+    let differences = match before {
+        Some(before) => differences(setup_of(before, old_run), setup_of(now, new_run)),
+        None => Vec::new(),
+    };
     Change {
-        id: cell.id.clone(),
-        axes: cell.axes.clone(),
+        id: now.id.clone(),
+        axes: now.axes.clone(),
         before: before.map(Cell::brief),
+        now: Some(now.brief()),
+        message: now.message.clone(),
+        cause: now.cause.as_ref().map(|cause| cause.id.clone()),
+        differences,
+    }
+}
+
+fn missing_cell(before: &Cell) -> Change {
+    Change {
+        id: before.id.clone(),
+        axes: before.axes.clone(),
+        before: Some(before.brief()),
         now: None,
         message: None,
         cause: None,
@@ -181,27 +197,37 @@ fn change_from(cell: &Cell, before: Option<&Cell>) -> Change {
     }
 }
 
-/// Each runner is also held against itself, so that one's old failure cannot hide another's new one.
-fn pairs<'a>(was: Option<&Standing<'a>>, is: &Standing<'a>) -> Vec<(Option<&'a Cell>, &'a Cell)> {
-    let mut pairs = vec![(was.map(|was| was.cell), is.cell)];
-    for before in was.into_iter().flat_map(Standing::results) {
-        // A runner that lacks the GPU loses nothing while another has it.
-        let own = || {
-            is.results().filter(|now| now.runner == before.runner && now.outcome != Outcome::Skip)
-        };
-        let now = own()
-            .find(|now| now.device == before.device)
-            .or_else(|| own().find(|now| [before.device, now.device].contains(&Device::None)));
-        pairs.extend(now.map(|now| (Some(before), now)));
+/// The main results of the two sides, and then each runner's old and new result. Without the latter,
+/// an old failure on one runner would hide a new failure on another.
+fn pairs_to_compare<'a>(
+    old: Option<&Standing<'a>>,
+    new: &Standing<'a>,
+) -> Vec<(Option<&'a Cell>, &'a Cell)> {
+    let mut pairs = vec![(old.map(|old| old.cell), new.cell)];
+    for before in old.into_iter().flat_map(Standing::results) {
+        if let Some(now) = result_of_same_runner(before, new) {
+            pairs.push((Some(before), now));
+        }
     }
     pairs
+}
+
+/// Prefers the result on the same device. A result that reached no device matches any device.
+fn result_of_same_runner<'a>(before: &Cell, new: &Standing<'a>) -> Option<&'a Cell> {
+    // A runner that now lacks the GPU skips the cell. That is no loss while another runner has it.
+    let candidates =
+        || new.results().filter(|now| now.runner == before.runner && now.outcome != Outcome::Skip);
+    candidates().find(|now| now.device == before.device).or_else(|| {
+        candidates().find(|now| before.device == Device::None || now.device == Device::None)
+    })
 }
 
 fn is_of_kind(kind: Kind, before: Option<&Cell>, now: &Cell) -> bool {
     let Some(before) = before.filter(|before| before.outcome.is_verdict()) else {
         return kind == Kind::Flaky && now.outcome == Outcome::Flaky;
     };
-    let (failed, fails) = (before.outcome.is_failure(), now.outcome.is_failure());
+    let failed = before.outcome.is_failure();
+    let fails = now.outcome.is_failure();
     match kind {
         Kind::Regressions => !failed && fails,
         Kind::Fixes => failed && now.outcome == Outcome::Pass,
@@ -211,6 +237,7 @@ fn is_of_kind(kind: Kind, before: Option<&Cell>, now: &Cell) -> bool {
     }
 }
 
+/// Whether the new result proves less than the old one did.
 fn is_lost(before: &Cell, now: &Cell) -> bool {
     let is_broken_build = now.device == Device::None && now.outcome.is_failure();
     let left_hardware = before.device == Device::Hardware && now.device != Device::Hardware;
@@ -222,19 +249,29 @@ fn is_lost(before: &Cell, now: &Cell) -> bool {
     }
 }
 
-/// What only one side recorded is no difference: a cell that stops earlier has used less.
-fn differences(before: (&Cell, &Run), now: (&Cell, &Run)) -> Vec<Difference> {
-    let mut earlier: HashMap<_, _> = circumstances(before).into_iter().collect();
-    let both = circumstances(now)
-        .into_iter()
-        .filter_map(|(what, now)| Some(Difference { before: earlier.remove(&what)?, what, now }));
-    both.filter(|difference| difference.before != difference.now).collect()
+/// What a cell ran with, as pairs of a name and a value.
+type Setup = Vec<(String, String)>;
+
+/// A name that only one side has is no difference, because a cell that stops earlier records less.
+fn differences(before: Setup, now: Setup) -> Vec<SetupDifference> {
+    let mut earlier: HashMap<_, _> = before.into_iter().collect();
+    let mut differences = Vec::new();
+    for (what, now) in now {
+        if let Some(before) = earlier.remove(&what)
+            && before != now
+        {
+            differences.push(SetupDifference { what, before, now });
+        }
+    }
+    differences
 }
 
-fn circumstances((cell, run): (&Cell, &Run)) -> Vec<(String, String)> {
-    let mut facts = Vec::new();
+fn setup_of(cell: &Cell, run: &Run) -> Setup {
+    let mut setup = Vec::new();
     let mut add = |what: &str, value: Option<&str>| {
-        facts.extend(value.map(|value| (what.to_owned(), value.to_owned())));
+        if let Some(value) = value {
+            setup.push((what.to_owned(), value.to_owned()));
+        }
     };
     for (axis, release) in &cell.details.versions {
         add(axis.title(), Some(&format!("{} ({})", release.version, release.packager)));
@@ -258,5 +295,5 @@ fn circumstances((cell, run): (&Cell, &Run)) -> Vec<(String, String)> {
             add(&format!("{part} firmware"), Some(version));
         }
     }
-    facts
+    setup
 }

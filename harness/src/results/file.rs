@@ -1,4 +1,5 @@
-//! Reading and writing `results.json`, also as people and other tools write it.
+//! Reads and writes `results.json`. The reader also accepts the looser forms that people and other
+//! tools write.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -17,11 +18,12 @@ use crate::util::text::{self, printable};
 use crate::util::{input, progress};
 
 pub const FILE_NAME: &str = "results.json";
-/// Beside the results of a run. `schedule` writes it, and `slurm` follows those of its jobs.
+/// The journal lies beside a run's results. `schedule` writes it, and `slurm` reads those of its
+/// jobs.
 pub const JOURNAL: &str = "journal.jsonl";
 /// Room for several hundred thousand cells.
 const MAX_MIB: u64 = 2048;
-/// No shard is ever empty, so this is far beyond any plan.
+/// A merge lists every missing shard, so a huge count would exhaust memory. No plan has this many.
 const MAX_SHARDS: usize = 1_000_000;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 /// CI systems hand out artifacts as zip files.
@@ -40,15 +42,16 @@ pub fn read(path: &Path) -> Result<Results> {
     })
 }
 
+/// The results file that a path means: the path itself, or the file in that folder.
 pub fn file_in(path: &Path) -> PathBuf {
     if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() }
 }
 
 /// One cell to a line, so that `grep` and `git diff` show whole cells.
 pub fn to_json(results: &Results) -> String {
-    const PLAIN: &str = "results are plain data";
-    let run = serde_json::to_string_pretty(&results.run).expect(PLAIN).replace('\n', "\n  ");
-    let cells = results.cells.iter().map(|cell| serde_json::to_string(cell).expect(PLAIN));
+    const CANNOT_FAIL: &str = "results are plain data";
+    let run = serde_json::to_string_pretty(&results.run).expect(CANNOT_FAIL).replace('\n', "\n  ");
+    let cells = results.cells.iter().map(|cell| serde_json::to_string(cell).expect(CANNOT_FAIL));
     format!(
         "{{\n  \"format\": {},\n  \"run\": {run},\n  \"cells\": [\n    {}\n  ]\n}}\n",
         results.format,
@@ -64,7 +67,7 @@ fn decode(bytes: Vec<u8>) -> Result<String> {
 
 fn parse(text: &str) -> Result<Results> {
     ensure!(!text.trim().is_empty(), "it is empty");
-    // What we wrote ourselves takes the quick way.
+    // A file that rocmatrix wrote needs no repair, and parsing it directly is faster.
     let results = match serde_json::from_str::<Results>(text) {
         Ok(results) if results.format == FORMAT => results,
         _ => parse_leniently(text)?,
@@ -86,19 +89,19 @@ fn parse_leniently(text: &str) -> Result<Results> {
         let problem = if error.is_eof() { "it is cut short" } else { "it is not JSON" };
         anyhow::Error::new(error).context(problem)
     })?;
-    tidy(&mut file);
+    normalize(&mut file);
     check_format(&file["format"])?;
     let run = match file.get("run") {
         Some(run) => Run::deserialize(run).context("in \"run\"")?,
         None => Run { complete: true, ..Run::default() },
     };
     let Value::Array(cells) = file["cells"].take() else { bail!("it has no list of \"cells\"") };
-    let mut foreign = BTreeSet::new();
+    let mut ignored_fields = BTreeSet::new();
     let cells = cells.into_iter().zip(1..).map(|(cell, number)| {
-        parse_cell(cell, &mut foreign).with_context(|| format!("in cell number {number}"))
+        parse_cell(cell, &mut ignored_fields).with_context(|| format!("in cell number {number}"))
     });
     let cells = cells.try_collect()?;
-    for field in foreign {
+    for field in ignored_fields {
         progress::warn(format_args!(
             "\"{field}\" is passed over where it is not as rocmatrix writes it"
         ));
@@ -118,39 +121,37 @@ fn check_format(format: &Value) -> Result<()> {
 }
 
 /// Makes a null mean the same as an absent field, and 4112.0 the same as 4112.
-fn tidy(value: &mut Value) {
+fn normalize(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            // On an axis, 6.0 is not 6.
-            let is_axis = |key: &str| key.parse::<Axis>().is_ok();
-            fields
-                .iter_mut()
-                .filter(|(key, field)| !(field.is_number() && is_axis(key)))
-                .for_each(|(_, field)| tidy(field));
+            for (key, field) in fields {
+                // On an axis, 6.0 and 6 are different names.
+                let is_number_on_axis = field.is_number() && key.parse::<Axis>().is_ok();
+                if !is_number_on_axis {
+                    normalize(field);
+                }
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(tidy),
+        Value::Array(items) => items.iter_mut().for_each(normalize),
         Value::Number(number) => {
-            if let Some(whole) = number.as_f64().filter(|real| *real == f64::from(*real as u32)) {
-                *value = (whole as u32).into();
+            if let Some(real) = number.as_f64()
+                && real == f64::from(real as u32)
+            {
+                *value = (real as u32).into();
             }
         }
         _ => {}
     }
 }
 
-/// The fields that had to be passed over are added to `foreign`.
-fn parse_cell(cell: Value, foreign: &mut BTreeSet<String>) -> Result<Cell> {
+/// Adds the name of each field that could not be read to `ignored_fields`.
+fn parse_cell(cell: Value, ignored_fields: &mut BTreeSet<String>) -> Result<Cell> {
     let Value::Object(mut fields) = cell else { bail!("it is not an object") };
     quote_axis_numbers(&mut fields)?;
-    for status in ["hsa_status", "hip_status"] {
-        if let Some(code) = fields.get_mut(status).filter(|status| !status.is_object()) {
-            *code = json!({ "code": code.take() });
-        }
-        if let Some(code) = fields.get_mut(status).and_then(|status| status.get_mut("code"))
-            && let Some(number) = code.as_str().and_then(number_in)
-        {
-            *code = number.into();
+    for key in ["hsa_status", "hip_status"] {
+        if let Some(status) = fields.get_mut(key) {
+            normalize_status(status);
         }
     }
     if !fields.contains_key("id") {
@@ -162,13 +163,28 @@ fn parse_cell(cell: Value, foreign: &mut BTreeSet<String>) -> Result<Cell> {
         |key: &str, value: &Value| Details::deserialize(json!({ key: value })).is_ok();
     let (fields, unreadable): (Map<_, _>, Map<_, _>) =
         fields.into_iter().partition(|(key, value)| is_readable(key, value));
-    foreign.extend(unreadable.into_iter().map(|(key, _)| key));
+    ignored_fields.extend(unreadable.into_iter().map(|(key, _)| key));
     Ok(Cell::deserialize(fields)?)
 }
 
+/// Accepts a bare code in place of the object, and a code in quotes.
+fn normalize_status(status: &mut Value) {
+    if !status.is_object() {
+        *status = json!({ "code": status.take() });
+    }
+    if let Some(code) = status.get_mut("code")
+        && let Some(number) = code.as_str().and_then(parse_status_code)
+    {
+        *code = number.into();
+    }
+}
+
 /// JSON has no hexadecimal, so people write an HSA status in quotes.
-fn number_in(text: &str) -> Option<u32> {
-    text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16)).ok()
+fn parse_status_code(text: &str) -> Option<u32> {
+    match text.strip_prefix("0x") {
+        Some(hex) => u32::from_str_radix(hex, 16).ok(),
+        None => text.parse().ok(),
+    }
 }
 
 /// People write `"llvm": 19`. A number with a fraction is refused, since its digits may be lost.

@@ -43,21 +43,22 @@ pub struct Run {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub unfinished: BTreeSet<String>,
     /// The axes that flags replaced. A cell with another value was left out on purpose.
-    pub selected: Selected,
+    pub selected: AxisSelection,
     /// In a merge of runs with different axis flags, the `selected` of each. A cell that is in none
     /// of them was left out on purpose.
-    pub selected_by_each: Vec<Selected>,
+    pub selected_by_each: Vec<AxisSelection>,
     /// Whether only an earlier run's failures were run, leaving the rest out on purpose.
     pub failures_only: bool,
     /// The flags that chose the matrix file, the profile and the deadline, for repeating a cell.
     pub matrix_flags: Vec<String>,
 }
 
-pub type Selected = BTreeMap<Axis, Vec<String>>;
+/// The names that a run's flags gave, for each axis that had a flag.
+pub type AxisSelection = BTreeMap<Axis, Vec<String>>;
 
 impl Run {
     /// What the axis flags chose, for this run or for each run of a merge.
-    pub fn selections(&self) -> &[Selected] {
+    pub fn selections(&self) -> &[AxisSelection] {
         match self.selected_by_each.as_slice() {
             [] => slice::from_ref(&self.selected),
             each => each,
@@ -66,12 +67,13 @@ impl Run {
 
     /// Whether a cell may be missing without anything having gone wrong.
     pub fn may_leave_out(&self, axes: &Axes) -> bool {
-        let has_cell = |selected: &Selected| {
-            selected.iter().all(|(axis, names)| names.iter().any(|name| axes.name(*axis) == name))
+        if self.unfinished.contains(&axes.id()) {
+            return false;
+        }
+        let selects_cell = |selection: &AxisSelection| {
+            selection.iter().all(|(axis, names)| names.iter().any(|name| axes.name(*axis) == name))
         };
-        let is_part = self.shard.is_some() || self.failures_only;
-        !self.unfinished.contains(&axes.id())
-            && (is_part || !self.selections().iter().any(has_cell))
+        self.shard.is_some() || self.failures_only || !self.selections().iter().any(selects_cell)
     }
 }
 

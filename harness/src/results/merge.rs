@@ -1,4 +1,4 @@
-//! Putting the results of shards, runners and nights together.
+//! Merges the results of shards, runners and nights.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use itertools::Itertools;
 use jiff::SignedDuration;
 
-use super::format::{Cell, FORMAT, Results, Run, Selected, Shard};
+use super::format::{AxisSelection, Cell, FORMAT, Results, Run, Shard};
 use super::outcome::{Device, Outcome};
 use crate::axis::{Axis, version};
 
 /// Runs that start further apart than this belong to different nights.
-const NIGHT: SignedDuration = SignedDuration::from_hours(12);
+const MAX_NIGHT_LENGTH: SignedDuration = SignedDuration::from_hours(12);
 
 /// Keeps one result for each cell id, device and runner: the newest, except that a `skip` or an
 /// `error` never replaces a verdict. Where times are not recorded, later arguments are newer.
@@ -19,48 +19,57 @@ pub fn merge(runs: Vec<Results>) -> Results {
     let run = describe(&runs);
     let mut cells = Vec::new();
     for results in runs {
-        cells.extend(results.cells.into_iter().map(|mut cell| {
+        for mut cell in results.cells {
             cell.details.finished = cell.details.finished.or(results.run.started);
-            cell
-        }));
+            cells.push(cell);
+        }
     }
     if cells.iter().all(|cell| cell.details.finished.is_some()) {
         cells.sort_by_cached_key(|cell| cell.details.finished);
     }
     let mut by_id: BTreeMap<String, Vec<Cell>> = BTreeMap::new();
     for cell in cells {
-        add(by_id.entry(cell.id.clone()).or_insert_with(|| Vec::with_capacity(1)), cell);
+        // Most ids have one result, and a `Cell` is large.
+        let kept = by_id.entry(cell.id.clone()).or_insert_with(|| Vec::with_capacity(1));
+        add_result(kept, cell);
     }
-    let groups = by_id.into_values().sorted_by(|a, b| by_axes(&a[0], &b[0]));
+    let groups = by_id.into_values().sorted_by(|a, b| compare_axes(&a[0], &b[0]));
     Results { format: FORMAT, run, cells: groups.flatten().collect() }
 }
 
 /// `kept` holds the results of one cell, oldest first.
-fn add(kept: &mut Vec<Cell>, newer: Cell) {
-    if kept.iter().any(|older| outranks(older, &newer)) {
+fn add_result(kept: &mut Vec<Cell>, newer: Cell) {
+    if kept.iter().any(|older| makes_redundant(older, &newer)) {
         return;
     }
-    kept.retain(|older| !outranks(&newer, older) && !takes_the_place_of(&newer, older));
+    kept.retain(|older| {
+        !makes_redundant(&newer, older) && !has_same_runner_and_device(&newer, older)
+    });
     kept.push(newer);
 }
 
-/// Whether a verdict leaves nothing for a `skip` or an `error` to say, whichever is newer.
-fn outranks(verdict: &Cell, other: &Cell) -> bool {
-    let is_idle = other.outcome == Outcome::Skip
-        || other.outcome == Outcome::Error && takes_the_place_of(verdict, other);
-    verdict.outcome.is_verdict() && is_idle
+/// A verdict makes every `skip` of its cell redundant, and an `error` of the same runner and device.
+/// Which of them is newer does not matter.
+fn makes_redundant(cell: &Cell, other: &Cell) -> bool {
+    cell.outcome.is_verdict()
+        && match other.outcome {
+            Outcome::Skip => true,
+            Outcome::Error => has_same_runner_and_device(cell, other),
+            _ => false,
+        }
 }
 
-fn takes_the_place_of(cell: &Cell, other: &Cell) -> bool {
+fn has_same_runner_and_device(cell: &Cell, other: &Cell) -> bool {
     // A skip or an error that reached no device might have been meant for any of them.
     let is_for_any_device = other.device == Device::None && !other.outcome.is_verdict();
     cell.runner == other.runner && (cell.device == other.device || is_for_any_device)
 }
 
-fn by_axes(a: &Cell, b: &Cell) -> Ordering {
-    let names = Axis::all().map(|axis| (a.axes.name(axis), b.axes.name(axis)));
-    let first_difference = names.into_iter().find(|(a, b)| a != b);
-    first_difference.map_or(Ordering::Equal, |(a, b)| version::compare(a, b))
+fn compare_axes(a: &Cell, b: &Cell) -> Ordering {
+    match Axis::all().find(|&axis| a.axes.name(axis) != b.axes.name(axis)) {
+        Some(axis) => version::compare(a.axes.name(axis), b.axes.name(axis)),
+        None => Ordering::Equal,
+    }
 }
 
 /// The `run` of a merge. Earlier nights add their hosts, but cannot make up for a missing shard.
@@ -68,31 +77,41 @@ pub fn describe(runs: &[Results]) -> Run {
     let all = runs.iter().map(|results| &results.run).sorted_by_key(|run| run.started);
     let all = all.collect_vec();
     let Some(&newest) = all.last() else { return Run::default() };
-    let latest = all.iter().copied().filter(|run| same_night(run, newest)).collect_vec();
-    let is_redone = |place: &usize| latest[place + 1..].iter().any(|it| redoes(it, latest[*place]));
-    let standing = (0..latest.len()).filter(|place| !is_redone(place)).map(|place| latest[place]);
-    let standing = standing.collect_vec();
-    let missing_shards = missing_shards(&standing);
+    let last_night = all.iter().copied().filter(|run| is_same_night(run, newest)).collect_vec();
+    let current = without_superseded(&last_night);
+    let has_one_plan = all.iter().all(|run| run.plan == newest.plan);
+    let missing_shards = missing_shards(&current);
     let selections = distinct_selections(&all);
     Run {
-        complete: missing_shards.is_empty() && standing.iter().all(|run| run.complete),
-        started: latest.iter().find_map(|run| run.started),
-        seconds: latest.iter().filter_map(|run| run.seconds).reduce(f64::max),
+        complete: missing_shards.is_empty() && current.iter().all(|run| run.complete),
+        started: last_night.iter().find_map(|run| run.started),
+        seconds: last_night.iter().filter_map(|run| run.seconds).reduce(f64::max),
         version: newest.version.clone(),
         hosts: all.iter().flat_map(|run| run.hosts.clone()).collect(),
-        plan: newest.plan.clone().filter(|_| all.iter().all(|run| run.plan == newest.plan)),
+        plan: if has_one_plan { newest.plan.clone() } else { None },
         shard: None,
         missing_shards,
-        unfinished: unfinished(&standing, runs),
-        selected: covering(&selections),
+        unfinished: unfinished(&current, runs),
+        selected: union_of(&selections),
         selected_by_each: if selections.len() > 1 { selections } else { Vec::new() },
         failures_only: all.iter().all(|run| run.failures_only),
         matrix_flags: newest.matrix_flags.clone(),
     }
 }
 
+/// `runs` is oldest first.
+fn without_superseded<'a>(runs: &[&'a Run]) -> Vec<&'a Run> {
+    let mut kept = Vec::new();
+    for (index, &run) in runs.iter().enumerate() {
+        if !runs[index + 1..].iter().any(|later| supersedes(later, run)) {
+            kept.push(run);
+        }
+    }
+    kept
+}
+
 /// Whether the later run did all that the earlier one set out to do.
-fn redoes(later: &Run, earlier: &Run) -> bool {
+fn supersedes(later: &Run, earlier: &Run) -> bool {
     later.complete
         && !later.failures_only
         && later.plan.is_some()
@@ -101,19 +120,25 @@ fn redoes(later: &Run, earlier: &Run) -> bool {
         && (later.shard.is_none() || later.shard == earlier.shard)
 }
 
-/// What the interrupted runs left undone, and no run has a result for.
-fn unfinished(standing: &[&Run], runs: &[Results]) -> BTreeSet<String> {
-    let mut ids: BTreeSet<_> = standing.iter().flat_map(|run| &run.unfinished).cloned().collect();
+/// The ids of the cells that an interrupted run did not finish, and that no other run has either.
+fn unfinished(current: &[&Run], runs: &[Results]) -> BTreeSet<String> {
+    let mut ids: BTreeSet<_> = current.iter().flat_map(|run| &run.unfinished).cloned().collect();
     for cell in runs.iter().flat_map(|results| &results.cells) {
         ids.remove(&cell.id);
     }
     ids
 }
 
-fn same_night(earlier: &Run, later: &Run) -> bool {
-    earlier.started.zip(later.started).is_none_or(|(a, b)| b.duration_since(a) <= NIGHT)
+/// A run without a start time counts as part of any night.
+fn is_same_night(earlier: &Run, later: &Run) -> bool {
+    match (earlier.started, later.started) {
+        (Some(earlier), Some(later)) => later.duration_since(earlier) <= MAX_NIGHT_LENGTH,
+        _ => true,
+    }
 }
 
+/// The shards that none of the runs covers. A run is either one shard, or an earlier merge that
+/// lists the shards it lacks.
 fn missing_shards(runs: &[&Run]) -> Vec<Shard> {
     let mut missing: BTreeMap<_, BTreeSet<usize>> = BTreeMap::new();
     for run in runs {
@@ -124,7 +149,8 @@ fn missing_shards(runs: &[&Run]) -> Vec<Shard> {
             Some(shard) => shard.index != *index,
             None => run.missing_shards.contains(&Shard { index: *index, count }),
         };
-        missing.entry((&run.plan, count)).or_insert_with(|| (1..=count).collect()).retain(lacks);
+        let indexes = missing.entry((&run.plan, count)).or_insert_with(|| (1..=count).collect());
+        indexes.retain(lacks);
     }
     let shards = missing.into_iter().flat_map(|((_, count), indexes)| {
         indexes.into_iter().map(move |index| Shard { index, count })
@@ -132,20 +158,25 @@ fn missing_shards(runs: &[&Run]) -> Vec<Shard> {
     shards.collect()
 }
 
-/// A rerun of failures promises no cell, so it widens no other run's selection.
-fn distinct_selections(runs: &[&Run]) -> Vec<Selected> {
+/// A rerun of failures need not have any cell of its selection. So its selection counts only if all
+/// the runs are such reruns.
+fn distinct_selections(runs: &[&Run]) -> Vec<AxisSelection> {
     let has_whole_runs = runs.iter().any(|run| !run.failures_only);
     let counted = runs.iter().filter(|run| !(has_whole_runs && run.failures_only));
     counted.flat_map(|run| run.selections()).unique().cloned().collect()
 }
 
-/// The smallest selection that holds them all.
-fn covering(selections: &[Selected]) -> Selected {
-    let union = |axis| {
-        let lists: Option<Vec<_>> = selections.iter().map(|selected| selected.get(&axis)).collect();
-        Some((axis, lists?.into_iter().flatten().unique().cloned().collect()))
-    };
-    Axis::all().filter_map(union).collect()
+/// The smallest selection that includes all of these. An axis that one of them leaves open stays
+/// open.
+fn union_of(selections: &[AxisSelection]) -> AxisSelection {
+    let mut union = AxisSelection::new();
+    for axis in Axis::all() {
+        if selections.iter().all(|selection| selection.contains_key(&axis)) {
+            let names = selections.iter().flat_map(|selection| &selection[&axis]);
+            union.insert(axis, names.unique().cloned().collect());
+        }
+    }
+    union
 }
 
 /// Merges the shards and runners of each night, and returns the nights oldest first. A night also
@@ -157,36 +188,36 @@ pub fn nights(mut runs: Vec<Results>) -> Vec<Results> {
     let mut nights: Vec<Vec<Results>> = Vec::new();
     for results in runs {
         match nights.last_mut() {
-            Some(night) if continues(night, &results) => night.push(results),
+            Some(night) if belongs_to_night(night, &results) => night.push(results),
             _ => nights.push(vec![results]),
         }
     }
-    // A lone shard stays a shard: the cells of the others were left out of it on purpose.
-    let whole = |night: Vec<Results>| {
-        night.into_iter().exactly_one().unwrap_or_else(|several| merge(several.collect()))
-    };
-    nights.into_iter().map(whole).collect()
+    nights.into_iter().map(merge_night).collect()
 }
 
-fn continues(night: &[Results], next: &Results) -> bool {
-    fn tried(results: &Results) -> impl Iterator<Item = (&str, &str)> {
-        let cells = results.cells.iter().filter(|cell| cell.outcome != Outcome::Skip);
-        cells.map(|cell| (cell.id.as_str(), cell.runner.as_str()))
-    }
-    let devices = |results: &Results| -> BTreeSet<Device> {
-        results
-            .cells
-            .iter()
-            .map(|cell| cell.device)
-            .filter(|device| *device != Device::None)
-            .collect()
-    };
-    let (cells, used): (HashSet<_>, _) = (tried(next).collect(), devices(next));
-    let is_repeated = |earlier: &Results| {
-        let before = devices(earlier);
+fn merge_night(mut runs: Vec<Results>) -> Results {
+    // A single shard must stay a shard. A merge would report the other shards as missing.
+    if runs.len() == 1 { runs.remove(0) } else { merge(runs) }
+}
+
+fn belongs_to_night(night: &[Results], next: &Results) -> bool {
+    let next_cells: HashSet<_> = tried_cells(next).collect();
+    let next_devices = used_devices(next);
+    let is_repeated_by_next = |earlier: &Results| {
+        let devices = used_devices(earlier);
         let is_on_other_devices =
-            !before.is_empty() && !used.is_empty() && before.is_disjoint(&used);
-        !is_on_other_devices && tried(earlier).any(|cell| cells.contains(&cell))
+            !devices.is_empty() && !next_devices.is_empty() && devices.is_disjoint(&next_devices);
+        !is_on_other_devices && tried_cells(earlier).any(|cell| next_cells.contains(&cell))
     };
-    same_night(&night[0].run, &next.run) && !night.iter().any(is_repeated)
+    is_same_night(&night[0].run, &next.run) && !night.iter().any(is_repeated_by_next)
+}
+
+/// The id and the runner of each cell that was not skipped.
+fn tried_cells(results: &Results) -> impl Iterator<Item = (&str, &str)> {
+    let cells = results.cells.iter().filter(|cell| cell.outcome != Outcome::Skip);
+    cells.map(|cell| (cell.id.as_str(), cell.runner.as_str()))
+}
+
+fn used_devices(results: &Results) -> BTreeSet<Device> {
+    results.cells.iter().map(|cell| cell.device).filter(|device| *device != Device::None).collect()
 }

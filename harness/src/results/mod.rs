@@ -1,4 +1,5 @@
-//! The stored format, and the questions that can be asked of it. Nothing here starts a process.
+//! The format of `results.json`, and merging, comparing and drawing advice from results. Nothing
+//! here starts a process.
 
 mod brief;
 mod details;

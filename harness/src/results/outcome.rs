@@ -1,4 +1,4 @@
-//! The words in which a cell's verdict is given.
+//! The parts of a cell's verdict: its outcome, stage, device, status and cause.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

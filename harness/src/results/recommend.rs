@@ -9,12 +9,12 @@ use serde::Serialize;
 use super::format::Cell;
 use super::outcome::{Device, Outcome};
 use super::standing;
-use super::variants::{self, Group, Variant};
+use super::variants::{self, TargetGroup, Variant};
 use crate::axis::{Axis, version};
 
-const SETS_SHOWN: usize = 5;
-/// A table like a chessboard has exponentially many sets. Real ones have a few dozen.
-const SETS_SEARCHED: usize = 4096;
+const MAX_SETS_SHOWN: usize = 5;
+/// A contrived table can have exponentially many compatible sets. Real ones have a few dozen.
+const MAX_SETS_SEARCHED: usize = 4096;
 
 #[derive(Debug, Default)]
 pub struct Constraints<'a> {
@@ -23,7 +23,7 @@ pub struct Constraints<'a> {
     /// Names that were asked for, and that the results lack.
     pub untested: BTreeMap<Axis, Vec<String>>,
     /// The cells that were not asked for. They still show which kernels a target is meant to run.
-    pub others: Vec<&'a Cell>,
+    pub unselected: Vec<&'a Cell>,
 }
 
 #[derive(Debug, Serialize)]
@@ -46,25 +46,27 @@ pub struct TargetAdvice {
     pub advice: Advice,
 }
 
+/// Which releases work together, on one target or on all of them.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Advice {
     /// What the passes behind this advice ran on.
     pub devices: BTreeSet<Device>,
     pub newest_rocm_for_every_llvm: Option<String>,
     pub newest_llvm_for_every_rocm: Option<String>,
-    /// Sets in which every ROCm works with every LLVM, largest first.
+    /// The largest comes first.
     pub largest_sets: Vec<Set>,
     pub llvm_by_rocm: Vec<Partners>,
     pub rocm_by_llvm: Vec<Partners>,
 }
 
+/// Releases among which every ROCm works with every LLVM.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Set {
     pub rocm: Vec<String>,
     pub llvm: Vec<String>,
 }
 
-/// How one release fares with each release on the other axis.
+/// Which LLVM releases work with one ROCm release, or the reverse.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Partners {
     pub release: String,
@@ -76,108 +78,150 @@ pub struct Partners {
     pub holes: Vec<String>,
 }
 
-/// Ordered so that the state of several things together is the least of theirs.
+/// Whether a ROCm works with an LLVM. The worst comes first, so that `min` combines the statuses of
+/// several kernels or targets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
+enum PairStatus {
     Fails,
     Untested,
     Works(Device),
 }
 
-/// By ROCm, then by LLVM.
-type Table = Vec<Vec<State>>;
+/// It has a row for each ROCm and a column for each LLVM.
+type PairTable = Vec<Vec<PairStatus>>;
 
-pub fn recommend(cells: &[&Cell], constraints: &Constraints) -> Recommendation {
+pub fn recommend(cells: &[&Cell], options: &Constraints) -> Recommendation {
     let all = standing::of(cells.iter().copied());
     let names = |axis| {
         let found = standing::names(&all, axis).into_iter().map(String::from);
-        let names = found.chain(constraints.untested.get(&axis).into_iter().flatten().cloned());
+        let names = found.chain(options.untested.get(&axis).into_iter().flatten().cloned());
         names.unique().sorted_by(|a, b| version::compare(a, b)).collect_vec()
     };
-    let (rocm, llvm, kernels) = (names(Axis::Rocm), names(Axis::Llvm), names(Axis::Kernel));
-    // A kernel that only `[[include]]`s name counts where it was tried, and is missed nowhere.
-    let is_required = |kernel: &&String| {
-        let mut own =
-            cells.iter().filter(|cell| cell.axes.name(Axis::Kernel) == *kernel).peekable();
-        own.peek().is_none() || own.any(|cell| !cell.details.included)
-    };
-    let required = kernels.iter().filter(is_required).cloned().collect_vec();
-    let mut groups = variants::of(&all, &names(Axis::Target));
-    groups.extend(variants::untested(&names(Axis::Target), &constraints.untested));
-    let others = constraints.others.iter().filter(|cell| !cell.details.excluded);
-    let run_elsewhere: HashSet<_> = others.map(|cell| cell.axes.without_releases()).collect();
-    let is_meant = |cell: &Cell| {
-        !cell.details.excluded || run_elsewhere.contains(&cell.axes.without_releases())
-    };
+    let rocm = names(Axis::Rocm);
+    let llvm = names(Axis::Llvm);
+    let kernels = names(Axis::Kernel);
+    let target_names = names(Axis::Target);
+    let mut groups = variants::group(&all, &target_names);
+    groups.extend(variants::untested(&target_names, &options.untested));
 
-    let mut overall: Option<Table> = None;
+    let unselected = options.unselected.iter().filter(|cell| !cell.details.excluded);
+    let builder = TableBuilder {
+        rocm: &rocm,
+        llvm: &llvm,
+        required_kernels: required_kernels(&kernels, cells),
+        device: options.device,
+        run_with_other_releases: unselected.map(|cell| cell.axes.without_releases()).collect(),
+    };
+    let mut overall: Option<PairTable> = None;
     let mut targets = Vec::new();
-    for Group { variant, cells, is_spot_check } in groups {
-        let table = tabulate(&cells, [&rocm, &llvm, &required], constraints.device, is_meant);
+    for TargetGroup { variant, cells, is_spot_check } in groups {
+        let table = builder.build(&cells);
         targets.push(TargetAdvice { variant, advice: advise(&table, &rocm, &llvm) });
         if is_spot_check {
             continue;
         }
-        let overall = overall.get_or_insert_with(|| table.clone());
-        for (all, one) in overall.iter_mut().flatten().zip(table.iter().flatten()) {
-            *all = (*all).min(*one);
+        match &mut overall {
+            Some(overall) => keep_worst(overall, &table),
+            None => overall = Some(table),
         }
     }
     let overall = advise(&overall.unwrap_or_default(), &rocm, &llvm);
     Recommendation { rocm, llvm, kernels, overall, targets }
 }
 
-fn tabulate<'a>(
-    cells: &[&'a Cell],
-    [rocm, llvm, required]: [&[String]; 3],
-    device: Option<Device>,
-    is_meant: impl Fn(&Cell) -> bool,
-) -> Table {
-    let pair_of = |cell: &&'a Cell| [Axis::Rocm, Axis::Llvm].map(|axis| cell.axes.name(axis));
-    let by_pair = cells.iter().copied().into_group_map_by(pair_of);
-    // A kernel that is excluded throughout is not meant for this target.
-    let by_kernel = cells.iter().into_group_map_by(|cell| cell.axes.name(Axis::Kernel));
-    let counts = |kernel: &&str| {
-        by_kernel.get(kernel).is_none_or(|own| own.iter().any(|cell| is_meant(cell)))
+/// The kernels that a pair must have passed. A kernel that only `[[include]]`s name is not among
+/// them: it counts for the pairs that it was run with, and the other pairs do not need it.
+fn required_kernels<'a>(kernels: &'a [String], cells: &[&Cell]) -> Vec<&'a str> {
+    let is_required = |kernel: &&str| {
+        let mut of_kernel =
+            cells.iter().filter(|cell| cell.axes.name(Axis::Kernel) == *kernel).peekable();
+        of_kernel.peek().is_none() || of_kernel.any(|cell| !cell.details.included)
     };
-    let pair = |rocm: &str, llvm: &str| {
-        let tried = by_pair.get(&[rocm, llvm]).into_iter().flatten().copied();
-        let tried = tried.into_group_map_by(|cell| cell.axes.name(Axis::Kernel));
-        let kernels =
-            required.iter().map(String::as_str).chain(tried.keys().copied()).filter(counts);
-        let state = |kernel| tried.get(kernel).map_or(State::Untested, |own| judge(own, device));
-        kernels.map(state).min().unwrap_or(State::Untested)
-    };
-    rocm.iter().map(|rocm| llvm.iter().map(|llvm| pair(rocm, llvm)).collect()).collect()
+    kernels.iter().map(String::as_str).filter(is_required).collect()
 }
 
-/// The most real device decides, but a build that fails on any runner counts against the cell.
-fn judge(results: &[&Cell], only: Option<Device>) -> State {
+fn keep_worst(overall: &mut PairTable, table: &PairTable) {
+    for (worst, &status) in overall.iter_mut().flatten().zip(table.iter().flatten()) {
+        *worst = status.min(*worst);
+    }
+}
+
+/// What the tables of all targets have in common.
+struct TableBuilder<'a> {
+    rocm: &'a [String],
+    llvm: &'a [String],
+    required_kernels: Vec<&'a str>,
+    device: Option<Device>,
+    /// The cells that were not asked for and not excluded, without their ROCm and LLVM.
+    run_with_other_releases: HashSet<Vec<(Axis, &'a str)>>,
+}
+
+impl TableBuilder<'_> {
+    fn build(&self, cells: &[&Cell]) -> PairTable {
+        // A kernel that is excluded with every pair is not meant for this target, and is ignored.
+        let by_kernel = cells.iter().into_group_map_by(|cell| cell.axes.name(Axis::Kernel));
+        let is_for_this_target = |kernel: &&str| {
+            let Some(of_kernel) = by_kernel.get(kernel) else { return true };
+            of_kernel.iter().any(|cell| self.is_meant_to_run(cell))
+        };
+        let by_pair = cells
+            .iter()
+            .copied()
+            .into_group_map_by(|cell| [cell.axes.name(Axis::Rocm), cell.axes.name(Axis::Llvm)]);
+        let status_of_pair = |rocm: &str, llvm: &str| {
+            let tried = by_pair.get(&[rocm, llvm]).into_iter().flatten().copied();
+            let tried = tried.into_group_map_by(|cell| cell.axes.name(Axis::Kernel));
+            let kernels = self.required_kernels.iter().chain(tried.keys()).copied();
+            let statuses =
+                kernels.filter(is_for_this_target).map(|kernel| match tried.get(kernel) {
+                    Some(results) => status_of_cell(results, self.device),
+                    None => PairStatus::Untested,
+                });
+            statuses.min().unwrap_or(PairStatus::Untested)
+        };
+        let row = |rocm: &String| self.llvm.iter().map(|llvm| status_of_pair(rocm, llvm)).collect();
+        self.rocm.iter().map(row).collect()
+    }
+
+    /// Whether the cell's kernel runs on its target, with this pair of releases or another.
+    fn is_meant_to_run(&self, cell: &Cell) -> bool {
+        !cell.details.excluded
+            || self.run_with_other_releases.contains(&cell.axes.without_releases())
+    }
+}
+
+/// Only results on one device count: the given one, or else the one closest to hardware. A build
+/// that failed on any runner counts too.
+fn status_of_cell(results: &[&Cell], wanted_device: Option<Device>) -> PairStatus {
     let verdicts = || results.iter().filter(|cell| cell.outcome.is_verdict());
-    let Some(device) = only.or(verdicts().map(|cell| cell.device).max()) else {
-        return State::Untested;
+    let Some(device) = wanted_device.or(verdicts().map(|cell| cell.device).max()) else {
+        return PairStatus::Untested;
     };
     let counted = verdicts().filter(|cell| [device, Device::None].contains(&cell.device));
-    let states = counted.filter_map(|cell| match cell.outcome {
-        Outcome::Pass => (cell.device == device).then_some(State::Works(device)),
+    let statuses = counted.filter_map(|cell| match cell.outcome {
+        Outcome::Pass => (cell.device == device).then_some(PairStatus::Works(device)),
         Outcome::Partial => None,
-        _ => Some(State::Fails),
+        _ => Some(PairStatus::Fails),
     });
-    states.min().unwrap_or(State::Untested)
+    statuses.min().unwrap_or(PairStatus::Untested)
 }
 
-fn advise(table: &Table, rocm: &[String], llvm: &[String]) -> Advice {
+fn advise(table: &PairTable, rocm: &[String], llvm: &[String]) -> Advice {
     let column = |index: usize| table.iter().map(|row| row[index]).collect_vec();
-    let llvm_by_rocm = rocm.iter().zip(table).map(|(name, row)| partners(name, llvm, row));
-    let rocm_by_llvm = llvm.iter().enumerate().map(|(i, name)| partners(name, rocm, &column(i)));
-    let (llvm_by_rocm, rocm_by_llvm) = (llvm_by_rocm.collect_vec(), rocm_by_llvm.collect_vec());
+    let llvm_by_rocm =
+        rocm.iter().zip(table).map(|(name, row)| compatibility(name, llvm, row)).collect_vec();
+    let rocm_by_llvm = llvm
+        .iter()
+        .enumerate()
+        .map(|(index, name)| compatibility(name, rocm, &column(index)))
+        .collect_vec();
     let newest_with_all = |list: &[Partners], all: &[String]| {
-        let found = list.iter().rfind(|partners| !all.is_empty() && partners.works == all);
-        found.map(|partners| partners.release.clone())
+        let found = list.iter().rfind(|entry| !all.is_empty() && entry.works == all);
+        found.map(|entry| entry.release.clone())
     };
-    let devices = table.iter().flatten().filter_map(|state| match state {
-        State::Works(device) => Some(*device),
-        State::Fails | State::Untested => None,
+    let devices = table.iter().flatten().filter_map(|status| match status {
+        PairStatus::Works(device) => Some(*device),
+        PairStatus::Fails | PairStatus::Untested => None,
     });
     Advice {
         devices: devices.collect(),
@@ -189,43 +233,48 @@ fn advise(table: &Table, rocm: &[String], llvm: &[String]) -> Advice {
     }
 }
 
-fn working(states: &[State]) -> BTreeSet<usize> {
-    states.iter().positions(|state| matches!(state, State::Works(_))).collect()
+fn working_positions(statuses: &[PairStatus]) -> BTreeSet<usize> {
+    statuses.iter().positions(|status| matches!(status, PairStatus::Works(_))).collect()
 }
 
-fn pick(names: &[String], places: impl IntoIterator<Item = usize>) -> Vec<String> {
-    places.into_iter().map(|place| names[place].clone()).collect()
+fn names_at(names: &[String], positions: impl IntoIterator<Item = usize>) -> Vec<String> {
+    positions.into_iter().map(|position| names[position].clone()).collect()
 }
 
-fn partners(release: &str, others: &[String], states: &[State]) -> Partners {
-    let works = working(states);
-    let span = works.first().zip(works.last()).map_or(0..0, |(first, last)| *first..*last);
-    let having = |wanted| pick(others, states.iter().positions(|state| *state == wanted));
+fn compatibility(release: &str, others: &[String], statuses: &[PairStatus]) -> Partners {
+    let works = working_positions(statuses);
+    let span = match (works.first(), works.last()) {
+        (Some(&first), Some(&last)) => first..last,
+        _ => 0..0,
+    };
+    let having = |wanted| names_at(others, statuses.iter().positions(|status| *status == wanted));
     Partners {
         release: release.to_owned(),
-        fails: having(State::Fails),
-        untested: having(State::Untested),
-        holes: pick(others, span.filter(|place| !works.contains(place))),
-        works: pick(others, works),
+        fails: having(PairStatus::Fails),
+        untested: having(PairStatus::Untested),
+        holes: names_at(others, span.filter(|position| !works.contains(position))),
+        works: names_at(others, works),
     }
 }
 
-/// The LLVMs of a set that cannot grow are what some ROCm releases have in common, so the sets are
-/// found by intersecting rows.
-fn largest_sets(table: &Table, rocm: &[String], llvm: &[String]) -> Vec<Set> {
-    let rows = table.iter().map(|row| working(row)).collect_vec();
+/// If no release can be added to a set, its LLVMs are exactly those that work with all of its ROCm
+/// releases. So intersecting the rows of the table finds every such set.
+fn largest_sets(table: &PairTable, rocm: &[String], llvm: &[String]) -> Vec<Set> {
+    let rows = table.iter().map(|row| working_positions(row)).collect_vec();
     let mut shared: BTreeSet<BTreeSet<usize>> = BTreeSet::new();
     for row in &rows {
-        let narrowed = shared.iter().take(SETS_SEARCHED).map(|columns| columns & row).collect_vec();
+        let narrowed =
+            shared.iter().take(MAX_SETS_SEARCHED).map(|columns| columns & row).collect_vec();
         shared.extend(narrowed.into_iter().chain([row.clone()]).filter(|set| !set.is_empty()));
     }
     let sets = shared.into_iter().map(|columns| {
         (rows.iter().positions(|row| columns.is_subset(row)).collect_vec(), columns)
     });
+    // Among sets of one size, the one with the newest ROCm and then the newest LLVM comes first.
     sets.sorted_by_key(|(rows, columns)| {
         Reverse((rows.len() * columns.len(), rows.last().copied(), columns.last().copied()))
     })
-    .take(SETS_SHOWN)
-    .map(|(rows, columns)| Set { rocm: pick(rocm, rows), llvm: pick(llvm, columns) })
+    .take(MAX_SETS_SHOWN)
+    .map(|(rows, columns)| Set { rocm: names_at(rocm, rows), llvm: names_at(llvm, columns) })
     .collect()
 }

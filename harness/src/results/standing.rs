@@ -1,4 +1,5 @@
-//! Which result speaks for a cell that has several, from other runners or devices.
+//! A cell may have several results, from different runners or devices. This groups them, and
+//! chooses the one that reports show.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -9,11 +10,12 @@ use super::format::Cell;
 use super::outcome::{Device, Outcome};
 use crate::axis::{Axis, version};
 
+/// All current results that have one cell id.
 #[derive(Debug, Clone)]
 pub struct Standing<'a> {
-    /// The worst verdict on the most real device.
+    /// The main result: the worst verdict on the device that is closest to hardware.
     pub cell: &'a Cell,
-    /// The other results that still hold.
+    /// The other results, without those that a newer one has replaced.
     pub others: Vec<&'a Cell>,
 }
 
@@ -22,23 +24,25 @@ impl<'a> Standing<'a> {
         [self.cell].into_iter().chain(self.others.iter().copied())
     }
 
-    /// Whether runners or devices disagree. One that merely stopped early contradicts nothing.
+    /// Whether runners or devices disagree. A result that only stopped early does not count.
     pub fn is_disputed(&self) -> bool {
         let is_final = |cell: &&Cell| cell.outcome.is_verdict() && cell.outcome != Outcome::Partial;
         !self.results().filter(is_final).tuple_windows().all(|(a, b)| a.ends_like(b))
     }
 }
 
-/// One for each cell id, in the order of `cells`.
+/// Groups the results by cell id, in the order in which the ids first appear.
 pub fn of<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Vec<Standing<'a>> {
-    let mut places = HashMap::new();
+    let mut index_by_id = HashMap::new();
     let mut groups: Vec<Vec<&Cell>> = Vec::new();
     for cell in cells {
-        let place = *places.entry(&cell.id).or_insert(groups.len());
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(cell);
+        let index = *index_by_id.entry(&cell.id).or_insert(groups.len());
+        if index == groups.len() {
+            groups.push(Vec::new());
+        }
+        groups[index].push(cell);
     }
-    groups.into_iter().map(choose).collect()
+    groups.into_iter().map(choose_main_result).collect()
 }
 
 /// The names on an axis, oldest first.
@@ -47,26 +51,29 @@ pub fn names<'a>(standings: &[Standing<'a>], axis: Axis) -> Vec<&'a str> {
     names.sorted_by(|a, b| version::compare(a, b)).collect()
 }
 
-/// Whether some cell has this axis off its default.
+/// Whether some cell has a value other than the default on this axis.
 pub fn is_stated(standings: &[Standing], axis: Axis) -> bool {
     standings.iter().any(|standing| standing.cell.axes.states(axis))
 }
 
 /// `results` is oldest first, as a merge leaves them.
-fn choose(results: Vec<&Cell>) -> Standing<'_> {
-    let holds = |&(place, older): &(usize, &&Cell)| {
-        !results[place + 1..].iter().any(|newer| outdates(newer, older))
-    };
-    let mut others = results.iter().enumerate().filter(holds).map(|(_, cell)| *cell).collect_vec();
-    others.sort_by_key(|cell| {
+fn choose_main_result(results: Vec<&Cell>) -> Standing<'_> {
+    let mut current = Vec::new();
+    for (index, &result) in results.iter().enumerate() {
+        if !results[index + 1..].iter().any(|newer| replaces(newer, result)) {
+            current.push(result);
+        }
+    }
+    current.sort_by_key(|cell| {
         (Reverse(cell.outcome.is_verdict()), Reverse(cell.device), cell.outcome.rank())
     });
-    Standing { cell: others.remove(0), others }
+    let cell = current.remove(0);
+    Standing { cell, others: current }
 }
 
-/// A build fails before any device is reached. So such a failure outdates its runner's results on
-/// every device, and is itself outdated by a result on any.
-fn outdates(newer: &Cell, older: &Cell) -> bool {
+/// A newer verdict replaces the result of the same runner and device. A failed build reaches no
+/// device, so it replaces that runner's results on every device, and any of them replaces it.
+fn replaces(newer: &Cell, older: &Cell) -> bool {
     let is_broken_build = newer.device == Device::None && newer.outcome.is_failure();
     newer.runner == older.runner
         && newer.outcome.is_verdict()

@@ -1,4 +1,5 @@
-//! Grouping cells by what a user chooses before any release: the target, and the optional axes.
+//! Groups cells by their target and their optional axes. `recommend` gives advice for each group,
+//! because a user chooses these before choosing releases.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,70 +9,102 @@ use super::format::Cell;
 use super::standing::{self, Standing};
 use crate::axis::{Axes, Axis};
 
+/// A target, and a name on each optional axis that the results vary.
 pub type Variant = BTreeMap<Axis, String>;
 
-pub struct Group<'a> {
+pub struct TargetGroup<'a> {
     pub variant: Variant,
     pub cells: Vec<&'a Cell>,
-    /// Whether `[[include]]`s made it, or it has fewer cells than its target has with every default.
+    /// Whether the group only samples the matrix. Either `[[include]]`s added all its cells, or it
+    /// has fewer cells than the same target has with every optional axis at its default.
     pub is_spot_check: bool,
 }
 
-/// In the order of `targets`. A target without cells gets an empty group.
-pub fn of<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<Group<'a>> {
-    let varied = Axis::all().filter(|axis| !axis.is_main() && standing::is_stated(all, *axis));
-    let (follows_in_some, throughout): (Vec<_>, Vec<_>) =
-        varied.partition(|axis| follows_a_release(all, *axis));
-    let variant_of = |axes: &Axes| -> Variant {
-        let own = follows_in_some.iter().filter(|axis| axes.states(**axis));
-        let named = [Axis::Target].iter().chain(&throughout).chain(own);
-        named.map(|&axis| (axis, axes.name(axis).to_owned())).collect()
-    };
-    let are_included = |members: &[&Standing]| members.iter().all(|one| one.cell.details.included);
-    let has_grid = !are_included(&all.iter().collect_vec());
-    let by_target = all.iter().into_group_map_by(|standing| standing.cell.axes.name(Axis::Target));
-    let groups_of = |target: &String| {
-        let Some(own) = by_target.get(target.as_str()) else {
-            let variant = [(Axis::Target, target.clone())].into();
-            return vec![Group { variant, cells: Vec::new(), is_spot_check: false }];
+impl TargetGroup<'_> {
+    fn empty(variant: Variant) -> Self {
+        Self { variant, cells: Vec::new(), is_spot_check: false }
+    }
+}
+
+/// The groups in the order of `targets`. A target without cells gets an empty group.
+pub fn group<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<TargetGroup<'a>> {
+    let grouping = GroupingAxes::of(all);
+    let has_grid = !all.iter().all(is_included);
+    let by_target = all.iter().into_group_map_by(|member| member.cell.axes.name(Axis::Target));
+    let mut groups = Vec::new();
+    for target in targets {
+        let Some(of_target) = by_target.get(target.as_str()) else {
+            groups.push(TargetGroup::empty([(Axis::Target, target.clone())].into()));
+            continue;
         };
-        let groups = own.iter().copied().into_group_map_by(|one| variant_of(&one.cell.axes));
-        let plain = groups.values().find(|members| members.iter().all(|one| is_plain(one.cell)));
-        let plain_size = plain.map_or(0, Vec::len);
-        let groups = groups.into_iter().sorted_by(|a, b| a.0.cmp(&b.0));
-        groups
-            .map(|(variant, members)| Group {
-                variant,
-                is_spot_check: members.len() < plain_size || has_grid && are_included(&members),
-                cells: members.into_iter().flat_map(Standing::results).collect(),
-            })
-            .collect()
-    };
-    targets.iter().flat_map(groups_of).collect()
+        let mut by_variant: BTreeMap<Variant, Vec<&Standing>> = BTreeMap::new();
+        for &member in of_target {
+            by_variant.entry(grouping.variant_of(&member.cell.axes)).or_default().push(member);
+        }
+        let with_defaults =
+            by_variant.values().find(|members| members.iter().copied().all(has_only_main_axes));
+        let full_size = with_defaults.map_or(0, Vec::len);
+        for (variant, members) in by_variant {
+            let is_spot_check =
+                members.len() < full_size || (has_grid && members.iter().copied().all(is_included));
+            let cells = members.into_iter().flat_map(Standing::results).collect();
+            groups.push(TargetGroup { variant, cells, is_spot_check });
+        }
+    }
+    groups
 }
 
-/// An empty group for each target, with each name on an optional axis that no cell has.
-pub fn untested<'a>(targets: &[String], names: &BTreeMap<Axis, Vec<String>>) -> Vec<Group<'a>> {
-    let optional = names.iter().filter(|(axis, _)| !axis.is_main());
-    let named = optional.flat_map(|(axis, names)| names.iter().map(|name| (*axis, name.clone())));
-    let group = |(named, target): (_, &String)| Group {
-        variant: [(Axis::Target, target.clone()), named].into(),
-        cells: Vec::new(),
-        is_spot_check: false,
-    };
-    named.cartesian_product(targets).map(group).collect()
+/// An empty group for each target and each name on an optional axis that was asked for but not run.
+pub fn untested<'a>(
+    targets: &[String],
+    untested_names: &BTreeMap<Axis, Vec<String>>,
+) -> Vec<TargetGroup<'a>> {
+    let mut groups = Vec::new();
+    for (&axis, names) in untested_names.iter().filter(|(axis, _)| !axis.is_main()) {
+        for (name, target) in names.iter().cartesian_product(targets) {
+            let variant = [(Axis::Target, target.clone()), (axis, name.clone())].into();
+            groups.push(TargetGroup::empty(variant));
+        }
+    }
+    groups
 }
 
-/// Whether some cell has an lld or device libraries that no cell asked for by name. Such cells
-/// merely took those of their own release, and belong together.
-fn follows_a_release(all: &[Standing], axis: Axis) -> bool {
-    let cells = || all.iter().map(|standing| &standing.cell.axes);
+/// The optional axes that the results vary.
+struct GroupingAxes {
+    /// These are part of every cell's variant.
+    always: Vec<Axis>,
+    /// These are part of a cell's variant only if the cell states them.
+    if_stated: Vec<Axis>,
+}
+
+impl GroupingAxes {
+    fn of(all: &[Standing]) -> Self {
+        let varied = Axis::all().filter(|axis| !axis.is_main() && standing::is_stated(all, *axis));
+        let (if_stated, always) = varied.partition(|axis| follows_release_in_some_cell(all, *axis));
+        Self { always, if_stated }
+    }
+
+    fn variant_of(&self, axes: &Axes) -> Variant {
+        let stated = self.if_stated.iter().filter(|axis| axes.states(**axis));
+        let named = [Axis::Target].iter().chain(&self.always).chain(stated);
+        named.map(|&axis| (axis, axes.name(axis).to_owned())).collect()
+    }
+}
+
+/// Whether some cell has an lld or device libraries that no cell asked for by name. Such cells only
+/// took those of their own LLVM or ROCm, so they belong in one group.
+fn follows_release_in_some_cell(all: &[Standing], axis: Axis) -> bool {
+    let cells = || all.iter().map(|member| &member.cell.axes);
     let asked_for: HashSet<_> =
         cells().filter(|axes| axes.states(axis)).map(|axes| axes.name(axis)).collect();
     axis.leader().is_some_and(|leader| leader.release_kind().is_some())
         && cells().any(|axes| !asked_for.contains(axes.name(axis)))
 }
 
-fn is_plain(cell: &Cell) -> bool {
-    cell.axes.stated().all(|(axis, _)| axis.is_main())
+fn is_included(member: &Standing) -> bool {
+    member.cell.details.included
+}
+
+fn has_only_main_axes(member: &Standing) -> bool {
+    member.cell.axes.stated().all(|(axis, _)| axis.is_main())
 }
