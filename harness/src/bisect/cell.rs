@@ -1,5 +1,7 @@
 //! The one cell that a bisection varies.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -9,40 +11,44 @@ use crate::matrix::{self, MatrixFlags, Plan};
 use crate::store::Store;
 use crate::util::exit::bad_input;
 
-/// A cell with one axis open.
-pub struct OpenCell {
+/// A cell whose value on one axis is varied, while its other values stay fixed.
+pub struct VariedCell {
     pub axis: Axis,
-    /// The axis that has no value of its own and so moves with `axis`, as `lld` with `llvm`.
+    /// An axis that takes its value from `axis`, as `lld` does from `llvm` unless it is given one.
     pub follower: Option<Axis>,
     axes: Axes,
 }
 
-impl OpenCell {
-    /// Also returns the two values as the matrix spells them.
+impl VariedCell {
+    /// Plans the cell at both ends. Also returns the ends as the matrix spells them, so that
+    /// `llvm-19` becomes `19`.
     pub fn load(
         selection: &MatrixFlags,
         store: &Store,
         axis: Axis,
-        values: [&str; 2],
+        [good, bad]: [&str; 2],
     ) -> Result<(Plan, Self, [String; 2])> {
-        let [first, second] = values.map(|value| {
+        let load_at = |value| {
             let mut selection = selection.clone();
             selection.axes.set(axis, value);
-            only_cell(&selection, store, Some(axis))
-        });
-        let ((_, first), (plan, axes)) = (first?, second?);
-        let follower = axis.followers().find(|&other| first.get(other) != axes.get(other));
-        let names = [&first, &axes].map(|axes| axes.get(axis).unwrap_or_default().to_owned());
-        if names.contains(&String::new()) {
+            load_single_cell(&selection, store, Some(axis))
+        };
+        let (_, good_cell) = load_at(good)?;
+        let (plan, bad_cell) = load_at(bad)?;
+        let follower = axis.followers().find(|&other| good_cell.get(other) != bad_cell.get(other));
+        let ends =
+            [&good_cell, &bad_cell].map(|cell| cell.get(axis).unwrap_or_default().to_owned());
+        if ends.iter().any(String::is_empty) {
             return Err(bad_input(format!("--good and --bad must each name a value of `{axis}`")));
         }
-        Ok((plan, Self { axis, follower, axes }, names))
+        Ok((plan, Self { axis, follower, axes: bad_cell }, ends))
     }
 
     pub fn at(&self, value: &str) -> Axes {
         self.mixed(value, value)
     }
 
+    /// The cell with one value on the varied axis, and another on its follower.
     pub fn mixed(&self, value: &str, follower_value: &str) -> Axes {
         let mut axes = self.axes.clone();
         axes.set(self.axis, value);
@@ -53,8 +59,9 @@ impl OpenCell {
     }
 }
 
-/// Refuses a selection of several cells, and names the flags that would narrow it.
-pub fn only_cell(
+/// Plans the one cell that the flags select. If they select several, the error names the flags that
+/// would narrow the selection.
+pub fn load_single_cell(
     selection: &MatrixFlags,
     store: &Store,
     searched: Option<Axis>,
@@ -66,21 +73,30 @@ pub fn only_cell(
         let axes = cell.axes.clone();
         return Ok((plan, axes));
     }
-    let choices = |axis| {
-        // An axis at its default follows another, and needs no flag of its own.
-        let is_stated = plan.cells.iter().any(|cell| cell.axes.states(axis));
-        let values =
-            plan.cells.iter().filter_map(|cell| cell.axes.get(axis)).unique().collect_vec();
-        (is_stated && values.len() > 1).then_some((axis, values))
-    };
-    let open = Axis::all().filter_map(choices).collect_vec();
-    if let Some((axis, _)) = open.iter().find(|(axis, _)| Some(*axis) == searched) {
+    let ambiguous = axes_with_several_values(&plan);
+    if let Some(axis) = searched
+        && ambiguous.contains_key(&axis)
+    {
         return Err(bad_input(format!("--good and --bad must each name one value of `{axis}`")));
     }
     let flags =
-        open.iter().map(|(axis, values)| format!("{} ({})", axis.flag(), values.join(", ")));
+        ambiguous.iter().map(|(axis, values)| format!("{} ({})", axis.flag(), values.join(", ")));
     Err(bad_input(format!(
         "a bisection follows one cell; choose a value for {}",
         flags.format(", ")
     )))
+}
+
+fn axes_with_several_values(plan: &Plan) -> BTreeMap<Axis, Vec<&str>> {
+    let mut found = BTreeMap::new();
+    for axis in Axis::all() {
+        // An axis that only follows another is narrowed with it, and needs no flag of its own.
+        let is_stated = plan.cells.iter().any(|cell| cell.axes.states(axis));
+        let values =
+            plan.cells.iter().filter_map(|cell| cell.axes.get(axis)).unique().collect_vec();
+        if is_stated && values.len() > 1 {
+            found.insert(axis, values);
+        }
+    }
+    found
 }

@@ -1,21 +1,38 @@
-//! Finds the release or the commit at which one cell changes.
+//! Finds the release or the commit at which the outcome of one cell changes.
 //!
-//! `releases` and `commits` each supply values and a way to try one. `inquiry` judges and records
-//! the tries, so that both can be interrupted, and both end in the same `Finding`.
+//! `along_axis` and `along_commits` each choose the values to try, and run the cell at one value.
+//! Each such run is a trial. Both hand their trials to a `Bisection`, which classifies them, keeps
+//! them in a `TrialLog` so that an interrupted search can continue, and builds the `BisectResult`.
 
+mod along_axis;
+mod along_commits;
+mod bisection;
 mod cell;
-mod commits;
-mod finding;
 mod git;
-mod inquiry;
-mod notebook;
+mod markdown;
 mod objects;
-mod redirect;
-mod releases;
-mod report;
+mod result;
+mod rewrite;
 mod search;
 mod trial;
+mod trial_log;
 
-pub use commits::{Project, over_commits};
-pub use inquiry::Question;
-pub use releases::{Method, over_axis};
+use crate::schedule;
+use crate::store::Store;
+
+pub use self::along_axis::{SearchMethod, along_axis};
+pub use self::along_commits::{RepoOptions, along_commits};
+
+/// What the user asked for, whether the search is along an axis or along commits.
+pub struct BisectRequest {
+    pub store: Store,
+    pub options: schedule::SessionOptions,
+    /// A release or revision at which the cell works, as the user typed it.
+    pub good: String,
+    /// One at which the cell fails.
+    pub bad: String,
+    /// Whether every failure counts as bad, and not only the one seen at the bad end.
+    pub any_failure: bool,
+    /// Whether to discard the trials of an interrupted search.
+    pub restart: bool,
+}

@@ -8,19 +8,19 @@ use serde::Serialize;
 
 use crate::util::digest;
 
-/// Values by the name of the property.
-pub type Facts = BTreeMap<String, String>;
+/// The properties of a code object, such as its version and its target, as text by name.
+pub type ObjectProperties = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Difference {
+pub struct ObjectDifference {
     pub property: String,
     /// Null where that object has no such property.
     pub good: Option<String>,
     pub bad: Option<String>,
 }
 
-pub fn differences(good: &Facts, bad: &Facts) -> Vec<Difference> {
-    let difference = |property: &String| Difference {
+pub fn differences(good: &ObjectProperties, bad: &ObjectProperties) -> Vec<ObjectDifference> {
+    let difference = |property: &String| ObjectDifference {
         property: property.clone(),
         good: good.get(property).cloned(),
         bad: bad.get(property).cloned(),
@@ -29,22 +29,22 @@ pub fn differences(good: &Facts, bad: &Facts) -> Vec<Difference> {
     properties.map(difference).filter(|difference| difference.good != difference.bad).collect()
 }
 
-pub fn facts(bytes: &[u8]) -> Facts {
-    let mut facts = vec![
+pub fn properties(bytes: &[u8]) -> ObjectProperties {
+    let mut properties = vec![
         ("file size".to_owned(), bytes.len().to_string()),
         ("file SHA-256".to_owned(), format!("{:.12}", digest::sha256(bytes))),
     ];
     match CodeObject::parse(bytes) {
         Ok(object) => {
-            facts.extend(object_facts(&object).map(|(name, value)| (name.into(), value)));
-            facts.extend(object.kernels.iter().flat_map(kernel_facts));
+            properties.extend(object_properties(&object).map(|(name, value)| (name.into(), value)));
+            properties.extend(object.kernels.iter().flat_map(kernel_properties));
         }
-        Err(error) => facts.push(("defects".into(), error.to_string())),
+        Err(error) => properties.push(("defects".into(), error.to_string())),
     }
-    facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    properties.into_iter().filter(|(_, value)| !value.is_empty()).collect()
 }
 
-fn object_facts(object: &CodeObject) -> impl Iterator<Item = (&'static str, String)> {
+fn object_properties(object: &CodeObject) -> impl Iterator<Item = (&'static str, String)> {
     [
         ("code object version", object.version.iter().join("")),
         ("target", object.target.iter().join("")),
@@ -55,12 +55,12 @@ fn object_facts(object: &CodeObject) -> impl Iterator<Item = (&'static str, Stri
     .into_iter()
 }
 
-fn kernel_facts(kernel: &Kernel) -> impl Iterator<Item = (String, String)> {
+fn kernel_properties(kernel: &Kernel) -> impl Iterator<Item = (String, String)> {
     let (hidden, explicit): (Vec<&Arg>, Vec<&Arg>) =
         kernel.args.iter().flatten().partition(|arg| arg.is_hidden());
-    let placed = |arg: &&Arg| format!("{} at {}", arg.kind, arg.offset);
+    let describe = |arg: &&Arg| format!("{} at {}", arg.kind, arg.offset);
     [
-        ("arguments", explicit.iter().map(placed).join(", ")),
+        ("arguments", explicit.iter().map(describe).join(", ")),
         ("hidden arguments", hidden.len().to_string()),
         ("kernarg bytes", kernel.kernarg_size.to_string()),
         ("LDS bytes", kernel.group_segment_size.to_string()),

@@ -4,17 +4,20 @@
 
 use itertools::Itertools;
 use serde::Serialize;
+use strum::Display;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// Which side of the boundary a trial puts its value on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+#[strum(serialize_all = "lowercase")]
+pub enum TrialVerdict {
     Good,
     Bad,
-    /// It could not be tried, or it failed in another way.
+    /// The cell could not be tried, or it failed in another way than at the bad end.
     Unknown,
 }
 
-/// Two positions that were seen to differ. All that lies between them was tried, and is unknown.
+/// A good position and a bad one. Every position between them was tried, and is unknown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Boundary {
     pub good: usize,
@@ -27,10 +30,10 @@ impl Boundary {
     }
 }
 
-/// Finds one boundary in a list of at least two. The ends are not tested, and nothing twice.
+/// Finds one boundary in a list of at least two values. It never tests an end, or a position twice.
 pub fn bisect<E>(
     len: usize,
-    mut test: impl FnMut(usize) -> Result<Verdict, E>,
+    mut test: impl FnMut(usize) -> Result<TrialVerdict, E>,
 ) -> Result<Boundary, E> {
     let mut boundary = Boundary { good: 0, bad: len - 1 };
     let mut untried = boundary.between().collect_vec();
@@ -38,15 +41,15 @@ pub fn bisect<E>(
         let middle = untried.len() / 2;
         let position = untried.remove(middle);
         match test(position)? {
-            Verdict::Good => {
+            TrialVerdict::Good => {
                 boundary.good = position;
                 untried.drain(..middle);
             }
-            Verdict::Bad => {
+            TrialVerdict::Bad => {
                 boundary.bad = position;
                 untried.truncate(middle);
             }
-            Verdict::Unknown => {}
+            TrialVerdict::Unknown => {}
         }
     }
     Ok(boundary)
@@ -55,14 +58,14 @@ pub fn bisect<E>(
 /// Tests everything between the ends, and finds every boundary. There is at least one.
 pub fn scan<E>(
     len: usize,
-    test: impl FnMut(usize) -> Result<Verdict, E>,
+    test: impl FnMut(usize) -> Result<TrialVerdict, E>,
 ) -> Result<Vec<Boundary>, E> {
-    let inner: Vec<Verdict> = (1..len - 1).map(test).try_collect()?;
-    let verdicts = [Verdict::Good].into_iter().chain(inner).chain([Verdict::Bad]);
-    let known = verdicts.enumerate().filter(|(_, verdict)| *verdict != Verdict::Unknown);
+    let inner: Vec<TrialVerdict> = (1..len - 1).map(test).try_collect()?;
+    let verdicts = [TrialVerdict::Good].into_iter().chain(inner).chain([TrialVerdict::Bad]);
+    let known = verdicts.enumerate().filter(|(_, verdict)| *verdict != TrialVerdict::Unknown);
     let boundaries = known.tuple_windows().filter_map(|pair| match pair {
-        ((good, Verdict::Good), (bad, Verdict::Bad))
-        | ((bad, Verdict::Bad), (good, Verdict::Good)) => Some(Boundary { good, bad }),
+        ((good, TrialVerdict::Good), (bad, TrialVerdict::Bad))
+        | ((bad, TrialVerdict::Bad), (good, TrialVerdict::Good)) => Some(Boundary { good, bad }),
         _ => None,
     });
     Ok(boundaries.collect())
@@ -74,20 +77,20 @@ mod tests {
 
     use proptest::prelude::*;
 
-    use super::Verdict::{Bad, Good, Unknown};
+    use super::TrialVerdict::{Bad, Good, Unknown};
     use super::*;
 
-    fn with_ends(inner: Vec<Verdict>) -> Vec<Verdict> {
+    fn with_ends(inner: Vec<TrialVerdict>) -> Vec<TrialVerdict> {
         [vec![Good], inner, vec![Bad]].concat()
     }
 
-    fn any_list() -> impl Strategy<Value = Vec<Verdict>> {
+    fn any_list() -> impl Strategy<Value = Vec<TrialVerdict>> {
         prop::collection::vec(prop::sample::select(&[Good, Bad, Unknown][..]), 0..40)
             .prop_map(with_ends)
     }
 
     /// The boundary, and the positions that were tested.
-    fn search(list: &[Verdict]) -> (Boundary, Vec<usize>) {
+    fn search(list: &[TrialVerdict]) -> (Boundary, Vec<usize>) {
         let mut tested = Vec::new();
         let Ok(boundary) = bisect(list.len(), |position| {
             tested.push(position);
@@ -96,7 +99,7 @@ mod tests {
         (boundary, tested)
     }
 
-    fn is_true(boundary: Boundary, list: &[Verdict]) -> bool {
+    fn is_true(boundary: Boundary, list: &[TrialVerdict]) -> bool {
         (list[boundary.good], list[boundary.bad]) == (Good, Bad)
             && boundary.between().all(|position| list[position] == Unknown)
     }
@@ -117,10 +120,14 @@ mod tests {
             change in any::<prop::sample::Index>(),
         ) {
             let first_bad = 1 + change.index(hidden.len() + 1);
-            let seen = |(index, &is_hidden): (usize, &bool)| match index + 1 < first_bad {
-                _ if is_hidden => Unknown,
-                true => Good,
-                false => Bad,
+            let seen = |(index, &is_hidden): (usize, &bool)| {
+                if is_hidden {
+                    Unknown
+                } else if index + 1 < first_bad {
+                    Good
+                } else {
+                    Bad
+                }
             };
             let (boundary, _) = search(&with_ends(hidden.iter().enumerate().map(seen).collect()));
             prop_assert!(boundary.good < first_bad && first_bad <= boundary.bad);
@@ -138,7 +145,8 @@ mod tests {
             let pairs = (0..list.len()).cartesian_product(0..list.len());
             let all = pairs.map(|(good, bad)| Boundary { good, bad });
             let expected = all.filter(|&boundary| is_true(boundary, &list));
-            prop_assert_eq!(found, expected.sorted_by_key(|it| it.good.min(it.bad)).collect_vec());
+            let expected = expected.sorted_by_key(|boundary| boundary.good.min(boundary.bad));
+            prop_assert_eq!(found, expected.collect_vec());
         }
     }
 }

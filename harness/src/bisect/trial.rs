@@ -1,12 +1,12 @@
-//! One try of the cell, and whether it counts as good or bad.
+//! One run of the cell during a bisection, and whether it counts as good or bad.
 
 use std::fs;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::objects::{self, Facts};
-use super::search::Verdict;
+use super::objects::{self, ObjectProperties};
+use super::search::TrialVerdict;
 use crate::axis::Axes;
 use crate::results::{Cell, Outcome};
 use crate::schedule::Session;
@@ -15,16 +15,17 @@ use crate::schedule::Session;
 pub struct Trial {
     /// A commit that does not build gives a `skip`.
     pub cell: Cell,
-    /// What its code object is like, if it got one.
-    pub object: Option<Facts>,
+    /// `None` if the cell produced no code object.
+    pub object: Option<ObjectProperties>,
 }
 
 impl Trial {
     pub fn run(session: &Session, axes: &Axes) -> Result<Self> {
         let cell = session.run_cell(axes)?;
-        let file =
-            cell.details.object.as_ref().map(|object| session.context.out.join(&object.file));
-        let object = file.and_then(|file| fs::read(file).ok()).map(|bytes| objects::facts(&bytes));
+        let object = cell.details.object.as_ref().and_then(|object| {
+            let bytes = fs::read(session.context.out.join(&object.file)).ok()?;
+            Some(objects::properties(&bytes))
+        });
         Ok(Self { cell, object })
     }
 
@@ -34,26 +35,27 @@ impl Trial {
     }
 }
 
-/// Holds each cell against the one at the bad end.
+/// Decides whether a trial is good or bad by comparing it with the trial at the bad end.
 #[derive(Debug, Clone)]
-pub struct Judge {
+pub struct TrialClassifier {
     pub bad_end: Cell,
+    /// Whether a failure that differs from the bad end's is bad too.
     pub any_failure: bool,
 }
 
-impl Judge {
-    pub fn verdict(&self, cell: &Cell) -> Verdict {
+impl TrialClassifier {
+    pub fn classify(&self, cell: &Cell) -> TrialVerdict {
         match cell.outcome {
-            // The bad end failed every attempt, so one that passes once lacks its fault.
-            Outcome::Pass | Outcome::Flaky => Verdict::Good,
-            // Its stage is the last one completed.
-            Outcome::Partial if cell.stage >= self.bad_end.stage => Verdict::Good,
+            // The bad end failed every attempt, so a cell that passed once does not have its bug.
+            Outcome::Pass | Outcome::Flaky => TrialVerdict::Good,
+            // The cell stopped early, but it completed the stage at which the bad end fails.
+            Outcome::Partial if cell.stage >= self.bad_end.stage => TrialVerdict::Good,
             Outcome::Fail | Outcome::Crash | Outcome::Timeout
                 if self.any_failure || cell.ends_like(&self.bad_end) =>
             {
-                Verdict::Bad
+                TrialVerdict::Bad
             }
-            _ => Verdict::Unknown,
+            _ => TrialVerdict::Unknown,
         }
     }
 }
@@ -73,7 +75,7 @@ mod tests {
 
     #[test]
     fn only_the_same_failure_is_bad_unless_any_will_do() {
-        use Verdict::{Bad, Good, Unknown};
+        use TrialVerdict::{Bad, Good, Unknown};
         let bad_end = cell(Outcome::Fail, Stage::Load, Some(0x1010));
         for (cell, strictly, loosely) in [
             (bad_end.clone(), Bad, Bad),
@@ -86,8 +88,9 @@ mod tests {
             (cell(Outcome::Flaky, Stage::Load, Some(0x1010)), Good, Good),
             (cell(Outcome::Pass, Stage::Shutdown, None), Good, Good),
         ] {
-            let verdict =
-                |any_failure| Judge { bad_end: bad_end.clone(), any_failure }.verdict(&cell);
+            let verdict = |any_failure| {
+                TrialClassifier { bad_end: bad_end.clone(), any_failure }.classify(&cell)
+            };
             assert_eq!((verdict(false), verdict(true)), (strictly, loosely), "{}", cell.brief());
         }
     }

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::output::{self, Format};
 use crate::axis::Axis;
-use crate::bisect::{self, Method, Project, Question};
+use crate::bisect::{self, BisectRequest, RepoOptions, SearchMethod};
 use crate::matrix::MatrixFlags;
 use crate::schedule;
 use crate::store::Store;
@@ -74,26 +74,27 @@ fn ordered_axis() -> impl TypedValueParser<Value = Axis> {
 pub fn main(args: Args) -> Result<Exit> {
     let Args { axis, good, bad, any_failure, restart, options, selection, prefix, .. } = args;
     interrupt::catch()?;
-    let question = Question { store: Store::open()?, options, good, bad, any_failure, restart };
-    let finding = match (args.repo.zip(args.build), axis) {
-        (Some((repo, build)), _) => {
-            bisect::over_commits(&question, &selection, &Project { repo, build, axis, prefix })
+    let request = BisectRequest { store: Store::open()?, options, good, bad, any_failure, restart };
+    let result = match (args.repo.zip(args.build), axis) {
+        (Some((dir, build_command)), _) => {
+            let repo = RepoOptions { dir, build_command, axis, prefix };
+            bisect::along_commits(&request, &selection, &repo)
         }
         (None, Some(axis)) => {
-            let method = if args.scan { Method::Scan } else { Method::Bisect };
-            bisect::over_axis(&question, &selection, axis, method)
+            let method = if args.scan { SearchMethod::Scan } else { SearchMethod::Bisect };
+            bisect::along_axis(&request, &selection, axis, method)
         }
         (None, None) => Err(bad_input("pass --axis or --repo")),
     };
-    if finding.is_err() && interrupt::requested() {
+    if result.is_err() && interrupt::requested() {
         progress::note("The same command continues this bisection");
     }
-    let finding = finding?;
+    let result = result?;
     match args.format {
-        Format::Text => output::print(&finding)?,
-        Format::Json => output::print_json(&finding)?,
+        Format::Text => output::print(&result)?,
+        Format::Json => output::print_json(&result)?,
     }
-    if let Some(problem) = &finding.problem {
+    if let Some(problem) = &result.problem {
         progress::note(format_args!("error: {problem}"));
         return Ok(Exit::HarnessFailed);
     }

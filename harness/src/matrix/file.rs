@@ -26,13 +26,14 @@ pub struct MatrixFile<'a> {
     pub releases: Definitions,
     pub kernels: BTreeMap<String, Table<'a>>,
     pub includes: Vec<Grid>,
-    base: Layer,
-    profiles: BTreeMap<String, Layer>,
+    base: Profile,
+    profiles: BTreeMap<String, Profile>,
 }
 
-/// `[matrix]`, or a profile.
+/// The axes and variables of a `[profile.NAME]`, or of `[matrix]`, which is the base of every
+/// profile.
 #[derive(Clone, Default)]
-pub struct Layer {
+pub struct Profile {
     pub grid: Grid,
     pub env: Option<BTreeMap<String, String>>,
 }
@@ -51,26 +52,26 @@ impl<'a> MatrixFile<'a> {
             llvm: releases.llvm.keys().cloned().collect(),
             kernels: kernels.keys().cloned().chain(kernel::shipped_names()).unique().collect(),
         };
-        let layer = |node| Layer::read(node, &names);
-        let mut base = top.read("matrix", layer)?.unwrap_or_default();
+        let read_profile = |node| Profile::read(node, &names);
+        let mut base = top.read("matrix", read_profile)?.unwrap_or_default();
         if !kernels.is_empty() {
             let own_kernels = kernels.keys().map(|name| AxisValue::parse(Axis::Kernel, name));
             base.grid.0.entry(Axis::Kernel).or_insert_with(|| own_kernels.collect());
         }
-        let profiles = named_tables(&top, "profile", layer)?;
+        let profiles = named_tables(&top, "profile", read_profile)?;
         let include = |node: Node| Grid::read(&node.table(&grid::keys_and(&["reason"]))?, &names);
         let includes = top.list("include", include)?;
         Ok(Self { top, names, releases, kernels, includes, base, profiles })
     }
 
-    /// `[matrix]`, with the profile over it.
-    pub fn layer(&self, profile: Option<&str>) -> Result<Layer> {
-        let Some(name) = profile else { return Ok(self.base.clone()) };
+    /// `[matrix]`, overridden by the named profile if there is one.
+    pub fn profile(&self, name: Option<&str>) -> Result<Profile> {
+        let Some(name) = name else { return Ok(self.base.clone()) };
         let profile = self.profiles.get(name).ok_or_else(|| {
             let unknown = suggest::unknown("profile", name, &self.profiles.keys().collect_vec());
             bad_input(format!("{}: {unknown}", self.top.node.document.name))
         })?;
-        Ok(Layer {
+        Ok(Profile {
             grid: self.base.grid.with(&profile.grid),
             env: profile.env.clone().or_else(|| self.base.env.clone()),
         })
@@ -86,14 +87,14 @@ impl<'a> MatrixFile<'a> {
     }
 }
 
-impl Layer {
+impl Profile {
     fn read(node: Node, names: &DefinedNames) -> Result<Self> {
         let table = node.table(&grid::keys_and(&["env"]))?;
         Ok(Self { grid: Grid::read(&table, names)?, env: table.read("env", Node::variables)? })
     }
 }
 
-/// The two cases in which "unknown key" would mislead: a newer format, and a forgotten header.
+/// Reports a newer format and a forgotten `[matrix]` header, where "unknown key" would mislead.
 fn check_top_level(root: Node) -> Result<()> {
     let entries = root.entries()?;
     if let Some(format) = entries.iter().find(|entry| entry.key == "format")
@@ -104,8 +105,8 @@ fn check_top_level(root: Node) -> Result<()> {
     }
     let matrix_keys = grid::keys_and(&["env"]);
     let misplaced = |entry: &&Node| {
-        let defines = TABLES.contains(&entry.key) && entry.value().is_table();
-        !defines && matrix_keys.contains(&entry.key)
+        let is_known_table = TABLES.contains(&entry.key) && entry.value().is_table();
+        !is_known_table && matrix_keys.contains(&entry.key)
     };
     match entries.iter().find(misplaced) {
         Some(entry) => Err(entry.key_error(format!("`{}` belongs under [matrix]", entry.key))),
@@ -131,11 +132,11 @@ fn named_tables<'a, T>(
     let mut tables = BTreeMap::new();
     while let Some((name, node)) = pending.pop() {
         // To TOML, the header [rocm.6.2] is a table `2` inside a table `6`.
-        let continues = |entry: &Node| entry.key.starts_with(|c: char| c.is_ascii_digit());
+        let continues_name = |entry: &Node| entry.key.starts_with(|c: char| c.is_ascii_digit());
         let entries = node.entries()?;
-        if !entries.is_empty() && entries.iter().all(continues) {
+        if !entries.is_empty() && entries.iter().all(continues_name) {
             pending.extend(entries.iter().map(|entry| (format!("{name}.{}", entry.key), *entry)));
-        } else if name.is_empty() || name != name.trim() || name.contains(is_barred_from_names) {
+        } else if name.is_empty() || name != name.trim() || name.contains(is_forbidden_in_name) {
             return Err(node.key_error(
                 "a name cannot be empty, start or end with a space, or hold a comma or a control \
                  character",
@@ -152,6 +153,6 @@ fn named_tables<'a, T>(
 }
 
 /// A comma would split the name in a flag.
-fn is_barred_from_names(character: char) -> bool {
+fn is_forbidden_in_name(character: char) -> bool {
     character == ',' || character.is_control()
 }

@@ -1,4 +1,4 @@
-//! Damaged matrices must give a plan or the user's error, and never a panic.
+//! Damaged matrices must give a plan or a `BadInput` error, and never a panic.
 //!
 //! For a longer search: `PROPTEST_CASES=20000 cargo test --bin rocmatrix matrix::fuzz`.
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::file::{Layer, MatrixFile};
+use super::file::MatrixFile;
 use super::grid::Grid;
 use super::kernel::Kernel;
 use super::plan::{Plan, PlannedCell};
@@ -22,27 +22,29 @@ use crate::util::exit::bad_input;
 use crate::util::{assets, digest};
 
 pub const FILE_NAME: &str = "matrix.toml";
-const MOST_CELLS: usize = 1_000_000;
-/// An id is the name of a folder.
-const LONGEST_ID: usize = 255;
+const MAX_CELLS: usize = 1_000_000;
+/// A cell's id is the name of its folder, and Linux allows no longer name.
+const MAX_ID_BYTES: usize = 255;
 
-/// `native` lists this machine's GPUs, and is called only if the matrix asks for them.
+/// `native_targets` lists this machine's GPUs, and is called only if the matrix asks for them.
 pub fn load(
     selection: &MatrixFlags,
     store: &Store,
-    native: impl Fn() -> Vec<String>,
+    native_targets: impl Fn() -> Vec<String>,
 ) -> Result<Plan> {
-    let path = find(selection.matrix.as_deref());
-    let document = path.as_deref().map_or_else(built_in, Document::open)?;
+    let path = find_matrix_file(selection.matrix.as_deref());
+    let document = path.as_deref().map_or_else(built_in_matrix, Document::open)?;
     document.read(|root| {
         let file = MatrixFile::read(root)?;
-        let layer = file.layer(selection.profile.as_deref())?;
-        let flags = selection.axes.grid(&file.names)?.with_native(&native)?;
-        let grid = layer.grid.with(&flags).with_native(&native)?;
+        let profile = file.profile(selection.profile.as_deref())?;
+        let flags = selection.axes.grid(&file.names)?.with_native(&native_targets)?;
+        let grid = profile.grid.with(&flags).with_native(&native_targets)?;
         require_axes(&file, &grid)?;
 
-        let included =
-            file.includes.iter().map(|include| grid.completing(include).with_native(&native));
+        let included = file
+            .includes
+            .iter()
+            .map(|include| grid.completing(include).with_native(&native_targets));
         let included = included.collect::<Result<Vec<_>>>()?;
         let all_grids = [file.grids(), vec![grid.clone()], included.clone()].concat();
         let exclusions =
@@ -52,11 +54,10 @@ pub fn load(
 
         let cells = list_cells(&grid, &included, &flags, &exclusions)?;
         let (settings, engine) = file.top.read("settings", settings::read)?.unwrap_or_default();
-        let Layer { env, .. } = layer;
         Ok(Plan {
             kernels: read_kernels(&file, &cells, store)?,
             cells,
-            env: env.unwrap_or_default(),
+            env: profile.env.unwrap_or_default(),
             emulators: file.top.read("emulator", settings::read_emulators)?.unwrap_or_default(),
             slurm: file.top.read("slurm", SlurmSettings::read)?.unwrap_or_default(),
             definitions_digest: definitions_digest(&document),
@@ -79,16 +80,17 @@ fn definitions_digest(document: &Document) -> String {
     digest::key(&["kernel", "rocm", "llvm"].map(|name| tables.get(name)))
 }
 
-fn find(given: Option<&Path>) -> Option<PathBuf> {
+/// `None` means that the built-in matrix is to be used.
+fn find_matrix_file(given: Option<&Path>) -> Option<PathBuf> {
     match given {
         Some(path) if path.is_dir() => Some(path.join(FILE_NAME)),
         Some(path) => Some(path.into()),
-        // A link that leads nowhere is still the user's matrix.
+        // A broken link must give an error, and not silently select the built-in matrix.
         None => Path::new(FILE_NAME).symlink_metadata().is_ok().then(|| FILE_NAME.into()),
     }
 }
 
-fn built_in() -> Result<Document> {
+fn built_in_matrix() -> Result<Document> {
     Ok(Document {
         name: format!("the built-in {FILE_NAME}"),
         dir: env::current_dir().context("cannot find the current folder")?,
@@ -107,7 +109,8 @@ fn require_axes(file: &MatrixFile, grid: &Grid) -> Result<()> {
     )))
 }
 
-/// An included cell is run even if a rule excludes it, but flags narrow it away like any other.
+/// An `[[include]]` overrides an `[[exclude]]`. Its cells are still dropped if they do not match the
+/// axis flags.
 fn list_cells(
     grid: &Grid,
     included: &[Grid],
@@ -116,60 +119,67 @@ fn list_cells(
 ) -> Result<Vec<PlannedCell>> {
     let count =
         included.iter().map(Grid::cell_count).fold(grid.cell_count(), usize::saturating_add);
-    if count > MOST_CELLS {
+    if count > MAX_CELLS {
         return Err(bad_input(format!(
-            "the matrix has {count} cells, and the limit is {MOST_CELLS}; split it into profiles"
+            "the matrix has {count} cells, and the limit is {MAX_CELLS}; split it into profiles"
         )));
     }
     let included = included.iter().flat_map(Grid::cells).filter(|axes| flags.contains(axes));
     let included = included.unique().collect_vec();
-    let mut unlisted: HashSet<&Axes> = included.iter().collect();
+    // The loop removes each included cell that it meets in the grid.
+    let mut not_in_grid: HashSet<&Axes> = included.iter().collect();
     let mut cells = Vec::with_capacity(count);
     for axes in grid.cells() {
-        let is_included = !unlisted.is_empty() && unlisted.remove(&axes);
-        let exclusion = exclusions.iter().find(|rule| !is_included && rule.covers(&axes));
-        cells.push(PlannedCell {
-            excluded: exclusion.map(|rule| rule.reason.clone()),
-            ..axes.into()
-        });
+        let is_included = !not_in_grid.is_empty() && not_in_grid.remove(&axes);
+        let exclusion =
+            if is_included { None } else { exclusions.iter().find(|rule| rule.covers(&axes)) };
+        let excluded = exclusion.map(|rule| rule.reason.clone());
+        cells.push(PlannedCell { axes, excluded, included: false });
     }
-    let extra = included.iter().filter(|axes| unlisted.contains(axes));
-    cells.extend(extra.map(|axes| PlannedCell { included: true, ..axes.clone().into() }));
-    cells.iter().try_for_each(|cell| check_id(&cell.axes))?;
+    let extra = included.iter().filter(|axes| not_in_grid.contains(axes));
+    cells.extend(extra.map(|axes| PlannedCell {
+        axes: axes.clone(),
+        excluded: None,
+        included: true,
+    }));
+    cells.iter().try_for_each(|cell| check_id_length(&cell.axes))?;
     check_ids_differ(&cells)?;
     Ok(cells)
 }
 
 /// An id leaves out an lld that is the cell's LLVM, and also one that is `none`. So two cells that
-/// differ only in that would share an id.
+/// differ only in that would share an id. The same holds for any other axis that follows one.
 fn check_ids_differ(cells: &[PlannedCell]) -> Result<()> {
-    let all = cells.iter().map(|cell| &cell.axes);
-    let (without_lld, with_lld): (Vec<_>, Vec<_>) =
-        all.partition(|axes| axes.get(Axis::Lld).is_none());
-    let with_llvm = without_lld.into_iter().filter(|axes| axes.get(Axis::Llvm).is_some());
-    let ids: HashSet<_> = with_llvm.map(Axes::id).collect();
-    if ids.is_empty() {
-        return Ok(());
+    for axis in Axis::all().filter(|axis| axis.can_be_left_out()) {
+        let Some(leader) = axis.leader() else { continue };
+        let all = cells.iter().map(|cell| &cell.axes);
+        let (left_out, given): (Vec<_>, Vec<_>) = all.partition(|axes| axes.get(axis).is_none());
+        let with_leader = left_out.into_iter().filter(|axes| axes.get(leader).is_some());
+        let ids: HashSet<_> = with_leader.map(Axes::id).collect();
+        if !ids.is_empty()
+            && let Some(id) = given.into_iter().map(Axes::id).find(|id| ids.contains(id))
+        {
+            return Err(bad_input(format!(
+                "two cells would have the id {id}; `{axis}` cannot be both `none` and the cell's {}",
+                leader.title()
+            )));
+        }
     }
-    match with_lld.into_iter().map(Axes::id).find(|id| ids.contains(id)) {
-        Some(id) => Err(bad_input(format!(
-            "two cells would have the id {id}; `lld` cannot be both `none` and the cell's LLVM"
-        ))),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
-fn check_id(axes: &Axes) -> Result<()> {
-    match axes.id() {
-        id if id.len() > LONGEST_ID => Err(bad_input(format!(
-            "the id {id} is longer than {LONGEST_ID} bytes; give its releases or its kernel \
+fn check_id_length(axes: &Axes) -> Result<()> {
+    let id = axes.id();
+    if id.len() > MAX_ID_BYTES {
+        return Err(bad_input(format!(
+            "the id {id} is longer than {MAX_ID_BYTES} bytes; give its releases or its kernel \
              shorter names"
-        ))),
-        _ => Ok(()),
+        )));
     }
+    Ok(())
 }
 
-/// Only the kernels of this run are read in full, since another's files may not be built yet.
+/// Only the kernels of this run are read in full, because the files of others may not exist yet.
 fn read_kernels(
     file: &MatrixFile,
     cells: &[PlannedCell],
@@ -195,9 +205,14 @@ fn read_kernels(
     Ok(kernels)
 }
 
+/// The flags that select the same file and profile again.
 fn matrix_flags(selection: &MatrixFlags) -> Vec<String> {
-    let matrix =
-        selection.matrix.iter().map(|path| ["--matrix".into(), path.display().to_string()]);
-    let profile = selection.profile.iter().map(|name| ["--profile".into(), name.clone()]);
-    matrix.chain(profile).flatten().collect()
+    let mut flags = Vec::new();
+    if let Some(path) = &selection.matrix {
+        flags.extend(["--matrix".into(), path.display().to_string()]);
+    }
+    if let Some(name) = &selection.profile {
+        flags.extend(["--profile".into(), name.clone()]);
+    }
+    flags
 }

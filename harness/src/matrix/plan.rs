@@ -1,4 +1,4 @@
-//! What is to be run, with every mistake already ruled out.
+//! The cells to run and all that they need, after the matrix has been validated.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -19,13 +19,13 @@ pub struct Plan {
     pub cells: Vec<PlannedCell>,
     /// The kernels that the cells name.
     pub kernels: BTreeMap<String, Kernel>,
-    /// Variables for the runtime. A kernel's own go over these.
+    /// Variables for the runtime. A kernel's own `env` overrides them.
     pub env: BTreeMap<String, String>,
     /// A digest of the tables that define kernels and releases, as the file has them.
     pub definitions_digest: String,
     pub releases: release::ReleaseConfig,
     pub engine: engine::EngineSettings,
-    /// A command prefix, by chip.
+    /// The command that starts each chip's emulator.
     pub emulators: BTreeMap<String, Vec<String>>,
     pub slurm: SlurmSettings,
     /// The folder of the matrix file, or the current one for the built-in matrix.
@@ -69,21 +69,18 @@ impl Plan {
 
     /// The parts of releases that the cells use. An excluded cell uses none.
     pub fn needs(&self) -> BTreeSet<Need> {
-        self.distinct_cells().flat_map(|axes| self.needs_of(axes)).collect()
+        self.cells_with_distinct_needs().flat_map(|axes| self.needs_of(axes)).collect()
     }
 
-    /// The further parts that a user's source or program may turn out to want.
+    /// The parts that a user's source or program might also need, which is known only once it runs.
     pub fn possible_needs(&self) -> BTreeSet<Need> {
         let mut needs = BTreeSet::new();
-        for axes in self.distinct_cells() {
+        for axes in self.cells_with_distinct_needs() {
             let kernel = self.kernel_of(axes);
             if kernel.is_shipped || kernel.image.is_some() {
                 continue;
             }
-            let language = match &kernel.build {
-                Some(Build::Source(source)) => Some(source.language),
-                _ => None,
-            };
+            let language = kernel.source().map(|source| source.language);
             if matches!(language, Some(Language::OpenCl | Language::Hip)) {
                 needs.insert(Part::DeviceLibs.of(axes.name(Axis::DeviceLibs)));
             }
@@ -94,28 +91,29 @@ impl Plan {
         needs
     }
 
-    /// No need depends on the chip, and most cells differ only in that.
-    fn distinct_cells(&self) -> impl Iterator<Item = &Axes> {
+    /// Leaves out the cells that differ from an earlier one only in the chip, which no need depends
+    /// on. That saves most of the work on a large matrix.
+    fn cells_with_distinct_needs(&self) -> impl Iterator<Item = &Axes> {
         let running = self.cells.iter().filter(|cell| cell.excluded.is_none());
-        let deciding = Axis::all().filter(|axis| axis.value_type() != ValueType::Target);
-        running
-            .map(|cell| &cell.axes)
-            .unique_by(move |&axes| deciding.clone().map(|axis| axes.value(axis)).collect_vec())
+        let relevant_axes = Axis::all().filter(|axis| axis.value_type() != ValueType::Target);
+        running.map(|cell| &cell.axes).unique_by(move |&axes| {
+            relevant_axes.clone().map(|axis| axes.value(axis)).collect_vec()
+        })
     }
 
+    /// The parts of releases that one cell uses.
     pub fn needs_of(&self, axes: &Axes) -> Vec<Need> {
         let kernel = self.kernel_of(axes);
         if kernel.image.is_some() {
             // A kernel's own image holds its releases.
             return Vec::new();
         }
-        let (built_by, links_libraries) = match &kernel.build {
-            Some(Build::Source(source)) => (Some(source.compiler), !source.libraries.is_empty()),
-            _ => (None, false),
-        };
+        let source = kernel.source();
+        let compiler = source.map(|source| source.compiler);
+        let links_libraries = source.is_some_and(|source| !source.libraries.is_empty());
         // A user's command may find LLVM's tools on its PATH, without naming them.
         let compiles =
-            built_by == Some(Compiler::Llvm) || matches!(kernel.build, Some(Build::Command(_)));
+            compiler == Some(Compiler::Llvm) || matches!(kernel.build, Some(Build::Command(_)));
         let uses_libraries = (compiles && links_libraries) || kernel.uses("device_libs_path");
         let builds_against_llvm = kernel
             .setup
@@ -126,11 +124,16 @@ impl Plan {
             (Part::LlvmDev, Axis::Llvm, builds_against_llvm),
             (Part::Lld, Axis::Lld, compiles || kernel.uses("lld_path")),
             (Part::DeviceLibs, Axis::DeviceLibs, uses_libraries),
-            (Part::Comgr, Axis::Rocm, built_by == Some(Compiler::Comgr)),
+            (Part::Comgr, Axis::Rocm, compiler == Some(Compiler::Comgr)),
             (Part::Runtime, Axis::Rocm, true),
             (Part::Hip, Axis::Rocm, axes.loader() == Loader::Hip),
         ];
-        let used = parts.into_iter().filter(|(.., is_used)| *is_used);
-        used.filter_map(|(part, axis, _)| Some(part.of(axes.get(axis)?))).collect()
+        let mut needs = Vec::new();
+        for (part, axis, is_used) in parts {
+            if is_used && let Some(release) = axes.get(axis) {
+                needs.push(part.of(release));
+            }
+        }
+        needs
     }
 }

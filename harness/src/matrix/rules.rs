@@ -17,6 +17,7 @@ use crate::util::exit::bad_input;
 use crate::util::progress;
 use crate::util::suggest;
 
+/// In the order in which an error message offers them.
 const DEVICES: [Device; 4] = [Device::Hardware, Device::Virtual, Device::Emulator, Device::None];
 
 /// Matches a cell if, on every axis that it names, one of the patterns matches.
@@ -41,22 +42,22 @@ impl CellFilter {
 
     fn accepts(&self, axis: Axis, value: &AxisValue) -> bool {
         let patterns = self.0.get(&axis);
-        patterns.is_none_or(|patterns| patterns.iter().any(|it| it.matches(axis, value)))
+        patterns.is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(axis, value)))
     }
 
     /// Says why the filter matches no cell of these grids. `None` if it matches one.
-    fn unmatched(&self, table: &Table, grids: &[Grid]) -> Option<Unmatched> {
+    fn explain_no_match(&self, table: &Table, grids: &[Grid]) -> Option<NoMatch> {
         if grids.iter().any(|grid| grid.could_hold(|axis, value| self.accepts(axis, value))) {
             return None;
         }
-        let never_met = |&(&axis, _): &(&Axis, _)| {
+        let matches_nothing = |&(&axis, _): &(&Axis, _)| {
             let accept = |other, value: &AxisValue| other != axis || self.accepts(axis, value);
             !grids.iter().any(|grid| grid.could_hold(accept))
         };
-        let Some((&axis, patterns)) = self.0.iter().find(never_met) else {
+        let Some((&axis, patterns)) = self.0.iter().find(matches_nothing) else {
             let message = "this rule matches no cell: each of its values is in the matrix, but no \
                            cell has them all; drop one of its keys, or the rule";
-            return Some(Unmatched { message: table.node.show(message), is_likely_typo: false });
+            return Some(NoMatch { message: table.node.show(message), is_likely_typo: false });
         };
         let values = grids.iter().flat_map(|grid| grid.values(axis)).unique().collect_vec();
         let values = values.iter().map(AxisValue::name).collect_vec();
@@ -66,17 +67,19 @@ impl CellFilter {
         };
         let node = table.get(axis.name()).unwrap_or(table.node);
         let message = format!("this rule matches no cell: the matrix has no such {axis}; {advice}");
-        Some(Unmatched { message: node.show(message), is_likely_typo })
+        Some(NoMatch { message: node.show(message), is_likely_typo })
     }
 }
 
-struct Unmatched {
+/// Why a rule matches no cell.
+struct NoMatch {
     message: String,
-    /// True for a name that is nowhere in the matrix. A bound that matches nothing may be meant for
-    /// other runs.
+    /// True for a name that is nowhere in the matrix. A range that matches nothing is no typo,
+    /// since it may be meant for releases that a flag adds.
     is_likely_typo: bool,
 }
 
+/// An `[[exclude]]`.
 #[derive(Debug, Clone)]
 pub struct Exclusion {
     filter: CellFilter,
@@ -93,11 +96,11 @@ impl Exclusion {
                 node.error("this would exclude every cell; name an axis, as in `llvm = \"<13\"`")
             );
         }
-        match filter.unmatched(&table, grids) {
-            Some(unmatched) if unmatched.is_likely_typo => {
-                return Err(bad_input(unmatched.message));
+        match filter.explain_no_match(&table, grids) {
+            Some(no_match) if no_match.is_likely_typo => {
+                return Err(bad_input(no_match.message));
             }
-            Some(unmatched) => progress::warn(unmatched.message),
+            Some(no_match) => progress::warn(no_match.message),
             None => {}
         }
         let reason = table.read("reason", Node::string)?;
@@ -112,7 +115,7 @@ impl Exclusion {
     }
 }
 
-/// An `[[expect]]`. A cell must have one of the words in each list that is not empty.
+/// An `[[expect]]`. A matching cell must have one of the values in each list that is not empty.
 #[derive(Debug, Clone)]
 pub struct Expectation {
     filter: CellFilter,
@@ -121,6 +124,7 @@ pub struct Expectation {
     device: Vec<Device>,
     cause: Vec<&'static str>,
     reason: Option<String>,
+    /// The file and the line of the rule.
     place: String,
 }
 
@@ -133,13 +137,13 @@ impl Expectation {
         if outcome.items().is_empty() {
             return Err(outcome.error("`outcome` is empty; give it a value such as \"pass\""));
         }
-        // A gate that cannot fail is worse than none.
-        if let Some(unmatched) = filter.unmatched(&table, grids) {
-            return Err(bad_input(unmatched.message));
+        // An expectation that matches no cell could never fail, and would give false confidence.
+        if let Some(no_match) = filter.explain_no_match(&table, grids) {
+            return Err(bad_input(no_match.message));
         }
         Ok(Self {
             filter,
-            outcome: outcome.each(read_verdict)?,
+            outcome: outcome.each(read_expected_outcome)?,
             stage: table.list("stage", |item| item.choice(Stage::VARIANTS))?,
             device: table.list("device", |item| item.choice(&DEVICES))?,
             cause: table.list("cause", |item| item.choice(&diagnose::cause_ids()))?,
@@ -154,16 +158,16 @@ impl Expectation {
             return None;
         }
         let cause = cell.cause.as_ref().map(|cause| cause.id.as_str());
-        let difference = differs("outcome", &self.outcome, Some(&cell.outcome))
-            .or_else(|| differs("stage", &self.stage, cell.stage.as_ref()))
-            .or_else(|| differs("device", &self.device, Some(&cell.device)))
-            .or_else(|| differs("cause", &self.cause, cause.as_ref()))?;
+        let difference = describe_mismatch("outcome", &self.outcome, Some(&cell.outcome))
+            .or_else(|| describe_mismatch("stage", &self.stage, cell.stage.as_ref()))
+            .or_else(|| describe_mismatch("device", &self.device, Some(&cell.device)))
+            .or_else(|| describe_mismatch("cause", &self.cause, cause.as_ref()))?;
         let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         Some(format!("{} {difference}{reason}", self.place))
     }
 }
 
-fn read_verdict(node: Node) -> Result<Outcome> {
+fn read_expected_outcome(node: Node) -> Result<Outcome> {
     let (verdicts, others): (Vec<_>, Vec<_>) =
         Outcome::VARIANTS.iter().copied().partition(|outcome| outcome.is_verdict());
     if let Ok(outcome) = node.choice(&others) {
@@ -173,7 +177,11 @@ fn read_verdict(node: Node) -> Result<Outcome> {
     node.choice(&verdicts)
 }
 
-fn differs<T: PartialEq + Display>(field: &str, wanted: &[T], found: Option<&T>) -> Option<String> {
+fn describe_mismatch<T: PartialEq + Display>(
+    field: &str,
+    wanted: &[T],
+    found: Option<&T>,
+) -> Option<String> {
     if wanted.is_empty() || found.is_some_and(|found| wanted.contains(found)) {
         return None;
     }

@@ -1,6 +1,6 @@
 //! Splitting a plan into parts that separate machines can run.
 //!
-//! The split depends only on which cells there are, so machines agree on it without talking, and
+//! The split depends only on which cells there are, so machines agree on it independently, and
 //! reordering an axis changes nothing.
 
 use std::cmp::Ordering;
@@ -12,17 +12,19 @@ use crate::axis::{Axes, Axis, version};
 use crate::matrix::PlannedCell;
 use crate::results::Shard;
 
-pub const MOST_SHARDS: usize = 10_000;
+const MAX_SHARDS: usize = 10_000;
 
 /// Reads `I/N`.
 pub fn parse(text: &str) -> Result<Shard, String> {
-    let number = |text: &str| text.trim().parse().ok();
-    match text.split_once('/').and_then(|(index, count)| number(index).zip(number(count))) {
-        Some((index, count @ ..=MOST_SHARDS)) if (1..=count).contains(&index) => {
-            Ok(Shard { index, count })
-        }
-        _ => Err(format!("write I/N, such as 1/3, with I from 1 to N and N up to {MOST_SHARDS}")),
+    if let Some((index, count)) = text.split_once('/')
+        && let Ok(index) = index.trim().parse()
+        && let Ok(count) = count.trim().parse()
+        && count <= MAX_SHARDS
+        && (1..=count).contains(&index)
+    {
+        return Ok(Shard { index, count });
     }
+    Err(format!("write I/N, such as 1/3, with I from 1 to N and N up to {MAX_SHARDS}"))
 }
 
 /// The shard's cells, in the order of the plan.
@@ -34,35 +36,44 @@ pub fn select(cells: Vec<PlannedCell>, shard: Shard) -> Vec<PlannedCell> {
 
 /// The shard of each cell, from 1. The numbers of cells that shards run differ by at most one.
 pub fn assign(cells: &[PlannedCell], count: usize) -> Vec<usize> {
-    let by_llvm = cut(cells, count, Axis::Llvm);
-    let by_rocm = cut(cells, count, Axis::Rocm);
-    // On a tie LLVM leads, since a shard then compiles once for all of its ROCm releases.
-    if installs(cells, &by_rocm) < installs(cells, &by_llvm) { by_rocm } else { by_llvm }
+    let by_llvm = split_along(cells, count, Axis::Llvm);
+    let by_rocm = split_along(cells, count, Axis::Rocm);
+    // On a tie the split by LLVM is better, since a shard then compiles once for all of its ROCm
+    // releases.
+    if count_installs(cells, &by_rocm) < count_installs(cells, &by_llvm) {
+        by_rocm
+    } else {
+        by_llvm
+    }
 }
 
-/// Sorts the cells with `leading` first, and cuts the row into equal lengths. Excluded cells cost
-/// nothing, so they are dealt out apart.
-fn cut(cells: &[PlannedCell], count: usize, leading: Axis) -> Vec<usize> {
+/// Sorts the cells by the `leading` axis first, and splits the list into equal parts. Excluded cells
+/// take no time, so they are split separately and do not unbalance the shards.
+fn split_along(cells: &[PlannedCell], count: usize, leading: Axis) -> Vec<usize> {
     let sorted =
-        (0..cells.len()).sorted_by(|&a, &b| order(leading, &cells[a].axes, &cells[b].axes));
-    let (running, excluded): (Vec<_>, Vec<_>) = sorted.partition(|&n| cells[n].excluded.is_none());
+        (0..cells.len()).sorted_by(|&a, &b| compare_cells(leading, &cells[a].axes, &cells[b].axes));
+    let (running, excluded): (Vec<_>, Vec<_>) =
+        sorted.partition(|&position| cells[position].excluded.is_none());
     let mut indices = vec![0; cells.len()];
-    for row in [running, excluded] {
-        for (rank, &position) in row.iter().enumerate() {
-            indices[position] = rank * count.min(row.len()) / row.len() + 1;
+    for positions in [running, excluded] {
+        let shards_used = count.min(positions.len());
+        for (rank, &position) in positions.iter().enumerate() {
+            indices[position] = rank * shards_used / positions.len() + 1;
         }
     }
     indices
 }
 
-fn order(leading: Axis, a: &Axes, b: &Axes) -> Ordering {
-    let mut names =
-        [leading].into_iter().chain(Axis::all()).map(|axis| (a.name(axis), b.name(axis)));
-    names.find(|(a, b)| a != b).map_or(Ordering::Equal, |(a, b)| version::compare(a, b))
+fn compare_cells(leading: Axis, a: &Axes, b: &Axes) -> Ordering {
+    let mut axes = [leading].into_iter().chain(Axis::all());
+    match axes.find(|&axis| a.name(axis) != b.name(axis)) {
+        Some(axis) => version::compare(a.name(axis), b.name(axis)),
+        None => Ordering::Equal,
+    }
 }
 
 /// How many releases the shards install between them.
-fn installs(cells: &[PlannedCell], indices: &[usize]) -> usize {
+fn count_installs(cells: &[PlannedCell], indices: &[usize]) -> usize {
     let running = cells.iter().zip(indices).filter(|(cell, _)| cell.excluded.is_none());
     let releases = running.flat_map(|(cell, index)| {
         [Axis::Rocm, Axis::Llvm].map(|axis| (index, axis, cell.axes.get(axis)))
@@ -114,10 +125,10 @@ mod tests {
             }
             let shards = (1..=count).map(|index| select(cells.clone(), Shard { index, count }));
             let shards = shards.collect_vec();
-            let ids = |cells: &[PlannedCell]| cells.iter().map(|it| it.axes.id()).sorted().collect_vec();
+            let ids = |cells: &[PlannedCell]| cells.iter().map(|cell| cell.axes.id()).sorted().collect_vec();
             prop_assert_eq!(ids(&shards.concat()), ids(&cells));
 
-            let work = shards.iter().map(|own| own.iter().filter(|it| it.excluded.is_none()).count());
+            let work = shards.iter().map(|own| own.iter().filter(|cell| cell.excluded.is_none()).count());
             let (least, most) = work.minmax().into_option().unwrap();
             prop_assert!(most - least <= 1);
 

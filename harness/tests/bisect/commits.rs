@@ -77,8 +77,9 @@ impl History {
     }
 
     fn files(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-        let paths =
-            WalkDir::new(self.project.path("repo")).into_iter().map(|it| it.unwrap().into_path());
+        let paths = WalkDir::new(self.project.path("repo"))
+            .into_iter()
+            .map(|entry| entry.unwrap().into_path());
         paths.map(|path| (path.clone(), std::fs::read(path).ok())).collect()
     }
 }
@@ -93,18 +94,18 @@ fn the_commit_that_broke_the_result_is_found_among_30_and_the_checkout_is_untouc
     history.project.write("repo/cc.sh", "work in progress").write_program("repo/out/cc", "stale");
     let before = history.files();
 
-    let finding =
+    let result =
         bisect(&history.project, &format!("--repo repo --good HEAD~29 --bad HEAD {BUILD}"), 0);
-    assert_boundary(&finding, &history.commits[18], &history.commits[19], &[]);
-    assert_eq!(finding["cause"]["id"], "wrong-result");
-    assert!(steps(&finding, "search").iter().any(|step| step.ends_with("unknown")));
+    assert_boundary(&result, &history.commits[18], &history.commits[19], &[]);
+    assert_eq!(result["cause"]["id"], "wrong-result");
+    assert!(steps(&result, "search").iter().any(|step| step.ends_with("unknown")));
     assert_eq!(history.files(), before);
 }
 
 #[test]
 fn a_fix_beside_commits_that_do_not_build_is_an_interval() {
     let history = History::of_compiler(6, |number| {
-        [3, 3, 0, 0, 2, 2].get(number).copied().filter(|&it| it > 0)
+        [3, 3, 0, 0, 2, 2].get(number).copied().filter(|&factor| factor > 0)
     });
     let args = format!("--repo repo --good HEAD --bad HEAD~5 {BUILD}");
     let [_, bad, first, second, good, _] = history.commits.as_slice() else { unreachable!() };
@@ -175,6 +176,6 @@ fn a_header_that_a_flag_names_is_the_commits() {
     let source = "source = 'twice.cl'\nflags = '-I repo/inc'\n#";
     history.project.write("matrix.toml", MATRIX.replace("compile = ", source));
     history.project.write("twice.cl", format!("#include <factor.h>\n{KERNEL}"));
-    let finding = bisect(&history.project, "--repo repo --good HEAD~3 --bad HEAD --build true", 0);
-    assert_boundary(&finding, &history.commits[1], &history.commits[2], &[]);
+    let result = bisect(&history.project, "--repo repo --good HEAD~3 --bad HEAD --build true", 0);
+    assert_boundary(&result, &history.commits[1], &history.commits[2], &[]);
 }

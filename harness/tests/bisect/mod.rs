@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::support::Project;
 
-/// Bisects on the virtual GPU, and returns the finding.
+/// Bisects on the virtual GPU, and returns the result.
 #[track_caller]
 fn bisect(project: &Project, args: &str, exit_code: i32) -> Value {
     project
@@ -18,15 +18,15 @@ fn bisect(project: &Project, args: &str, exit_code: i32) -> Value {
 }
 
 /// Each step of this role, as `VALUE VERDICT`.
-fn steps(finding: &Value, role: &str) -> Vec<String> {
-    let steps = finding["steps"].as_array().unwrap().iter().filter(|step| step["role"] == role);
+fn steps(result: &Value, role: &str) -> Vec<String> {
+    let steps = result["steps"].as_array().unwrap().iter().filter(|step| step["role"] == role);
     steps
         .map(|step| ["value", "verdict"].map(|field| step[field].as_str().unwrap()).join(" "))
         .collect()
 }
 
 #[track_caller]
-fn assert_boundary(finding: &Value, good: &str, bad: &str, untested: &[&str]) {
-    assert_eq!([&finding["good"], &finding["bad"]], [good, bad], "{finding:#}");
-    assert_eq!(finding["untested"], serde_json::json!(untested), "{finding:#}");
+fn assert_boundary(result: &Value, good: &str, bad: &str, untested: &[&str]) {
+    assert_eq!([&result["good"], &result["bad"]], [good, bad], "{result:#}");
+    assert_eq!(result["untested"], serde_json::json!(untested), "{result:#}");
 }

@@ -9,22 +9,22 @@ use crate::support::{Project, assert_contains};
 #[ignore = "needs LLVM 20 and 21, a further 300 MB"]
 fn llvm_21_is_the_first_whose_objects_rocm_6_0_refuses() {
     let args = "--axis llvm --good 15 --bad 22 --rocm 6.0 --target gfx90a --kernel saxpy";
-    let finding = bisect(&Project::new(), args, 0);
-    assert_boundary(&finding, "20", "21", &[]);
-    assert!(steps(&finding, "search").len() <= 3);
-    assert_eq!(steps(&finding, "swap"), ["llvm 21 with lld 20 bad", "llvm 20 with lld 21 good"]);
-    assert_eq!(finding["blame"]["parts"], json!(["compiler"]));
-    assert_eq!(finding["cause"]["id"], "code-object-too-new");
+    let result = bisect(&Project::new(), args, 0);
+    assert_boundary(&result, "20", "21", &[]);
+    assert!(steps(&result, "search").len() <= 3);
+    assert_eq!(steps(&result, "swap"), ["llvm 21 with lld 20 bad", "llvm 20 with lld 21 good"]);
+    assert_eq!(result["blame"]["parts"], json!(["compiler"]));
+    assert_eq!(result["cause"]["id"], "code-object-too-new");
 }
 
 #[test]
 fn rocm_6_1_is_the_first_that_knows_gfx1151() {
     let project = Project::new();
     let args = "--axis rocm --good 6.3 --bad 6.0 --llvm 19 --target gfx1151 --kernel saxpy";
-    let finding = bisect(&project, args, 0);
-    assert_boundary(&finding, "6.1", "6.0", &[]);
-    assert_eq!(finding["blame"]["parts"], json!(["runtime"]));
-    assert_eq!(finding["cause"]["id"], "runtime-lacks-gpu");
+    let result = bisect(&project, args, 0);
+    assert_boundary(&result, "6.1", "6.0", &[]);
+    assert_eq!(result["blame"]["parts"], json!(["runtime"]));
+    assert_eq!(result["cause"]["id"], "runtime-lacks-gpu");
     assert!(!project.path("matrix.lock").exists());
 
     let report = project.rocmatrix(&format!("bisect --device virtual {args}")).expect(0).stdout;
@@ -37,10 +37,10 @@ fn a_release_that_cannot_be_had_leaves_an_interval_and_the_swap_blames_the_libra
     let project = Project::with_matrix("[rocm.\"6.2\"]\npath = \"empty\"\n");
     project.write("empty/README", "");
     let args = "--axis rocm --good 6.1 --bad 6.3 --llvm 17 --target gfx90a --kernel math";
-    let finding = bisect(&project, args, 0);
-    assert_boundary(&finding, "6.1", "6.3", &["6.2"]);
-    assert_eq!(finding["blame"]["parts"], json!(["device_libs"]));
-    assert_eq!(finding["cause"]["id"], "bitcode-too-new");
+    let result = bisect(&project, args, 0);
+    assert_boundary(&result, "6.1", "6.3", &["6.2"]);
+    assert_eq!(result["blame"]["parts"], json!(["device_libs"]));
+    assert_eq!(result["cause"]["id"], "bitcode-too-new");
 }
 
 #[test]
@@ -70,11 +70,15 @@ fn another_failure_is_stepped_around_unless_any_will_do() {
 
 #[test]
 fn a_scan_lists_every_transition() {
-    let finding = bisect(&scripted("3|6) exit 1;;"), &format!("{ENDS} --scan"), 0);
-    let span =
+    let result = bisect(&scripted("3|6) exit 1;;"), &format!("{ENDS} --scan"), 0);
+    let transition =
         |good, bad, is_fix| json!({ "good": good, "bad": bad, "untested": [], "is_fix": is_fix });
-    let expected = json!([span("2", "3", false), span("4", "3", true), span("5", "6", false)]);
-    assert_eq!(finding["transitions"], expected);
+    let expected = json!([
+        transition("2", "3", false),
+        transition("4", "3", true),
+        transition("5", "6", false)
+    ]);
+    assert_eq!(result["transitions"], expected);
 }
 
 #[test]
@@ -92,9 +96,9 @@ fn ends_that_are_not_what_they_were_called_are_exit_3() {
         ("*) ;;", "the bad end does not fail"),
     ] {
         let project = scripted(cases);
-        let finding = bisect(&project, ENDS, 3);
-        assert_contains(finding["problem"].as_str().unwrap(), problem);
-        assert!(finding["good"].is_null());
+        let result = bisect(&project, ENDS, 3);
+        assert_contains(result["problem"].as_str().unwrap(), problem);
+        assert!(result["good"].is_null());
         assert_eq!(project.read("tried"), "2\n6\n");
     }
 }
@@ -112,16 +116,16 @@ fn an_interrupted_search_continues_and_a_finished_one_starts_afresh() {
     assert_eq!(search.wait().unwrap().code(), Some(130));
 
     // Now `mkdir` fails, and so does version 5.
-    let finding = bisect(&project, ENDS, 0);
-    assert_boundary(&finding, "4", "5", &[]);
-    assert_eq!(steps(&finding, "end"), ["2 good", "6 bad"]);
+    let result = bisect(&project, ENDS, 0);
+    assert_boundary(&result, "4", "5", &[]);
+    assert_eq!(steps(&result, "end"), ["2 good", "6 bad"]);
     assert_eq!(project.read("tried"), "2\n6\n4\n5\n5\n");
     bisect(&project, ENDS, 0);
     assert!(project.read("tried").ends_with("5\n5\n2\n6\n4\n5\n"));
 }
 
 #[test]
-fn a_question_that_is_not_about_one_cell_is_bad_input() {
+fn a_request_that_is_not_about_one_cell_is_bad_input() {
     let one = "--rocm 6.3 --target gfx900 --kernel saxpy";
     for (args, message) in [
         (

@@ -4,25 +4,40 @@
 //! because exmex's own would read `2 * i % 3` as `2 * (i % 3)`.
 
 use std::cmp::Ordering;
-use std::fmt;
 use std::str::FromStr;
 
 use exmex::{BinOp, Express, FlatEx, MakeOperators, MatchLiteral, Operator};
+use serde::{Serialize, Serializer};
 
 use super::number::Number::{self, Missing, Real, Undefined, Whole};
 
 const INDEX: &str = "i";
 const BINARY_FUNCTIONS: [&str; 3] = ["pow", "min", "max"];
-/// The parser recurses on brackets.
-const LONGEST: usize = 1000;
+/// The parser recurses on brackets, so a longer formula could overflow the stack.
+const MAX_FORMULA_BYTES: usize = 1000;
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Formula(Box<FlatEx<Number, Operators, Literals>>);
 
-/// The derived form has the addresses of functions, which differ from run to run.
-impl fmt::Debug for Formula {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.0.unparse().fmt(formatter)
+impl Formula {
+    pub fn at(&self, index: usize) -> Number {
+        self.0.eval_relaxed(&[Whole(index as i128)]).unwrap_or(Undefined)
+    }
+
+    fn text(&self) -> &str {
+        self.0.unparse()
+    }
+}
+
+impl PartialEq for Formula {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl Serialize for Formula {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.text())
     }
 }
 
@@ -30,8 +45,8 @@ impl FromStr for Formula {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.len() > LONGEST {
-            return Err(format!("it is longer than {LONGEST} bytes"));
+        if text.len() > MAX_FORMULA_BYTES {
+            return Err(format!("it is longer than {MAX_FORMULA_BYTES} bytes"));
         }
         if text.contains('^') || text.contains("**") {
             return Err("write pow(a, b) for a power, and `a xor b` for an exclusive or".into());
@@ -48,23 +63,19 @@ impl FromStr for Formula {
     }
 }
 
-impl Formula {
-    pub fn at(&self, index: usize) -> Number {
-        self.0.eval_relaxed(&[Whole(index as i128)]).unwrap_or(Undefined)
-    }
-}
-
 /// Python would read `0 < i < 3` as two comparisons of `i`, and exmex as `(0 < i) < 3`.
 fn has_chained_comparison(text: &str) -> bool {
+    // Shifts are dropped, each comparison becomes one character, and `if` and `else` act as commas.
     let text = text.replace("<<", "").replace(">>", "").replace("<=", "<").replace(">=", "<");
     let text = text.replace("==", "<").replace("if", ",").replace("else", ",");
-    let (mut has_compared, mut outside) = (false, Vec::new());
+    let mut has_compared = false;
+    let mut outer_levels = Vec::new();
     for character in text.chars() {
         match character {
             '<' | '>' | '!' if has_compared => return true,
             '<' | '>' | '!' => has_compared = true,
-            '(' => outside.push(std::mem::take(&mut has_compared)),
-            ')' => has_compared = outside.pop().unwrap_or_default(),
+            '(' => outer_levels.push(std::mem::take(&mut has_compared)),
+            ')' => has_compared = outer_levels.pop().unwrap_or_default(),
             ',' => has_compared = false,
             _ => {}
         }
@@ -72,7 +83,7 @@ fn has_chained_comparison(text: &str) -> bool {
     false
 }
 
-/// Turns `min(a, b)` into `((a) min (b))`, which exmex gets wrong where calls are nested.
+/// Turns `min(a, b)` into `((a) min (b))`. exmex does this too, but gets nested calls wrong.
 fn calls_as_operators(text: &str) -> Result<String, String> {
     enum Bracket {
         Plain,
@@ -120,7 +131,7 @@ struct Operators;
 
 /// From the loosest to the tightest.
 #[derive(Clone, Copy)]
-enum Binding {
+enum Precedence {
     Else,
     If,
     Comparison,
@@ -135,12 +146,15 @@ enum Binding {
 
 impl MakeOperators<Number> for Operators {
     fn make<'a>() -> Vec<Operator<'a, Number>> {
-        use Binding::*;
+        use Precedence::*;
         // No operator is declared commutative, so that exmex never reorders.
-        let op =
-            |binding: Binding, apply| BinOp { apply, prio: binding as i64, is_commutative: false };
-        let binary = |name, binding, apply: fn(Number, Number) -> Number| {
-            Operator::make_bin(name, op(binding, apply))
+        let op = |precedence: Precedence, apply| BinOp {
+            apply,
+            prio: precedence as i64,
+            is_commutative: false,
+        };
+        let binary = |name, precedence, apply: fn(Number, Number) -> Number| {
+            Operator::make_bin(name, op(precedence, apply))
         };
         vec![
             binary("else", Else, |a, b| if a == Missing { b } else { a }),
@@ -164,15 +178,19 @@ impl MakeOperators<Number> for Operators {
             Operator::make_bin_unary("-", op(Sum, subtract), |a| multiply(a, Whole(-1))),
             binary("*", Product, multiply),
             binary("/", Product, |a, b| real(a, b, |a, b| a / b)),
-            binary("//", Product, |a, b| exact(a, b, floor_divide, |a, b| (a / b).floor())),
-            binary("%", Product, |a, b| exact(a, b, modulo, |a, b| a - b * (a / b).floor())),
+            binary("//", Product, |a, b| whole_or_real(a, b, floor_divide, |a, b| (a / b).floor())),
+            binary("%", Product, |a, b| {
+                whole_or_real(a, b, modulo, |a, b| a - b * (a / b).floor())
+            }),
             binary("pow", Function, |a, b| match b {
-                Whole(0..) => exact(a, b, power, f64::powf),
+                Whole(0..) => whole_or_real(a, b, power, f64::powf),
                 _ => real(a, b, f64::powf),
             }),
-            binary("min", Function, |a, b| exact(a, b, |a, b| Some(a.min(b)), f64::min)),
-            binary("max", Function, |a, b| exact(a, b, |a, b| Some(a.max(b)), f64::max)),
-            Operator::make_unary("abs", |a| exact(a, a, |a, _| a.checked_abs(), |a, _| a.abs())),
+            binary("min", Function, |a, b| whole_or_real(a, b, |a, b| Some(a.min(b)), f64::min)),
+            binary("max", Function, |a, b| whole_or_real(a, b, |a, b| Some(a.max(b)), f64::max)),
+            Operator::make_unary("abs", |a| {
+                whole_or_real(a, a, |a, _| a.checked_abs(), |a, _| a.abs())
+            }),
             Operator::make_unary("floor", |a| rounded(a, f64::floor)),
             Operator::make_unary("ceil", |a| rounded(a, f64::ceil)),
             Operator::make_unary("round", |a| rounded(a, f64::round_ties_even)),
@@ -189,34 +207,39 @@ impl MakeOperators<Number> for Operators {
     }
 }
 
-type OnWholes = fn(i128, i128) -> Option<i128>;
-type OnReals = fn(f64, f64) -> f64;
+type WholeOperation = fn(i128, i128) -> Option<i128>;
+type RealOperation = fn(f64, f64) -> f64;
 
 fn add(a: Number, b: Number) -> Number {
-    exact(a, b, i128::checked_add, |a, b| a + b)
+    whole_or_real(a, b, i128::checked_add, |a, b| a + b)
 }
 
 fn subtract(a: Number, b: Number) -> Number {
-    exact(a, b, i128::checked_sub, |a, b| a - b)
+    whole_or_real(a, b, i128::checked_sub, |a, b| a - b)
 }
 
 fn multiply(a: Number, b: Number) -> Number {
-    exact(a, b, i128::checked_mul, |a, b| a * b)
+    whole_or_real(a, b, i128::checked_mul, |a, b| a * b)
 }
 
-/// Whole numbers give a whole number.
-fn exact(a: Number, b: Number, on_wholes: OnWholes, on_reals: OnReals) -> Number {
+/// Two whole numbers give an exact whole number. Anything else is computed in floating point.
+fn whole_or_real(
+    a: Number,
+    b: Number,
+    on_wholes: WholeOperation,
+    on_reals: RealOperation,
+) -> Number {
     match (a, b) {
         (Whole(a), Whole(b)) => on_wholes(a, b).map_or(Undefined, Whole),
         _ => real(a, b, on_reals),
     }
 }
 
-fn real(a: Number, b: Number, apply: OnReals) -> Number {
+fn real(a: Number, b: Number, apply: RealOperation) -> Number {
     a.real().zip(b.real()).map_or(Undefined, |(a, b)| Real(apply(a, b)))
 }
 
-fn bitwise(a: Number, b: Number, apply: OnWholes) -> Number {
+fn bitwise(a: Number, b: Number, apply: WholeOperation) -> Number {
     a.whole().zip(b.whole()).and_then(|(a, b)| apply(a, b)).map_or(Undefined, Whole)
 }
 

@@ -5,35 +5,41 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::launch::{Argument, Buffer, Element, Launch};
+use serde::Serialize;
 
 use super::number::{self, Number};
-use super::values::{self, Values};
+use super::values::{self, BufferValues};
 use crate::util::document::{Node, Table};
 
-const MOST_BUFFER_BYTES: usize = 1 << 30;
-const MOST_ARGUMENTS: usize = 1024;
+const MAX_BUFFER_BYTES: usize = 1 << 30;
+const MAX_ARGUMENTS: usize = 1024;
 const BUFFER_KEYS: [&str; 4] = ["len", "data", "expect", "tolerance"];
 const ARGUMENT_KEYS: [&str; 8] =
     ["buffer", "len", "data", "expect", "tolerance", "scalar", "value", "lds"];
 
 /// A [`Launch`] whose buffers have not been written yet.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct LaunchPlan {
-    /// All but the arguments.
+    /// The launch without its arguments.
     geometry: Launch,
     args: Vec<PlannedArgument>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 enum PlannedArgument {
+    /// A scalar or LDS, which needs no file.
     Ready(Argument),
-    Buffer { buffer: Buffer, data: Option<Values>, expect: Option<Values> },
+    Buffer {
+        buffer: Buffer,
+        data: Option<BufferValues>,
+        expect: Option<BufferValues>,
+    },
 }
 
 impl LaunchPlan {
     pub fn read(table: &Table, args: Node) -> Result<Self> {
-        if args.items().len() > MOST_ARGUMENTS {
-            return Err(args.error(format!("a kernel takes at most {MOST_ARGUMENTS} arguments")));
+        if args.items().len() > MAX_ARGUMENTS {
+            return Err(args.error(format!("a kernel takes at most {MAX_ARGUMENTS} arguments")));
         }
         let grid = table.require("grid", "[1024]")?.each(|size| size.whole_number(1..=u32::MAX))?;
         let workgroup =
@@ -51,25 +57,33 @@ impl LaunchPlan {
 
     pub fn write(&self, dir: &Path) -> Result<Launch> {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let args = self.args.iter().enumerate().map(|(position, argument)| {
-            let (buffer, data, expect) = match argument {
-                PlannedArgument::Ready(argument) => return Ok(argument.clone()),
-                PlannedArgument::Buffer { buffer, data, expect } => (buffer, data, expect),
-            };
-            let write = |values: &Values, role: &str| -> Result<_> {
-                let path = dir.join(format!("arg{position}.{role}"));
-                values
-                    .write(buffer.element, buffer.len, &path)
-                    .with_context(|| format!("cannot prepare `{role}` of argument {position}"))?;
-                Ok(path)
-            };
-            Ok(Argument::Buffer(Buffer {
-                data: data.as_ref().map(|values| write(values, "data")).transpose()?,
-                expect: expect.as_ref().map(|values| write(values, "expect")).transpose()?,
-                ..buffer.clone()
-            }))
-        });
-        Ok(Launch { args: args.collect::<Result<_>>()?, ..self.geometry.clone() })
+        let mut args = Vec::new();
+        for (position, argument) in self.args.iter().enumerate() {
+            args.push(argument.write(dir, position)?);
+        }
+        Ok(Launch { args, ..self.geometry.clone() })
+    }
+}
+
+impl PlannedArgument {
+    fn write(&self, dir: &Path, position: usize) -> Result<Argument> {
+        let (buffer, data, expect) = match self {
+            Self::Ready(argument) => return Ok(argument.clone()),
+            Self::Buffer { buffer, data, expect } => (buffer, data, expect),
+        };
+        let write_file = |values: &Option<BufferValues>, key: &str| -> Result<_> {
+            let Some(values) = values else { return Ok(None) };
+            let path = dir.join(format!("arg{position}.{key}"));
+            values
+                .write(buffer.element, buffer.len, &path)
+                .with_context(|| format!("cannot prepare `{key}` of argument {position}"))?;
+            Ok(Some(path))
+        };
+        Ok(Argument::Buffer(Buffer {
+            data: write_file(data, "data")?,
+            expect: write_file(expect, "expect")?,
+            ..buffer.clone()
+        }))
     }
 }
 
@@ -95,25 +109,28 @@ fn read_argument(node: Node) -> Result<PlannedArgument> {
         return read_buffer(&table, number::read_element(kind)?);
     }
     table.refuse(&BUFFER_KEYS, "is for a `buffer`")?;
-    Ok(PlannedArgument::Ready(if kind.key == "lds" {
+    let argument = if kind.key == "lds" {
         Argument::Lds(kind.whole_number(1..=u32::MAX)?)
     } else {
-        Argument::Scalar(values::encode(table.require("value", "4")?, number::read_element(kind)?)?)
-    }))
+        let value = table.require("value", "4")?;
+        Argument::Scalar(values::encode(value, number::read_element(kind)?)?)
+    };
+    Ok(PlannedArgument::Ready(argument))
 }
 
 fn read_buffer(table: &Table, element: Element) -> Result<PlannedArgument> {
-    let data = table.read("data", |node| Values::read(node, element))?;
-    let expect = table.read("expect", |node| Values::read(node, element))?;
-    let len = match (table.get("len"), data.iter().chain(&expect).find_map(|it| it.len(element))) {
+    let data = table.read("data", |node| BufferValues::read(node, element))?;
+    let expect = table.read("expect", |node| BufferValues::read(node, element))?;
+    let implied_len = data.iter().chain(&expect).find_map(|values| values.len(element));
+    let len = match (table.get("len"), implied_len) {
         (None, Some(len)) => len,
         _ => table.require("len", "1024")?.whole_number(1..=usize::MAX)?,
     };
-    let most = MOST_BUFFER_BYTES / element.size();
-    if !(1..=most).contains(&len) {
+    let max_len = MAX_BUFFER_BYTES / element.size();
+    if !(1..=max_len).contains(&len) {
         return Err(table.node.error(format!(
-            "this buffer has {len} elements, and can have 1 to {most}, which is {} GiB",
-            MOST_BUFFER_BYTES >> 30
+            "this buffer has {len} elements, and can have 1 to {max_len}, which is {} GiB",
+            MAX_BUFFER_BYTES >> 30
         )));
     }
     for (key, values) in [("data", &data), ("expect", &expect)] {
@@ -130,7 +147,7 @@ fn read_buffer(table: &Table, element: Element) -> Result<PlannedArgument> {
 }
 
 fn read_tolerance(node: Node) -> Result<f64> {
-    let tolerance = Number::read(node)?.real().filter(|it| it.is_finite() && *it >= 0.0);
+    let tolerance = Number::read(node)?.real().filter(|value| value.is_finite() && *value >= 0.0);
     tolerance.ok_or_else(|| node.wrong_type("a number from 0 up, such as 1e-5"))
 }
 

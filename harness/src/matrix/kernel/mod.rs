@@ -1,4 +1,4 @@
-//! `[kernel.NAME]`: how a code object is come by, and how it is tried.
+//! `[kernel.NAME]`: where a code object comes from, and how it is run.
 
 mod formula;
 mod launch;
@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rocmatrix::amdgpu::launch::Launch;
+use serde::Serialize;
 
 use self::launch::LaunchPlan;
 pub use self::source::{Compiler, Language, Source};
@@ -21,10 +22,10 @@ use crate::store::Store;
 use crate::util::assets;
 use crate::util::document::{Document, Node, Table};
 
-const MANIFEST: &str = "kernel.toml";
+const MANIFEST_FILE_NAME: &str = "kernel.toml";
 
-/// Of a source or an object.
-const MOST_GIB: u64 = 1;
+/// The size limit for a `source` or an `object`.
+const MAX_FILE_GIB: u64 = 1;
 #[rustfmt::skip]
 pub const KEYS: [&str; 19] = [
     "source", "object", "compile", "setup", "run", "inputs", "image", "engine", "env",
@@ -32,19 +33,19 @@ pub const KEYS: [&str; 19] = [
     "entry", "grid", "workgroup", "dynamic_lds", "args",
 ];
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Kernel {
     /// The folder of the file that defines it, where its commands start.
     pub dir: PathBuf,
     pub setup: Option<CommandTemplate>,
-    /// `None` only where `run` stands alone.
+    /// `None` for a kernel that has only a `run` command.
     pub build: Option<Build>,
     /// The files and folders that its commands read. Without them, nothing is cached.
     pub inputs: Option<Vec<PathBuf>>,
     pub run: Option<CommandTemplate>,
     /// The user's own image, which holds both ROCm and LLVM.
     pub image: Option<Template>,
-    /// Its commands run on the host, whatever the engine.
+    /// Whether its commands run on the host, whatever the engine.
     pub on_host: bool,
     pub env: BTreeMap<String, String>,
     pub entry: Option<String>,
@@ -52,19 +53,32 @@ pub struct Kernel {
     launch: Option<LaunchPlan>,
 }
 
-#[derive(Debug, Clone)]
+/// Where a kernel's code object comes from.
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub enum Build {
+    /// The harness compiles a source file.
     Source(Source),
+    /// The code object exists already.
     Object(PathBuf),
+    /// The user's `compile` command writes it.
     Command(CommandTemplate),
 }
 
 pub fn shipped_names() -> impl Iterator<Item = String> {
-    let folder = |path: &str| Some(path.strip_suffix(MANIFEST)?.strip_suffix('/')?.to_owned());
+    let folder =
+        |path: &str| Some(path.strip_suffix(MANIFEST_FILE_NAME)?.strip_suffix('/')?.to_owned());
     assets::KERNELS.files().into_iter().filter_map(move |(path, _)| folder(path))
 }
 
 impl Kernel {
+    /// `None` unless the harness compiles the kernel itself.
+    pub fn source(&self) -> Option<&Source> {
+        match &self.build {
+            Some(Build::Source(source)) => Some(source),
+            Some(Build::Object(_) | Build::Command(_)) | None => None,
+        }
+    }
+
     /// Writes the buffers' files into `dir`. `None` if the kernel has no `args`.
     pub fn launch(&self, dir: &Path) -> Result<Option<Launch>> {
         self.launch.as_ref().map(|launch| launch.write(dir)).transpose()
@@ -84,7 +98,9 @@ impl Kernel {
     /// Whether another value on this axis would make another code object.
     pub fn follows(&self, axis: Axis) -> bool {
         match (&self.build, axis) {
-            (Some(Build::Source(_)), _) | (Some(Build::Command(_)), Axis::Lld) => true,
+            (Some(Build::Source(_)), _) => true,
+            // A command may find lld on its PATH, without naming it.
+            (Some(Build::Command(_)), Axis::Lld) => true,
             (_, Axis::Target) if self.uses(PROCESSOR) => true,
             _ => self.uses(axis.name()),
         }
@@ -92,8 +108,7 @@ impl Kernel {
 
     /// Whether the cell cannot do without a value on the `llvm` axis.
     pub(super) fn requires_llvm(&self, axes: &Axes) -> bool {
-        let needs_clang =
-            matches!(&self.build, Some(Build::Source(source)) if source.compiler == Compiler::Llvm);
+        let needs_clang = self.source().is_some_and(|source| source.compiler == Compiler::Llvm);
         // Without a value of its own, `lld` takes that of `llvm`.
         let lacks_lld = axes.get(Axis::Lld).is_none();
         let needs_files =
@@ -104,7 +119,7 @@ impl Kernel {
     }
 
     pub(super) fn shipped(name: &str, store: &Store) -> Result<Self> {
-        let manifest = store.assets()?.join(name).join(MANIFEST);
+        let manifest = store.assets()?.join(name).join(MANIFEST_FILE_NAME);
         let kernel = Document::open(&manifest)?.read(|root| Self::read(&root.table(&KEYS)?))?;
         Ok(Self { is_shipped: true, ..kernel })
     }
@@ -116,13 +131,13 @@ impl Kernel {
         if build.is_none() && table.get("run").is_none() {
             return Err(table.node.error("a kernel needs `source`, `object`, `compile` or `run`"));
         }
-        let object = build.is_some().then_some("object");
+        let object_variable = build.is_some().then_some("object");
         Ok(Self {
             dir: table.node.document.dir.clone(),
             setup: table.read("setup", |node| read_command(table, node, None))?,
             build,
             inputs: table.read("inputs", |node| node.each(Node::existing_path))?,
-            run: table.read("run", |node| read_command(table, node, object))?,
+            run: table.read("run", |node| read_command(table, node, object_variable))?,
             image: table
                 .read("image", |node| Template::read(node, node.text()?, &variables_and([])))?,
             on_host: table.read("engine", |node| node.choice(&["host"]))?.is_some(),
@@ -145,30 +160,45 @@ fn read_build(table: &Table) -> Result<Option<Build>> {
         }
     }
     let Some(node) = node else { return Ok(None) };
-    let file = || match node.path()? {
-        path if path.is_dir() => Err(node.wrong_type("a file")),
-        // The setups of all cells would write to the one path.
-        path if !path.exists() && table.get("setup").is_some() => Err(node.error(
-            "there is no such file; a file that `setup` makes goes into {{ setup_dir }}, where a \
-             `compile` command can take it",
-        )),
-        path if path.metadata().is_ok_and(|file| file.len() > MOST_GIB << 30) => {
-            Err(node.error(format!("this file is larger than the limit of {MOST_GIB} GiB")))
-        }
-        _ => node.existing_path(),
-    };
-    Ok(Some(match node.key {
-        "source" => Build::Source(Source::read(table, node, file()?)?),
-        "object" => Build::Object(file()?),
+    let build = match node.key {
+        "source" => Build::Source(Source::read(table, node, read_kernel_file(table, node)?)?),
+        "object" => Build::Object(read_kernel_file(table, node)?),
         _ => Build::Command(read_command(table, node, Some("output"))?),
-    }))
+    };
+    Ok(Some(build))
 }
 
-/// `own` is the variable that only this command has.
-fn read_command(table: &Table, node: Node, own: Option<&'static str>) -> Result<CommandTemplate> {
+/// Reads the path of a `source` or an `object`.
+fn read_kernel_file(table: &Table, node: Node) -> Result<PathBuf> {
+    let path = node.path()?;
+    if path.is_dir() {
+        return Err(node.wrong_type("a file"));
+    }
+    // `setup` cannot make this file, because the setups of all cells would write to the same path.
+    if !path.exists() && table.get("setup").is_some() {
+        return Err(node.error(
+            "there is no such file; a file that `setup` makes goes into {{ setup_dir }}, where a \
+             `compile` command can take it",
+        ));
+    }
+    if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_GIB << 30) {
+        return Err(node.error(format!("this file is larger than the limit of {MAX_FILE_GIB} GiB")));
+    }
+    node.existing_path()
+}
+
+/// `own_variable` is the variable that only this command has.
+fn read_command(
+    table: &Table,
+    node: Node,
+    own_variable: Option<&'static str>,
+) -> Result<CommandTemplate> {
     let paths = ["rocm_path", "llvm_path", "lld_path", "device_libs_path"];
     let setup_dir = table.get("setup").map(|_| "setup_dir");
-    CommandTemplate::read(node, &variables_and(paths.into_iter().chain(setup_dir).chain(own)))
+    CommandTemplate::read(
+        node,
+        &variables_and(paths.into_iter().chain(setup_dir).chain(own_variable)),
+    )
 }
 
 /// The variables that every template has, and these.

@@ -25,8 +25,8 @@ pub enum Number {
 impl Number {
     pub fn read(node: Node) -> Result<Self> {
         let number = match node.value() {
-            DeValue::Integer(it) => {
-                i128::from_str_radix(it.as_str(), it.radix()).ok().map(Self::Whole)
+            DeValue::Integer(integer) => {
+                i128::from_str_radix(integer.as_str(), integer.radix()).ok().map(Self::Whole)
             }
             DeValue::Float(number) => number.as_str().parse().ok().map(Self::Real),
             DeValue::String(text) => text.trim().parse().ok(),
@@ -55,27 +55,38 @@ impl Number {
 
     /// Appends the little-endian bytes. A float is rounded, but nothing is cut off or wrapped.
     pub fn encode(self, element: Element, bytes: &mut Vec<u8>) -> Result<(), String> {
-        let misfit = || format!("{self} does not fit the type {}", name_of(element));
-        if is_float(element) {
-            let number = self.real().ok_or_else(misfit)?;
-            let (bits, finite) = match element {
-                Element::F16 => {
-                    (f16::from_f64(number).to_bits().into(), f16::from_f64(number).is_finite())
-                }
-                Element::F32 => ((number as f32).to_bits().into(), (number as f32).is_finite()),
-                _ => (number.to_bits(), number.is_finite()),
-            };
-            if finite != number.is_finite() {
-                return Err(misfit());
-            }
-            bytes.extend(&bits.to_le_bytes()[..element.size()]);
-        } else {
-            let count = 1_i128 << (8 * element.size());
-            let lowest = if name_of(element).starts_with('i') { -count / 2 } else { 0 };
-            let number = self.whole().filter(|number| (lowest..lowest + count).contains(number));
-            bytes.extend(&number.ok_or_else(misfit)?.to_le_bytes()[..element.size()]);
-        }
+        let bits =
+            if is_float(element) { self.float_bits(element) } else { self.integer_bits(element) };
+        let bits =
+            bits.ok_or_else(|| format!("{self} does not fit the type {}", name_of(element)))?;
+        bytes.extend(&bits.to_le_bytes()[..element.size()]);
         Ok(())
+    }
+
+    /// `None` if a finite number would round to infinity.
+    fn float_bits(self, element: Element) -> Option<u64> {
+        let number = self.real()?;
+        let (bits, is_finite) = match element {
+            Element::F16 => {
+                let rounded = f16::from_f64(number);
+                (rounded.to_bits().into(), rounded.is_finite())
+            }
+            Element::F32 => {
+                let rounded = number as f32;
+                (rounded.to_bits().into(), rounded.is_finite())
+            }
+            _ => (number.to_bits(), number.is_finite()),
+        };
+        (is_finite == number.is_finite()).then_some(bits)
+    }
+
+    /// The number in two's complement, or `None` if it is outside the element's range.
+    fn integer_bits(self, element: Element) -> Option<u64> {
+        let number = self.whole()?;
+        let count = 1_i128 << (8 * element.size());
+        let is_signed = matches!(element, Element::I8 | Element::I16 | Element::I32 | Element::I64);
+        let lowest = if is_signed { -count / 2 } else { 0 };
+        (lowest..lowest + count).contains(&number).then_some(number as u64)
     }
 }
 
@@ -118,13 +129,19 @@ const ELEMENTS: [(&str, Element); 11] = [
 
 pub fn read_element(node: Node) -> Result<Element> {
     let name = node.text()?.trim();
-    let found = ELEMENTS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-    let names = || ELEMENTS.map(|(name, _)| name).join(", ");
-    found.map(|pair| pair.1).ok_or_else(|| node.wrong_type(&format!("one of {}", names())))
+    match ELEMENTS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+        Some((_, element)) => Ok(element),
+        None => {
+            let names = ELEMENTS.map(|(name, _)| name).join(", ");
+            Err(node.wrong_type(&format!("one of {names}")))
+        }
+    }
 }
 
 pub fn name_of(element: Element) -> &'static str {
-    ELEMENTS.iter().find(|pair| pair.1 == element).expect("every element is listed").0
+    let entry = ELEMENTS.into_iter().find(|&(_, listed)| listed == element);
+    let (name, _) = entry.expect("every element is listed");
+    name
 }
 
 pub fn is_float(element: Element) -> bool {

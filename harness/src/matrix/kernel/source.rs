@@ -4,13 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 pub use rocmatrix::amdgpu::messages::probe::Language;
+use serde::Serialize;
+use strum::{Display, VariantArray};
 
 use crate::util::document::{Node, Table};
 
 const OPTIMIZATION_LEVELS: [&str; 5] = ["0", "1", "2", "3", "s"];
 const DEFAULT_OPTIMIZATION: &str = "2";
 
-#[derive(Debug, Clone)]
+/// A kernel's source file, and how to compile it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Source {
     pub file: PathBuf,
     pub language: Language,
@@ -26,7 +29,8 @@ pub struct Source {
     pub compiler: Compiler,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Compiler {
     /// The cell's LLVM and lld.
     Llvm,
@@ -40,16 +44,19 @@ impl Source {
         self.includes.iter().chain(&self.flag_paths)
     }
 
-    /// Puts each file and folder that it names in the place that `moved` gives.
-    pub fn relocate(&mut self, moved: impl Fn(&Path) -> PathBuf) {
+    /// Replaces the path of each file and folder, also within the flags.
+    pub fn relocate(&mut self, new_path_of: impl Fn(&Path) -> PathBuf) {
         for path in self.includes.iter_mut().chain([&mut self.file]) {
-            *path = moved(path);
+            *path = new_path_of(path);
         }
         for path in &mut self.flag_paths {
             let old = path.display().to_string();
-            *path = moved(path);
+            *path = new_path_of(path);
             for flag in &mut self.flags {
-                if let Some(option) = flag.strip_suffix(&old).filter(|it| !it.contains('/')) {
+                // A slash before the match means that it is only the end of another path.
+                if let Some(option) = flag.strip_suffix(&old)
+                    && !option.contains('/')
+                {
                     *flag = format!("{option}{}", path.display());
                 }
             }
@@ -71,12 +78,9 @@ impl Source {
                 ));
             }
         };
-        let compiler = match table.read("compiler", |node| node.choice(&["llvm", "comgr"]))? {
-            Some("comgr") => Compiler::Comgr,
-            _ => Compiler::Llvm,
-        };
+        let compiler = table.read("compiler", |node| node.choice(Compiler::VARIANTS))?;
         let mut flags = table.read("flags", read_flags)?.unwrap_or_default();
-        let flag_paths = anchor_paths(&node.document.dir, &mut flags);
+        let flag_paths = make_paths_absolute(&node.document.dir, &mut flags);
         Ok(Self {
             file,
             language,
@@ -85,12 +89,12 @@ impl Source {
             flag_paths,
             libraries: table.list("libraries", read_library)?,
             optimize: table.read("optimize", read_level)?.unwrap_or(DEFAULT_OPTIMIZATION).into(),
-            compiler,
+            compiler: compiler.unwrap_or(Compiler::Llvm),
         })
     }
 }
 
-/// A header stands for its folder.
+/// An entry of `includes` may name a header, which means the folder that holds it.
 fn read_include(node: Node) -> Result<PathBuf> {
     let mut path = node.existing_path()?.canonicalize()?;
     if !path.is_dir() {
@@ -107,26 +111,32 @@ fn read_flags(node: Node) -> Result<Vec<String>> {
     }
 }
 
-/// The compiler runs in another folder, but paths are relative to the file that names them.
-/// Returns the paths that were relative.
-fn anchor_paths(dir: &Path, flags: &mut [String]) -> Vec<PathBuf> {
-    const TAKE_A_PATH: [&str; 5] = ["-I", "-isystem", "-iquote", "-include", "-imacros"];
-    // What is not there may be a header on the search path.
-    let found =
-        |path: &str| Some(dir.join(path)).filter(|it| !path.starts_with('/') && it.exists());
-    let (mut is_operand, mut anchored) = (false, Vec::new());
-    for flag in flags {
-        let option = TAKE_A_PATH.into_iter().find(|option| flag.starts_with(option));
-        let option = if is_operand { Some("") } else { option };
-        is_operand = option == Some(flag.as_str());
-        if let Some(option) = option.filter(|_| !is_operand)
-            && let Some(path) = found(&flag[option.len()..])
-        {
+/// Paths in flags are relative to `dir`, the matrix's folder, but the compiler runs in another one.
+/// Returns the paths that were made absolute.
+fn make_paths_absolute(dir: &Path, flags: &mut [String]) -> Vec<PathBuf> {
+    const PATH_OPTIONS: [&str; 5] = ["-I", "-isystem", "-iquote", "-include", "-imacros"];
+    let mut absolute_paths = Vec::new();
+    let mut flags = flags.iter_mut();
+    while let Some(mut flag) = flags.next() {
+        let Some(mut option) = PATH_OPTIONS.into_iter().find(|option| flag.starts_with(option))
+        else {
+            continue;
+        };
+        // The path is either joined to its option, as in `-Iinclude`, or it is the next flag.
+        if flag == option {
+            let Some(next) = flags.find(|next| !next.is_empty()) else { break };
+            flag = next;
+            option = "";
+        }
+        let written = &flag[option.len()..];
+        let path = dir.join(written);
+        // A path that does not exist here may name a header on the compiler's search path.
+        if !written.starts_with('/') && path.exists() {
             *flag = format!("{option}{}", path.display());
-            anchored.push(path);
+            absolute_paths.push(path);
         }
     }
-    anchored
+    absolute_paths
 }
 
 fn read_library(node: Node) -> Result<String> {

@@ -1,23 +1,25 @@
 //! The user's commands and image names, with `{{ variables }}` for what differs between cells.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde::Serialize;
 use tera::Tera;
 
 use crate::util::document::{Node, expand_home};
 use crate::util::suggest;
 
-/// It has no extension, so nothing is escaped.
+/// Tera escapes values for HTML if the name has an extension such as `.html`, so this has none.
 const TEMPLATE_NAME: &str = "text";
 
-#[derive(Clone)]
+/// Text that may hold `{{ variables }}`.
+#[derive(Debug, Clone, Serialize)]
 pub struct Template {
     text: String,
     variables: BTreeSet<String>,
     /// `None` for plain text.
+    #[serde(skip)]
     engine: Option<Arc<Tera>>,
 }
 
@@ -60,7 +62,7 @@ impl Template {
         let Some(engine) = &self.engine else { return Ok(self.text.clone()) };
         tera::Context::from_serialize(values)
             .and_then(|context| engine.render(TEMPLATE_NAME, &context))
-            .with_context(|| format!("cannot expand {self:?}"))
+            .with_context(|| format!("cannot expand {:?}", self.text))
     }
 
     pub fn uses(&self, variable: &str) -> bool {
@@ -68,14 +70,14 @@ impl Template {
     }
 }
 
-impl fmt::Debug for Template {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.text.fmt(formatter)
+impl PartialEq for Template {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
     }
 }
 
 /// A program and its arguments. Each stays one argument, whatever it expands to.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct CommandTemplate(Vec<Template>);
 
 impl CommandTemplate {
@@ -85,17 +87,17 @@ impl CommandTemplate {
         templates.collect::<Result<_>>().map(Self)
     }
 
-    /// The command with the text of each word rewritten, in order.
-    pub fn map_words(&self, mut rewrite: impl FnMut(&str) -> String) -> Result<Self> {
-        Ok(Self(
-            self.0
-                .iter()
-                .map(|word| Template::parse(&rewrite(&word.text)))
-                .collect::<Result<_, _>>()?,
-        ))
+    /// Rewrites the text of each word. `rewrite` also gets the word's position, from 0.
+    pub fn map_words(&self, rewrite: impl Fn(usize, &str) -> String) -> Result<Self> {
+        let mut words = Vec::new();
+        for (position, word) in self.0.iter().enumerate() {
+            words.push(Template::parse(&rewrite(position, &word.text))?);
+        }
+        Ok(Self(words))
     }
 
-    /// Each word as far as its first variable, which for a path is a folder that holds the file.
+    /// The words without their variables. A path with a variable is cut back to the folder before
+    /// it, and any other word with one becomes empty.
     pub fn plain_words(&self) -> Vec<&str> {
         let plain = self.0.iter().map(|word| match word.text.split_once('{') {
             Some((start, _)) => start.rsplit_once('/').map_or("", |(folder, _)| folder),
@@ -113,7 +115,7 @@ impl CommandTemplate {
     }
 }
 
-/// A command's arguments. One string is a program with none.
+/// A command's arguments. A single string is a program without arguments.
 pub fn read_words(node: Node) -> Result<Vec<String>> {
     let words = node.each(|item| {
         let word = item.text()?;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use npyz::{DType, NpyHeader, Order};
 use rocmatrix::amdgpu::launch::Element;
+use serde::Serialize;
 use toml::de::DeValue;
 
 use super::formula::Formula;
@@ -15,13 +16,14 @@ use crate::util::document::Node;
 use crate::util::exit::bad_input;
 
 const NPY_MAGIC: &[u8] = b"\x93NUMPY";
-const LONGEST_NPY_HEADER: u64 = 1 << 16;
+const MAX_NPY_HEADER_BYTES: u64 = 1 << 16;
 const TEXT_EXTENSIONS: [&str; 4] = ["csv", "json", "tsv", "txt"];
 /// Planning tries a formula on this many indices at each end, so that it stays quick.
 const SAMPLED_INDICES: usize = 1024;
 
-#[derive(Debug, Clone)]
-pub enum Values {
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub enum BufferValues {
+    /// The bytes of every element.
     Listed(Vec<u8>),
     /// One element's bytes.
     Repeated(Vec<u8>),
@@ -32,19 +34,21 @@ pub enum Values {
     },
     Formula {
         formula: Formula,
+        /// The file and the line of the formula, for an error message.
         place: String,
     },
 }
 
-impl Values {
+impl BufferValues {
     pub fn read(node: Node, element: Element) -> Result<Self> {
         match node.value() {
             DeValue::Array(_) => encode_list(node, element).map(Self::Listed),
             DeValue::String(_) if node.path()?.is_file() => read_file(node, element),
             DeValue::String(text) => match text.parse() {
                 Ok(formula) => Ok(Self::Formula { formula, place: node.place() }),
-                Err(_) if Path::new(&**text).extension().is_some_and(is_word) => {
-                    node.existing_path().and(Err(node.wrong_type("a regular file")))
+                Err(_) if looks_like_file_name(text) => {
+                    node.existing_path()?;
+                    Err(node.wrong_type("a regular file"))
                 }
                 Err(why) => Err(node.error(format!("this is neither a file nor a formula: {why}"))),
             },
@@ -63,7 +67,9 @@ impl Values {
 
     /// The error says why these values cannot fill such a buffer.
     pub fn check(&self, element: Element, len: usize) -> Result<(), String> {
-        if let Some(own) = self.len(element).filter(|&own| own != len) {
+        if let Some(own) = self.len(element)
+            && own != len
+        {
             return Err(format!("this has {own} elements, but the buffer has {len}"));
         }
         let Self::Formula { formula, .. } = self else { return Ok(()) };
@@ -101,8 +107,9 @@ impl Values {
     }
 }
 
-fn is_word(text: &std::ffi::OsStr) -> bool {
-    let bytes = text.as_encoded_bytes();
+/// Whether the text has an extension such as `.npy`. The `.5` of a formula is none.
+fn looks_like_file_name(text: &str) -> bool {
+    let bytes = Path::new(text).extension().unwrap_or_default().as_encoded_bytes();
     bytes.first().is_some_and(u8::is_ascii_alphabetic)
         && bytes.iter().all(u8::is_ascii_alphanumeric)
 }
@@ -131,36 +138,37 @@ fn encode_list(node: Node, element: Element) -> Result<Vec<u8>> {
     Ok(node.each(|item| encode_list(item, element))?.concat())
 }
 
-fn read_file(node: Node, element: Element) -> Result<Values> {
+fn read_file(node: Node, element: Element) -> Result<BufferValues> {
     let path = node.path()?;
-    let (offset, len) = measure(&path, element)
+    let (offset, len) = locate_elements(&path, element)
         .map_err(|why| node.error(format!("cannot use {}: {why:#}", path.display())))?;
-    Ok(Values::File { path, offset, len })
+    Ok(BufferValues::File { path, offset, len })
 }
 
 /// Where the file's elements start, and how many there are.
-fn measure(path: &Path, element: Element) -> Result<(u64, usize)> {
+fn locate_elements(path: &Path, element: Element) -> Result<(u64, usize)> {
     let has_extension =
-        |wanted: &str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+        |wanted: &str| path.extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted));
     ensure!(
         !TEXT_EXTENSIONS.into_iter().chain(["npz"]).any(has_extension),
         "a buffer's file is raw little-endian or .npy, as NumPy's `tofile` and `save` write them"
     );
     let file = File::open(path)?;
     let mut start = Vec::new();
-    (&file).take(LONGEST_NPY_HEADER).read_to_end(&mut start)?;
+    (&file).take(MAX_NPY_HEADER_BYTES).read_to_end(&mut start)?;
     let mut rest = start.as_slice();
     let is_npy = start.starts_with(NPY_MAGIC) || has_extension("npy");
-    let stated_len = is_npy.then(|| read_npy_header(&mut rest, element)).transpose()?;
+    let stated_len = if is_npy { Some(read_npy_header(&mut rest, element)?) } else { None };
     let offset = (start.len() - rest.len()) as u64;
     let size = file.metadata()?.len().saturating_sub(offset);
-    let (len, name) = (size / element.size() as u64, number::name_of(element));
+    let len = size / element.size() as u64;
+    let name = number::name_of(element);
     ensure!(size % element.size() as u64 == 0, "{size} bytes are no whole number of {name}");
     ensure!(stated_len.is_none_or(|stated| stated == len), "its size is not what its header says");
     Ok((offset, len.try_into()?))
 }
 
-/// The number of elements.
+/// Checks the header, moves `bytes` past it, and returns the number of elements.
 fn read_npy_header(bytes: &mut &[u8], element: Element) -> Result<u64> {
     let header = NpyHeader::from_reader(bytes).context("it is no .npy file")?;
     let wanted = format!("{}{}", &number::name_of(element)[..1], element.size());

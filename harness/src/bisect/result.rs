@@ -1,41 +1,42 @@
-//! The answer of a bisection, as `--format json` prints it.
+//! The result of a bisection, as `--format json` prints it.
 
 use itertools::Itertools;
 use serde::Serialize;
+use strum::Display;
 
-use super::objects::Difference;
-use super::search::Verdict;
+use super::objects::ObjectDifference;
+use super::search::TrialVerdict;
 use crate::axis::Axes;
-use crate::results::{Brief, Cause, Cell};
+use crate::results::{Brief, Cause};
 use crate::util::text::escape;
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Finding {
-    /// An axis, or `commit`.
+pub struct BisectResult {
+    /// What was varied: an axis's name, or `commit`.
     pub over: String,
     /// The cell at the bad end.
     pub cell: Axes,
     /// The two sides of the boundary. Both are null if there is a `problem`.
     pub good: Option<String>,
     pub bad: Option<String>,
-    /// What lies between them and gave no answer.
+    /// The values between them that were neither good nor bad.
     pub untested: Vec<String>,
     /// Why there is no boundary.
     pub problem: Option<String>,
     /// Every boundary that was seen, from the good end on. Only a scan can see several.
-    pub transitions: Vec<Span>,
+    pub transitions: Vec<Transition>,
     pub blame: Option<Blame>,
-    /// That of the failure on the bad side.
+    /// The cause of the failure on the bad side.
     pub cause: Option<Cause>,
     /// Null unless both sides produced a code object.
-    pub object_differences: Option<Vec<Difference>>,
-    /// In the order in which they were taken.
-    pub steps: Vec<Step>,
-    /// Repeats the bisection.
+    pub object_differences: Option<Vec<ObjectDifference>>,
+    /// The trials, in the order in which they ran.
+    pub steps: Vec<TrialSummary>,
+    /// The command line that repeats the bisection.
     pub command: String,
 }
 
-impl Finding {
+impl BisectResult {
     pub fn new(over: String, cell: &Axes) -> Self {
         let words = std::env::args_os().skip(1).map(|word| escape::shell(&word.to_string_lossy()));
         Self {
@@ -55,8 +56,9 @@ impl Finding {
     }
 }
 
+/// A good value and a bad one, with only untested values between them.
 #[derive(Debug, Clone, Serialize)]
-pub struct Span {
+pub struct Transition {
     pub good: String,
     pub bad: String,
     pub untested: Vec<String>,
@@ -64,7 +66,7 @@ pub struct Span {
     pub is_fix: bool,
 }
 
-/// Which part of a release makes the difference.
+/// Which components of a release cause the failure.
 #[derive(Debug, Clone, Serialize)]
 pub struct Blame {
     /// Among `runtime`, `device_libs`, `compiler` and `lld`. Empty if the swaps gave no answer.
@@ -72,35 +74,28 @@ pub struct Blame {
     pub summary: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// Why a trial was run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+#[strum(serialize_all = "lowercase")]
+pub enum TrialRole {
+    /// To check `--good` or `--bad`.
     End,
+    /// To narrow the range.
     Search,
+    /// To find the component to blame.
     Swap,
 }
 
+/// One row in the table of trials.
 #[derive(Debug, Clone, Serialize)]
-pub struct Step {
-    pub role: Role,
+pub struct TrialSummary {
+    pub role: TrialRole,
     pub value: String,
     /// A commit's subject.
     pub title: Option<String>,
-    pub verdict: Verdict,
+    pub verdict: TrialVerdict,
     #[serde(flatten)]
     pub result: Brief,
     pub message: Option<String>,
-}
-
-impl Step {
-    pub fn new(
-        role: Role,
-        value: &str,
-        title: Option<String>,
-        verdict: Verdict,
-        cell: &Cell,
-    ) -> Self {
-        let (result, message) = (cell.brief(), cell.message.clone());
-        Self { role, value: value.into(), title, verdict, result, message }
-    }
 }

@@ -1,18 +1,17 @@
-//! A finding as Markdown, to be read in a terminal and pasted into an issue.
+//! The result of a bisection as Markdown, to be read in a terminal and pasted into an issue.
 
 use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 
-use super::finding::{Finding, Role, Span, Step};
-use super::objects::Difference;
-use super::search::Verdict;
+use super::objects::ObjectDifference;
+use super::result::{BisectResult, Transition, TrialSummary};
 use crate::util::text::escape::markdown as text;
 use crate::util::text::printable;
 
-const SHORT_COMMIT: usize = 12;
+const SHORT_HASH_LEN: usize = 12;
 
-impl Display for Finding {
+impl Display for BisectResult {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let fixed = self.cell.stated().filter(|(axis, _)| axis.to_string() != self.over);
         let fixed = fixed.map(|(axis, value)| format!("{axis} {}", text(value))).join(", ");
@@ -22,18 +21,18 @@ impl Display for Finding {
         if let Some(differences) = &self.object_differences {
             write_differences(out, differences)?;
         }
-        // An indented block has no fence that the command could close.
+        // The block is indented, because backticks in the command could end a fenced one.
         writeln!(out, "\n### To repeat it\n\n    {}", self.command.replace('\n', "\n    "))
     }
 }
 
-impl Finding {
+impl BisectResult {
     fn write_answer(&self, out: &mut Formatter) -> fmt::Result {
         if let Some(problem) = &self.problem {
             return writeln!(out, "No boundary was found, since {}.", text(problem));
         }
-        for span in &self.transitions {
-            writeln!(out, "- {}", self.sentence(span))?;
+        for transition in &self.transitions {
+            writeln!(out, "- {}", self.describe_transition(transition))?;
         }
         if let Some(blame) = &self.blame {
             writeln!(out, "- To blame: {}.", blame.summary)?;
@@ -45,27 +44,32 @@ impl Finding {
         Ok(())
     }
 
-    fn sentence(&self, Span { good, bad, untested, is_fix }: &Span) -> String {
-        let (older, newer, does) =
-            if *is_fix { (bad, good, "works") } else { (good, bad, "fails") };
-        let did = if *is_fix { "fails" } else { "works" };
-        let (over, older, newer) = (&self.over, self.name(older), self.name(newer));
+    fn describe_transition(
+        &self,
+        Transition { good, bad, untested, is_fix }: &Transition,
+    ) -> String {
+        let (older, newer) = if *is_fix { (bad, good) } else { (good, bad) };
+        let (before, after) = if *is_fix { ("fails", "works") } else { ("works", "fails") };
+        let older = self.label(older);
+        let newer = self.label(newer);
+        let over = &self.over;
         if untested.is_empty() {
             return format!(
-                "**The first {over} that {does} is {newer}.** The last that {did} is {older}."
+                "**The first {over} that {after} is {newer}.** The last that {before} is {older}."
             );
         }
-        let untested = untested.iter().map(|value| self.name(value)).join(", ");
+        let untested = untested.iter().map(|value| self.label(value)).join(", ");
         format!(
-            "**The change is after {over} {older}, which {did}, and no later than {newer}, which \
-             {does}.** Between them, no answer could be had for {untested}."
+            "**The change is after {over} {older}, which {before}, and no later than {newer}, which \
+             {after}.** Between them, no answer could be had for {untested}."
         )
     }
 
-    fn name(&self, value: &str) -> String {
+    /// A value as Markdown. A commit is shown by its short hash and its subject.
+    fn label(&self, value: &str) -> String {
         let step = self.steps.iter().find(|step| step.value == value);
         match step.and_then(|step| step.title.as_ref()) {
-            Some(title) => format!("{value:.SHORT_COMMIT$} ({})", text(title)),
+            Some(title) => format!("{value:.SHORT_HASH_LEN$} ({})", text(title)),
             None => text(value),
         }
     }
@@ -76,32 +80,25 @@ impl Finding {
             "\n### Steps\n\n| Step | {} | Verdict | Result |\n|---|---|---|---|",
             self.over
         )?;
-        for Step { role, value, verdict, result, message, .. } in &self.steps {
-            let role = match role {
-                Role::End => "end",
-                Role::Search => "search",
-                Role::Swap => "swap",
+        for TrialSummary { role, value, verdict, result, message, .. } in &self.steps {
+            let label = self.label(value);
+            let message = match message {
+                Some(message) => format!(": {}", text(message)),
+                None => String::new(),
             };
-            let verdict = match verdict {
-                Verdict::Good => "good",
-                Verdict::Bad => "bad",
-                Verdict::Unknown => "unknown",
-            };
-            let message = message.as_ref().map(|message| format!(": {}", text(message)));
-            let (name, message) = (self.name(value), message.unwrap_or_default());
-            writeln!(out, "| {role} | {name} | {verdict} | {result}{message} |")?;
+            writeln!(out, "| {role} | {label} | {verdict} | {result}{message} |")?;
         }
         Ok(())
     }
 }
 
-fn write_differences(out: &mut Formatter, differences: &[Difference]) -> fmt::Result {
+fn write_differences(out: &mut Formatter, differences: &[ObjectDifference]) -> fmt::Result {
     writeln!(out, "\n### The two code objects\n")?;
     if differences.is_empty() {
         return writeln!(out, "They are the same, byte for byte.");
     }
     writeln!(out, "| Property | Good | Bad |\n|---|---|---|")?;
-    for Difference { property, good, bad } in differences {
+    for ObjectDifference { property, good, bad } in differences {
         let [good, bad] = [good, bad].map(|value| text(value.as_deref().unwrap_or("none")));
         writeln!(out, "| {} | {good} | {bad} |", text(property))?;
     }

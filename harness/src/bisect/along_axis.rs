@@ -1,0 +1,226 @@
+//! A bisection along one axis.
+
+use std::cmp::Ordering;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::BisectRequest;
+use super::bisection::{Bisection, SearchSpace};
+use super::cell::VariedCell;
+use super::result::{BisectResult, Blame, Transition};
+use super::search::{self, Boundary, TrialVerdict};
+use super::trial::Trial;
+use super::trial_log::{SearchRange, TrialLog};
+use crate::axis::{Axis, ReleaseName, version};
+use crate::device;
+use crate::matrix::{self, MatrixFlags};
+use crate::release::Part;
+use crate::schedule::Session;
+use crate::util::exit::bad_input;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SearchMethod {
+    Bisect,
+    /// Tries every value, since a cell may break, be fixed and break again.
+    Scan,
+}
+
+struct AxisSearch {
+    session: Session,
+    cell: VariedCell,
+}
+
+impl SearchSpace for AxisSearch {
+    fn name(&self) -> String {
+        self.cell.axis.to_string()
+    }
+
+    fn run_trial(&self, value: &str) -> Result<Trial> {
+        Trial::run(&self.session, &self.cell.at(value))
+    }
+}
+
+pub fn along_axis(
+    request: &BisectRequest,
+    selection: &MatrixFlags,
+    axis: Axis,
+    method: SearchMethod,
+) -> Result<BisectResult> {
+    let store = &request.store;
+    let (mut plan, cell, [good, bad]) =
+        VariedCell::load(selection, store, axis, [&request.good, &request.bad])?;
+    if good == bad {
+        return Err(bad_input(format!("--good and --bad are both {axis} {good}")));
+    }
+    // Without the two ends the matrix may be incomplete, and then it adds no values.
+    let planned = matrix::load(selection, store, device::native_targets)
+        .map_or(Vec::new(), |plan| plan.cells);
+    let in_matrix = planned.iter().filter_map(|cell| cell.axes.get(axis).map(String::from));
+    let values = values_to_search(&good, &bad, matrix::known_values(axis), in_matrix);
+
+    let range = SearchRange::Axis { axis, good: &good, bad: &bad };
+    let log = TrialLog::open(request, &mut plan, &cell.at(&bad), &range)?;
+    let session = Session::open(plan, store.clone(), &request.options, log.dir())?;
+    let space = AxisSearch { session, cell };
+    let mut bisection = Bisection::begin(&space, log, [&good, &bad], request.any_failure)?;
+    if bisection.result.problem.is_some() {
+        return bisection.finish(Vec::new());
+    }
+
+    let test = |position: usize| bisection.test(&values[position]);
+    let boundaries = match method {
+        SearchMethod::Bisect => vec![search::bisect(values.len(), test)?],
+        SearchMethod::Scan => search::scan(values.len(), test)?,
+    };
+    let transitions =
+        boundaries.into_iter().map(|boundary| transition_at(boundary, &values)).collect_vec();
+    bisection.result.blame = space.blame(&mut bisection, &transitions[0])?;
+    bisection.finish(transitions)
+}
+
+/// The values from the good end to the bad one, in that order. If both ends name the same packager,
+/// so does every value. An end without a number, such as `trunk`, counts as the newest.
+fn values_to_search(
+    good: &str,
+    bad: &str,
+    known: Vec<String>,
+    in_matrix: impl Iterator<Item = String>,
+) -> Vec<String> {
+    let ends = [good, bad].map(ReleaseName::parse);
+    let packager = match &ends {
+        [Some(first), Some(last)] if first.packager == last.packager => first.packager.as_deref(),
+        _ => None,
+    };
+    let known = known.into_iter().map(|name| match packager {
+        Some(packager) => format!("{name}@{packager}"),
+        None => name,
+    });
+    let direction = version::compare(good, bad);
+    let lies_between = |name: &String| {
+        let Some(release) = ReleaseName::parse(name) else { return false };
+        // 6.3 means the newest 6.3.x, which may be on either side of 6.3.1.
+        let overlaps = |end: &ReleaseName| {
+            end.number.covers(&release.number) || release.number.covers(&end.number)
+        };
+        !ends.iter().flatten().any(overlaps)
+            && release.is_from(packager)
+            && version::compare(good, name) == direction
+            && version::compare(name, bad) == direction
+    };
+    let mut inner = known.chain(in_matrix).filter(lies_between).unique().collect_vec();
+    inner.sort_by(|a, b| version::compare(a, b));
+    if direction == Ordering::Greater {
+        inner.reverse();
+    }
+    [vec![good.to_owned()], inner, vec![bad.to_owned()]].concat()
+}
+
+fn transition_at(boundary: Boundary, values: &[String]) -> Transition {
+    let good = values[boundary.good].clone();
+    let bad = values[boundary.bad].clone();
+    let is_fix = version::compare(&bad, &good).is_lt();
+    Transition { good, bad, untested: values[boundary.between()].to_vec(), is_fix }
+}
+
+/// A component of a release that can be blamed for a failure.
+#[derive(Clone, Copy)]
+struct ReleaseComponent {
+    /// Its name in JSON.
+    key: &'static str,
+    /// Its name in a sentence.
+    name: &'static str,
+}
+
+const COMPILER: ReleaseComponent = ReleaseComponent { key: "compiler", name: "the compiler" };
+const LLD: ReleaseComponent = ReleaseComponent { key: "lld", name: "lld" };
+const RUNTIME: ReleaseComponent = ReleaseComponent { key: "runtime", name: "the runtime" };
+const DEVICE_LIBS: ReleaseComponent =
+    ReleaseComponent { key: "device_libs", name: "the device libraries" };
+
+impl AxisSearch {
+    /// Two components change together if another axis follows the searched one. To see which is to
+    /// blame, this runs the good cell with each of them in turn taken from the bad side.
+    fn blame(&self, bisection: &mut Bisection, boundary: &Transition) -> Result<Option<Blame>> {
+        let Transition { good, bad, .. } = boundary;
+        let Some(follower) = self.cell.follower else { return Ok(None) };
+        let (leading, following, follower_part) = match follower {
+            Axis::Lld => (COMPILER, LLD, Part::Lld),
+            Axis::DeviceLibs => (RUNTIME, DEVICE_LIBS, Part::DeviceLibs),
+            _ => return Ok(None),
+        };
+        let needs = self.session.context.plan.needs_of(&self.cell.at(bad));
+        if !needs.contains(&follower_part.of(bad)) {
+            let summary =
+                format!("{}, since the kernel does not use {}", leading.name, following.name);
+            return Ok(Some(Blame { parts: vec![leading.key], summary }));
+        }
+        let mut test_swap = |value: &str, follower_value: &str| {
+            let axis = self.cell.axis;
+            let description = format!("{axis} {value} with {follower} {follower_value}");
+            let axes = self.cell.mixed(value, follower_value);
+            bisection.test_swap(&description, || Trial::run(&self.session, &axes))
+        };
+        let verdicts = [test_swap(bad, good)?, test_swap(good, bad)?];
+        Ok(Some(blame_from_swaps([leading, following], verdicts)))
+    }
+}
+
+/// Each verdict is that of the good cell with the matching component taken from the bad side.
+fn blame_from_swaps([first, second]: [ReleaseComponent; 2], verdicts: [TrialVerdict; 2]) -> Blame {
+    let both = format!("{} and {}", first.name, second.name);
+    let blame_both =
+        |how: &str| Blame { parts: vec![first.key, second.key], summary: format!("{both}, {how}") };
+    match verdicts {
+        [TrialVerdict::Bad, TrialVerdict::Bad] => blame_both("either being enough"),
+        [TrialVerdict::Good, TrialVerdict::Good] => blame_both("but only together"),
+        [TrialVerdict::Bad, other_verdict] => blame_one(first, second, other_verdict),
+        [other_verdict, TrialVerdict::Bad] => blame_one(second, first, other_verdict),
+        _ => {
+            Blame { parts: Vec::new(), summary: format!("unknown; swapping {both} gave no answer") }
+        }
+    }
+}
+
+fn blame_one(
+    blamed: ReleaseComponent,
+    other: ReleaseComponent,
+    other_verdict: TrialVerdict,
+) -> Blame {
+    let summary = if other_verdict == TrialVerdict::Good {
+        format!("{}, and not {}", blamed.name, other.name)
+    } else {
+        format!("{}; swapping {} gave no answer", blamed.name, other.name)
+    };
+    Blame { parts: vec![blamed.key], summary }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_values_run_from_good_to_bad_through_all_that_is_known() {
+        let values = |good, bad| {
+            let known = ["5.7", "6.0", "6.1", "6.3", "6.10"].map(String::from).into();
+            let in_matrix = ["6.2", "6.1", "site"].map(String::from).into_iter();
+            values_to_search(good, bad, known, in_matrix).join(" ")
+        };
+        assert_eq!(values("6.0", "6.10"), "6.0 6.1 6.2 6.3 6.10");
+        assert_eq!(values("6.3", "5.7"), "6.3 6.2 6.1 6.0 5.7");
+        assert_eq!(values("6.0.2", "6.3.1"), "6.0.2 6.1 6.2 6.3.1");
+        assert_eq!(values("6.2", "trunk"), "6.2 6.3 6.10 trunk");
+        assert_eq!(values("6.0@amd", "6.3@amd"), "6.0@amd 6.1@amd 6.3@amd");
+        assert_eq!(values("6.1@conda", "6.1@debian"), "6.1@conda 6.1@debian");
+    }
+
+    #[test]
+    fn a_part_is_blamed_only_on_evidence() {
+        use TrialVerdict::{Bad, Good, Unknown};
+        let blamed = |verdicts| blame_from_swaps([COMPILER, LLD], verdicts).parts.join(" ");
+        assert_eq!(blamed([Bad, Good]), "compiler");
+        assert_eq!(blamed([Unknown, Bad]), "lld");
+        assert_eq!(blamed([Good, Good]), "compiler lld");
+        assert_eq!(blamed([Good, Unknown]), "");
+    }
+}
