@@ -9,6 +9,7 @@ use std::ops::Bound;
 use std::str::FromStr;
 
 use itertools::Itertools;
+use serde::Serialize;
 
 /// The order of any names on an axis: 6.2 < 6.10 < trunk, and gfx900 < gfx90a < gfx1030.
 pub fn compare(a: &str, b: &str) -> Ordering {
@@ -46,7 +47,7 @@ fn pieces(name: &str) -> impl Iterator<Item = Piece<'_>> {
 }
 
 /// Numbers joined by dots. There is at least one.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Version(Vec<u32>);
 
 #[derive(Debug, thiserror::Error)]

@@ -17,6 +17,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use rocmatrix::amdgpu::target::TargetId;
+use serde::Serialize;
 
 pub use self::doctor::{DoctorReport, EngineState};
 use self::emulator::Emulators;
@@ -32,7 +33,7 @@ use crate::util::exit::bad_input;
 use crate::util::progress;
 
 /// The value of `--device`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
 pub enum DeviceMode {
     /// A matching GPU if this machine has one, else the virtual GPU
     Auto,

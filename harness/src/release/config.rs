@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::source::Definitions;
 
@@ -12,7 +13,7 @@ pub const LOCK_FILE_NAME: &str = "matrix.lock";
 const DEFAULT_BASE: &str = "docker.io/library/debian:trixie";
 
 /// What a matrix says about releases.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct ReleaseConfig {
     pub definitions: Definitions,
     pub settings: ReleaseSettings,
@@ -35,7 +36,7 @@ impl ReleaseConfig {
 }
 
 /// The keys of `[settings]` that concern releases.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct ReleaseSettings {
     /// A mirror of conda-forge: a channel's name or address.
     pub conda_channel: Option<String>,

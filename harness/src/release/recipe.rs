@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tera::{Kwargs, State, Tera};
 use url::Url;
@@ -31,7 +31,7 @@ pub struct Recipe {
 }
 
 /// Debian packages to install on a base image. The catalogue's `apt` tables have this form.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AptInstall {
     pub base: String,
@@ -46,7 +46,7 @@ pub struct AptInstall {
 }
 
 /// The public key that an apt repository is signed with.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String")]
 pub enum SigningKey {
     Url(String),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use serde::Serialize;
 
 use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
@@ -19,7 +20,7 @@ use crate::util::document::{Node, Table};
 
 pub(super) const TYPE: SourceType = SourceType { key: "apt", extra_keys: &[], read, pin: None };
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct AptSource {
     pub apt: AptInstall,
     /// `None` for a release that the user has defined.
@@ -27,7 +28,7 @@ pub struct AptSource {
 }
 
 /// What the catalogue says of an apt release.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct CatalogueInfo {
     /// The version that the user asked for.
     pub version: Version,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
@@ -18,7 +19,7 @@ use crate::util::document::{Node, Table};
 pub(super) const TYPE: SourceType =
     SourceType { key: "image", extra_keys: &["path"], read, pin: None };
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ImageSource {
     reference: String,
     /// Where the release is, if the image holds several or has an unusual layout.

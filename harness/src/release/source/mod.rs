@@ -15,6 +15,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use itertools::Itertools;
+use serde::Serialize;
 
 use super::config::ReleaseSettings;
 use super::download_plan::{Availability, Planner};
@@ -29,7 +30,7 @@ use crate::util::document::{Node, Table};
 const TYPES: &[SourceType] = &[conda::TYPE, path::TYPE, image::TYPE, apt::TYPE];
 
 /// Where one release comes from, by the user's own table or by the catalogue.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub enum Source {
     Conda(conda::CondaSource),
     Path(PathBuf),
@@ -127,7 +128,7 @@ fn keys_where(is_wanted: impl Fn(&&SourceType) -> bool) -> Vec<&'static str> {
 }
 
 /// The `[rocm.NAME]` and `[llvm.NAME]` tables of a matrix.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Definitions {
     pub rocm: BTreeMap<String, Source>,
     pub llvm: BTreeMap<String, Source>,

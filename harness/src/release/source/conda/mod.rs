@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rocmatrix::probe::survey::{PrefixContents, Tool};
+use serde::Serialize;
 
 use self::lock::PinRequest;
 pub use self::packages::CondaPackages;
@@ -30,7 +31,7 @@ pub const PACKAGER: &str = "conda";
 pub(super) const TYPE: SourceType =
     SourceType { key: "conda", extra_keys: &[], read, pin: Some(pin) };
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct CondaSource {
     pub version: Version,
     /// Debian's names for libraries that the conda packages use but do not declare.
