@@ -12,7 +12,7 @@ use std::{panic, thread};
 
 use super::library::Unavailable;
 use super::{EXIT_FAILED, EXIT_UNABLE, crash};
-use crate::amdgpu::messages::probe::{Event, Phase, Stop};
+use crate::amdgpu::messages::probe::{Phase, ProbeEvent, StopReason};
 use crate::amdgpu::messages::send;
 
 static EVENT_LOG: OnceLock<EventLog> = OnceLock::new();
@@ -36,13 +36,13 @@ struct EventLog {
 }
 
 impl EventLog {
-    fn print_for_person(&self, event: &Event) {
+    fn print_for_person(&self, event: &ProbeEvent) {
         let line = match event {
-            Event::Phase(phase, _) => format!("== {phase:?}").to_lowercase(),
-            Event::Loaded { file, .. } => format!("loaded {}", file.display()),
-            Event::Agent(agent) if agent.chosen => format!("GPU: {}", agent.isas.join(" ")),
-            Event::Stopped(stop) => {
-                let code = if let Stop::Unable(_) = stop { EXIT_UNABLE } else { EXIT_FAILED };
+            ProbeEvent::Phase(phase, _) => format!("== {phase:?}").to_lowercase(),
+            ProbeEvent::Loaded { file, .. } => format!("loaded {}", file.display()),
+            ProbeEvent::Agent(agent) if agent.chosen => format!("GPU: {}", agent.isas.join(" ")),
+            ProbeEvent::Stopped(stop) => {
+                let code = if let StopReason::Unable(_) = stop { EXIT_UNABLE } else { EXIT_FAILED };
                 self.failure.get_or_init(|| code);
                 format!("error: {stop}")
             }
@@ -53,7 +53,7 @@ impl EventLog {
     }
 }
 
-/// Proof that a [`Stop`] has been recorded. A stop is written where it happens, and not when the
+/// Proof that a [`StopReason`] has been recorded. A stop is written where it happens, and not when the
 /// error reaches the top, because the destructors on the way call a runtime that may now abort.
 #[derive(Debug)]
 pub struct Stopped(());
@@ -82,7 +82,9 @@ pub fn run_logged(
         call: Mutex::default(),
     });
     // A panic would abort the probe, and the harness would blame the runtime for that.
-    panic::set_hook(Box::new(|panic| stop_and_exit(Stop::Unable(format!("the probe {panic}")))));
+    panic::set_hook(Box::new(|panic| {
+        stop_and_exit(StopReason::Unable(format!("the probe {panic}")))
+    }));
     phase(Phase::Init);
     // An error has already been recorded as a `Stop`.
     let _ = work();
@@ -93,7 +95,7 @@ pub fn file() -> Option<&'static File> {
     EVENT_LOG.get().map(|log| &log.file)
 }
 
-pub fn record(event: Event) {
+pub fn record(event: ProbeEvent) {
     let Some(log) = EVENT_LOG.get() else { return };
     if log.audience == Audience::Person {
         log.print_for_person(&event);
@@ -107,14 +109,14 @@ pub fn record(event: Event) {
 
 pub fn phase(phase: Phase) {
     if replace_latest(|log| &log.phase, phase) {
-        record(Event::Phase(phase, elapsed()));
+        record(ProbeEvent::Phase(phase, elapsed()));
     }
 }
 
 /// A call that is repeated, as in a wait, is announced once.
 pub fn calling(call: &'static str) {
     if replace_latest(|log| &log.call, call) {
-        record(Event::Calling(call.into()));
+        record(ProbeEvent::Calling(call.into()));
     }
 }
 
@@ -128,17 +130,17 @@ fn replace_latest<T: Copy + PartialEq>(
     latest.replace(value) != Some(value)
 }
 
-pub fn stop(stop: Stop) -> Stopped {
-    record(Event::Stopped(stop));
+pub fn stop(stop: StopReason) -> Stopped {
+    record(ProbeEvent::Stopped(stop));
     Stopped(())
 }
 
 pub fn unable(reason: String) -> Stopped {
-    stop(Stop::Unable(reason))
+    stop(StopReason::Unable(reason))
 }
 
 pub fn refuse(reason: String) -> Stopped {
-    stop(Stop::Refused(reason))
+    stop(StopReason::Refused(reason))
 }
 
 /// Ends the process if the work takes longer than this. Nothing is released then: the GPU is
@@ -148,19 +150,19 @@ pub fn with_timeout<T>(timeout: Duration, work: impl FnOnce() -> T) -> T {
     let (_sender, finished) = mpsc::channel::<()>();
     thread::spawn(move || {
         if finished.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
-            stop_and_exit(Stop::TimedOut);
+            stop_and_exit(StopReason::TimedOut);
         }
     });
     work()
 }
 
-fn stop_and_exit(reason: Stop) -> ! {
+fn stop_and_exit(reason: StopReason) -> ! {
     stop(reason);
     crash::exit_at_once(finish())
 }
 
 fn finish() -> u8 {
-    record(Event::Done(elapsed()));
+    record(ProbeEvent::Done(elapsed()));
     EVENT_LOG.get().and_then(|log| log.failure.get().copied()).unwrap_or(0)
 }
 

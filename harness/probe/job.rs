@@ -9,7 +9,9 @@ use super::event_log::{self, Result, refuse, unable};
 use super::library::Library;
 use crate::amdgpu::code_object::{CodeObject, Kernel, bundle};
 use crate::amdgpu::launch::{Argument, Buffer, Launch};
-use crate::amdgpu::messages::probe::{self, Agent, Event, Phase, Request, Stop};
+use crate::amdgpu::messages::probe::{
+    self, Phase, ProbeEvent, ProbeRequest, ProbedAgent, StopReason,
+};
 use crate::amdgpu::target::TargetId;
 use crate::amdgpu::{compare, kernarg};
 
@@ -24,12 +26,12 @@ pub fn open_library(path: &Path, library: probe::Library, init: &str) -> Result<
     if let Some(events) = event_log::file() {
         crash::trace_fatal_signals(events);
     }
-    event_log::record(Event::Loaded { library, file: opened.file_of(init)? });
+    event_log::record(ProbeEvent::Loaded { library, file: opened.file_of(init)? });
     Ok(opened)
 }
 
 /// The code object for this GPU: the file itself, or its entry in an offload bundle.
-pub fn unbundle<'a>(file: &'a [u8], gpu: &Agent) -> std::result::Result<&'a [u8], String> {
+pub fn unbundle<'a>(file: &'a [u8], gpu: &ProbedAgent) -> std::result::Result<&'a [u8], String> {
     let entries = match bundle::entries(file) {
         Ok(entries) => entries,
         Err(bundle::Error::NoBundle) => return Ok(file),
@@ -55,7 +57,7 @@ pub fn unbundle<'a>(file: &'a [u8], gpu: &Agent) -> std::result::Result<&'a [u8]
 /// The kernels to look up. If there is a launch, that is exactly one.
 ///
 /// An entry that the metadata lacks is still looked up, so that the runtime gives the verdict.
-pub fn kernels(request: &Request, object: &CodeObject) -> Result<Vec<Kernel>> {
+pub fn kernels(request: &ProbeRequest, object: &CodeObject) -> Result<Vec<Kernel>> {
     let names: Vec<&str> = object.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
     if let Some(entry) = &request.entry {
         if let Some(kernel) = object.kernel(entry) {
@@ -96,7 +98,11 @@ pub fn verify(launch: &Launch, outputs: &[Vec<u8>]) -> Result<()> {
             mismatches.extend(compare::mismatch(argument, buffer, &expected, actual));
         }
     }
-    if mismatches.is_empty() { Ok(()) } else { Err(event_log::stop(Stop::WrongResult(mismatches))) }
+    if mismatches.is_empty() {
+        Ok(())
+    } else {
+        Err(event_log::stop(StopReason::WrongResult(mismatches)))
+    }
 }
 
 /// The launch's buffers, each with its position among the arguments.

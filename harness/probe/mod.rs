@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use serde::de::DeserializeOwned;
 
 use self::event_log::Audience;
-use crate::amdgpu::messages::probe::{HealthRequest, Loader, Request};
+use crate::amdgpu::messages::probe::{HealthRequest, Loader, ProbeRequest};
 
 const USAGE: &str = "usage: probe agent | probe run|replay|start|health|comgr REQUEST.json \
                      | probe device-libs LIBCOMGR OUT_DIR | probe survey [PREFIX]";
@@ -56,7 +56,7 @@ fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn probe(request: &Request, audience: Audience) -> Result<ExitCode, Box<dyn Error>> {
+fn probe(request: &ProbeRequest, audience: Audience) -> Result<ExitCode, Box<dyn Error>> {
     let work = || match request.loader {
         Loader::Hsa | Loader::HsaLegacy => hsa::probe(request),
         Loader::Hip => hip::probe(request),

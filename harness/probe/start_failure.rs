@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io;
 
 use super::event_log::{self, Stopped};
-use crate::amdgpu::messages::probe::Stop;
+use crate::amdgpu::messages::probe::StopReason;
 
 const KFD: &str = "/dev/kfd";
 const TOPOLOGY_NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
@@ -16,10 +16,10 @@ const TOPOLOGY_NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 /// records [`Stop::Unable`] instead.
 ///
 /// `hsa_init_fails` is called only on a machine with different models of GPU.
-pub fn record(verdict: Stop, hsa_init_fails: impl FnOnce() -> bool) -> Stopped {
+pub fn record(verdict: StopReason, hsa_init_fails: impl FnOnce() -> bool) -> Stopped {
     let gpus = gpus();
     let nodes: Vec<_> = gpus.iter().map(|gpu| gpu.render_node.clone()).collect();
-    let has_started = matches!(verdict, Stop::NoGpu(_));
+    let has_started = matches!(verdict, StopReason::NoGpu(_));
     if let Some(reason) = device_to_blame(&nodes, has_started, open) {
         return event_log::unable(reason);
     }

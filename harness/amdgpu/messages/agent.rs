@@ -1,5 +1,5 @@
-//! The resident agent says [`Ready`] on stdout, then answers each [`Step`] on its stdin with
-//! [`Finished`].
+//! The resident agent says [`AgentReady`] on stdout, then answers each [`ProcessSpec`] on its stdin with
+//! [`ProcessOutput`].
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,14 +8,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ready {
+pub struct AgentReady {
     /// What the agent was started with: the image's variables, or the harness's own.
     pub env: BTreeMap<String, String>,
 }
 
 /// One process, started in a process group of its own.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Step {
+pub struct ProcessSpec {
     pub argv: Vec<String>,
     /// The whole environment: nothing is inherited.
     pub env: BTreeMap<String, String>,
@@ -27,15 +27,15 @@ pub struct Step {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Finished {
-    pub end: End,
+pub struct ProcessOutput {
+    pub end: ProcessEnd,
     /// Stdout and stderr as they were interleaved. A flood is cut, keeping its head and its tail.
     pub output: String,
     pub elapsed: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum End {
+pub enum ProcessEnd {
     Exited(i32),
     Signalled(i32),
     TimedOut,

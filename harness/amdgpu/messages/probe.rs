@@ -1,4 +1,4 @@
-//! `probe run REQUEST.json` reads a [`Request`] and appends [`Event`]s to the file that it names.
+//! `probe run REQUEST.json` reads a [`ProbeRequest`] and appends [`ProbeEvent`]s to the file that it names.
 //!
 //! Events go to a file because the runtime under test prints what it likes on stdout and stderr.
 //! `probe replay` is for people: it also prints the events, and exits with 1 if it was stopped.
@@ -13,7 +13,7 @@ use crate::amdgpu::launch::{Launch, Mismatch};
 use crate::amdgpu::status::hsa_name;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Request {
+pub struct ProbeRequest {
     pub loader: Loader,
     /// The full path of `libhsa-runtime64.so`.
     pub runtime: PathBuf,
@@ -29,7 +29,7 @@ pub struct Request {
     pub events: PathBuf,
 }
 
-/// `probe health REQUEST.json` runs a kernel that is known to be good, with the same [`Event`]s.
+/// `probe health REQUEST.json` runs a kernel that is known to be good, with the same [`ProbeEvent`]s.
 /// `probe start REQUEST.json` stops once it has seen the agents.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HealthRequest {
@@ -84,7 +84,7 @@ pub enum Phase {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Event {
+pub enum ProbeEvent {
     /// A phase begins, this long after the probe started.
     Phase(Phase, Duration),
     /// Announced before the call, so that an abort or a hang can be pinned to it.
@@ -95,10 +95,10 @@ pub enum Event {
         file: PathBuf,
     },
     /// One for every agent that the runtime shows.
-    Agent(Agent),
+    Agent(ProbedAgent),
     Lookup(Lookup),
     /// The first of these decides the cell. The probe still shuts the runtime down if it can.
-    Stopped(Stop),
+    Stopped(StopReason),
     /// Written by the handler of a fatal signal, innermost frame first.
     Backtrace(Vec<String>),
     /// The probe reached its end, this long after it started.
@@ -112,7 +112,7 @@ pub enum Library {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Agent {
+pub struct ProbedAgent {
     pub name: String,
     /// As this runtime counts them, which leaves out the nodes that it cannot see.
     pub node: u32,
@@ -135,7 +135,7 @@ pub struct Lookup {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Stop {
+pub enum StopReason {
     /// An HSA call, or the queue's error callback, gave this status.
     Hsa {
         call: String,
@@ -158,7 +158,7 @@ pub enum Stop {
     Unable(String),
 }
 
-impl fmt::Display for Stop {
+impl fmt::Display for StopReason {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Hsa { call, status } => {

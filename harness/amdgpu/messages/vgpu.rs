@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The variable that names the file to which the virtual GPU appends its [`Notice`]s.
+/// The variable that names the file to which the virtual GPU appends its [`VgpuNotice`]s.
 pub const NOTICES_VARIABLE: &str = "ROCMATRIX_VGPU_NOTICES";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Notice {
+pub enum VgpuNotice {
     /// The process opened the virtual device, so whatever it reports is no hardware result.
     Opened,
     /// A valid instruction, packet or request that the virtual GPU lacks, by name.

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
 use self::capture::Capture;
-use crate::amdgpu::messages::agent::{End, Finished, Ready, Step};
+use crate::amdgpu::messages::agent::{AgentReady, ProcessEnd, ProcessOutput, ProcessSpec};
 use crate::amdgpu::messages::send;
 
 /// A process that is stuck in the GPU driver may outlive SIGKILL. It is then left behind.
@@ -33,9 +33,9 @@ pub fn serve() -> io::Result<()> {
     let env = env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect();
-    send(io::stdout(), &Ready { env })?;
+    send(io::stdout(), &AgentReady { env })?;
     for line in steps {
-        let step: Step = serde_json::from_str(&line)?;
+        let step: ProcessSpec = serde_json::from_str(&line)?;
         send(io::stdout(), &run(&step, &running))?;
         system::reap_orphans();
     }
@@ -59,7 +59,7 @@ fn listen(running: RunningGroup) -> Receiver<String> {
     receiver
 }
 
-fn run(step: &Step, running: &RunningGroup) -> Finished {
+fn run(step: &ProcessSpec, running: &RunningGroup) -> ProcessOutput {
     let started = Instant::now();
     let lock_group = || running.lock().unwrap_or_else(PoisonError::into_inner);
     let spawned = {
@@ -72,13 +72,13 @@ fn run(step: &Step, running: &RunningGroup) -> Finished {
     };
     let (end, output) = match spawned {
         Ok((child, capture)) => (supervise(step, child), capture.finish()),
-        Err(error) => (End::NotStarted(error.to_string()), String::new()),
+        Err(error) => (ProcessEnd::NotStarted(error.to_string()), String::new()),
     };
     *lock_group() = None;
-    Finished { end, output, elapsed: started.elapsed() }
+    ProcessOutput { end, output, elapsed: started.elapsed() }
 }
 
-fn spawn(step: &Step) -> io::Result<(Child, Capture)> {
+fn spawn(step: &ProcessSpec) -> io::Result<(Child, Capture)> {
     let (program, args) = step.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let (reader, writer) = io::pipe()?;
     let child = Command::new(program)
@@ -95,7 +95,7 @@ fn spawn(step: &Step) -> io::Result<(Child, Capture)> {
 }
 
 /// Waits for the child or its deadline, then ends whatever is left of it.
-fn supervise(step: &Step, mut child: Child) -> End {
+fn supervise(step: &ProcessSpec, mut child: Child) -> ProcessEnd {
     let group = child.id();
     let (sender, exit) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));
@@ -104,15 +104,15 @@ fn supervise(step: &Step, mut child: Child) -> End {
     let end = loop {
         match exit.recv_timeout(time_left) {
             Ok(Ok(status)) => break end_of(status),
-            Ok(Err(error)) => break End::NotStarted(error.to_string()),
+            Ok(Err(error)) => break ProcessEnd::NotStarted(error.to_string()),
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
         }
         match time_left_after_heartbeat(step) {
             Some(left) => time_left = left,
-            None => break End::TimedOut,
+            None => break ProcessEnd::TimedOut,
         }
     };
-    if end == End::TimedOut {
+    if end == ProcessEnd::TimedOut {
         process_tree::kill(group);
         let _ = exit.recv_timeout(KILL_TIMEOUT);
     } else {
@@ -121,15 +121,15 @@ fn supervise(step: &Step, mut child: Child) -> End {
     end
 }
 
-fn time_left_after_heartbeat(step: &Step) -> Option<Duration> {
+fn time_left_after_heartbeat(step: &ProcessSpec) -> Option<Duration> {
     let last_beat = step.heartbeat.as_ref()?.metadata().ok()?.modified().ok()?;
     step.timeout.checked_sub(last_beat.elapsed().ok()?)
 }
 
-fn end_of(status: ExitStatus) -> End {
+fn end_of(status: ExitStatus) -> ProcessEnd {
     match status.signal() {
-        Some(signal) => End::Signalled(signal),
-        None => End::Exited(status.code().unwrap_or(-1)),
+        Some(signal) => ProcessEnd::Signalled(signal),
+        None => ProcessEnd::Exited(status.code().unwrap_or(-1)),
     }
 }
 
@@ -137,8 +137,8 @@ fn end_of(status: ExitStatus) -> End {
 mod tests {
     use super::*;
 
-    fn shell(script: &str, timeout: Duration) -> Finished {
-        let step = Step {
+    fn shell(script: &str, timeout: Duration) -> ProcessOutput {
+        let step = ProcessSpec {
             argv: ["/bin/sh", "-c", script].map(String::from).into(),
             env: [("PATH".into(), "/usr/bin:/bin".into())].into(),
             dir: "/".into(),
@@ -152,9 +152,9 @@ mod tests {
 
     #[test]
     fn tells_an_exit_from_a_signal_and_from_a_hang() {
-        assert_eq!(shell("exit 124", LONG_TIMEOUT).end, End::Exited(124));
-        assert_eq!(shell("kill -KILL $$", LONG_TIMEOUT).end, End::Signalled(9));
-        assert_eq!(shell("sleep 600", Duration::from_millis(50)).end, End::TimedOut);
+        assert_eq!(shell("exit 124", LONG_TIMEOUT).end, ProcessEnd::Exited(124));
+        assert_eq!(shell("kill -KILL $$", LONG_TIMEOUT).end, ProcessEnd::Signalled(9));
+        assert_eq!(shell("sleep 600", Duration::from_millis(50)).end, ProcessEnd::TimedOut);
     }
 
     #[test]

@@ -10,9 +10,9 @@ use super::job;
 use crate::amdgpu::code_object::{CodeObject, Kernel};
 use crate::amdgpu::kernarg::{self, Placement};
 use crate::amdgpu::launch::{Argument, Launch};
-use crate::amdgpu::messages::probe::{Library, Phase, Request};
+use crate::amdgpu::messages::probe::{Library, Phase, ProbeRequest};
 
-pub fn probe(request: &Request) -> Result<()> {
+pub fn probe(request: &ProbeRequest) -> Result<()> {
     let file = job::read(&request.object)?;
     let path = request.hip_runtime.as_ref();
     let path = path.ok_or_else(|| event_log::unable("the release has no libamdhip64.so".into()))?;

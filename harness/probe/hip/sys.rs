@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use crate::amdgpu::messages::probe::Stop;
+use crate::amdgpu::messages::probe::StopReason;
 use crate::probe::event_log::{self, Stopped};
 use crate::probe::library::{Api, Library, c_functions, text_at};
 
@@ -10,14 +10,14 @@ pub struct Functions(pub Library);
 
 impl Functions {
     /// The numbers changed between early releases, so the library is asked for the name.
-    pub fn stop_for(&self, call: &str, status: u32) -> Stop {
+    pub fn stop_for(&self, call: &str, status: u32) -> StopReason {
         // Not through `c_functions`, which would announce it as the last call made.
         // SAFETY: this is the function's type.
         let name_of =
             unsafe { self.0.function::<extern "C" fn(u32) -> *const c_char>("hipGetErrorName") };
         // SAFETY: the name is a static string.
         let name = name_of.ok().and_then(|name_of| unsafe { text_at(name_of(status)) });
-        Stop::Hip { call: call.into(), status, name: name.unwrap_or_default() }
+        StopReason::Hip { call: call.into(), status, name: name.unwrap_or_default() }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use super::runtime::Runtime;
 use super::sys;
-use crate::amdgpu::messages::probe::{Event, Lookup};
+use crate::amdgpu::messages::probe::{Lookup, ProbeEvent};
 use crate::probe::event_log::{self, Result};
 use crate::probe::library::Api;
 
@@ -126,7 +126,7 @@ impl<'a> Executable<'a> {
             by_descriptor_name: by_descriptor_name.err().unwrap_or(sys::SUCCESS),
             by_iteration: listed.as_ref().map(|(name, _)| name.clone()),
         };
-        event_log::record(Event::Lookup(lookup));
+        event_log::record(ProbeEvent::Lookup(lookup));
         match (listed, by_descriptor_name.or(by_name)) {
             (Some((_, symbol)), _) | (None, Ok(symbol)) => self.describe(kernel, symbol),
             (None, Err(status)) => {

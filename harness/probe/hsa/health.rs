@@ -6,7 +6,7 @@ use super::memory::Memory;
 use super::runtime::Runtime;
 use crate::amdgpu::compare;
 use crate::amdgpu::launch::{Buffer, Element};
-use crate::amdgpu::messages::probe::{HealthRequest, Phase, Stop};
+use crate::amdgpu::messages::probe::{HealthRequest, Phase, StopReason};
 use crate::probe::event_log::{self, Result};
 
 /// The runtime leaves a copy of less than a mebibyte to a DMA engine, which runs no kernel.
@@ -41,7 +41,7 @@ pub fn check(request: &HealthRequest) -> Result<()> {
         tolerance: 0.0,
     };
     match compare::mismatch(0, &buffer, &expected, &actual) {
-        Some(mismatch) => Err(event_log::stop(Stop::WrongResult(vec![mismatch]))),
+        Some(mismatch) => Err(event_log::stop(StopReason::WrongResult(vec![mismatch]))),
         None => Ok(()),
     }
 }

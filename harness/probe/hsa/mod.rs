@@ -19,13 +19,13 @@ use super::job;
 use crate::amdgpu::code_object::{CodeObject, Kernel};
 use crate::amdgpu::kernarg::{self, Placement};
 use crate::amdgpu::launch::Launch;
-use crate::amdgpu::messages::probe::{Loader, Phase, Request};
+use crate::amdgpu::messages::probe::{Loader, Phase, ProbeRequest};
 
 /// Scratch for each work-item of a kernel whose stack has no static bound. LLVM assumed as much
 /// for an unknown callee before code object version 5 left the choice to the runtime.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 
-pub fn probe(request: &Request) -> Result<()> {
+pub fn probe(request: &ProbeRequest) -> Result<()> {
     let file = job::read(&request.object)?;
     let runtime = Runtime::start(Runtime::open_library(&request.runtime)?)?;
     let gpu = runtime.choose_gpu()?;

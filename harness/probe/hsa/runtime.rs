@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use super::sys::{self, Functions};
-use crate::amdgpu::messages::probe::{self, Event, Phase, Stop};
+use crate::amdgpu::messages::probe::{self, Phase, ProbeEvent, StopReason};
 use crate::probe::event_log::{self, Result};
 use crate::probe::library::{Library, text_in};
 use crate::probe::{heap, job, start_failure};
@@ -14,7 +14,7 @@ pub struct Runtime(Functions);
 
 pub struct Gpu {
     pub agent: sys::Agent,
-    pub description: probe::Agent,
+    pub description: probe::ProbedAgent,
 }
 
 impl Runtime {
@@ -27,7 +27,7 @@ impl Runtime {
         match functions.hsa_init()? {
             sys::SUCCESS => Ok(Self(functions)),
             status => {
-                let stop = Stop::Hsa { call: "hsa_init".into(), status };
+                let stop = StopReason::Hsa { call: "hsa_init".into(), status };
                 Err(start_failure::record(stop, || true))
             }
         }
@@ -50,18 +50,18 @@ impl Runtime {
         let chosen = described.iter().position(|agent| agent.is_gpu);
         for (index, agent) in described.iter_mut().enumerate() {
             agent.chosen = chosen == Some(index);
-            event_log::record(Event::Agent(agent.clone()));
+            event_log::record(ProbeEvent::Agent(agent.clone()));
         }
         let Some(index) = chosen else {
-            let stop = Stop::NoGpu("the runtime started but shows no GPU".into());
+            let stop = StopReason::NoGpu("the runtime started but shows no GPU".into());
             return Err(start_failure::record(stop, || false));
         };
         Ok(Gpu { agent: agents[index], description: described.swap_remove(index) })
     }
 
-    fn describe(&self, agent: sys::Agent) -> Result<probe::Agent> {
+    fn describe(&self, agent: sys::Agent) -> Result<probe::ProbedAgent> {
         let device = self.get(agent, sys::AGENT_DEVICE)?;
-        let mut described = probe::Agent {
+        let mut described = probe::ProbedAgent {
             name: text_in(self.get(agent, sys::AGENT_NAME)?.as_flattened()),
             node: 0,
             is_gpu: device == sys::DEVICE_GPU,

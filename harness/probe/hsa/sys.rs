@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::marker::PhantomData;
 
-use crate::amdgpu::messages::probe::Stop;
+use crate::amdgpu::messages::probe::StopReason;
 use crate::probe::event_log::{self, Result, Stopped};
 use crate::probe::library::{Api, Library, c_functions, text_in};
 
@@ -21,7 +21,7 @@ impl Api for Functions {
     }
 
     fn failure(&self, call: &str, status: u32) -> Stopped {
-        event_log::stop(Stop::Hsa { call: call.into(), status })
+        event_log::stop(StopReason::Hsa { call: call.into(), status })
     }
 }
 

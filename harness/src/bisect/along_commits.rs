@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
-use rocmatrix::amdgpu::messages::agent::{End, Step};
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessSpec};
 
 use super::BisectRequest;
 use super::bisection::{Bisection, SearchSpace};
@@ -189,7 +189,7 @@ impl CommitSearch<'_> {
             Engine::open(EngineChoice::Host, &self.request.store, self.plan.engine.clone())?;
         let mut env = engine.environment(&ContainerSpec::default())?;
         env.retain(|name, _| !git::LOCATION_VARIABLES.contains(&name.as_str()));
-        let step = Step {
+        let step = ProcessSpec {
             argv: ["sh", "-c", &self.repo.build_command].map(String::from).into(),
             env,
             dir: self.work_tree.root.clone(),
@@ -199,11 +199,11 @@ impl CommitSearch<'_> {
         let finished = engine.run(&ContainerSpec::default(), &step)?;
         files::replace(log, &finished.output)?;
         let ending = match finished.end {
-            End::Exited(0) => return Ok(None),
-            End::Exited(code) => format!("exit {code}"),
-            End::Signalled(signal) => format!("signal {signal}"),
-            End::TimedOut => "it took more than a day".into(),
-            End::NotStarted(reason) => bail!("cannot start `sh`: {reason}"),
+            ProcessEnd::Exited(0) => return Ok(None),
+            ProcessEnd::Exited(code) => format!("exit {code}"),
+            ProcessEnd::Signalled(signal) => format!("signal {signal}"),
+            ProcessEnd::TimedOut => "it took more than a day".into(),
+            ProcessEnd::NotStarted(reason) => bail!("cannot start `sh`: {reason}"),
         };
         let reason = diagnose::first_error_line(&finished.output).unwrap_or(ending);
         Ok(Some(format!("the commit does not build: {reason}")))

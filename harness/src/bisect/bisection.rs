@@ -88,7 +88,7 @@ impl<'a> Bisection<'a> {
             value: value.to_owned(),
             title: self.space.title(value),
             verdict,
-            result: trial.cell.brief(),
+            result: trial.cell.summary(),
             message: trial.cell.message.clone(),
         });
         self.trials.insert(value.to_owned(), trial);
@@ -136,8 +136,8 @@ fn print_outcome(cell: &Cell) {
 
 fn outcome_with_message(cell: &Cell) -> String {
     match &cell.message {
-        Some(message) => format!("{}: {}", cell.brief(), printable(message)),
-        None => cell.brief().to_string(),
+        Some(message) => format!("{}: {}", cell.summary(), printable(message)),
+        None => cell.summary().to_string(),
     }
 }
 
@@ -154,9 +154,9 @@ fn problem_with_ends(good: &Cell, bad: &Cell) -> Option<String> {
     } else if bad.outcome.is_failure() {
         format!("the good end does not work: {}", outcome_with_message(good))
     } else if bad.outcome == Outcome::Flaky {
-        format!("the bad end does not fail every time: {}", bad.brief())
+        format!("the bad end does not fail every time: {}", bad.summary())
     } else {
-        format!("the bad end does not fail: {}", bad.brief())
+        format!("the bad end does not fail: {}", bad.summary())
     };
     Some(problem)
 }

@@ -17,11 +17,10 @@ mod search;
 mod trial;
 mod trial_log;
 
-use crate::schedule;
-use crate::store::Store;
-
 pub use self::along_axis::{SearchMethod, along_axis};
 pub use self::along_commits::{RepoOptions, along_commits};
+use crate::schedule;
+use crate::store::Store;
 
 /// What the user asked for, whether the search is along an axis or along commits.
 pub struct BisectRequest {

@@ -7,7 +7,7 @@ use strum::Display;
 use super::objects::ObjectDifference;
 use super::search::TrialVerdict;
 use crate::axis::Axes;
-use crate::results::{Brief, Cause};
+use crate::results::{Cause, CellSummary};
 use crate::util::text::escape;
 
 #[derive(Debug, Clone, Serialize)]
@@ -96,6 +96,6 @@ pub struct TrialSummary {
     pub title: Option<String>,
     pub verdict: TrialVerdict,
     #[serde(flatten)]
-    pub result: Brief,
+    pub result: CellSummary,
     pub message: Option<String>,
 }

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 
 use crate::axis::{Axes, Axis, ReleaseKind};
-use crate::matrix::{Build, CommandTemplate, Kernel, Plan};
+use crate::matrix::{CommandTemplate, Kernel, KernelBuild, Plan};
 use crate::release::Source;
 
 pub struct PathRewriter<'a> {
@@ -42,9 +42,9 @@ impl PathRewriter<'_> {
         let mut files: Vec<&mut PathBuf> = kernel.inputs.iter_mut().flatten().collect();
         let mut commands: Vec<_> = kernel.setup.iter_mut().chain(&mut kernel.run).collect();
         match &mut kernel.build {
-            Some(Build::Source(source)) => source.relocate(|path| self.rewrite_file(path)),
-            Some(Build::Object(file)) => files.push(file),
-            Some(Build::Command(command)) => commands.push(command),
+            Some(KernelBuild::Source(source)) => source.relocate(|path| self.rewrite_file(path)),
+            Some(KernelBuild::Object(file)) => files.push(file),
+            Some(KernelBuild::Command(command)) => commands.push(command),
             None => {}
         }
         for file in files {

@@ -63,12 +63,12 @@ impl TrialClassifier {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::{Stage, Status};
+    use crate::results::{CallStatus, Stage};
 
     fn cell(outcome: Outcome, stage: Stage, status: Option<u32>) -> Cell {
         Cell {
             stage: Some(stage),
-            hsa_status: status.map(|code| Status { code, name: None, call: None }),
+            hsa_status: status.map(|code| CallStatus { code, name: None, call: None }),
             ..Cell::new(Axes::new("6.0", Some("22"), "gfx90a", "saxpy"), outcome)
         }
     }
@@ -91,7 +91,7 @@ mod tests {
             let verdict = |any_failure| {
                 TrialClassifier { bad_end: bad_end.clone(), any_failure }.classify(&cell)
             };
-            assert_eq!((verdict(false), verdict(true)), (strictly, loosely), "{}", cell.brief());
+            assert_eq!((verdict(false), verdict(true)), (strictly, loosely), "{}", cell.summary());
         }
     }
 }

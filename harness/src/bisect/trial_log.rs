@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::BisectRequest;
 use super::trial::Trial;
 use crate::axis::{Axes, Axis};
-use crate::matrix::{Build, Kernel, Plan};
+use crate::matrix::{Kernel, KernelBuild, Plan};
 use crate::results::Outcome;
 use crate::store::Area;
 use crate::util::{digest, files, interrupt, progress};
@@ -133,9 +133,9 @@ fn search_key(
 ) -> Option<String> {
     let kernel = plan.kernel_of(cell);
     let kernel_file = match &kernel.build {
-        Some(Build::Source(source)) => Some(&source.file),
-        Some(Build::Object(file)) => Some(file),
-        Some(Build::Command(_)) | None => None,
+        Some(KernelBuild::Source(source)) => Some(&source.file),
+        Some(KernelBuild::Object(file)) => Some(file),
+        Some(KernelBuild::Command(_)) | None => None,
     };
     let engine = options.pipeline.engine.engine.to_possible_value();
     let key = SearchKey {

@@ -10,8 +10,8 @@ use super::output::{self, Format};
 use crate::axis::{Axis, AxisValue};
 use crate::matrix::AxisFlags;
 use crate::report::{self, advice};
-use crate::results::recommend::{Constraints, recommend};
-use crate::results::{self, Cell, Device, spread, standing};
+use crate::results::recommend::{RecommendOptions, recommend};
+use crate::results::{self, Cell, Device, merged_cell, table_size};
 use crate::util::exit::{Exit, bad_input};
 use crate::util::progress;
 use crate::util::text::printable;
@@ -56,7 +56,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let filter = args.axes.filter();
     let (cells, unselected): (Vec<_>, _) =
         merged.cells.iter().partition(|cell| filter.matches(&cell.axes));
-    spread::check_advice(cells.iter().copied())?;
+    table_size::check_advice(cells.iter().copied())?;
     let untested = untested_names(&args.axes, &cells)?;
     if cells.is_empty() {
         return Err(bad_input(printable(&no_match_message(&args.axes, &merged.cells))));
@@ -74,7 +74,7 @@ pub fn main(args: Args) -> Result<Exit> {
         DeviceChoice::Virtual => Some(Device::Virtual),
         DeviceChoice::Emulator => Some(Device::Emulator),
     };
-    let recommendation = recommend(&cells, &Constraints { device, untested, unselected });
+    let recommendation = recommend(&cells, &RecommendOptions { device, untested, unselected });
     match args.format {
         Format::Text => output::print(advice::text(&recommendation))?,
         Format::Json => output::print_json(&recommendation)?,
@@ -86,10 +86,10 @@ fn no_match_message(flags: &AxisFlags, cells: &[Cell]) -> String {
     if cells.is_empty() {
         return "the results have no cells".into();
     }
-    let standings = standing::of(cells);
-    let available = flags
-        .given()
-        .map(|axis| format!("{} {}", axis.flag(), standing::names(&standings, axis).join(",")));
+    let merged_cells = merged_cell::of(cells);
+    let available = flags.given().map(|axis| {
+        format!("{} {}", axis.flag(), merged_cell::names(&merged_cells, axis).join(","))
+    });
     format!("no cell matches the axis flags; the results have {}", available.format(" and "))
 }
 

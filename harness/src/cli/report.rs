@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::output;
 use crate::report::{self, Report};
-use crate::results::{self, spread};
+use crate::results::{self, table_size};
 use crate::util::exit::{Exit, bad_input};
 use crate::util::{files, progress};
 
@@ -62,7 +62,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let runs: Vec<_> = args.results.par_iter().map(read).collect::<Result<_>>()?;
     if matches!(format, Format::Html | Format::Markdown) {
         let cells = runs.iter().flat_map(|run| &run.cells);
-        spread::check_grids(cells.clone()).and(spread::check_advice(cells))?;
+        table_size::check_grids(cells.clone()).and(table_size::check_advice(cells))?;
     }
     let baseline = args.baseline.as_ref().map(read).transpose()?;
     let report = Report::new(runs, baseline.as_ref());

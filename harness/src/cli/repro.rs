@@ -9,7 +9,7 @@ use crate::device::{self, DeviceMode};
 use crate::engine::{self, ContainerClient, EngineChoice, EngineKind};
 use crate::matrix::{self, AxisFlags, MatrixFlags};
 use crate::repro::{self, RecordedCell};
-use crate::results::{self, Cell, Device, Results, standing};
+use crate::results::{self, Cell, Device, Results, merged_cell};
 use crate::store::Store;
 use crate::util::document::expand_home;
 use crate::util::exit::{Exit, bad_input};
@@ -80,7 +80,7 @@ pub fn main(args: Args) -> Result<Exit> {
     interrupt::catch()?;
     let repeated = repro::write(&recorded, plan, store, &options, &args.out)?;
     let script = args.out.join("run.sh");
-    output::print(format_args!("{} repeats: {}\n", script.display(), repeated.brief()))?;
+    output::print(format_args!("{} repeats: {}\n", script.display(), repeated.summary()))?;
     Ok(Exit::Done)
 }
 
@@ -95,9 +95,10 @@ fn engine_for(cell: &Cell, asked: EngineChoice) -> EngineChoice {
 }
 
 fn find_cell<'a>(results: &'a Results, id: &str) -> Result<&'a Cell> {
-    if let Some(standing) = standing::of(results.cells.iter().filter(|cell| cell.id == id)).first()
+    if let Some(merged_cell) =
+        merged_cell::of(results.cells.iter().filter(|cell| cell.id == id)).first()
     {
-        return Ok(standing.cell);
+        return Ok(merged_cell.cell);
     }
     let nearest = results.cells.iter().min_by_key(|cell| strsim::levenshtein(&cell.id, id));
     let hint = nearest.map(|cell| format!("; the nearest is {}", cell.id)).unwrap_or_default();

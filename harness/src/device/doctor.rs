@@ -11,7 +11,6 @@ use rocmatrix::vgpu::topology::KFD_DEVICE;
 use serde::Serialize;
 use xshell::{Shell, cmd};
 
-use super::environment::find_program;
 use super::inventory::{Gpu, GpuInventory, Problem};
 use super::kernel_log::KernelLog;
 use super::virtual_gpu;
@@ -65,7 +64,7 @@ impl DoctorReport {
             kernel_log_readable: KernelLog::follow(&inventory.root).is_readable(),
             virtual_chips: VirtualChip::all().map(|chip| chip.processor).collect(),
             engines: Vec::new(),
-            slurm: find_program("sbatch").is_some(),
+            slurm: which::which("sbatch").is_ok(),
             store: None,
             problems: inventory.problems(),
         };
@@ -85,7 +84,7 @@ impl DoctorReport {
 
     fn check_engines(&mut self, gpus_need_a_group: bool) {
         for name in EngineKind::CONTAINER_ENGINES {
-            let installed = find_program(&name.to_string()).is_some();
+            let installed = which::which(name.to_string()).is_ok();
             let mut client = None;
             if installed {
                 match ContainerClient::connect(name, EngineSettings::default()) {

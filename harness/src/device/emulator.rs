@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::target::TargetId;
 
-use super::environment::find_program;
 use crate::util::exit::bad_input;
 
 /// These are never mounted, since they would hide the image's own folders.
@@ -42,7 +41,8 @@ impl Emulators {
     pub fn command(&self, gpu: &TargetId) -> Result<EmulatorCommand> {
         let (chip, words) = self.entry(gpu).with_context(|| format!("no emulator for {gpu}"))?;
         let (program, args) = words.split_first().context("an emulator's command is empty")?;
-        let program = find_program(program)
+        let program = which::which(program)
+            .ok()
             .with_context(|| format!("cannot find {program}, the emulator for {gpu}"))?;
         let mut mounts = BTreeSet::from([installation(&program)]);
         let mut prefix = vec![program.display().to_string()];

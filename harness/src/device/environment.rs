@@ -1,11 +1,7 @@
-//! The environment that this process inherited: the programs on its `PATH`, and the variables that
-//! would change what the runtime sees or how it behaves.
+//! The inherited variables that would change what the runtime sees, or how it behaves.
 
 use std::collections::BTreeMap;
 use std::env;
-use std::path::{Path, PathBuf};
-
-use rustix::fs::Access;
 
 /// The runtime, its thunk, comgr and HIP read their settings from names that start like these.
 const PREFIXES: [&str; 12] = [
@@ -48,15 +44,4 @@ pub fn cleared() -> BTreeMap<String, String> {
 
 fn is_secret(name: &str) -> bool {
     SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
-}
-
-/// Looks a bare name up on the `PATH`, as starting it would. An absolute path stands for itself.
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&path).map(|dir| dir.join(name)).find(|file| is_program(file))?;
-    std::path::absolute(found).ok()
-}
-
-fn is_program(file: &Path) -> bool {
-    file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok()
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
-use rocmatrix::amdgpu::messages::probe::Agent;
+use rocmatrix::amdgpu::messages::probe::ProbedAgent;
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::emulator::EmulatorCommand;
@@ -96,7 +96,11 @@ impl<'a> Lease<'a> {
     /// Fails if the runtime showed some other GPU than the one that the cell is labelled with.
     /// A runtime that shows no GPU passes here, because that is a verdict on the runtime. So does
     /// one whose GPU the matrix's `env` renames.
-    pub fn check_agent(&self, agents: &[Agent], env: &BTreeMap<String, String>) -> Result<()> {
+    pub fn check_agent(
+        &self,
+        agents: &[ProbedAgent],
+        env: &BTreeMap<String, String>,
+    ) -> Result<()> {
         let is_renamed = env.keys().any(|name| name.starts_with("HSA_OVERRIDE_GFX_VERSION"));
         let gpus: Vec<_> = agents.iter().filter(|agent| agent.is_gpu).collect();
         if self.device == Device::Virtual || is_renamed || gpus.is_empty() {
@@ -105,7 +109,7 @@ impl<'a> Lease<'a> {
         let expected =
             TargetId { processor: self.processor.clone(), ..self.wanted.without_wave_size() };
         let chosen = gpus.iter().find(|agent| agent.chosen);
-        let is_expected = |agent: &&Agent| {
+        let is_expected = |agent: &&ProbedAgent| {
             let isa = isa_name(agent).parse::<TargetId>();
             isa.is_ok_and(|shown| super::fits(&shown, &expected))
         };
@@ -140,6 +144,6 @@ impl<'a> Lease<'a> {
     }
 }
 
-fn isa_name(agent: &Agent) -> &str {
+fn isa_name(agent: &ProbedAgent) -> &str {
     agent.isas.first().unwrap_or(&agent.name)
 }

@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use rocmatrix::amdgpu::messages::agent::{Finished, Ready, Step};
+use rocmatrix::amdgpu::messages::agent::{AgentReady, ProcessOutput, ProcessSpec};
 use rocmatrix::amdgpu::messages::send;
 use serde::de::DeserializeOwned;
 
@@ -53,11 +53,11 @@ impl AgentProcess {
         drop(command);
         let answers = BufReader::new(ours);
         let mut agent = Self { env: BTreeMap::new(), process, answers, stderr, remove_container };
-        agent.env = agent.read_answer::<Ready>(START_TIMEOUT)?.env;
+        agent.env = agent.read_answer::<AgentReady>(START_TIMEOUT)?.env;
         Ok(agent)
     }
 
-    pub fn run(&mut self, step: &Step) -> Result<Finished> {
+    pub fn run(&mut self, step: &ProcessSpec) -> Result<ProcessOutput> {
         interrupt::check()?;
         let stdin = self.process.stdin.as_mut().context("the agent was dismissed")?;
         match send(stdin, step) {

@@ -13,7 +13,7 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use rocmatrix::amdgpu::messages::agent::{Finished, Step};
+use rocmatrix::amdgpu::messages::agent::{ProcessOutput, ProcessSpec};
 use serde::{Deserialize, Serialize};
 
 use self::agent::AgentProcess;
@@ -129,7 +129,7 @@ impl Engine {
         self.client.as_ref().with_context(|| format!("this needs a container engine: {remedy}"))
     }
 
-    pub fn run(&self, container: &ContainerSpec, step: &Step) -> Result<Finished> {
+    pub fn run(&self, container: &ContainerSpec, step: &ProcessSpec) -> Result<ProcessOutput> {
         self.with_agent(container, |agent| agent.run(step))
     }
 

@@ -14,7 +14,7 @@ mod selection;
 mod settings;
 pub mod shard;
 
-pub use kernel::{Build, CommandTemplate, Compiler, Kernel, Language, Source};
+pub use kernel::{CommandTemplate, Compiler, Kernel, KernelBuild, KernelSource, Language};
 pub use load::{FILE_NAME, load};
 pub use pattern::known_values;
 pub use plan::{Plan, PlannedCell};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::probe::Loader;
 
-use super::kernel::{Build, Compiler, Kernel, Language};
+use super::kernel::{Compiler, Kernel, KernelBuild, Language};
 use super::rules::Expectation;
 use super::settings::SlurmSettings;
 use crate::axis::{self, Axes, Axis, ValueType};
@@ -112,8 +112,8 @@ impl Plan {
         let compiler = source.map(|source| source.compiler);
         let links_libraries = source.is_some_and(|source| !source.libraries.is_empty());
         // A user's command may find LLVM's tools on its PATH, without naming them.
-        let compiles =
-            compiler == Some(Compiler::Llvm) || matches!(kernel.build, Some(Build::Command(_)));
+        let compiles = compiler == Some(Compiler::Llvm)
+            || matches!(kernel.build, Some(KernelBuild::Command(_)));
         let uses_libraries = (compiles && links_libraries) || kernel.uses("device_libs_path");
         let builds_against_llvm = kernel
             .setup

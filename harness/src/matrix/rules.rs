@@ -14,8 +14,7 @@ use crate::diagnose;
 use crate::results::{Cell, Device, Outcome, Stage};
 use crate::util::document::{Node, Table};
 use crate::util::exit::bad_input;
-use crate::util::progress;
-use crate::util::suggest;
+use crate::util::{progress, suggest};
 
 /// In the order in which an error message offers them.
 const DEVICES: [Device; 4] = [Device::Hardware, Device::Virtual, Device::Emulator, Device::None];

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::AttemptKind;
@@ -17,7 +17,7 @@ use super::environment::Env;
 use crate::axis::{Axes, Axis};
 use crate::engine::{self, ContainerSpec};
 use crate::matrix::Kernel;
-use crate::results::{Device, Object, Release, Runtime, Stage, StageRecord};
+use crate::results::{Device, ObjectRecord, ReleaseRecord, RuntimeRecord, Stage, StageRecord};
 use crate::verdict::{Failure, process};
 
 /// It has no outcome. That is decided when the attempt is over.
@@ -48,11 +48,11 @@ pub struct Used {
     /// That of the last step.
     pub engine: engine::EngineKind,
     pub device: Device,
-    pub releases: BTreeMap<Axis, Release>,
+    pub releases: BTreeMap<Axis, ReleaseRecord>,
     /// The id of the image in which the kernel's own commands last ran.
     pub image: Option<String>,
-    pub object: Option<Object>,
-    pub runtime: Option<Runtime>,
+    pub object: Option<ObjectRecord>,
+    pub runtime: Option<RuntimeRecord>,
 }
 
 impl<'a> CellRun<'a> {
@@ -94,7 +94,7 @@ impl<'a> CellRun<'a> {
         &mut self,
         stage: Stage,
         command: &[String],
-        finished: &Finished,
+        finished: &ProcessOutput,
         cached: bool,
     ) -> Option<Failure> {
         self.stages.push(StageRecord { cached, ..stage_record(stage, command, finished) });
@@ -103,7 +103,7 @@ impl<'a> CellRun<'a> {
             return None;
         };
         let is_in_container = self.used.engine != engine::EngineKind::Host;
-        if let (End::NotStarted(_), Some(program)) = (&finished.end, command.first())
+        if let (ProcessEnd::NotStarted(_), Some(program)) = (&finished.end, command.first())
             && let Some(hint) = start_hint(program, &self.kernel.dir, is_in_container)
         {
             failure.message += &format!("; {hint}");
@@ -112,7 +112,7 @@ impl<'a> CellRun<'a> {
     }
 }
 
-pub fn stage_record(stage: Stage, command: &[String], finished: &Finished) -> StageRecord {
+pub fn stage_record(stage: Stage, command: &[String], finished: &ProcessOutput) -> StageRecord {
     StageRecord {
         stage,
         command: command.to_vec(),

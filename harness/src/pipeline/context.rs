@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::launch::Launch;
-use rocmatrix::amdgpu::messages::agent::{Finished, Step};
+use rocmatrix::amdgpu::messages::agent::{ProcessOutput, ProcessSpec};
 use tempfile::TempDir;
 
 use super::build::BuildCache;
@@ -16,9 +16,9 @@ use super::options::PipelineOptions;
 use crate::axis::{Axes, Axis};
 use crate::device::Devices;
 use crate::engine::{ContainerSpec, Engine};
-use crate::matrix::{Build, Kernel, Plan};
+use crate::matrix::{Kernel, KernelBuild, Plan};
 use crate::release::Releases;
-use crate::results::Object;
+use crate::results::ObjectRecord;
 use crate::store::Store;
 use crate::util::memo::Memo;
 
@@ -26,7 +26,7 @@ use crate::util::memo::Memo;
 pub const REQUEST: &str = "request.json";
 
 /// Is called with each step just before it runs. `repro` learns the commands this way.
-pub type StepObserver = Box<dyn Fn(&ContainerSpec, &Step) + Send + Sync>;
+pub type StepObserver = Box<dyn Fn(&ContainerSpec, &ProcessSpec) + Send + Sync>;
 
 /// The plan, the releases, the devices, the engine and the caches of one run.
 pub struct RunContext {
@@ -41,7 +41,7 @@ pub struct RunContext {
     pub observer: Option<StepObserver>,
     pub(super) cache: BuildCache,
     /// The objects that are in `out`, by digest.
-    pub(super) published_objects: Memo<String, Object>,
+    pub(super) published_objects: Memo<String, ObjectRecord>,
     pub(super) known_good_runtimes: KnownGoodRuntimes,
     launches: Memo<String, Option<Launch>>,
     /// The one folder that a step can write to. As the last field, it is removed only after the
@@ -81,9 +81,9 @@ impl RunContext {
     /// A digest of each file and folder that the kernel is made from, as far as the matrix says.
     pub fn input_digests(&self, kernel: &Kernel) -> Vec<String> {
         let built_from = match &kernel.build {
-            Some(Build::Source(source)) => Some(&source.file),
-            Some(Build::Object(file)) => Some(file),
-            Some(Build::Command(_)) | None => None,
+            Some(KernelBuild::Source(source)) => Some(&source.file),
+            Some(KernelBuild::Object(file)) => Some(file),
+            Some(KernelBuild::Command(_)) | None => None,
         };
         let inputs = kernel.inputs.iter().flatten().chain(built_from);
         inputs.filter_map(|path| self.cache.tree_digest(path).ok()).collect()
@@ -101,7 +101,11 @@ impl RunContext {
         Ok(dir)
     }
 
-    pub(super) fn run(&self, container: &ContainerSpec, step: &Step) -> Result<Finished> {
+    pub(super) fn run(
+        &self,
+        container: &ContainerSpec,
+        step: &ProcessSpec,
+    ) -> Result<ProcessOutput> {
         if let Some(observer) = &self.observer {
             observer(container, step);
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use rocmatrix::amdgpu::messages::agent::{End, Step};
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessSpec};
 
 use super::recipe::Recipe;
 use crate::axis::version::Version;
@@ -116,7 +116,7 @@ impl Images {
     ) -> Result<String> {
         let library_path = library_dirs.iter().map(|dir| dir.display()).join(":");
         let env = [("PATH", SYSTEM_PATH.to_owned()), ("LD_LIBRARY_PATH", library_path)];
-        let step = Step {
+        let step = ProcessSpec {
             argv: argv.iter().map(ToString::to_string).collect(),
             env: env.map(|(name, value)| (name.to_owned(), value)).into(),
             dir: "/".into(),
@@ -125,11 +125,11 @@ impl Images {
         };
         let finished = self.engine.run(container, &step)?;
         let failure = match finished.end {
-            End::Exited(0) => return Ok(finished.output),
-            End::Exited(code) => format!("exited with {code}: {}", finished.output.trim()),
-            End::Signalled(signal) => format!("died of signal {signal}"),
-            End::TimedOut => "did not finish".to_owned(),
-            End::NotStarted(reason) => format!("cannot be started: {reason}"),
+            ProcessEnd::Exited(0) => return Ok(finished.output),
+            ProcessEnd::Exited(code) => format!("exited with {code}: {}", finished.output.trim()),
+            ProcessEnd::Signalled(signal) => format!("died of signal {signal}"),
+            ProcessEnd::TimedOut => "did not finish".to_owned(),
+            ProcessEnd::NotStarted(reason) => format!("cannot be started: {reason}"),
         };
         bail!("{} {failure}", argv[0])
     }

@@ -14,7 +14,7 @@ use crate::results;
 #[derive(Debug, Clone)]
 pub struct Installed {
     /// What the results say of the release.
-    pub record: results::Release,
+    pub record: results::ReleaseRecord,
     /// This goes into the keys of the build cache. It changes whenever a tool's behaviour could.
     pub identity: String,
     pub prefix: PathBuf,
@@ -70,7 +70,7 @@ impl Llvm {
 /// The bitcode libraries of a ROCm release, such as `ocml.bc`.
 #[derive(Debug, Clone)]
 pub struct DeviceLibs {
-    pub record: results::Release,
+    pub record: results::ReleaseRecord,
     pub identity: String,
     /// A folder on the host. Under a container engine it is in the store, which every container sees.
     pub dir: PathBuf,

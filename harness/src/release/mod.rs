@@ -96,7 +96,7 @@ impl Releases {
     }
 
     /// Installs the release, and returns its exact version and packages.
-    pub fn record(&self, need: &Need) -> Result<results::Release> {
+    pub fn record(&self, need: &Need) -> Result<results::ReleaseRecord> {
         Ok(match (need.part, need.part.kind()) {
             (Part::DeviceLibs, _) => self.device_libs(&need.name)?.record.clone(),
             (_, ReleaseKind::Rocm) => self.rocm_part(need)?.installed.record.clone(),

@@ -55,7 +55,7 @@ impl ReleaseFiles {
         container: ContainerSpec,
         identity: String,
     ) -> Self {
-        let record = results::Release {
+        let record = results::ReleaseRecord {
             version: contents.version.clone().unwrap_or_else(|| UNKNOWN_VERSION.into()),
             // A release in a kernel's own image keeps this. Any other gets its source's packager.
             packager: "image".into(),

@@ -5,8 +5,10 @@ use std::fmt::Write;
 use itertools::Itertools;
 
 use crate::axis::{Axis, LEFT_OUT, ReleaseName};
-use crate::results::recommend::{Advice, Partners, Recommendation, Set};
-use crate::results::variants::Variant;
+use crate::results::recommend::{
+    CompatibleSet, Recommendation, ReleaseCompatibility, VersionAdvice,
+};
+use crate::results::target_groups::TargetVariant;
 use crate::util::text::printable;
 
 /// Fewer consecutive versions than this read better as a list.
@@ -35,7 +37,7 @@ fn is_next(name: &str, next: &str) -> bool {
 }
 
 /// The answer in a few lines.
-pub fn sentences(all: &Recommendation, advice: &Advice) -> Vec<String> {
+pub fn sentences(all: &Recommendation, advice: &VersionAdvice) -> Vec<String> {
     let sets = sets(advice).join("; ");
     if is_left_out(&all.llvm) {
         if sets.is_empty() {
@@ -56,7 +58,7 @@ fn is_left_out(llvm: &[String]) -> bool {
     llvm == [LEFT_OUT]
 }
 
-pub fn newest(all: &Recommendation, advice: &Advice) -> Vec<String> {
+pub fn newest(all: &Recommendation, advice: &VersionAdvice) -> Vec<String> {
     if is_left_out(&all.llvm) {
         return Vec::new();
     }
@@ -74,9 +76,9 @@ pub fn newest(all: &Recommendation, advice: &Advice) -> Vec<String> {
 }
 
 /// Such as `ROCm 4.0, 4.1 with LLVM 9 to 11`, largest first.
-pub fn sets(advice: &Advice) -> Vec<String> {
+pub fn sets(advice: &VersionAdvice) -> Vec<String> {
     let sets = advice.largest_sets.iter().take(SETS_SHOWN);
-    let text = |Set { rocm, llvm }: &Set| {
+    let text = |CompatibleSet { rocm, llvm }: &CompatibleSet| {
         if is_left_out(llvm) {
             format!("ROCm {}", ranges(rocm))
         } else {
@@ -87,7 +89,7 @@ pub fn sets(advice: &Advice) -> Vec<String> {
 }
 
 /// Such as `works with LLVM 15, 19; hole at 17; fails with 17, 22`.
-pub fn describe_llvms(partners: &Partners) -> String {
+pub fn describe_llvms(partners: &ReleaseCompatibility) -> String {
     match [&partners.works, &partners.fails, &partners.untested].map(Vec::as_slice) {
         [llvm, [], []] if is_left_out(llvm) => return "works".into(),
         [[], llvm, []] if is_left_out(llvm) => return "fails".into(),
@@ -110,8 +112,8 @@ pub fn describe_llvms(partners: &Partners) -> String {
 }
 
 /// The advice for each target, given once for the targets that share it.
-pub fn by_target(all: &Recommendation) -> Vec<(String, &Advice)> {
-    let mut groups: Vec<(Vec<String>, &Advice)> = Vec::new();
+pub fn by_target(all: &Recommendation) -> Vec<(String, &VersionAdvice)> {
+    let mut groups: Vec<(Vec<String>, &VersionAdvice)> = Vec::new();
     for target in &all.targets {
         let name = variant_name(&target.variant);
         match groups.iter_mut().find(|(_, advice)| **advice == target.advice) {
@@ -122,7 +124,7 @@ pub fn by_target(all: &Recommendation) -> Vec<(String, &Advice)> {
     groups.into_iter().map(|(names, advice)| (names.join(", "), advice)).collect()
 }
 
-fn variant_name(variant: &Variant) -> String {
+fn variant_name(variant: &TargetVariant) -> String {
     let target = variant.get(&Axis::Target).cloned().unwrap_or_default();
     let rest = variant.iter().filter(|(_, name)| **name != target);
     let rest = rest.map(|(axis, name)| format!("{} {name}", axis.title())).join(", ");

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::advice::ranges;
 use super::overview::counted;
 use crate::axis::Axis;
-use crate::results::standing::{self, Standing};
+use crate::results::merged_cell::{self, MergedCell};
 use crate::results::{Cell, Outcome};
 
 const EXAMPLES_SHOWN: usize = 3;
@@ -80,11 +80,13 @@ pub fn group_id(cell: &Cell) -> Option<&str> {
 }
 
 /// The largest group first.
-pub fn groups<'a>(standings: &[Standing<'a>]) -> Vec<CauseGroup<'a>> {
-    let axes = Axis::all().filter(|axis| standing::is_stated(standings, *axis));
-    let name_counts = axes.map(|axis| (axis, standing::names(standings, axis).len())).collect_vec();
-    let by_id =
-        standings.iter().filter_map(|standing| Some((group_id(standing.cell)?, standing.clone())));
+pub fn groups<'a>(merged_cells: &[MergedCell<'a>]) -> Vec<CauseGroup<'a>> {
+    let axes = Axis::all().filter(|axis| merged_cell::is_stated(merged_cells, *axis));
+    let name_counts =
+        axes.map(|axis| (axis, merged_cell::names(merged_cells, axis).len())).collect_vec();
+    let by_id = merged_cells
+        .iter()
+        .filter_map(|merged_cell| Some((group_id(merged_cell.cell)?, merged_cell.clone())));
     let groups = by_id.into_group_map().into_iter().map(|(id, members)| {
         let count = members.len();
         let examples = examples(&members);
@@ -94,15 +96,15 @@ pub fn groups<'a>(standings: &[Standing<'a>]) -> Vec<CauseGroup<'a>> {
     groups.sorted_by_key(|group| (Reverse(group.count), group.id)).collect()
 }
 
-fn scope(members: &[Standing], name_counts: &[(Axis, usize)]) -> String {
+fn scope(members: &[MergedCell], name_counts: &[(Axis, usize)]) -> String {
     let mut narrowed = name_counts.iter().filter_map(|&(axis, name_count)| {
-        let names = standing::names(members, axis);
+        let names = merged_cell::names(members, axis);
         (names.len() < name_count).then(|| format!("{} {}", axis.title(), ranges(&names)))
     });
     narrowed.join(" · ")
 }
 
-fn examples<'a>(members: &[Standing<'a>]) -> Vec<CauseExample<'a>> {
+fn examples<'a>(members: &[MergedCell<'a>]) -> Vec<CauseExample<'a>> {
     // Cells share an example if they have the same fix or, with no known cause, the same result.
     let key = |cell: &&'a Cell| match &cell.cause {
         Some(cause) => (Some(&cause.fix), None),
@@ -131,7 +133,7 @@ fn example(cell: &Cell, others: usize) -> CauseExample<'_> {
             _ => format!("{} and {others} more", cell.axes),
         },
         count: others + 1,
-        verdict: cell.brief().to_string(),
+        verdict: cell.summary().to_string(),
         // For an `error` the message is more useful, since it names the library or device at fault.
         summary: cause
             .map(|cause| cause.summary.as_str())

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::axis::Axis;
-use crate::results::{Cell, Results, Status};
+use crate::results::{CallStatus, Cell, Results};
 use crate::util::text::escape::spreadsheet;
 
 type CsvColumn = (&'static str, fn(&Cell) -> Option<String>);
@@ -43,7 +43,7 @@ pub fn render(results: &Results) -> Result<String> {
     Ok(String::from_utf8(table.into_inner()?)?)
 }
 
-fn name(status: Option<&Status>) -> Option<String> {
+fn name(status: Option<&CallStatus>) -> Option<String> {
     status?.name.clone()
 }
 

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::axis::Axis;
-use crate::results::standing::{self, Standing};
+use crate::results::merged_cell::{self, MergedCell};
 use crate::results::{Device, Outcome};
 
 const NOTES_SHOWN: usize = 2;
@@ -59,8 +59,8 @@ pub struct CellLabel {
 }
 
 impl CellLabel {
-    pub fn of(standing: &Standing) -> Self {
-        let cell = standing.cell;
+    pub fn of(merged_cell: &MergedCell) -> Self {
+        let cell = merged_cell.cell;
         let stage = cell.stage.map(|stage| stage.to_string());
         let note = match cell.outcome {
             Outcome::Pass if cell.device == Device::None => cell.device.phrase().into(),
@@ -69,32 +69,32 @@ impl CellLabel {
             Outcome::Skip => "no GPU".into(),
             Outcome::Error => "harness".into(),
             Outcome::Partial => stage.map(|stage| format!("to {stage}")).unwrap_or_default(),
-            _ => stage.into_iter().chain(cell.brief().status_code()).join(" "),
+            _ => stage.into_iter().chain(cell.summary().status_code()).join(" "),
         };
         Self {
             outcome: cell.outcome,
             device: cell.device,
             rank: (cell.outcome.rank(), cell.device as u8),
             note,
-            disputed: standing.is_disputed(),
+            disputed: merged_cell.is_disputed(),
         }
     }
 }
 
 impl<'a> TargetGrids<'a> {
     /// The newest ROCm is at the top.
-    pub fn of(standings: &[Standing<'a>]) -> Self {
-        let across = column_axis(standings);
+    pub fn of(merged_cells: &[MergedCell<'a>]) -> Self {
+        let across = column_axis(merged_cells);
         let mut labels: HashMap<_, Vec<CellLabel>> = HashMap::new();
-        for standing in standings {
+        for merged_cell in merged_cells {
             let position =
-                [Axis::Target, Axis::Rocm, across].map(|axis| standing.cell.axes.name(axis));
-            labels.entry(position).or_default().push(CellLabel::of(standing));
+                [Axis::Target, Axis::Rocm, across].map(|axis| merged_cell.cell.axes.name(axis));
+            labels.entry(position).or_default().push(CellLabel::of(merged_cell));
         }
-        let rocm_names = standing::names(standings, Axis::Rocm);
-        let columns = standing::names(standings, across);
+        let rocm_names = merged_cell::names(merged_cells, Axis::Rocm);
+        let columns = merged_cell::names(merged_cells, across);
         let mut grids = Vec::new();
-        for target in standing::names(standings, Axis::Target) {
+        for target in merged_cell::names(merged_cells, Axis::Target) {
             let mut rows = Vec::new();
             for &name in rocm_names.iter().rev() {
                 let tiles = columns
@@ -121,12 +121,12 @@ impl<'a> TargetGrids<'a> {
 }
 
 /// LLVM or, where the matrix leaves that out, an axis that tells the cells apart.
-pub fn column_axis(standings: &[Standing]) -> Axis {
-    if standings.is_empty() || standing::is_stated(standings, Axis::Llvm) {
+pub fn column_axis(merged_cells: &[MergedCell]) -> Axis {
+    if merged_cells.is_empty() || merged_cell::is_stated(merged_cells, Axis::Llvm) {
         return Axis::Llvm;
     }
     let mut preferred = [Axis::Gpu].into_iter().chain(Axis::all().filter(|axis| !axis.is_main()));
-    preferred.find(|axis| standing::is_stated(standings, *axis)).unwrap_or(Axis::Kernel)
+    preferred.find(|axis| merged_cell::is_stated(merged_cells, *axis)).unwrap_or(Axis::Kernel)
 }
 
 impl Tile {

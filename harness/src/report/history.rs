@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::overview::{OutcomeCount, totals};
-use crate::results::{Brief, Cell, Device, Outcome, Results, standing};
+use crate::results::{Cell, CellSummary, Device, Outcome, Results, merged_cell};
 
 /// The page shows a cell's nights in one row, and this many fit on a phone.
 const MAX_NIGHTS: usize = 30;
@@ -43,8 +43,8 @@ impl NightlyHistory {
         let nights = &nights[nights.len().saturating_sub(MAX_NIGHTS)..];
         let mut last_verdicts: HashMap<&str, &Cell> = HashMap::new();
         for (index, night) in nights.iter().enumerate() {
-            let standings = standing::of(&night.cells);
-            for cell in standings.iter().map(|standing| standing.cell) {
+            let merged_cells = merged_cell::of(&night.cells);
+            for cell in merged_cells.iter().map(|merged_cell| merged_cell.cell) {
                 let mut turned = false;
                 if cell.outcome.is_verdict() {
                     let before = last_verdicts.insert(&cell.id, cell);
@@ -54,10 +54,10 @@ impl NightlyHistory {
                     .results_by_id
                     .entry(cell.id.clone())
                     .or_insert_with(|| vec![None; nights.len()]);
-                results[index] = Some(NightResult::new(&cell.brief(), turned));
+                results[index] = Some(NightResult::new(&cell.summary(), turned));
             }
             let name = night.run.started.map_or_else(|| format!("run {}", index + 1), format_time);
-            history.nights.push(NightTotals { name, totals: totals(&standings) });
+            history.nights.push(NightTotals { name, totals: totals(&merged_cells) });
         }
         history
     }
@@ -69,8 +69,13 @@ impl NightlyHistory {
 }
 
 impl NightResult {
-    fn new(brief: &Brief, turned: bool) -> Self {
-        Self { outcome: brief.outcome, device: brief.device, text: brief.to_string(), turned }
+    fn new(cell_summary: &CellSummary, turned: bool) -> Self {
+        Self {
+            outcome: cell_summary.outcome,
+            device: cell_summary.device,
+            text: cell_summary.to_string(),
+            turned,
+        }
     }
 }
 

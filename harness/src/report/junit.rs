@@ -7,13 +7,13 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
 use crate::axis::Axis;
-use crate::results::standing::{self, Standing};
-use crate::results::{Attempt, Cell, Outcome, Results};
+use crate::results::merged_cell::{self, MergedCell};
+use crate::results::{AttemptRecord, Cell, Outcome, Results};
 
 pub fn render(results: &Results) -> Result<String> {
     // Only current results are listed, so that an old build failure does not keep a test view red.
-    let standings = standing::of(&results.cells);
-    let cells = || standings.iter().flat_map(Standing::results);
+    let merged_cells = merged_cell::of(&results.cells);
+    let cells = || merged_cells.iter().flat_map(MergedCell::results);
     let results_by_id = cells().counts_by(|cell| &cell.id);
     let by_target = cells().into_group_map_by(|cell| cell.axes.name(Axis::Target));
     let mut report = quick_junit::Report::new("rocmatrix");
@@ -53,9 +53,9 @@ fn status(cell: &Cell) -> TestCaseStatus {
         }
         Outcome::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    let brief = cell.brief();
-    status.set_message([brief.to_string()].iter().chain(&cell.message).join(": "));
-    let mut description = Vec::from_iter(brief.status());
+    let cell_summary = cell.summary();
+    status.set_message([cell_summary.to_string()].iter().chain(&cell.message).join(": "));
+    let mut description = Vec::from_iter(cell_summary.status());
     if let Some(cause) = &cell.cause {
         status.set_type(&cause.id);
         description.extend([cause.summary.clone(), format!("Fix: {}", cause.fix)]);
@@ -70,7 +70,7 @@ fn status(cell: &Cell) -> TestCaseStatus {
     status
 }
 
-fn rerun(attempt: &Attempt) -> TestRerun {
+fn rerun(attempt: &AttemptRecord) -> TestRerun {
     let mut rerun = TestRerun::new(NonSuccessKind::Failure);
     rerun.set_type(attempt.outcome.to_string());
     rerun.set_message(attempt.message.clone().unwrap_or_default());

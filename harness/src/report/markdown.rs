@@ -7,8 +7,8 @@ use super::grid::{Grid, TargetGrids, Tile};
 use super::overview::{headline, notices, pass_devices};
 use super::{Report, advice};
 use crate::results::diff::{Change, Diff};
-use crate::results::recommend::{Constraints, recommend};
-use crate::results::{Outcome, standing};
+use crate::results::recommend::{RecommendOptions, recommend};
+use crate::results::{Outcome, merged_cell};
 use crate::util::text::escape;
 
 /// Together these stay under GitHub's limit of 65,536 characters for a comment.
@@ -20,14 +20,18 @@ const QUOTED_CHARACTERS: usize = 400;
 
 pub fn render(report: &Report) -> String {
     let results = &report.results;
-    let standings = standing::of(&results.cells);
+    let merged_cells = merged_cell::of(&results.cells);
     let mut blocks = vec![
         "## ROCm × LLVM compatibility".to_owned(),
-        format!("**{}.** {}", headline(&standings), pass_devices(&standings).unwrap_or_default()),
+        format!(
+            "**{}.** {}",
+            headline(&merged_cells),
+            pass_devices(&merged_cells).unwrap_or_default()
+        ),
     ];
-    blocks.extend(notices(&results.run, &standings).iter().map(|notice| format!("> {notice}")));
+    blocks.extend(notices(&results.run, &merged_cells).iter().map(|notice| format!("> {notice}")));
 
-    let all = recommend(&results.cells.iter().collect_vec(), &Constraints::default());
+    let all = recommend(&results.cells.iter().collect_vec(), &RecommendOptions::default());
     let sentences = advice::sentences(&all, &all.overall).into_iter();
     blocks.push("### What works on every target".into());
     blocks.push(fit_within(
@@ -40,10 +44,10 @@ pub fn render(report: &Report) -> String {
         blocks.extend(changes(diff));
     }
 
-    let TargetGrids { columns, grids } = TargetGrids::of(&standings).merge_identical();
+    let TargetGrids { columns, grids } = TargetGrids::of(&merged_cells).merge_identical();
     blocks.push(fit_within(GRID_BYTES, grids.iter().map(|grid| table(grid, &columns))));
 
-    let groups = causes::groups(&standings);
+    let groups = causes::groups(&merged_cells);
     if !groups.is_empty() {
         blocks.push("### Failures by cause".into());
         blocks.push(fit_within(CAUSE_BYTES, groups.iter().map(cause)));

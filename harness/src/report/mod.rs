@@ -31,7 +31,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(runs: Vec<Results>, baseline: Option<&Results>) -> Self {
-        let run = merge::describe(&runs);
+        let run = merge::merged_run(&runs);
         let mut nights = merge::nights(runs);
         let history = NightlyHistory::of(&nights);
         let latest = nights.pop();

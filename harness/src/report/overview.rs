@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::results::standing::Standing;
+use crate::results::merged_cell::MergedCell;
 use crate::results::{Device, Outcome, Run};
 
 const SHARDS_NAMED: usize = 10;
@@ -14,15 +14,15 @@ pub struct OutcomeCount {
     pub count: usize,
 }
 
-pub fn totals(standings: &[Standing]) -> Vec<OutcomeCount> {
-    let counts = standings.iter().counts_by(|standing| standing.cell.outcome);
+pub fn totals(merged_cells: &[MergedCell]) -> Vec<OutcomeCount> {
+    let counts = merged_cells.iter().counts_by(|merged_cell| merged_cell.cell.outcome);
     counts.into_iter().sorted().map(|(outcome, count)| OutcomeCount { outcome, count }).collect()
 }
 
 /// Such as `54 cells: 30 pass, 24 fail`.
-pub fn headline(standings: &[Standing]) -> String {
-    let cells = counted(standings.len(), "cell");
-    let totals = totals(standings)
+pub fn headline(merged_cells: &[MergedCell]) -> String {
+    let cells = counted(merged_cells.len(), "cell");
+    let totals = totals(merged_cells)
         .iter()
         .map(|total| format!("{} {}", total.count, total.outcome))
         .join(", ");
@@ -48,13 +48,13 @@ pub fn incomplete_notice(run: &Run) -> Option<String> {
 }
 
 /// Warnings about what the grids alone do not show.
-pub fn notices(run: &Run, standings: &[Standing]) -> Vec<String> {
-    let cells_where = |applies: fn(&Standing) -> bool| {
-        let count = standings.iter().filter(|standing| applies(standing)).count();
+pub fn notices(run: &Run, merged_cells: &[MergedCell]) -> Vec<String> {
+    let cells_where = |applies: fn(&MergedCell) -> bool| {
+        let count = merged_cells.iter().filter(|merged_cell| applies(merged_cell)).count();
         (count > 0).then(|| counted(count, "cell"))
     };
     let mut notices = Vec::from_iter(incomplete_notice(run));
-    if let Some(cells) = cells_where(|standing| standing.is_disputed()) {
+    if let Some(cells) = cells_where(|merged_cell| merged_cell.is_disputed()) {
         notices.push(format!("Runners or devices disagree on {cells}."));
     }
     if let Some(cells) = cells_where(has_unexpected_result) {
@@ -68,18 +68,19 @@ pub fn notices(run: &Run, standings: &[Standing]) -> Vec<String> {
     notices
 }
 
-fn has_unexpected_result(standing: &Standing) -> bool {
-    standing.results().any(|cell| cell.details.unexpected.is_some())
+fn has_unexpected_result(merged_cell: &MergedCell) -> bool {
+    merged_cell.results().any(|cell| cell.details.unexpected.is_some())
 }
 
-fn has_error(standing: &Standing) -> bool {
-    standing.results().any(|cell| cell.outcome == Outcome::Error)
+fn has_error(merged_cell: &MergedCell) -> bool {
+    merged_cell.results().any(|cell| cell.outcome == Outcome::Error)
 }
 
 /// A sentence that says what the passes ran on, so that nobody takes a virtual GPU for hardware.
-pub fn pass_devices(standings: &[Standing]) -> Option<String> {
-    let passes = standings.iter().filter(|standing| standing.cell.outcome == Outcome::Pass);
-    let counts = passes.counts_by(|standing| standing.cell.device).into_iter().sorted().rev();
+pub fn pass_devices(merged_cells: &[MergedCell]) -> Option<String> {
+    let passes =
+        merged_cells.iter().filter(|merged_cell| merged_cell.cell.outcome == Outcome::Pass);
+    let counts = passes.counts_by(|merged_cell| merged_cell.cell.device).into_iter().sorted().rev();
     match counts.collect_vec()[..] {
         [] => None,
         [(Device::Hardware, _)] => Some("Every pass ran on hardware.".into()),

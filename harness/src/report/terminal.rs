@@ -6,8 +6,8 @@ use itertools::Itertools;
 use super::causes::{self, CauseGroup};
 use super::grid::{Grid, TargetGrids, Tile};
 use super::overview::{headline, notices, pass_devices};
-use crate::results::diff::{Diff, Kind};
-use crate::results::{Outcome, Results, standing};
+use crate::results::diff::{ChangeKind, Diff};
+use crate::results::{Outcome, Results, merged_cell};
 use crate::util::text::printable;
 
 /// Columns beyond this width continue in another grid below.
@@ -21,12 +21,14 @@ struct TextBlock {
 }
 
 pub fn summary(results: &Results) -> String {
-    let standings = standing::of(&results.cells);
-    let TargetGrids { columns, grids } = TargetGrids::of(&standings).merge_identical();
+    let merged_cells = merged_cell::of(&results.cells);
+    let TargetGrids { columns, grids } = TargetGrids::of(&merged_cells).merge_identical();
     let mut paragraphs = grids.iter().flat_map(|grid| draw(grid, &columns)).collect_vec();
-    paragraphs.extend(causes::groups(&standings).iter().map(cause));
-    let mut closing = vec![style(headline(&standings)).bold().to_string()];
-    closing.extend(pass_devices(&standings).into_iter().chain(notices(&results.run, &standings)));
+    paragraphs.extend(causes::groups(&merged_cells).iter().map(cause));
+    let mut closing = vec![style(headline(&merged_cells)).bold().to_string()];
+    closing.extend(
+        pass_devices(&merged_cells).into_iter().chain(notices(&results.run, &merged_cells)),
+    );
     paragraphs.push(closing);
     join(&paragraphs)
 }
@@ -35,7 +37,7 @@ pub fn changes(diff: &Diff) -> String {
     let mut paragraphs = Vec::new();
     for (kind, changes) in diff.lists() {
         let title = style(format!("{} ({})", kind.title(), changes.len())).bold();
-        let title = if kind == Kind::Fixes { title.green() } else { title.red() };
+        let title = if kind == ChangeKind::Fixes { title.green() } else { title.red() };
         let mut lines = vec![title.to_string()];
         for change in changes {
             let cause = change.cause.iter().map(|cause| format!("cause: {cause}"));

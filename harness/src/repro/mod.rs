@@ -97,8 +97,8 @@ fn warn_of_changes(then: &Cell, now: &Cell) {
     if !now.ends_like(then) || now.device != then.device {
         progress::warn(format_args!(
             "the cell gave {}, but now gives {}",
-            then.brief(),
-            now.brief()
+            then.summary(),
+            now.summary()
         ));
     }
     for (axis, release) in &now.details.versions {

@@ -59,11 +59,11 @@ impl TemplateInputs<'_> {
             .map(|(axis, release)| format!("{axis}: {} ({})", release.version, release.packager));
         json!({
             "id": cell.id,
-            "result": cell.brief().to_string(),
+            "result": cell.summary().to_string(),
             "message": cell.message,
             "cause": cell.cause,
             "releases": releases.collect_vec(),
-            "recorded": (!cell.ends_like(self.recorded)).then(|| self.recorded.brief().to_string()),
+            "recorded": (!cell.ends_like(self.recorded)).then(|| self.recorded.summary().to_string()),
             "is_virtual": cell.device == Device::Virtual,
             "is_hardware": cell.device == Device::Hardware,
         })

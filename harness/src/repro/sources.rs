@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 use walkdir::WalkDir;
 
 use super::trace::TracedCommand;
-use crate::matrix::{Build, Kernel, Source};
+use crate::matrix::{Kernel, KernelBuild, KernelSource};
 use crate::util::paths::without_dots;
 
 /// Every branch of an `#if` is followed, which at worst copies a header too many.
@@ -34,7 +34,7 @@ impl KernelSources {
     pub fn of(kernel: &Kernel, commands: &[TracedCommand], scratch: &Path) -> Result<Self> {
         let mut files = BTreeSet::new();
         let mut folders = BTreeSet::from([kernel.dir.clone()]);
-        if let Some(Build::Source(source)) = &kernel.build {
+        if let Some(KernelBuild::Source(source)) = &kernel.build {
             let (searched, included): (Vec<_>, Vec<_>) =
                 source.header_paths().cloned().partition(|path| path.is_dir());
             folders.extend(searched.into_iter().chain(source.file.parent().map(Into::into)));
@@ -70,7 +70,7 @@ impl KernelSources {
     }
 }
 
-fn follow_includes(source: &Source, file: PathBuf, found: &mut BTreeSet<PathBuf>) {
+fn follow_includes(source: &KernelSource, file: PathBuf, found: &mut BTreeSet<PathBuf>) {
     if found.iter().any(|other| without_dots(other) == without_dots(&file)) {
         return;
     }

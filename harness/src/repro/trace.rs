@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use anyhow::Result;
-use rocmatrix::amdgpu::messages::agent::Step;
+use rocmatrix::amdgpu::messages::agent::ProcessSpec;
 use serde_json::Value;
 
 use crate::axis::Axes;
@@ -24,7 +24,7 @@ pub struct CellTrace {
 pub struct TracedCommand {
     pub stage: Stage,
     pub container: ContainerSpec,
-    pub step: Step,
+    pub step: ProcessSpec,
     /// What the probe was asked, if this is the probe.
     pub request: Option<Value>,
     /// The variables that a user's command inherited. `None` for the harness's own commands, which
@@ -67,13 +67,13 @@ pub fn for_each_string(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
 #[derive(Clone)]
 struct ObservedStep {
     container: ContainerSpec,
-    step: Step,
+    step: ProcessSpec,
     request: Option<Value>,
     is_user_command: bool,
 }
 
 impl ObservedStep {
-    fn new(container: &ContainerSpec, step: &Step, scratch: &Path) -> Self {
+    fn new(container: &ContainerSpec, step: &ProcessSpec, scratch: &Path) -> Self {
         // The harness runs its own commands in the scratch folder.
         let is_user_command = !step.dir.starts_with(scratch);
         let request = if is_user_command { None } else { read_request(&step.dir) };
@@ -89,9 +89,10 @@ fn read_request(dir: &Path) -> Option<Value> {
 pub fn trace(session: &mut Session, axes: &Axes) -> Result<CellTrace> {
     let scratch = session.context.scratch_root().to_owned();
     let (sender, receiver) = mpsc::channel();
-    session.context.observer = Some(Box::new(move |container: &ContainerSpec, step: &Step| {
-        let _ = sender.send(ObservedStep::new(container, step, &scratch));
-    }));
+    session.context.observer =
+        Some(Box::new(move |container: &ContainerSpec, step: &ProcessSpec| {
+            let _ = sender.send(ObservedStep::new(container, step, &scratch));
+        }));
     let cell = session.run_cell(axes)?;
 
     // The cell's stages give the order. An observed step that matches none was an abandoned attempt.

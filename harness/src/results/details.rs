@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::outcome::{Cause, Outcome, Stage, Status};
+use super::outcome::{CallStatus, Cause, Outcome, Stage};
 use crate::axis::{Axes, Axis};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,17 +19,17 @@ pub struct Details {
     /// Whether an `[[include]]` added the cell to the grid.
     pub included: bool,
     /// The exact release behind each of `rocm`, `llvm`, `lld` and `device_libs` that was used.
-    pub versions: BTreeMap<Axis, Release>,
+    pub versions: BTreeMap<Axis, ReleaseRecord>,
     /// The id of the image in which the kernel's own commands last ran.
     pub image: Option<String>,
     /// The variables that the matrix set for the runtime.
     pub env: BTreeMap<String, String>,
     pub stages: Vec<StageRecord>,
-    pub object: Option<Object>,
-    pub runtime: Option<Runtime>,
+    pub object: Option<ObjectRecord>,
+    pub runtime: Option<RuntimeRecord>,
     pub crash: Option<Crash>,
     /// Every attempt, if there was more than one.
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<AttemptRecord>,
     pub other_causes: Vec<Cause>,
     pub tried_fixes: Vec<TriedFix>,
     /// How the cell contradicts an `[[expect]]`.
@@ -38,7 +38,8 @@ pub struct Details {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Release {
+#[schemars(rename = "Release")]
+pub struct ReleaseRecord {
     pub version: String,
     /// `conda`, `debian` or `amd`, or for the user's own releases `path`, `image` or `apt`.
     pub packager: String,
@@ -69,7 +70,8 @@ pub struct StageRecord {
 /// The code object that was built or given.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Object {
+#[schemars(rename = "Object")]
+pub struct ObjectRecord {
     /// Relative to `results.json`.
     pub file: String,
     pub sha256: String,
@@ -80,11 +82,12 @@ pub struct Object {
 /// What the runtime showed of itself and the GPU.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Runtime {
+#[schemars(rename = "Runtime")]
+pub struct RuntimeRecord {
     /// The HSA runtime file that was really loaded.
     pub file: Option<String>,
     pub hip_file: Option<String>,
-    pub agents: Vec<Agent>,
+    pub agents: Vec<HsaAgent>,
     pub symbols: Vec<SymbolLookup>,
     /// The GPU's node in the host's `gpus`, on hardware.
     pub gpu_node: Option<u32>,
@@ -92,7 +95,8 @@ pub struct Runtime {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Agent {
+#[schemars(rename = "Agent")]
+pub struct HsaAgent {
     pub name: String,
     pub is_gpu: bool,
     pub isas: Vec<String>,
@@ -126,11 +130,12 @@ pub struct Crash {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Attempt {
+#[schemars(rename = "Attempt")]
+pub struct AttemptRecord {
     pub outcome: Outcome,
     pub stage: Option<Stage>,
-    pub hsa_status: Option<Status>,
-    pub hip_status: Option<Status>,
+    pub hsa_status: Option<CallStatus>,
+    pub hip_status: Option<CallStatus>,
     pub message: Option<String>,
 }
 

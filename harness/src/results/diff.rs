@@ -8,17 +8,17 @@ use itertools::Itertools;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::brief::Brief;
 use super::format::{Cell, Results, Run};
+use super::merged_cell::{self, MergedCell};
 use super::outcome::{Device, Outcome};
-use super::standing::{self, Standing};
+use super::summary::CellSummary;
 use crate::axis::Axes;
 
 /// The ways in which a cell can change, from the most urgent to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[derive(ValueEnum, VariantArray)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum ChangeKind {
     /// It worked, and now fails
     #[value(alias = "regression")]
     Regressions,
@@ -33,7 +33,7 @@ pub enum Kind {
     Fixes,
 }
 
-impl Kind {
+impl ChangeKind {
     pub fn title(self) -> &'static str {
         match self {
             Self::Regressions => "Regressions",
@@ -58,19 +58,19 @@ impl FailOn {
         self.fail_on.is_some()
     }
 
-    pub fn kinds(&self) -> &[Kind] {
-        self.fail_on.as_deref().unwrap_or(&[Kind::Regressions, Kind::Lost])
+    pub fn kinds(&self) -> &[ChangeKind] {
+        self.fail_on.as_deref().unwrap_or(&[ChangeKind::Regressions, ChangeKind::Lost])
     }
 }
 
 /// Clap treats a field of type `Vec` as a repeated flag. This alias makes it parse the whole list as
 /// one value, so that `none` can give an empty list.
-type KindList = Vec<Kind>;
+type KindList = Vec<ChangeKind>;
 
 fn parse_kinds(list: &str) -> Result<KindList, String> {
     let names = list.split(',').map(str::trim).filter(|name| !name.eq_ignore_ascii_case("none"));
     let kind = |name| {
-        Kind::from_str(name, true).map_err(|_| {
+        ChangeKind::from_str(name, true).map_err(|_| {
             format!("{name:?} is not regressions, lost, flaky, changed, fixes or none")
         })
     };
@@ -79,7 +79,7 @@ fn parse_kinds(list: &str) -> Result<KindList, String> {
 
 /// The changed cells by kind of change. Every kind has a list, and a cell may be in several.
 #[derive(Debug, Clone, Serialize)]
-pub struct Diff(BTreeMap<Kind, Vec<Change>>);
+pub struct Diff(BTreeMap<ChangeKind, Vec<Change>>);
 
 /// One cell whose result changed.
 #[derive(Debug, Clone, Serialize)]
@@ -88,8 +88,8 @@ pub struct Change {
     #[serde(flatten)]
     pub axes: Axes,
     /// Null for a cell that is missing from that side.
-    pub before: Option<Brief>,
-    pub now: Option<Brief>,
+    pub before: Option<CellSummary>,
+    pub now: Option<CellSummary>,
     pub message: Option<String>,
     /// The id of the cause that it now has.
     pub cause: Option<String>,
@@ -113,24 +113,26 @@ impl fmt::Display for SetupDifference {
 impl Change {
     /// Such as `pass on hardware → missing`.
     pub fn transition(&self) -> String {
-        let side = |side: &Option<Brief>| side.as_ref().map_or("missing".into(), Brief::to_string);
+        let side = |side: &Option<CellSummary>| {
+            side.as_ref().map_or("missing".into(), CellSummary::to_string)
+        };
         format!("{} → {}", side(&self.before), side(&self.now))
     }
 }
 
 impl Diff {
-    pub fn has_any(&self, kinds: &[Kind]) -> bool {
+    pub fn has_any(&self, kinds: &[ChangeKind]) -> bool {
         self.lists().any(|(kind, _)| kinds.contains(&kind))
     }
 
     /// The lists that are not empty, most urgent first.
-    pub fn lists(&self) -> impl Iterator<Item = (Kind, &[Change])> {
+    pub fn lists(&self) -> impl Iterator<Item = (ChangeKind, &[Change])> {
         let lists = self.0.iter().map(|(kind, changes)| (*kind, changes.as_slice()));
         lists.filter(|(_, changes)| !changes.is_empty())
     }
 
     /// A cell is listed once for each kind, even if it changed on several runners.
-    fn add(&mut self, kind: Kind, change: Change) {
+    fn add(&mut self, kind: ChangeKind, change: Change) {
         let list = self.0.entry(kind).or_default();
         if list.last().is_none_or(|last| last.id != change.id) {
             list.push(change);
@@ -146,24 +148,24 @@ pub fn share_no_cell(old: &Results, new: &Results) -> bool {
 }
 
 pub fn between(old: &Results, new: &Results) -> Diff {
-    let mut diff = Diff(Kind::VARIANTS.iter().map(|&kind| (kind, Vec::new())).collect());
-    let old_cells = standing::of(&old.cells);
+    let mut diff = Diff(ChangeKind::VARIANTS.iter().map(|&kind| (kind, Vec::new())).collect());
+    let old_cells = merged_cell::of(&old.cells);
     let mut unmatched: HashMap<_, _> =
         old_cells.iter().map(|old_cell| (&old_cell.cell.id, old_cell)).collect();
-    for new_cell in standing::of(&new.cells) {
+    for new_cell in merged_cell::of(&new.cells) {
         let old_cell = unmatched.remove(&new_cell.cell.id);
         for (before, now) in pairs_to_compare(old_cell, &new_cell) {
-            for &kind in Kind::VARIANTS {
+            for &kind in ChangeKind::VARIANTS {
                 if is_of_kind(kind, before, now) {
                     diff.add(kind, changed_cell(before, &old.run, now, &new.run));
                 }
             }
         }
     }
-    for Standing { cell, .. } in &old_cells {
+    for MergedCell { cell, .. } in &old_cells {
         let is_gone = unmatched.contains_key(&cell.id) && cell.outcome.is_verdict();
         if is_gone && !new.run.may_leave_out(&cell.axes) {
-            diff.add(Kind::Lost, missing_cell(cell));
+            diff.add(ChangeKind::Lost, missing_cell(cell));
         }
     }
     diff
@@ -177,8 +179,8 @@ fn changed_cell(before: Option<&Cell>, old_run: &Run, now: &Cell, new_run: &Run)
     Change {
         id: now.id.clone(),
         axes: now.axes.clone(),
-        before: before.map(Cell::brief),
-        now: Some(now.brief()),
+        before: before.map(Cell::summary),
+        now: Some(now.summary()),
         message: now.message.clone(),
         cause: now.cause.as_ref().map(|cause| cause.id.clone()),
         differences,
@@ -189,7 +191,7 @@ fn missing_cell(before: &Cell) -> Change {
     Change {
         id: before.id.clone(),
         axes: before.axes.clone(),
-        before: Some(before.brief()),
+        before: Some(before.summary()),
         now: None,
         message: None,
         cause: None,
@@ -200,11 +202,11 @@ fn missing_cell(before: &Cell) -> Change {
 /// The main results of the two sides, and then each runner's old and new result. Without the latter,
 /// an old failure on one runner would hide a new failure on another.
 fn pairs_to_compare<'a>(
-    old: Option<&Standing<'a>>,
-    new: &Standing<'a>,
+    old: Option<&MergedCell<'a>>,
+    new: &MergedCell<'a>,
 ) -> Vec<(Option<&'a Cell>, &'a Cell)> {
     let mut pairs = vec![(old.map(|old| old.cell), new.cell)];
-    for before in old.into_iter().flat_map(Standing::results) {
+    for before in old.into_iter().flat_map(MergedCell::results) {
         if let Some(now) = result_of_same_runner(before, new) {
             pairs.push((Some(before), now));
         }
@@ -213,7 +215,7 @@ fn pairs_to_compare<'a>(
 }
 
 /// Prefers the result on the same device. A result that reached no device matches any device.
-fn result_of_same_runner<'a>(before: &Cell, new: &Standing<'a>) -> Option<&'a Cell> {
+fn result_of_same_runner<'a>(before: &Cell, new: &MergedCell<'a>) -> Option<&'a Cell> {
     // A runner that now lacks the GPU skips the cell. That is no loss while another runner has it.
     let candidates =
         || new.results().filter(|now| now.runner == before.runner && now.outcome != Outcome::Skip);
@@ -222,18 +224,18 @@ fn result_of_same_runner<'a>(before: &Cell, new: &Standing<'a>) -> Option<&'a Ce
     })
 }
 
-fn is_of_kind(kind: Kind, before: Option<&Cell>, now: &Cell) -> bool {
+fn is_of_kind(kind: ChangeKind, before: Option<&Cell>, now: &Cell) -> bool {
     let Some(before) = before.filter(|before| before.outcome.is_verdict()) else {
-        return kind == Kind::Flaky && now.outcome == Outcome::Flaky;
+        return kind == ChangeKind::Flaky && now.outcome == Outcome::Flaky;
     };
     let failed = before.outcome.is_failure();
     let fails = now.outcome.is_failure();
     match kind {
-        Kind::Regressions => !failed && fails,
-        Kind::Fixes => failed && now.outcome == Outcome::Pass,
-        Kind::Changed => failed && fails && !before.ends_like(now),
-        Kind::Flaky => before.outcome != Outcome::Flaky && now.outcome == Outcome::Flaky,
-        Kind::Lost => is_lost(before, now),
+        ChangeKind::Regressions => !failed && fails,
+        ChangeKind::Fixes => failed && now.outcome == Outcome::Pass,
+        ChangeKind::Changed => failed && fails && !before.ends_like(now),
+        ChangeKind::Flaky => before.outcome != Outcome::Flaky && now.outcome == Outcome::Flaky,
+        ChangeKind::Lost => is_lost(before, now),
     }
 }
 

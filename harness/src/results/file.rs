@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::details::Details;
 use super::format::{Cell, FORMAT, Results, Run};
-use super::spread;
+use super::table_size;
 use crate::axis::{Axes, Axis};
 use crate::util::exit::bad_input;
 use crate::util::text::{self, printable};
@@ -81,7 +81,7 @@ fn check(results: &Results) -> Result<()> {
         let is_possible = (1..=shard.count).contains(&shard.index) && shard.count <= MAX_SHARDS;
         ensure!(is_possible, "there is no such shard as {shard}");
     }
-    spread::check_grids(results.cells.iter())
+    table_size::check_grids(results.cells.iter())
 }
 
 fn parse_leniently(text: &str) -> Result<Results> {

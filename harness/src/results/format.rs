@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::details::{Details, Host};
-use super::outcome::{Cause, Device, Outcome, Stage, Status};
+use super::outcome::{CallStatus, Cause, Device, Outcome, Stage};
 use crate::axis::{Axes, Axis};
 
 pub const FORMAT: u32 = 1;
@@ -104,8 +104,8 @@ pub struct Cell {
     pub engine: Option<String>,
     #[serde(default = "default_runner")]
     pub runner: String,
-    pub hip_status: Option<Status>,
-    pub hsa_status: Option<Status>,
+    pub hip_status: Option<CallStatus>,
+    pub hsa_status: Option<CallStatus>,
     /// The first error line as the tool printed it, or why the cell stopped or was skipped.
     pub message: Option<String>,
     /// The likeliest cause. `other_causes` has the rest.

@@ -16,7 +16,7 @@ const MAX_NIGHT_LENGTH: SignedDuration = SignedDuration::from_hours(12);
 /// Keeps one result for each cell id, device and runner: the newest, except that a `skip` or an
 /// `error` never replaces a verdict. Where times are not recorded, later arguments are newer.
 pub fn merge(runs: Vec<Results>) -> Results {
-    let run = describe(&runs);
+    let run = merged_run(&runs);
     let mut cells = Vec::new();
     for results in runs {
         for mut cell in results.cells {
@@ -73,7 +73,7 @@ fn compare_axes(a: &Cell, b: &Cell) -> Ordering {
 }
 
 /// The `run` of a merge. Earlier nights add their hosts, but cannot make up for a missing shard.
-pub fn describe(runs: &[Results]) -> Run {
+pub fn merged_run(runs: &[Results]) -> Run {
     let all = runs.iter().map(|results| &results.run).sorted_by_key(|run| run.started);
     let all = all.collect_vec();
     let Some(&newest) = all.last() else { return Run::default() };

@@ -1,24 +1,24 @@
 //! The format of `results.json`, and merging, comparing and drawing advice from results. Nothing
 //! here starts a process.
 
-mod brief;
 mod details;
 pub mod diff;
 mod file;
 mod format;
 pub mod merge;
+pub mod merged_cell;
 mod outcome;
 pub mod recommend;
-pub mod spread;
-pub mod standing;
-pub mod variants;
+mod summary;
+pub mod table_size;
+pub mod target_groups;
 
-pub use brief::Brief;
 pub use details::{
-    Agent, Attempt, Crash, Details, Gpu, Host, Object, Release, Runtime, StageRecord, SymbolLookup,
-    TriedFix,
+    AttemptRecord, Crash, Details, Gpu, Host, HsaAgent, ObjectRecord, ReleaseRecord, RuntimeRecord,
+    StageRecord, SymbolLookup, TriedFix,
 };
 pub use file::{FILE_NAME, JOURNAL, file_in, read, to_json};
 pub use format::{Cell, FORMAT, Results, Run, Shard, default_runner};
 pub use merge::merge;
-pub use outcome::{Cause, Device, Outcome, Stage, Status};
+pub use outcome::{CallStatus, Cause, Device, Outcome, Stage};
+pub use summary::CellSummary;

@@ -129,7 +129,8 @@ pub enum Device {
 
 /// What a call into the HSA or HIP runtime returned.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Status {
+#[schemars(rename = "Status")]
+pub struct CallStatus {
     pub code: u32,
     /// Null for a number that has no known name.
     pub name: Option<String>,

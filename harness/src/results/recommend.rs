@@ -7,9 +7,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::format::Cell;
+use super::merged_cell;
 use super::outcome::{Device, Outcome};
-use super::standing;
-use super::variants::{self, TargetGroup, Variant};
+use super::target_groups::{self, TargetGroup, TargetVariant};
 use crate::axis::{Axis, version};
 
 const MAX_SETS_SHOWN: usize = 5;
@@ -17,7 +17,7 @@ const MAX_SETS_SHOWN: usize = 5;
 const MAX_SETS_SEARCHED: usize = 4096;
 
 #[derive(Debug, Default)]
-pub struct Constraints<'a> {
+pub struct RecommendOptions<'a> {
     /// The only device whose passes count.
     pub device: Option<Device>,
     /// Names that were asked for, and that the results lack.
@@ -33,7 +33,7 @@ pub struct Recommendation {
     pub llvm: Vec<String>,
     pub kernels: Vec<String>,
     /// What works on all of `targets` at once, leaving out those that were only spot checks.
-    pub overall: Advice,
+    pub overall: VersionAdvice,
     pub targets: Vec<TargetAdvice>,
 }
 
@@ -41,34 +41,34 @@ pub struct Recommendation {
 pub struct TargetAdvice {
     /// The target, and the optional axes that the results vary.
     #[serde(flatten)]
-    pub variant: Variant,
+    pub variant: TargetVariant,
     #[serde(flatten)]
-    pub advice: Advice,
+    pub advice: VersionAdvice,
 }
 
 /// Which releases work together, on one target or on all of them.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Advice {
+pub struct VersionAdvice {
     /// What the passes behind this advice ran on.
     pub devices: BTreeSet<Device>,
     pub newest_rocm_for_every_llvm: Option<String>,
     pub newest_llvm_for_every_rocm: Option<String>,
     /// The largest comes first.
-    pub largest_sets: Vec<Set>,
-    pub llvm_by_rocm: Vec<Partners>,
-    pub rocm_by_llvm: Vec<Partners>,
+    pub largest_sets: Vec<CompatibleSet>,
+    pub llvm_by_rocm: Vec<ReleaseCompatibility>,
+    pub rocm_by_llvm: Vec<ReleaseCompatibility>,
 }
 
 /// Releases among which every ROCm works with every LLVM.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Set {
+pub struct CompatibleSet {
     pub rocm: Vec<String>,
     pub llvm: Vec<String>,
 }
 
 /// Which LLVM releases work with one ROCm release, or the reverse.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Partners {
+pub struct ReleaseCompatibility {
     pub release: String,
     pub works: Vec<String>,
     pub fails: Vec<String>,
@@ -90,10 +90,10 @@ enum PairStatus {
 /// It has a row for each ROCm and a column for each LLVM.
 type PairTable = Vec<Vec<PairStatus>>;
 
-pub fn recommend(cells: &[&Cell], options: &Constraints) -> Recommendation {
-    let all = standing::of(cells.iter().copied());
+pub fn recommend(cells: &[&Cell], options: &RecommendOptions) -> Recommendation {
+    let all = merged_cell::of(cells.iter().copied());
     let names = |axis| {
-        let found = standing::names(&all, axis).into_iter().map(String::from);
+        let found = merged_cell::names(&all, axis).into_iter().map(String::from);
         let names = found.chain(options.untested.get(&axis).into_iter().flatten().cloned());
         names.unique().sorted_by(|a, b| version::compare(a, b)).collect_vec()
     };
@@ -101,8 +101,8 @@ pub fn recommend(cells: &[&Cell], options: &Constraints) -> Recommendation {
     let llvm = names(Axis::Llvm);
     let kernels = names(Axis::Kernel);
     let target_names = names(Axis::Target);
-    let mut groups = variants::group(&all, &target_names);
-    groups.extend(variants::untested(&target_names, &options.untested));
+    let mut groups = target_groups::group(&all, &target_names);
+    groups.extend(target_groups::untested(&target_names, &options.untested));
 
     let unselected = options.unselected.iter().filter(|cell| !cell.details.excluded);
     let builder = TableBuilder {
@@ -206,7 +206,7 @@ fn status_of_cell(results: &[&Cell], wanted_device: Option<Device>) -> PairStatu
     statuses.min().unwrap_or(PairStatus::Untested)
 }
 
-fn advise(table: &PairTable, rocm: &[String], llvm: &[String]) -> Advice {
+fn advise(table: &PairTable, rocm: &[String], llvm: &[String]) -> VersionAdvice {
     let column = |index: usize| table.iter().map(|row| row[index]).collect_vec();
     let llvm_by_rocm =
         rocm.iter().zip(table).map(|(name, row)| compatibility(name, llvm, row)).collect_vec();
@@ -215,7 +215,7 @@ fn advise(table: &PairTable, rocm: &[String], llvm: &[String]) -> Advice {
         .enumerate()
         .map(|(index, name)| compatibility(name, rocm, &column(index)))
         .collect_vec();
-    let newest_with_all = |list: &[Partners], all: &[String]| {
+    let newest_with_all = |list: &[ReleaseCompatibility], all: &[String]| {
         let found = list.iter().rfind(|entry| !all.is_empty() && entry.works == all);
         found.map(|entry| entry.release.clone())
     };
@@ -223,7 +223,7 @@ fn advise(table: &PairTable, rocm: &[String], llvm: &[String]) -> Advice {
         PairStatus::Works(device) => Some(*device),
         PairStatus::Fails | PairStatus::Untested => None,
     });
-    Advice {
+    VersionAdvice {
         devices: devices.collect(),
         newest_rocm_for_every_llvm: newest_with_all(&llvm_by_rocm, llvm),
         newest_llvm_for_every_rocm: newest_with_all(&rocm_by_llvm, rocm),
@@ -241,14 +241,18 @@ fn names_at(names: &[String], positions: impl IntoIterator<Item = usize>) -> Vec
     positions.into_iter().map(|position| names[position].clone()).collect()
 }
 
-fn compatibility(release: &str, others: &[String], statuses: &[PairStatus]) -> Partners {
+fn compatibility(
+    release: &str,
+    others: &[String],
+    statuses: &[PairStatus],
+) -> ReleaseCompatibility {
     let works = working_positions(statuses);
     let span = match (works.first(), works.last()) {
         (Some(&first), Some(&last)) => first..last,
         _ => 0..0,
     };
     let having = |wanted| names_at(others, statuses.iter().positions(|status| *status == wanted));
-    Partners {
+    ReleaseCompatibility {
         release: release.to_owned(),
         fails: having(PairStatus::Fails),
         untested: having(PairStatus::Untested),
@@ -259,7 +263,7 @@ fn compatibility(release: &str, others: &[String], statuses: &[PairStatus]) -> P
 
 /// If no release can be added to a set, its LLVMs are exactly those that work with all of its ROCm
 /// releases. So intersecting the rows of the table finds every such set.
-fn largest_sets(table: &PairTable, rocm: &[String], llvm: &[String]) -> Vec<Set> {
+fn largest_sets(table: &PairTable, rocm: &[String], llvm: &[String]) -> Vec<CompatibleSet> {
     let rows = table.iter().map(|row| working_positions(row)).collect_vec();
     let mut shared: BTreeSet<BTreeSet<usize>> = BTreeSet::new();
     for row in &rows {
@@ -275,6 +279,9 @@ fn largest_sets(table: &PairTable, rocm: &[String], llvm: &[String]) -> Vec<Set>
         Reverse((rows.len() * columns.len(), rows.last().copied(), columns.last().copied()))
     })
     .take(MAX_SETS_SHOWN)
-    .map(|(rows, columns)| Set { rocm: names_at(rocm, rows), llvm: names_at(llvm, columns) })
+    .map(|(rows, columns)| CompatibleSet {
+        rocm: names_at(rocm, rows),
+        llvm: names_at(llvm, columns),
+    })
     .collect()
 }

@@ -1,13 +1,13 @@
 //! From a run's results to its exit code, with the reasons.
 
-use crate::results::diff::{Diff, Kind};
+use crate::results::diff::{ChangeKind, Diff};
 use crate::results::{Cell, Outcome, Results};
 use crate::util::exit::Exit;
 
 pub struct Gates<'a> {
     pub strict: bool,
     /// The changes since the baseline, and the kinds of them that fail the run.
-    pub changes: Option<(&'a Diff, &'a [Kind])>,
+    pub changes: Option<(&'a Diff, &'a [ChangeKind])>,
 }
 
 impl Gates<'_> {

@@ -144,7 +144,7 @@ fn execute(
     let bar = progress::count_bar("Cells", pending.len());
     let collect = |cell: Cell| {
         bar.inc(1);
-        let line = format!("{} {}", cell.id, cell.brief());
+        let line = format!("{} {}", cell.id, cell.summary());
         progress::note_without_bars(format_args!("[{}/{}] {line}", bar.position(), pending.len()));
         bar.set_message(line);
         // The cell is kept even if the journal cannot take it.

@@ -91,7 +91,7 @@ impl Session {
     fn run_variant(&self, original: &Axes, variant: &Axes) -> Result<Cell> {
         let kernel = self.context.plan.kernel_of(original);
         let mut changed = Axis::all().filter(|&axis| original.value(axis) != variant.value(axis));
-        if changed.all(|axis| kernel.follows(axis)) {
+        if changed.all(|axis| kernel.object_depends_on(axis)) {
             self.run_cell(variant)
         } else {
             Ok(Cell::skipped(variant.clone(), "the kernel does not depend on the changed axis"))

@@ -15,9 +15,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::util::exit::bad_input;
-use crate::util::input;
-use crate::util::suggest;
 use crate::util::text::{self, DecodeError};
+use crate::util::{input, suggest};
 
 const MAX_MIB: u64 = 8;
 

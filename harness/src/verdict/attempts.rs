@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::results::{Attempt, Cell, Outcome};
+use crate::results::{AttemptRecord, Cell, Outcome};
 
 /// Asks for another attempt while the cell fails or the harness does, up to `retries` times.
 pub fn with_retries(
@@ -39,8 +39,8 @@ fn combine(earlier: Vec<Cell>, last: Cell) -> Cell {
     cell
 }
 
-fn attempt(cell: &Cell) -> Attempt {
-    Attempt {
+fn attempt(cell: &Cell) -> AttemptRecord {
+    AttemptRecord {
         outcome: cell.outcome,
         stage: cell.stage,
         hsa_status: cell.hsa_status.clone(),

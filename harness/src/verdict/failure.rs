@@ -1,6 +1,6 @@
 //! What went wrong in one process, before anyone asks whose fault it was.
 
-use crate::results::{Crash, Stage, Status};
+use crate::results::{CallStatus, Crash, Stage};
 
 const HSA_OUT_OF_RESOURCES: u32 = 0x1008;
 const HIP_OUT_OF_MEMORY: u32 = 2;
@@ -27,8 +27,8 @@ pub struct Failure {
     pub gpu_fault: Option<GpuFault>,
     /// The symbol for which linking failed.
     pub undefined_symbol: Option<String>,
-    pub hsa_status: Option<Status>,
-    pub hip_status: Option<Status>,
+    pub hsa_status: Option<CallStatus>,
+    pub hip_status: Option<CallStatus>,
     pub crash: Option<Crash>,
 }
 
@@ -102,7 +102,7 @@ impl Failure {
     }
 
     pub fn is_out_of_memory(&self) -> bool {
-        let code = |status: &Option<Status>| status.as_ref().map(|status| status.code);
+        let code = |status: &Option<CallStatus>| status.as_ref().map(|status| status.code);
         let has_status = code(&self.hsa_status) == Some(HSA_OUT_OF_RESOURCES)
             || code(&self.hip_status) == Some(HIP_OUT_OF_MEMORY);
         // `hsa_init` gives the same status for every kind of refusal.

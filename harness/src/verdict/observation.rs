@@ -1,6 +1,6 @@
 //! The facts that the pipeline gathers about one attempt at a cell.
 
-use rocmatrix::amdgpu::messages::vgpu::Notice;
+use rocmatrix::amdgpu::messages::vgpu::VgpuNotice;
 
 use super::failure::Failure;
 use crate::results::Stage;
@@ -45,7 +45,7 @@ pub enum Ending {
 #[derive(Debug, Default)]
 pub struct GpuObservation {
     /// What the virtual GPU said of itself.
-    pub notices: Vec<Notice>,
+    pub notices: Vec<VgpuNotice>,
     /// Why this machine kept the runtime from starting, just before the user's program ran.
     pub runtime_start_error: Option<String>,
     /// The node of the cell's GPU, as the runtime numbers it.

@@ -2,21 +2,23 @@
 
 use std::time::Duration;
 
-use rocmatrix::amdgpu::messages::agent::{End, Finished};
-use rocmatrix::amdgpu::messages::probe::{Agent, Event, Library, Lookup, Phase, Stop};
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
+use rocmatrix::amdgpu::messages::probe::{
+    Library, Lookup, Phase, ProbeEvent, ProbedAgent, StopReason,
+};
 use rocmatrix::amdgpu::status::hsa_name;
 
 use super::failure::{Failure, GpuFault, Symptom};
 use super::process;
 use crate::diagnose;
-use crate::results::{Crash, Stage, Status};
+use crate::results::{CallStatus, Crash, Stage};
 
 /// All that one probe process reported, gathered from its events.
 #[derive(Debug, Default)]
 pub struct ProbeReport {
     /// Each stage that began, and when.
     pub stages: Vec<(Stage, Duration)>,
-    pub agents: Vec<Agent>,
+    pub agents: Vec<ProbedAgent>,
     pub lookups: Vec<Lookup>,
     /// The files that the two runtimes were really loaded from.
     pub hsa_file: Option<String>,
@@ -25,12 +27,12 @@ pub struct ProbeReport {
     pending_call: Option<String>,
     backtrace: Vec<String>,
     /// Why the probe first stopped, and in which stage.
-    stop: Option<(Option<Stage>, Stop)>,
+    stop: Option<(Option<Stage>, StopReason)>,
     reached_its_end: bool,
 }
 
-impl From<Vec<Event>> for ProbeReport {
-    fn from(events: Vec<Event>) -> Self {
+impl From<Vec<ProbeEvent>> for ProbeReport {
+    fn from(events: Vec<ProbeEvent>) -> Self {
         let mut report = Self::default();
         for event in events {
             report.add(event);
@@ -40,25 +42,25 @@ impl From<Vec<Event>> for ProbeReport {
 }
 
 impl ProbeReport {
-    fn add(&mut self, event: Event) {
+    fn add(&mut self, event: ProbeEvent) {
         match event {
-            Event::Phase(phase, began) => self.stages.push((stage_of(phase), began)),
-            Event::Calling(call) => self.pending_call = Some(call),
-            Event::Loaded { library, file } => {
+            ProbeEvent::Phase(phase, began) => self.stages.push((stage_of(phase), began)),
+            ProbeEvent::Calling(call) => self.pending_call = Some(call),
+            ProbeEvent::Loaded { library, file } => {
                 let file = Some(file.display().to_string());
                 match library {
                     Library::Hsa => self.hsa_file = file,
                     Library::Hip => self.hip_file = file,
                 }
             }
-            Event::Agent(agent) => self.agents.push(agent),
-            Event::Lookup(lookup) => self.lookups.push(lookup),
-            Event::Stopped(stop) => {
+            ProbeEvent::Agent(agent) => self.agents.push(agent),
+            ProbeEvent::Lookup(lookup) => self.lookups.push(lookup),
+            ProbeEvent::Stopped(stop) => {
                 let stage = self.last_stage();
                 self.stop.get_or_insert((stage, stop));
             }
-            Event::Backtrace(frames) => self.backtrace = frames,
-            Event::Done(_) => {
+            ProbeEvent::Backtrace(frames) => self.backtrace = frames,
+            ProbeEvent::Done(_) => {
                 self.reached_its_end = true;
                 self.pending_call = None;
             }
@@ -79,22 +81,24 @@ impl ProbeReport {
     }
 
     /// The status that an HSA call returned, if that is what stopped the probe.
-    pub fn hsa_status(&self) -> Option<Status> {
-        let (_, Stop::Hsa { call, status }) = self.stop.as_ref()? else { return None };
+    pub fn hsa_status(&self) -> Option<CallStatus> {
+        let (_, StopReason::Hsa { call, status }) = self.stop.as_ref()? else { return None };
         let name = hsa_name(*status).map(Into::into);
-        Some(Status { code: *status, name, call: Some(call.clone()) })
+        Some(CallStatus { code: *status, name, call: Some(call.clone()) })
     }
 
-    pub fn hip_status(&self) -> Option<Status> {
-        let (_, Stop::Hip { call, status, name }) = self.stop.as_ref()? else { return None };
-        Some(Status { code: *status, name: Some(name.clone()), call: Some(call.clone()) })
+    pub fn hip_status(&self) -> Option<CallStatus> {
+        let (_, StopReason::Hip { call, status, name }) = self.stop.as_ref()? else { return None };
+        Some(CallStatus { code: *status, name: Some(name.clone()), call: Some(call.clone()) })
     }
 
     /// `None` if all that the probe tried worked.
-    pub fn failure(&self, finished: &Finished) -> Option<Failure> {
+    pub fn failure(&self, finished: &ProcessOutput) -> Option<Failure> {
         let failure = match (&self.stop, self.last_stage()) {
             (Some((stage, stop)), _) => reported_failure(stop, *stage, &finished.output),
-            (None, _) if self.reached_its_end && finished.end == End::Exited(0) => return None,
+            (None, _) if self.reached_its_end && finished.end == ProcessEnd::Exited(0) => {
+                return None;
+            }
             (None, Some(stage)) => self.unreported_failure(stage, finished),
             (None, None) => failure_to_start(finished),
         };
@@ -109,7 +113,7 @@ impl ProbeReport {
     }
 
     /// The process ended inside the runtime, so the probe could not say why.
-    fn unreported_failure(&self, stage: Stage, finished: &Finished) -> Failure {
+    fn unreported_failure(&self, stage: Stage, finished: &ProcessOutput) -> Failure {
         if let Some(fault) = gpu_fault(Some(stage), &finished.output) {
             return fault;
         }
@@ -119,23 +123,23 @@ impl ProbeReport {
             end if process::was_killed(end) => {
                 (Symptom::MachineFault, process::killed_message("the probe", end))
             }
-            End::TimedOut => (Symptom::TimedOut, format!("{call} did not return in time")),
-            end @ End::Signalled(_) => {
+            ProcessEnd::TimedOut => (Symptom::TimedOut, format!("{call} did not return in time")),
+            end @ ProcessEnd::Signalled(_) => {
                 let signal = process::describe_end(end);
                 (Symptom::Crashed, error_line_or(format!("{signal} in {call}")))
             }
-            End::Exited(_) | End::NotStarted(_) => {
+            ProcessEnd::Exited(_) | ProcessEnd::NotStarted(_) => {
                 (Symptom::Rejected, error_line_or(format!("{call} ended the process")))
             }
         };
         Failure::new(symptom, Some(stage), message)
     }
 
-    fn crash(&self, end: &End) -> Option<Crash> {
+    fn crash(&self, end: &ProcessEnd) -> Option<Crash> {
         let signal = match end {
-            End::Signalled(_) => Some(process::describe_end(end)),
-            End::TimedOut => None,
-            End::Exited(_) | End::NotStarted(_) => return None,
+            ProcessEnd::Signalled(_) => Some(process::describe_end(end)),
+            ProcessEnd::TimedOut => None,
+            ProcessEnd::Exited(_) | ProcessEnd::NotStarted(_) => return None,
         };
         Some(Crash {
             signal,
@@ -147,10 +151,10 @@ impl ProbeReport {
 }
 
 /// The probe said why it stopped. That counts, even if the runtime then crashed while shutting down.
-fn reported_failure(stop: &Stop, stage: Option<Stage>, output: &str) -> Failure {
+fn reported_failure(stop: &StopReason, stage: Option<Stage>, output: &str) -> Failure {
     let failure = |symptom| Failure::new(symptom, stage, stop.to_string());
     match stop {
-        Stop::Hsa { .. } => {
+        StopReason::Hsa { .. } => {
             // The runtime's own words say more than the name of a status.
             let Some(line) = diagnose::first_error_line(output) else {
                 return failure(Symptom::Rejected);
@@ -158,11 +162,14 @@ fn reported_failure(stop: &Stop, stage: Option<Stage>, output: &str) -> Failure 
             let gpu_fault = GpuFault::find(&line).map(|(fault, _)| fault);
             Failure { gpu_fault, ..Failure::new(Symptom::Rejected, stage, line) }
         }
-        Stop::TimedOut => gpu_fault(stage, output).unwrap_or_else(|| failure(Symptom::TimedOut)),
-        Stop::Unable(_) => failure(Symptom::MachineFault),
-        Stop::Hip { .. } | Stop::NoGpu(_) | Stop::Refused(_) | Stop::WrongResult(_) => {
-            failure(Symptom::Rejected)
+        StopReason::TimedOut => {
+            gpu_fault(stage, output).unwrap_or_else(|| failure(Symptom::TimedOut))
         }
+        StopReason::Unable(_) => failure(Symptom::MachineFault),
+        StopReason::Hip { .. }
+        | StopReason::NoGpu(_)
+        | StopReason::Refused(_)
+        | StopReason::WrongResult(_) => failure(Symptom::Rejected),
     }
 }
 
@@ -172,9 +179,9 @@ fn gpu_fault(stage: Option<Stage>, output: &str) -> Option<Failure> {
     Some(Failure { gpu_fault: Some(fault), ..Failure::new(Symptom::Rejected, stage, line) })
 }
 
-fn failure_to_start(finished: &Finished) -> Failure {
+fn failure_to_start(finished: &ProcessOutput) -> Failure {
     let detail = match (&finished.end, finished.output.lines().next()) {
-        (End::NotStarted(reason), _) => reason.clone(),
+        (ProcessEnd::NotStarted(reason), _) => reason.clone(),
         (_, Some(first_line)) => first_line.to_owned(),
         (end, None) => process::describe_end(end),
     };
@@ -197,35 +204,35 @@ mod tests {
     use super::*;
     use crate::results::Outcome;
 
-    const SIGABRT: End = End::Signalled(6);
+    const SIGABRT: ProcessEnd = ProcessEnd::Signalled(6);
 
-    fn phase(phase: Phase) -> Event {
-        Event::Phase(phase, Duration::ZERO)
+    fn phase(phase: Phase) -> ProbeEvent {
+        ProbeEvent::Phase(phase, Duration::ZERO)
     }
 
-    fn verdict(events: Vec<Event>, end: End, output: &str) -> (Outcome, Option<Stage>) {
-        let finished = Finished { end, output: output.into(), elapsed: Duration::ZERO };
+    fn verdict(events: Vec<ProbeEvent>, end: ProcessEnd, output: &str) -> (Outcome, Option<Stage>) {
+        let finished = ProcessOutput { end, output: output.into(), elapsed: Duration::ZERO };
         let failure = ProbeReport::from(events).failure(&finished).unwrap();
         (failure.symptom.outcome(), failure.stage)
     }
 
     #[test]
     fn the_first_stop_decides_even_if_the_shutdown_then_aborts() {
-        let stop = Stop::Hsa { call: "load".into(), status: 0x1010 };
-        let events = vec![phase(Phase::Load), Event::Stopped(stop), phase(Phase::Shutdown)];
+        let stop = StopReason::Hsa { call: "load".into(), status: 0x1010 };
+        let events = vec![phase(Phase::Load), ProbeEvent::Stopped(stop), phase(Phase::Shutdown)];
         assert_eq!(verdict(events, SIGABRT, ""), (Outcome::Fail, Some(Stage::Load)));
     }
 
     #[test]
     fn a_crash_after_the_probes_end_is_a_crash_at_shutdown() {
-        let events = vec![phase(Phase::Shutdown), Event::Done(Duration::ZERO)];
+        let events = vec![phase(Phase::Shutdown), ProbeEvent::Done(Duration::ZERO)];
         assert_eq!(verdict(events, SIGABRT, ""), (Outcome::Crash, Some(Stage::Shutdown)));
     }
 
     #[test]
     fn a_runtime_that_exits_with_0_in_a_call_has_not_passed() {
         let events = vec![phase(Phase::Load)];
-        assert_eq!(verdict(events, End::Exited(0), ""), (Outcome::Fail, Some(Stage::Load)));
+        assert_eq!(verdict(events, ProcessEnd::Exited(0), ""), (Outcome::Fail, Some(Stage::Load)));
     }
 
     #[test]
@@ -235,8 +242,8 @@ mod tests {
 
     #[test]
     fn an_unknown_status_keeps_its_number() {
-        let stop = Stop::Hsa { call: "hsa_init".into(), status: 0x7777 };
-        let status = ProbeReport::from(vec![Event::Stopped(stop)]).hsa_status().unwrap();
+        let stop = StopReason::Hsa { call: "hsa_init".into(), status: 0x7777 };
+        let status = ProbeReport::from(vec![ProbeEvent::Stopped(stop)]).hsa_status().unwrap();
         assert_eq!((status.code, status.name), (0x7777, None));
     }
 }

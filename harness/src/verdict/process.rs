@@ -1,6 +1,6 @@
 //! Reads a failure from the exit and the output of a build tool, or of a user's command.
 
-use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use signal_hook::low_level::signal_name;
 
@@ -28,13 +28,13 @@ const NETWORK_FAULTS: [&str; 7] = [
     "Connection timed out",
     "Connection reset by peer",
 ];
-const SHELL_LACKS_COMMAND: End = End::Exited(127);
+const SHELL_LACKS_COMMAND: ProcessEnd = ProcessEnd::Exited(127);
 
 /// `None` if the process exited with 0.
-pub fn failure(stage: Stage, command: &[String], finished: &Finished) -> Option<Failure> {
+pub fn failure(stage: Stage, command: &[String], finished: &ProcessOutput) -> Option<Failure> {
     let (symptom, message) = symptom(stage, program_name(command), finished)?;
     let mut failure = Failure::new(symptom, Some(stage), message);
-    if let End::Signalled(_) = finished.end {
+    if let ProcessEnd::Signalled(_) = finished.end {
         failure.crash =
             Some(Crash { signal: Some(describe_end(&finished.end)), ..Crash::default() });
     }
@@ -50,14 +50,14 @@ fn program_name(command: &[String]) -> &str {
     command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
 }
 
-fn symptom(stage: Stage, program: &str, finished: &Finished) -> Option<(Symptom, String)> {
+fn symptom(stage: Stage, program: &str, finished: &ProcessOutput) -> Option<(Symptom, String)> {
     let error_line_or = |plain| diagnose::first_error_line(&finished.output).unwrap_or(plain);
     Some(match &finished.end {
-        End::Exited(0) => return None,
-        End::NotStarted(reason) => {
+        ProcessEnd::Exited(0) => return None,
+        ProcessEnd::NotStarted(reason) => {
             (Symptom::MachineFault, format!("cannot start {program}: {reason}"))
         }
-        End::TimedOut => (Symptom::TimedOut, format!("{program} passed its deadline")),
+        ProcessEnd::TimedOut => (Symptom::TimedOut, format!("{program} passed its deadline")),
         // A user's program may send itself such a signal, so there it counts as a crash.
         end if stage != Stage::Run && was_killed(end) => {
             (Symptom::MachineFault, killed_message(program, end))
@@ -65,10 +65,10 @@ fn symptom(stage: Stage, program: &str, finished: &Finished) -> Option<(Symptom,
         _ if let Some(line) = machine_fault(stage, finished) => {
             (Symptom::MachineFault, with_remedy(line))
         }
-        End::Exited(code) => {
+        ProcessEnd::Exited(code) => {
             (Symptom::Rejected, error_line_or(format!("{program} exited with {code}")))
         }
-        end @ End::Signalled(_) => {
+        end @ ProcessEnd::Signalled(_) => {
             (Symptom::Crashed, error_line_or(format!("{program} died of {}", describe_end(end))))
         }
     })
@@ -94,7 +94,7 @@ fn add_runtime_reports(failure: &mut Failure, output: &str) {
 }
 
 /// The line in which a process that failed blames the machine.
-pub fn machine_fault(stage: Stage, finished: &Finished) -> Option<&str> {
+pub fn machine_fault(stage: Stage, finished: &ProcessOutput) -> Option<&str> {
     let last_line = finished.output.trim_end().lines().last().unwrap_or_default();
     if finished.end == SHELL_LACKS_COMMAND && last_line.contains("not found") {
         return Some(last_line);
@@ -117,24 +117,24 @@ fn with_remedy(fault: &str) -> String {
 }
 
 /// Whether the signal is one that comes only from outside: a scheduler, a person or the OOM killer.
-pub(super) fn was_killed(end: &End) -> bool {
-    matches!(end, End::Signalled(SIGHUP | SIGINT | SIGKILL | SIGTERM))
+pub(super) fn was_killed(end: &ProcessEnd) -> bool {
+    matches!(end, ProcessEnd::Signalled(SIGHUP | SIGINT | SIGKILL | SIGTERM))
 }
 
-pub(super) fn killed_message(program: &str, end: &End) -> String {
+pub(super) fn killed_message(program: &str, end: &ProcessEnd) -> String {
     format!("{program} was killed from outside with {}; is memory short?", describe_end(end))
 }
 
 /// Such as `ok`, `exit 1` or `SIGABRT`.
-pub fn describe_end(end: &End) -> String {
+pub fn describe_end(end: &ProcessEnd) -> String {
     match end {
-        End::Exited(0) => "ok".into(),
-        End::Exited(code) => format!("exit {code}"),
-        End::Signalled(signal) => {
+        ProcessEnd::Exited(0) => "ok".into(),
+        ProcessEnd::Exited(code) => format!("exit {code}"),
+        ProcessEnd::Signalled(signal) => {
             signal_name(*signal).map_or_else(|| format!("signal {signal}"), Into::into)
         }
-        End::TimedOut => "timeout".into(),
-        End::NotStarted(_) => "not started".into(),
+        ProcessEnd::TimedOut => "timeout".into(),
+        ProcessEnd::NotStarted(_) => "not started".into(),
     }
 }
 
@@ -143,12 +143,12 @@ mod tests {
     use super::*;
     use crate::results::Outcome;
 
-    fn link_failure(end: End, output: &str) -> Option<Failure> {
-        let finished = Finished { end, output: output.into(), elapsed: Default::default() };
+    fn link_failure(end: ProcessEnd, output: &str) -> Option<Failure> {
+        let finished = ProcessOutput { end, output: output.into(), elapsed: Default::default() };
         failure(Stage::Link, &["/bin/lld".into()], &finished)
     }
 
-    fn outcome(end: End, output: &str) -> Option<Outcome> {
+    fn outcome(end: ProcessEnd, output: &str) -> Option<Outcome> {
         link_failure(end, output).map(|failure| failure.symptom.outcome())
     }
 
@@ -159,18 +159,24 @@ mod tests {
             "lld: /lib/libc.so.6: version `GLIBC_2.38' not found (required by lld)",
             "ld.lld: error: failed to write output: No space left on device",
         ] {
-            assert_eq!(outcome(End::Exited(1), output), Some(Outcome::Error));
+            assert_eq!(outcome(ProcessEnd::Exited(1), output), Some(Outcome::Error));
         }
-        assert_eq!(outcome(End::NotStarted("no such file".into()), ""), Some(Outcome::Error));
-        assert_eq!(outcome(End::Exited(1), "error: undefined symbol: f"), Some(Outcome::Fail));
-        assert_eq!(outcome(End::Signalled(6), "LLVM ERROR: x"), Some(Outcome::Crash));
-        assert_eq!(outcome(End::Signalled(SIGKILL), ""), Some(Outcome::Error));
-        assert_eq!(outcome(End::Exited(0), "No space left on device"), None);
+        assert_eq!(
+            outcome(ProcessEnd::NotStarted("no such file".into()), ""),
+            Some(Outcome::Error)
+        );
+        assert_eq!(
+            outcome(ProcessEnd::Exited(1), "error: undefined symbol: f"),
+            Some(Outcome::Fail)
+        );
+        assert_eq!(outcome(ProcessEnd::Signalled(6), "LLVM ERROR: x"), Some(Outcome::Crash));
+        assert_eq!(outcome(ProcessEnd::Signalled(SIGKILL), ""), Some(Outcome::Error));
+        assert_eq!(outcome(ProcessEnd::Exited(0), "No space left on device"), None);
     }
 
     #[test]
     fn an_undefined_symbol_is_taken_from_llds_error() {
-        let symbol = |output| link_failure(End::Exited(1), output).unwrap().undefined_symbol;
+        let symbol = |output| link_failure(ProcessEnd::Exited(1), output).unwrap().undefined_symbol;
         let hidden =
             "ld.lld: error: undefined hidden symbol: get_global_id(unsigned int)\n>>> by k";
         assert_eq!(symbol(hidden).unwrap(), "get_global_id(unsigned int)");

@@ -1,6 +1,6 @@
 //! Decides whose fault a failure is: ours, the machine's, or that of the combination under test.
 
-use rocmatrix::amdgpu::messages::vgpu::Notice;
+use rocmatrix::amdgpu::messages::vgpu::VgpuNotice;
 
 use super::Verdict;
 use super::failure::{Failure, GpuFault, Symptom};
@@ -44,13 +44,13 @@ impl Symptom {
 /// A gap or a bug in the virtual GPU explains whatever went wrong after it.
 fn virtual_gpu_gap_or_bug(_: &Failure, observation: &Observation) -> Option<Verdict> {
     let (outcome, message) = observation.gpu.notices.iter().find_map(|notice| match notice {
-        Notice::Unsupported(what) => {
+        VgpuNotice::Unsupported(what) => {
             Some((Outcome::Partial, format!("the virtual GPU lacks {what}")))
         }
-        Notice::Panicked(what) => {
+        VgpuNotice::Panicked(what) => {
             Some((Outcome::Error, format!("the virtual GPU has a bug: {what}")))
         }
-        Notice::Opened | Notice::Fault(_) => None,
+        VgpuNotice::Opened | VgpuNotice::Fault(_) => None,
     })?;
     Some(Verdict::new(outcome, observation.last_completed, message))
 }

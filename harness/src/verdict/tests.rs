@@ -2,22 +2,22 @@
 
 use std::time::Duration;
 
-use rocmatrix::amdgpu::messages::agent::{End, Finished};
-use rocmatrix::amdgpu::messages::probe::{Event, Phase, Stop};
-use rocmatrix::amdgpu::messages::vgpu::Notice;
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
+use rocmatrix::amdgpu::messages::probe::{Phase, ProbeEvent, StopReason};
+use rocmatrix::amdgpu::messages::vgpu::VgpuNotice;
 
 use super::GpuHealth::{Healthy, OutOfMemory, Unhealthy};
 use super::*;
 
-const ABORT: End = End::Signalled(6);
+const ABORT: ProcessEnd = ProcessEnd::Signalled(6);
 const NULL_FAULT: &str = "Memory access fault by GPU node-1 on address (nil). Reason: Unknown.";
 const WILD_FAULT: &str = "Memory access fault by GPU node-1 on address 0x1000. Reason: Unknown.";
 const ECC_FAULT: &str =
     "Memory access fault by GPU node-1 on address (nil). Reason: SRAM ECC failure.";
 const RESET_OF_NODE_2: &str = "HW Exception by GPU node-2 (Agent handle: 0x55) reason :GPU Hang";
 
-fn finished(end: End, output: &str) -> Finished {
-    Finished { end, output: output.into(), elapsed: Duration::ZERO }
+fn finished(end: ProcessEnd, output: &str) -> ProcessOutput {
+    ProcessOutput { end, output: output.into(), elapsed: Duration::ZERO }
 }
 
 fn ended(ending: Ending) -> Observation {
@@ -29,17 +29,20 @@ fn failed(failure: Option<Failure>) -> Observation {
 }
 
 /// A probe whose process ended in this phase without a word.
-fn died(phase: Phase, end: End, output: &str) -> Observation {
-    let report = ProbeReport::from(vec![Event::Phase(phase, Duration::ZERO)]);
+fn died(phase: Phase, end: ProcessEnd, output: &str) -> Observation {
+    let report = ProbeReport::from(vec![ProbeEvent::Phase(phase, Duration::ZERO)]);
     failed(report.failure(&finished(end, output)))
 }
 
-fn stopped(phase: Phase, stop: Stop) -> Observation {
-    let report = ProbeReport::from(vec![Event::Phase(phase, Duration::ZERO), Event::Stopped(stop)]);
-    failed(report.failure(&finished(End::Exited(0), "")))
+fn stopped(phase: Phase, stop: StopReason) -> Observation {
+    let report = ProbeReport::from(vec![
+        ProbeEvent::Phase(phase, Duration::ZERO),
+        ProbeEvent::Stopped(stop),
+    ]);
+    failed(report.failure(&finished(ProcessEnd::Exited(0), "")))
 }
 
-fn program(end: End, output: &str) -> Observation {
+fn program(end: ProcessEnd, output: &str) -> Observation {
     failed(process::failure(Stage::Run, &["test".into()], &finished(end, output)))
 }
 
@@ -48,11 +51,11 @@ fn fault(line: &str) -> Observation {
 }
 
 fn hang(phase: Phase) -> Observation {
-    died(phase, End::TimedOut, "")
+    died(phase, ProcessEnd::TimedOut, "")
 }
 
 fn no_memory() -> Observation {
-    stopped(Phase::Load, Stop::Hsa { call: "load".into(), status: 0x1008 })
+    stopped(Phase::Load, StopReason::Hsa { call: "load".into(), status: 0x1008 })
 }
 
 impl Observation {
@@ -63,12 +66,12 @@ impl Observation {
     }
 
     fn with_gap(mut self) -> Self {
-        self.gpu.notices.push(Notice::Unsupported("v_mfma".into()));
+        self.gpu.notices.push(VgpuNotice::Unsupported("v_mfma".into()));
         self
     }
 
     fn with_bug(mut self) -> Self {
-        self.gpu.notices.push(Notice::Panicked("overflow".into()));
+        self.gpu.notices.push(VgpuNotice::Panicked("overflow".into()));
         self
     }
 
@@ -115,10 +118,10 @@ fn a_failure_that_no_rule_explains_stands() {
         (fault(NULL_FAULT), "fail dispatch"),
         (died(Phase::Load, ABORT, ""), "crash load: SIGABRT"),
         (hang(Phase::Load), "timeout load"),
-        (stopped(Phase::Dispatch, Stop::TimedOut), "timeout dispatch"),
-        (died(Phase::Load, End::Signalled(9), ""), "error load: the probe was killed"),
-        (stopped(Phase::Init, Stop::Unable("no libdrm".into())), "error init: no libdrm"),
-        (program(End::Exited(1), ""), "fail run: test exited with 1"),
+        (stopped(Phase::Dispatch, StopReason::TimedOut), "timeout dispatch"),
+        (died(Phase::Load, ProcessEnd::Signalled(9), ""), "error load: the probe was killed"),
+        (stopped(Phase::Init, StopReason::Unable("no libdrm".into())), "error init: no libdrm"),
+        (program(ProcessEnd::Exited(1), ""), "fail run: test exited with 1"),
         (program(ABORT, ""), "crash run"),
         (program(ABORT, WILD_FAULT), "fail run: Memory access fault"),
     ]);
@@ -128,7 +131,7 @@ fn a_failure_that_no_rule_explains_stands() {
 fn our_own_limits_are_no_incompatibilities() {
     check([
         (died(Phase::Dispatch, ABORT, "").with_gap(), "partial link: the virtual GPU lacks v_mfma"),
-        (program(End::Exited(1), "").with_gap(), "partial link: the virtual GPU lacks"),
+        (program(ProcessEnd::Exited(1), "").with_gap(), "partial link: the virtual GPU lacks"),
         (hang(Phase::Dispatch).with_bug(), "error link: the virtual GPU has a bug"),
         (fault(NULL_FAULT).calling_the_host(), "partial symbol: the kernel calls the host"),
         (fault(WILD_FAULT).calling_the_host(), "fail dispatch"),
@@ -139,7 +142,7 @@ fn our_own_limits_are_no_incompatibilities() {
 #[test]
 fn the_machines_faults_are_errors() {
     check([
-        (program(End::Exited(1), "").unable_to_start(), "error link: cannot open /dev/kfd"),
+        (program(ProcessEnd::Exited(1), "").unable_to_start(), "error link: cannot open /dev/kfd"),
         (fault(ECC_FAULT).on_hardware(1, Healthy), "error dispatch: a GPU's memory is faulty"),
         (program(ABORT, ECC_FAULT).on_hardware(1, Healthy), "error run: a GPU's memory is faulty"),
         (fault(RESET_OF_NODE_2).on_hardware(1, Healthy), "error dispatch: another GPU was reset"),

@@ -8,7 +8,7 @@ use super::gpu::CLOCK_HERTZ;
 use super::kfd::Kfd;
 use super::notices;
 use super::sys::errno;
-use crate::amdgpu::messages::vgpu::Notice;
+use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::topology::RENDER_DEVICE_PREFIX;
 
 pub const VERSION: (u32, u32) = (3, 57);
@@ -51,5 +51,5 @@ pub fn open_render(minor: i32) -> io::Result<OwnedFd> {
 }
 
 pub fn report_unsupported(function: &str) {
-    notices::send(Notice::Unsupported(format!("libdrm's {function}")));
+    notices::send(VgpuNotice::Unsupported(format!("libdrm's {function}")));
 }

@@ -15,7 +15,7 @@ use super::memory::Allocations;
 use super::notices;
 use super::queues::Queues;
 use super::sys::{self, IoctlRequest, PerProcess, errno};
-use crate::amdgpu::messages::vgpu::Notice;
+use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::chip::VirtualChip;
 use crate::vgpu::machine::NO_RETRY;
 use crate::vgpu::topology::{self, GpuNode};
@@ -51,7 +51,7 @@ impl Kfd {
 
     fn start(root: &Path) -> io::Result<Self> {
         notices::report_panics();
-        notices::send(Notice::Opened);
+        notices::send(VgpuNotice::Opened);
         let gpus: Vec<_> = topology::gpus(root)?.into_iter().map(emulated_gpu).collect();
         let allocations = Allocations::new()?;
         let xnack = fs::read_to_string(root.join(NO_RETRY)).is_ok_and(|value| value.trim() == "0");
@@ -139,7 +139,7 @@ impl Kfd {
             | abi::OUT_OF_TREE_DEBUG_TRAP
             | abi::OUT_OF_TREE_PC_SAMPLE => Err(errno(libc::EINVAL)),
             number => {
-                notices::send(Notice::Unsupported(format!("KFD request {number:#x}")));
+                notices::send(VgpuNotice::Unsupported(format!("KFD request {number:#x}")));
                 Err(errno(libc::EINVAL))
             }
         }

@@ -6,13 +6,13 @@ use std::{env, panic};
 
 use super::sys;
 use crate::amdgpu::messages;
-use crate::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
+use crate::amdgpu::messages::vgpu::{NOTICES_VARIABLE, VgpuNotice};
 
 /// `EX_UNAVAILABLE`.
 const EXIT_UNSUPPORTED: i32 = 69;
 
 /// Appends the notice to the harness's file, or prints it where there is none.
-pub fn send(notice: Notice) {
+pub fn send(notice: VgpuNotice) {
     // The file is opened each time, since the program may close descriptors that it does not know.
     let open = |path| File::options().create(true).append(true).open(path).ok();
     let file = env::var_os(NOTICES_VARIABLE).and_then(open);
@@ -20,10 +20,10 @@ pub fn send(notice: Notice) {
         return;
     }
     let text = match notice {
-        Notice::Opened => return,
-        Notice::Unsupported(what) => format!("not implemented: {what}"),
-        Notice::Fault(what) => what,
-        Notice::Panicked(what) => format!("internal error: {what}"),
+        VgpuNotice::Opened => return,
+        VgpuNotice::Unsupported(what) => format!("not implemented: {what}"),
+        VgpuNotice::Fault(what) => what,
+        VgpuNotice::Panicked(what) => format!("internal error: {what}"),
     };
     let _ = writeln!(io::stderr(), "virtual GPU: {text}");
 }
@@ -31,11 +31,11 @@ pub fn send(notice: Notice) {
 /// Ends the process because the virtual GPU lacks something. Reporting an error to the runtime
 /// instead would put the blame on the kernel, and old runtimes would wait for ever.
 pub fn exit_unsupported(unsupported: String) -> ! {
-    send(Notice::Unsupported(unsupported));
+    send(VgpuNotice::Unsupported(unsupported));
     sys::exit_at_once(EXIT_UNSUPPORTED)
 }
 
 /// This library has its own copy of std, so the hook sees only our panics, and not the program's.
 pub fn report_panics() {
-    panic::set_hook(Box::new(|panic| send(Notice::Panicked(panic.to_string()))));
+    panic::set_hook(Box::new(|panic| send(VgpuNotice::Panicked(panic.to_string()))));
 }

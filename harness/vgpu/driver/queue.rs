@@ -13,7 +13,7 @@ use super::events::Events;
 use super::fault::{FaultKind, QueueError, QueueStop};
 use super::gpu::{Gpu, MemoryView, lock};
 use super::notices;
-use crate::amdgpu::messages::vgpu::Notice;
+use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::isa::Memory;
 
 const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
@@ -99,7 +99,7 @@ impl Queue {
             QueueStop::Unsupported(what) => notices::exit_unsupported(what),
             QueueStop::Fault(fault) => fault,
         };
-        notices::send(Notice::Fault(fault.description));
+        notices::send(VgpuNotice::Fault(fault.description));
         let address = match fault.kind {
             FaultKind::Queue(error) => return Some(error),
             FaultKind::Page { address } => address,

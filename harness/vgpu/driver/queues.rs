@@ -13,7 +13,7 @@ use super::memory::DOORBELLS_STRIDE;
 use super::queue::{Controls, Doorbell, Queue, SharedState};
 use super::sys::{self, errno};
 use super::{aql, notices, sdma};
-use crate::amdgpu::messages::vgpu::Notice;
+use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::isa::Region;
 
 const QUEUE_LIMIT: u32 = 512;
@@ -46,7 +46,7 @@ impl Queues {
             abi::QUEUE_AQL => aql::serve,
             abi::QUEUE_SDMA => sdma::serve,
             other => {
-                notices::send(Notice::Unsupported(format!("KFD queue type {other}")));
+                notices::send(VgpuNotice::Unsupported(format!("KFD queue type {other}")));
                 return Err(errno(libc::ENOTSUP));
             }
         };

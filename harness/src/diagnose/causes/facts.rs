@@ -9,7 +9,7 @@ use crate::axis::version::Version;
 use crate::axis::{Axis, ReleaseName};
 use crate::diagnose::catalogue::StatusCode;
 use crate::diagnose::log::{self, Log, LogSource, LoggedTargets, ReportedStatus};
-use crate::results::{Cell, Stage, StageRecord, Status};
+use crate::results::{CallStatus, Cell, Stage, StageRecord};
 
 /// Before this ROCm, an agent's name mentions only the features that are on.
 const FIRST_TO_NAME_XNACK_OFF: &[u32] = &[4, 1];
@@ -156,7 +156,7 @@ fn failed_process_output(cell: &Cell) -> String {
     logs.map(|record| &record.log).chain(&cell.message).chain(kernel_log).join("\n")
 }
 
-fn recorded_status(code: StatusCode, status: &Status) -> ReportedStatus {
+fn recorded_status(code: StatusCode, status: &CallStatus) -> ReportedStatus {
     let line = match &status.call {
         Some(call) => format!("{call} gave {code}"),
         None => format!("the runtime reported {code}"),

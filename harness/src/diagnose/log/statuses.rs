@@ -7,7 +7,7 @@ use rocmatrix::amdgpu::status;
 
 use super::{Log, LogSource, status_numbers};
 use crate::diagnose::catalogue::{self, StatusCode};
-use crate::results::Status;
+use crate::results::CallStatus;
 
 /// A status, and the line that reported it.
 pub struct ReportedStatus {
@@ -38,11 +38,11 @@ pub fn reported_statuses(log: &Log, source: LogSource) -> Vec<ReportedStatus> {
 }
 
 /// The first HSA status and the first HIP status in a program's output.
-pub fn statuses_in(log: &str) -> (Option<Status>, Option<Status>) {
+pub fn statuses_in(log: &str) -> (Option<CallStatus>, Option<CallStatus>) {
     let log = Log::new(log);
     let codes = reported_statuses(&log, LogSource::of(&log)).into_iter().map(|status| status.code);
     let (hsa, hip): (Vec<_>, Vec<_>) = codes.partition(|code| matches!(code, StatusCode::Hsa(_)));
-    let status = |code: &StatusCode| Status {
+    let status = |code: &StatusCode| CallStatus {
         code: code.number(),
         name: code.name().map(Into::into),
         call: None,

@@ -6,7 +6,8 @@ use crate::axis::{Axes, Axis};
 use crate::diagnose::causes::RelatedCells;
 use crate::diagnose::{annotate, causes_of, try_fixes};
 use crate::results::{
-    Agent, Cause, Cell, Crash, Object, Outcome, Runtime, Stage, StageRecord, Status,
+    CallStatus, Cause, Cell, Crash, HsaAgent, ObjectRecord, Outcome, RuntimeRecord, Stage,
+    StageRecord,
 };
 
 /// A cell that failed with a sound gfx900 object of version 5, until a test changes that.
@@ -22,8 +23,8 @@ fn failed(stage: Stage) -> Case {
     Case { cell, object: CodeObject { target, version: Some(5), ..CodeObject::default() } }
 }
 
-fn status(code: u32) -> Option<Status> {
-    Some(Status { code, name: None, call: Some("call".into()) })
+fn status(code: u32) -> Option<CallStatus> {
+    Some(CallStatus { code, name: None, call: Some("call".into()) })
 }
 
 impl Case {
@@ -64,9 +65,11 @@ impl Case {
     }
 
     fn on(self, isa: &str) -> Self {
-        let gpu = Agent { isas: vec![isa.into()], is_gpu: true, chosen: true, ..Agent::default() };
+        let gpu =
+            HsaAgent { isas: vec![isa.into()], is_gpu: true, chosen: true, ..HsaAgent::default() };
         self.with(|cell, _| {
-            cell.details.runtime = Some(Runtime { agents: vec![gpu], ..Runtime::default() })
+            cell.details.runtime =
+                Some(RuntimeRecord { agents: vec![gpu], ..RuntimeRecord::default() })
         })
     }
 
@@ -117,7 +120,8 @@ fn a_runtime_of_unknown_age_is_too_old_only_if_nothing_else_explains_it() {
 fn a_runtime_that_loaded_the_version_in_another_cell_is_not_too_old() {
     let refused = failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "site");
     let mut other = failed(Stage::Verify).axis(Axis::Rocm, "site").cell;
-    other.details.object = Some(Object { code_object_version: Some(5), ..Object::default() });
+    other.details.object =
+        Some(ObjectRecord { code_object_version: Some(5), ..ObjectRecord::default() });
     assert_eq!(
         causes_of(&refused.cell, Some(&Ok(refused.object)), &RelatedCells::of(&[other])),
         []
@@ -245,10 +249,10 @@ fn general_causes_give_way_to_particular_ones() {
 
 #[test]
 fn a_crash_at_shutdown_points_to_gpus_of_different_kinds_and_the_kernel_log() {
-    let gpu = |name: &str| Agent { name: name.into(), is_gpu: true, ..Agent::default() };
+    let gpu = |name: &str| HsaAgent { name: name.into(), is_gpu: true, ..HsaAgent::default() };
     let case = failed(Stage::Shutdown).outcome(Outcome::Crash).with(|cell, _| {
         let agents = vec![gpu("gfx902"), gpu("gfx803")];
-        cell.details.runtime = Some(Runtime { agents, ..Runtime::default() });
+        cell.details.runtime = Some(RuntimeRecord { agents, ..RuntimeRecord::default() });
         cell.details.crash = Some(Crash { kernel_log: vec!["kfd: no".into()], ..Crash::default() });
     });
     let expected = ["the GPUs differ: gfx902, gfx803", "the kernel log: kfd: no"];

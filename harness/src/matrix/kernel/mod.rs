@@ -15,7 +15,7 @@ use rocmatrix::amdgpu::launch::Launch;
 use serde::Serialize;
 
 use self::launch::LaunchPlan;
-pub use self::source::{Compiler, Language, Source};
+pub use self::source::{Compiler, KernelSource, Language};
 pub use self::template::{CommandTemplate, Template, read_words};
 use crate::axis::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
@@ -39,7 +39,7 @@ pub struct Kernel {
     pub dir: PathBuf,
     pub setup: Option<CommandTemplate>,
     /// `None` for a kernel that has only a `run` command.
-    pub build: Option<Build>,
+    pub build: Option<KernelBuild>,
     /// The files and folders that its commands read. Without them, nothing is cached.
     pub inputs: Option<Vec<PathBuf>>,
     pub run: Option<CommandTemplate>,
@@ -55,9 +55,9 @@ pub struct Kernel {
 
 /// Where a kernel's code object comes from.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub enum Build {
+pub enum KernelBuild {
     /// The harness compiles a source file.
-    Source(Source),
+    Source(KernelSource),
     /// The code object exists already.
     Object(PathBuf),
     /// The user's `compile` command writes it.
@@ -72,10 +72,10 @@ pub fn shipped_names() -> impl Iterator<Item = String> {
 
 impl Kernel {
     /// `None` unless the harness compiles the kernel itself.
-    pub fn source(&self) -> Option<&Source> {
+    pub fn source(&self) -> Option<&KernelSource> {
         match &self.build {
-            Some(Build::Source(source)) => Some(source),
-            Some(Build::Object(_) | Build::Command(_)) | None => None,
+            Some(KernelBuild::Source(source)) => Some(source),
+            Some(KernelBuild::Object(_) | KernelBuild::Command(_)) | None => None,
         }
     }
 
@@ -87,7 +87,7 @@ impl Kernel {
     /// Whether one of its commands, or its image, has this variable.
     pub fn uses(&self, variable: &str) -> bool {
         let compile = match &self.build {
-            Some(Build::Command(command)) => Some(command),
+            Some(KernelBuild::Command(command)) => Some(command),
             _ => None,
         };
         let mut commands = [self.setup.as_ref(), compile, self.run.as_ref()].into_iter().flatten();
@@ -96,11 +96,11 @@ impl Kernel {
     }
 
     /// Whether another value on this axis would make another code object.
-    pub fn follows(&self, axis: Axis) -> bool {
+    pub fn object_depends_on(&self, axis: Axis) -> bool {
         match (&self.build, axis) {
-            (Some(Build::Source(_)), _) => true,
+            (Some(KernelBuild::Source(_)), _) => true,
             // A command may find lld on its PATH, without naming it.
-            (Some(Build::Command(_)), Axis::Lld) => true,
+            (Some(KernelBuild::Command(_)), Axis::Lld) => true,
             (_, Axis::Target) if self.uses(PROCESSOR) => true,
             _ => self.uses(axis.name()),
         }
@@ -149,7 +149,7 @@ impl Kernel {
     }
 }
 
-fn read_build(table: &Table) -> Result<Option<Build>> {
+fn read_build(table: &Table) -> Result<Option<KernelBuild>> {
     let node = table.one_of(&["source", "object", "compile"])?;
     if node.is_none_or(|node| node.key != "source") {
         let why = "is for a kernel with a `source`";
@@ -161,9 +161,11 @@ fn read_build(table: &Table) -> Result<Option<Build>> {
     }
     let Some(node) = node else { return Ok(None) };
     let build = match node.key {
-        "source" => Build::Source(Source::read(table, node, read_kernel_file(table, node)?)?),
-        "object" => Build::Object(read_kernel_file(table, node)?),
-        _ => Build::Command(read_command(table, node, Some("output"))?),
+        "source" => {
+            KernelBuild::Source(KernelSource::read(table, node, read_kernel_file(table, node)?)?)
+        }
+        "object" => KernelBuild::Object(read_kernel_file(table, node)?),
+        _ => KernelBuild::Command(read_command(table, node, Some("output"))?),
     };
     Ok(Some(build))
 }

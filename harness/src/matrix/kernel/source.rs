@@ -14,7 +14,7 @@ const DEFAULT_OPTIMIZATION: &str = "2";
 
 /// A kernel's source file, and how to compile it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Source {
+pub struct KernelSource {
     pub file: PathBuf,
     pub language: Language,
     /// Folders to search for headers.
@@ -38,7 +38,7 @@ pub enum Compiler {
     Comgr,
 }
 
-impl Source {
+impl KernelSource {
     /// Where the project's headers are: the folders to search, and the files that a flag includes.
     pub fn header_paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.includes.iter().chain(&self.flag_paths)

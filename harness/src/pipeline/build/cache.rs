@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use rocmatrix::amdgpu::messages::agent::{End, Finished};
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGABRT, SIGILL, SIGSEGV};
 use tempfile::TempDir;
@@ -35,7 +35,7 @@ pub struct Artifact {
 /// A step that has just run, and is not in the cache yet.
 pub struct FreshStep {
     pub command: Vec<String>,
-    pub finished: Finished,
+    pub finished: ProcessOutput,
     pub scratch: TempDir,
     /// The name of the file in `scratch` that the step should have written.
     pub output: &'static str,
@@ -46,9 +46,9 @@ pub struct FreshStep {
 
 /// How a build step ended. The store holds these, so the names of the fields cannot change.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct StepResult {
+pub struct CachedStep {
     pub command: Vec<String>,
-    pub finished: Finished,
+    pub finished: ProcessOutput,
     pub output: Option<Artifact>,
     /// The digest that each of [`FreshStep::reads`] had.
     reads: HashMap<PathBuf, String>,
@@ -63,7 +63,7 @@ pub struct BuildCache {
     out: PathBuf,
     /// False under `--no-cache`.
     pub trusts_earlier_runs: bool,
-    steps: Memo<String, StepResult>,
+    steps: Memo<String, CachedStep>,
     files: Memo<PathBuf, Artifact>,
     trees: Memo<PathBuf, String>,
 }
@@ -96,9 +96,9 @@ impl BuildCache {
         key: String,
         attempt: AttemptKind,
         run_step: impl FnOnce() -> Result<FreshStep>,
-    ) -> Result<StepResult> {
+    ) -> Result<CachedStep> {
         let entry = self.entry(&key);
-        let is_reusable = |result: &StepResult| attempt == AttemptKind::First || result.succeeded();
+        let is_reusable = |result: &CachedStep| attempt == AttemptKind::First || result.succeeded();
         let mut cached = true;
         let result = self.steps.get_if(key, is_reusable, || {
             if let Some(stored) = self.load(&entry).filter(is_reusable) {
@@ -107,7 +107,7 @@ impl BuildCache {
             cached = false;
             self.save(&entry, run_step()?).context("cannot write to the build cache")
         })?;
-        Ok(StepResult { cached, ..result })
+        Ok(CachedStep { cached, ..result })
     }
 
     /// Reads the file once in a run.
@@ -133,11 +133,11 @@ impl BuildCache {
         })
     }
 
-    fn load(&self, entry: &Path) -> Option<StepResult> {
+    fn load(&self, entry: &Path) -> Option<CachedStep> {
         if !self.trusts_earlier_runs {
             return None;
         }
-        let record: StepResult =
+        let record: CachedStep =
             serde_json::from_slice(&fs::read(entry.join(RECORD)).ok()?).ok()?;
         let unchanged = |(path, sha256): (&PathBuf, &String)| {
             self.artifact(path).is_ok_and(|now| now.sha256 == *sha256)
@@ -151,11 +151,11 @@ impl BuildCache {
 
     /// Outputs are named by their content, so replacing a record never disturbs a run that has
     /// read the old one.
-    fn save(&self, entry: &Path, step: FreshStep) -> Result<StepResult> {
+    fn save(&self, entry: &Path, step: FreshStep) -> Result<CachedStep> {
         let FreshStep { command, finished, scratch, output, reads } = step;
         let output = scratch.path().join(output);
         let mut record =
-            StepResult { command, finished, output: None, reads: HashMap::new(), cached: false };
+            CachedStep { command, finished, output: None, reads: HashMap::new(), cached: false };
         fs::create_dir_all(entry)?;
         if output.is_file() {
             let made = Artifact::read(&output)?;
@@ -182,9 +182,9 @@ impl BuildCache {
     }
 }
 
-impl StepResult {
+impl CachedStep {
     pub fn succeeded(&self) -> bool {
-        self.finished.end == End::Exited(0) && self.output.is_some()
+        self.finished.end == ProcessEnd::Exited(0) && self.output.is_some()
     }
 }
 
@@ -202,8 +202,10 @@ impl Artifact {
 }
 
 /// Whether the same inputs would end the same way. A deadline or the OOM killer would not.
-fn is_repeatable(finished: &Finished) -> bool {
-    let by_itself =
-        matches!(finished.end, End::Exited(_) | End::Signalled(SIGABRT | SIGSEGV | SIGILL));
+fn is_repeatable(finished: &ProcessOutput) -> bool {
+    let by_itself = matches!(
+        finished.end,
+        ProcessEnd::Exited(_) | ProcessEnd::Signalled(SIGABRT | SIGSEGV | SIGILL)
+    );
     by_itself && process::machine_fault(Stage::Compile, finished).is_none()
 }

@@ -1,22 +1,22 @@
 //! Builds a source with the ROCm release's own comgr, in place of upstream LLVM.
 
 use anyhow::anyhow;
-use rocmatrix::amdgpu::messages::agent::End;
+use rocmatrix::amdgpu::messages::agent::ProcessEnd;
 use rocmatrix::amdgpu::messages::probe::CompileRequest;
 
 use super::cache::Artifact;
 use super::hip::HipHeaders;
 use super::step::{self, ReadFiles, ToolStep};
 use super::{BuildError, BuildResult, OBJECT, object};
-use crate::matrix::{Language, Source};
+use crate::matrix::{KernelSource, Language};
 use crate::pipeline::cell_run::CellRun;
 use crate::release::Releases;
 use crate::results::Stage;
 
 /// The probe's exit code when comgr itself cannot be loaded.
-const CANNOT_LOAD: End = End::Exited(3);
+const CANNOT_LOAD: ProcessEnd = ProcessEnd::Exited(3);
 
-pub fn build(run: &mut CellRun, source: &Source) -> BuildResult<Artifact> {
+pub fn build(run: &mut CellRun, source: &KernelSource) -> BuildResult<Artifact> {
     let rocm = run.rocm(Releases::comgr)?;
     let comgr = rocm.comgr.clone().ok_or_else(|| anyhow!("this ROCm has no comgr"))?;
     let mut includes = Vec::new();

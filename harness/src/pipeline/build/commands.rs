@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use rocmatrix::amdgpu::messages::agent::End;
+use rocmatrix::amdgpu::messages::agent::ProcessEnd;
 
 use super::cache::{Artifact, FreshStep};
 use super::{BuildResult, OBJECT, step};
@@ -49,7 +49,7 @@ pub fn set_up<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Build
         let scratch = context.scratch()?;
         fs::write(scratch.path().join(SETUP_DONE), "")?;
         // A setup may use the network, so its failure says little about the next try.
-        let is_kept = outlives_run && finished.end == End::Exited(0);
+        let is_kept = outlives_run && finished.end == ProcessEnd::Exited(0);
         let reads = is_kept.then(Vec::new);
         Ok(FreshStep { command: step.argv, finished, scratch, output: SETUP_DONE, reads })
     })?;
@@ -70,7 +70,7 @@ pub fn compile<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Buil
         let step = command.step(run, &Env::new(), context.options.stage_timeout())?;
         let finished = context.run(&command.container, &step)?;
         // A failure is not kept, because the user may be about to install what the command missed.
-        let is_kept = run.kernel.inputs.is_some() && finished.end == End::Exited(0);
+        let is_kept = run.kernel.inputs.is_some() && finished.end == ProcessEnd::Exited(0);
         let reads = is_kept.then(Vec::new);
         Ok(FreshStep { command: step.argv, finished, scratch, output: OBJECT, reads })
     })?;

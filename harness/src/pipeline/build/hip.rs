@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::cache::StepResult;
+use super::cache::CachedStep;
 use crate::axis::Axis;
 use crate::diagnose;
 use crate::pipeline::cell_run::CellRun;
@@ -64,8 +64,8 @@ impl HipHeaders {
 /// Tries `compile_with` with no headers, then with the installed ones, then with hipRTC's.
 pub fn compile(
     run: &mut CellRun,
-    compile_with: impl Fn(&mut CellRun, HipHeaders) -> Result<StepResult>,
-) -> Result<StepResult> {
+    compile_with: impl Fn(&mut CellRun, HipHeaders) -> Result<CachedStep>,
+) -> Result<CachedStep> {
     let mut result = compile_with(run, HipHeaders::None)?;
     if lacks_header(&result) {
         let rocm = run.rocm(Releases::hip)?;
@@ -94,12 +94,12 @@ pub fn compile(
     Ok(result)
 }
 
-fn lacks_header(result: &StepResult) -> bool {
+fn lacks_header(result: &CachedStep) -> bool {
     let is_missing = |line: &str| line.contains("'hip/") && line.contains("file not found");
     result.finished.output.lines().any(is_missing)
 }
 
-fn lacks_built_in(result: &StepResult) -> bool {
+fn lacks_built_in(result: &CachedStep) -> bool {
     let output = &result.finished.output;
     BUILT_INS.iter().any(|name| output.contains(&format!("undeclared identifier '{name}'")))
 }

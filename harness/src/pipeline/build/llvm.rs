@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::cache::{Artifact, StepResult};
+use super::cache::{Artifact, CachedStep};
 use super::flags::{TargetFlags, words};
 use super::hip::{self, HipHeaders};
 use super::step::{self, DEPENDENCY_FILE, ReadFiles, ToolStep};
 use super::{BuildError, BuildResult, OBJECT, device_libs, ir, object};
 use crate::axis::Axis;
-use crate::matrix::{Language, Source};
+use crate::matrix::{KernelSource, Language};
 use crate::pipeline::cell_run::CellRun;
 use crate::release::{Installed, Llvm, Releases, Rocm, Tool};
 use crate::results::Stage;
@@ -25,7 +25,7 @@ const RELOCATABLE: &str = "kernel.o";
 /// An older driver ignores `-emit-llvm`, and links device libraries whatever it is told.
 const FIRST_TO_EMIT_HIP_BITCODE: u32 = 10;
 
-pub fn build(run: &mut CellRun, source: &Source) -> BuildResult<Artifact> {
+pub fn build(run: &mut CellRun, source: &KernelSource) -> BuildResult<Artifact> {
     let llvm = run.llvm(Releases::llvm)?;
     let target = run.target.clone();
     let code_object_version = run.axes.code_object_version();
@@ -63,7 +63,7 @@ struct Module<'a> {
 struct LlvmBuild<'a> {
     llvm: &'a Llvm,
     flags: TargetFlags<'a>,
-    source: &'a Source,
+    source: &'a KernelSource,
 }
 
 impl LlvmBuild<'_> {
@@ -76,7 +76,7 @@ impl LlvmBuild<'_> {
         step::output_of(run, Stage::Compile, result)
     }
 
-    fn try_to_compile(&self, run: &mut CellRun, hip: Option<HipHeaders>) -> Result<StepResult> {
+    fn try_to_compile(&self, run: &mut CellRun, hip: Option<HipHeaders>) -> Result<CachedStep> {
         let source = self.source;
         let (mut command, output, reads) = match source.language {
             // opt reads the module now, so that a bad one fails at `compile` and not later.

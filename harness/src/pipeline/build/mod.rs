@@ -15,7 +15,7 @@ use anyhow::Context;
 
 pub use self::cache::{Artifact, BuildCache};
 use super::cell_run::CellRun;
-use crate::matrix::{Build, Compiler, Language, Source};
+use crate::matrix::{Compiler, KernelBuild, KernelSource, Language};
 use crate::verdict::Failure;
 
 /// The name of the finished code object in a command line.
@@ -50,9 +50,9 @@ pub fn build(run: &mut CellRun) -> BuildResult<()> {
         commands::set_up(run, setup)?;
     }
     let object = match &kernel.build {
-        Some(Build::Source(source)) => build_source(run, source)?,
-        Some(Build::Command(command)) => commands::compile(run, command)?,
-        Some(Build::Object(file)) => {
+        Some(KernelBuild::Source(source)) => build_source(run, source)?,
+        Some(KernelBuild::Command(command)) => commands::compile(run, command)?,
+        Some(KernelBuild::Object(file)) => {
             run.context.cache.artifact(file).context("cannot read the code object")?
         }
         None => return Ok(()),
@@ -62,7 +62,7 @@ pub fn build(run: &mut CellRun) -> BuildResult<()> {
 
 /// Built-in functions are part of the language, so their absence would be our fault. If lld misses
 /// one, the source is built again with the device library that defines it.
-fn build_source(run: &mut CellRun, source: &Source) -> BuildResult<Artifact> {
+fn build_source(run: &mut CellRun, source: &KernelSource) -> BuildResult<Artifact> {
     let compile = match source.compiler {
         Compiler::Llvm => llvm::build,
         Compiler::Comgr => comgr::build,
@@ -84,7 +84,7 @@ fn build_source(run: &mut CellRun, source: &Source) -> BuildResult<Artifact> {
     }
 }
 
-fn missing_library(source: &Source, failure: &Failure) -> Option<&'static str> {
+fn missing_library(source: &KernelSource, failure: &Failure) -> Option<&'static str> {
     let symbol = failure.undefined_symbol.as_ref()?;
     let library = match source.language {
         // OpenCL's built-ins are overloaded, so their names are mangled or show their parameters.

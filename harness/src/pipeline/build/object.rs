@@ -13,9 +13,9 @@ use xshell::Shell;
 use super::cache::Artifact;
 use super::{BuildError, BuildResult};
 use crate::axis::Axis;
-use crate::matrix::Build;
+use crate::matrix::KernelBuild;
 use crate::pipeline::cell_run::CellRun;
-use crate::results::{Object, Stage};
+use crate::results::{ObjectRecord, Stage};
 use crate::verdict::Failure;
 
 /// Returns the object's version. An object that fails is published, so that the user can inspect it.
@@ -71,7 +71,8 @@ pub fn accept(run: &mut CellRun, artifact: Artifact) -> BuildResult<()> {
     let version = publish(run, &artifact)?;
     run.object = Some(artifact);
     let Some(mut message) = wrong_version(run, version) else { return Ok(()) };
-    if matches!(run.kernel.build, Some(Build::Command(_))) && !run.kernel.follows(Axis::CodeObject)
+    if matches!(run.kernel.build, Some(KernelBuild::Command(_)))
+        && !run.kernel.object_depends_on(Axis::CodeObject)
     {
         message += "; `compile` does not pass {{ code_object }} on";
     }
@@ -89,7 +90,7 @@ fn publish(run: &mut CellRun, artifact: &Artifact) -> Result<Option<u8>> {
             Shell::new()?.write_file(copy, &content)?;
         }
         let parsed = CodeObject::parse(&content).ok();
-        Ok(Object {
+        Ok(ObjectRecord {
             file,
             sha256: artifact.sha256.clone(),
             target: parsed.as_ref().and_then(|parsed| Some(parsed.target.as_ref()?.to_string())),

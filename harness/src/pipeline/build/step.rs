@@ -8,11 +8,11 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rocmatrix::amdgpu::messages::agent::Step;
+use rocmatrix::amdgpu::messages::agent::ProcessSpec;
 
-use super::cache::{Artifact, FreshStep, StepResult};
+use super::cache::{Artifact, CachedStep, FreshStep};
 use super::{BuildError, BuildResult};
-use crate::matrix::Source;
+use crate::matrix::KernelSource;
 use crate::pipeline::cell_run::CellRun;
 use crate::pipeline::command::mounts;
 use crate::pipeline::context::REQUEST;
@@ -76,7 +76,12 @@ impl<'a> ToolStep<'a> {
     }
 
     /// Makes this the step that reads a kernel's source, and what the source includes.
-    pub fn of_source(mut self, run: &CellRun, source: &Source, reads: ReadFiles) -> Result<Self> {
+    pub fn of_source(
+        mut self,
+        run: &CellRun,
+        source: &KernelSource,
+        reads: ReadFiles,
+    ) -> Result<Self> {
         let context = run.context;
         for path in run.kernel.inputs.iter().flatten().chain([&source.file]) {
             self.depends_on.push(context.cache.tree_digest(path)?);
@@ -98,7 +103,7 @@ impl<'a> ToolStep<'a> {
     }
 
     /// Runs the step without making it one of the cell's stages, so that it can be done over.
-    pub fn try_run(&self, run: &mut CellRun) -> Result<StepResult> {
+    pub fn try_run(&self, run: &mut CellRun) -> Result<CachedStep> {
         run.use_container(&self.release.container);
         let context = run.context;
         let input = self.input.map(|(_, input)| &input.sha256);
@@ -116,7 +121,7 @@ impl<'a> ToolStep<'a> {
             if let Some(request) = &self.request {
                 fs::write(dir.join(REQUEST), request)?;
             }
-            let step = Step {
+            let step = ProcessSpec {
                 argv: self.command.clone(),
                 env: environment::clean(&self.release.library_dirs, dir),
                 dir: dir.to_owned(),
@@ -147,8 +152,8 @@ impl<'a> ToolStep<'a> {
 }
 
 /// Adds the step to the cell's stages, and returns the file that it made.
-pub fn output_of(run: &mut CellRun, stage: Stage, result: StepResult) -> BuildResult<Artifact> {
-    let StepResult { command, finished, output, cached, .. } = result;
+pub fn output_of(run: &mut CellRun, stage: Stage, result: CachedStep) -> BuildResult<Artifact> {
+    let CachedStep { command, finished, output, cached, .. } = result;
     if let Some(failure) = run.add_process(stage, &command, &finished, cached) {
         return Err(BuildError::failed(failure));
     }

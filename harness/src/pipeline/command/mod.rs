@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rocmatrix::amdgpu::messages::agent::Step;
+use rocmatrix::amdgpu::messages::agent::ProcessSpec;
 use rocmatrix::amdgpu::messages::probe::Loader;
 
 pub use self::start_hint::start_hint;
@@ -106,7 +106,7 @@ impl<'a> UserCommand<'a> {
     }
 
     /// `runtime_env` selects the GPU. The matrix's own variables override it.
-    pub fn step(&self, run: &CellRun, runtime_env: &Env, timeout: Duration) -> Result<Step> {
+    pub fn step(&self, run: &CellRun, runtime_env: &Env, timeout: Duration) -> Result<ProcessSpec> {
         let context = run.context;
         // The user's commands need their `PATH`, `CC`, virtual environment and so on.
         let mut env = context.environment(&self.container)?;
@@ -135,7 +135,7 @@ impl<'a> UserCommand<'a> {
         environment::overlay(&mut env, runtime_env);
         environment::overlay(&mut env, &run.env);
         let argv = self.template.expand(&self.variables)?;
-        Ok(Step { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None })
+        Ok(ProcessSpec { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None })
     }
 
     /// The program is an input whether or not it is listed. One in an image has no file here, and

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use rocmatrix::amdgpu::messages::agent::{Finished, Step};
-use rocmatrix::amdgpu::messages::probe::{Event, HealthRequest};
+use rocmatrix::amdgpu::messages::agent::{ProcessOutput, ProcessSpec};
+use rocmatrix::amdgpu::messages::probe::{HealthRequest, ProbeEvent};
 use rocmatrix::amdgpu::messages::received;
-use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Notice};
+use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, VgpuNotice};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -36,9 +36,9 @@ pub struct LeasedGpu<'a> {
 /// A process that ran on the GPU and has ended.
 pub struct GpuProcess {
     pub command: Vec<String>,
-    pub finished: Finished,
+    pub finished: ProcessOutput,
     /// What the virtual GPU reported while the process ran.
-    pub notices: Vec<Notice>,
+    pub notices: Vec<VgpuNotice>,
 }
 
 /// A probe that has ended, and what it reported.
@@ -74,7 +74,7 @@ impl<'a> LeasedGpu<'a> {
         &self,
         container: &ContainerSpec,
         scratch: &Path,
-        make_step: impl FnOnce(&Env) -> Result<Step>,
+        make_step: impl FnOnce(&Env) -> Result<ProcessSpec>,
     ) -> Result<GpuProcess> {
         let mut container = container.clone();
         let notices = scratch.join(NOTICES);
@@ -108,7 +108,7 @@ impl<'a> LeasedGpu<'a> {
             }
             environment::overlay(&mut env, gpu_env);
             environment::overlay(&mut env, runtime.env);
-            Ok(Step {
+            Ok(ProcessSpec {
                 argv: self.context.probe_command(subcommand)?,
                 env,
                 dir: dir.to_owned(),
@@ -116,7 +116,7 @@ impl<'a> LeasedGpu<'a> {
                 heartbeat: Some(dir.join(EVENTS)),
             })
         })?;
-        let events: Vec<Event> = read_messages(&dir.join(EVENTS));
+        let events: Vec<ProbeEvent> = read_messages(&dir.join(EVENTS));
         Ok(ProbeProcess { process, report: events.into() })
     }
 
@@ -150,14 +150,14 @@ impl<'a> LeasedGpu<'a> {
 
 impl GpuProcess {
     pub fn opened_virtual_gpu(&self) -> bool {
-        self.notices.contains(&Notice::Opened)
+        self.notices.contains(&VgpuNotice::Opened)
     }
 
     /// The process's output, followed by what the virtual GPU knows about a fault.
     pub fn log(&self) -> String {
         let mut log = self.finished.output.clone();
         for notice in &self.notices {
-            if let Notice::Fault(fault) = notice {
+            if let VgpuNotice::Fault(fault) = notice {
                 log += &format!("virtual GPU: {fault}\n");
             }
         }

@@ -6,14 +6,14 @@ use std::os::unix::fs::symlink;
 use anyhow::{Context, Result, ensure};
 use rocmatrix::amdgpu::code_object::{CodeObject, Kernel};
 use rocmatrix::amdgpu::launch::{Argument, Launch};
-use rocmatrix::amdgpu::messages::probe::{Agent, Loader, Lookup, Request};
+use rocmatrix::amdgpu::messages::probe::{Loader, Lookup, ProbeRequest, ProbedAgent};
 
 use super::gpu::{EVENTS, LeasedGpu, ProbeProcess, RuntimeSetup};
 use super::health;
 use crate::pipeline::OBJECT;
 use crate::pipeline::cell_run::{self, CellRun};
 use crate::release::{Releases, Rocm};
-use crate::results::{self, Device, Runtime, Stage, StageRecord, SymbolLookup};
+use crate::results::{self, Device, RuntimeRecord, Stage, StageRecord, SymbolLookup};
 use crate::verdict::{Ending, Failure, GpuObservation, Observation, ProbeReport, Symptom};
 
 pub fn execute(run: &mut CellRun) -> Result<Observation> {
@@ -82,7 +82,7 @@ fn run_probe(
         // A container sees the store, but not the folder of a user's prebuilt object.
         fs::copy(object, scratch.path().join(OBJECT))?;
     }
-    let request = Request {
+    let request = ProbeRequest {
         loader,
         runtime: rocm.runtime.clone(),
         hip_runtime: rocm.hip.clone(),
@@ -111,7 +111,7 @@ fn add_hsa_status(
     add_stages(run, &probe, probe.failure().as_ref());
     failure.hsa_status = probe.report.hsa_status();
     if let Some(runtime) = &mut run.used.runtime {
-        let Runtime { agents, symbols, .. } = describe_runtime(&probe.report, gpu);
+        let RuntimeRecord { agents, symbols, .. } = describe_runtime(&probe.report, gpu);
         runtime.agents = agents;
         runtime.symbols = symbols;
     }
@@ -181,8 +181,8 @@ fn add_stages(run: &mut CellRun, probe: &ProbeProcess, failure: Option<&Failure>
     }
 }
 
-fn describe_runtime(report: &ProbeReport, gpu: &LeasedGpu) -> Runtime {
-    let agent = |agent: &Agent| results::Agent {
+fn describe_runtime(report: &ProbeReport, gpu: &LeasedGpu) -> RuntimeRecord {
+    let agent = |agent: &ProbedAgent| results::HsaAgent {
         name: agent.name.clone(),
         is_gpu: agent.is_gpu,
         isas: agent.isas.clone(),
@@ -195,7 +195,7 @@ fn describe_runtime(report: &ProbeReport, gpu: &LeasedGpu) -> Runtime {
         name_kd: lookup.by_descriptor_name == 0,
         iteration: lookup.by_iteration.clone(),
     };
-    Runtime {
+    RuntimeRecord {
         file: report.hsa_file.clone(),
         hip_file: report.hip_file.clone(),
         agents: report.agents.iter().map(agent).collect(),

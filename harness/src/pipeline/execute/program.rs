@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, Result};
-use rocmatrix::amdgpu::messages::agent::Finished;
+use rocmatrix::amdgpu::messages::agent::ProcessOutput;
 
 use super::gpu::{LeasedGpu, RuntimeSetup};
 use super::health;
@@ -33,7 +33,7 @@ pub fn execute<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Resu
         gpu.run(&command.container, scratch.path(), |env| command.step(run, env, timeout))?;
     run.used.device = gpu.device_used_by(&process);
 
-    let finished = Finished { output: process.log(), ..process.finished };
+    let finished = ProcessOutput { output: process.log(), ..process.finished };
     // A program may succeed without using the GPU, so it does not make its runtime known-good.
     let Some(mut failure) = run.add_process(Stage::Run, &process.command, &finished, false) else {
         return Ok(Observation::new(Ending::ProgramSucceeded, run.last_completed));

@@ -11,8 +11,8 @@ use super::{filters, sections};
 use crate::report::Report;
 use crate::report::grid::{self, CellLabel};
 use crate::report::history::format_time;
-use crate::results::diff::{Change, Kind};
-use crate::results::standing::Standing;
+use crate::results::diff::{Change, ChangeKind};
+use crate::results::merged_cell::MergedCell;
 use crate::results::{Cell, Run, StageRecord};
 use crate::util::text::escape::shown_shell;
 
@@ -32,24 +32,26 @@ type PackedCell<'a> = (&'a str, Vec<usize>, ValueIndex, ValueIndex, ValueIndex, 
 /// The verdict, the message, the causes, the sections, the stages and their milliseconds.
 type PackedResult =
     (ValueIndex, ValueIndex, Vec<ValueIndex>, Vec<ValueIndex>, Vec<ValueIndex>, Vec<u64>);
-type ChangesById<'a> = HashMap<&'a str, Vec<(Kind, &'a Change)>>;
+type ChangesById<'a> = HashMap<&'a str, Vec<(ChangeKind, &'a Change)>>;
 
-pub fn pack(report: &Report, standings: &[Standing]) -> String {
+pub fn pack(report: &Report, merged_cells: &[MergedCell]) -> String {
     let run = &report.results.run;
     let changes = changes_by_id(report);
     let first_change = |cell: &Cell| {
         let (kind, _) = changes.get(cell.id.as_str())?.first()?;
         Some(kind.title().into())
     };
-    let fields = filters::fields(standings, run, first_change);
+    let fields = filters::fields(merged_cells, run, first_change);
     let max_bytes =
         PAGE_BYTES.saturating_sub(report.results.cells.len() * RESULT_BYTES).max(MIN_TABLE_BYTES);
 
     let mut table = ValueTable::default();
-    let worst_first =
-        standings.iter().enumerate().sorted_by_key(|(_, standing)| standing.cell.outcome.rank());
-    let cells = worst_first.map(|(index, standing)| {
-        let id = standing.cell.id.as_str();
+    let worst_first = merged_cells
+        .iter()
+        .enumerate()
+        .sorted_by_key(|(_, merged_cell)| merged_cell.cell.outcome.rank());
+    let cells = worst_first.map(|(index, merged_cell)| {
+        let id = merged_cell.cell.id.as_str();
         let nights = table.add_each(report.history.results_of(id));
         let changes = changes.get(id).into_iter().flatten().map(|(kind, change)| {
             let differences = change.differences.iter().map(ToString::to_string).collect_vec();
@@ -58,10 +60,13 @@ pub fn pack(report: &Report, standings: &[Standing]) -> String {
         let cell: PackedCell = (
             id,
             fields.iter().map(|field| field.name_index_by_cell[index]).collect(),
-            table.add(&CellLabel::of(standing)),
+            table.add(&CellLabel::of(merged_cell)),
             table.add(&changes.collect_vec()),
             table.add(&nights),
-            standing.results().map(|cell| pack_result(&mut table, max_bytes, cell, run)).collect(),
+            merged_cell
+                .results()
+                .map(|cell| pack_result(&mut table, max_bytes, cell, run))
+                .collect(),
         );
         (index, cell)
     });
@@ -70,7 +75,7 @@ pub fn pack(report: &Report, standings: &[Standing]) -> String {
     let start = ["rocmatrix", "run"].into_iter().chain(run.matrix_flags.iter().map(String::as_str));
     let head = json!({
         "facets": fields,
-        "columns": grid::column_axis(standings),
+        "columns": grid::column_axis(merged_cells),
         "nights": report.history.nights.iter().map(|night| &night.name).collect_vec(),
         "rerun": start.chain(RERUN_OUT).map(shown_shell).join(" "),
     });
@@ -91,7 +96,7 @@ fn changes_by_id(report: &Report) -> ChangesById<'_> {
 /// Once the table holds `max_bytes`, a result keeps only the parts that many results share.
 fn pack_result(table: &mut ValueTable, max_bytes: usize, cell: &Cell, run: &Run) -> PackedResult {
     let is_whole = table.bytes() < max_bytes;
-    let text = cell.brief().to_string();
+    let text = cell.summary().to_string();
     let finished = cell.details.finished.map(format_time);
     let mut message = cell.message.clone();
     let mut causes = cell.cause.iter().chain(&cell.details.other_causes).cloned().collect_vec();

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::axis::{Axis, version};
 use crate::report::causes;
-use crate::results::standing::{self, Standing};
+use crate::results::merged_cell::{self, MergedCell};
 use crate::results::{Cell, Device, Run};
 use crate::util::text::escape::shown_shell;
 
@@ -33,21 +33,21 @@ pub struct FilterField {
 
 /// `change_of` gives the title of the first list of changes that holds a cell.
 pub fn fields(
-    standings: &[Standing],
+    merged_cells: &[MergedCell],
     run: &Run,
     change_of: impl Fn(&Cell) -> Option<String>,
 ) -> Vec<FilterField> {
-    let axes = Axis::all().map(|axis| FilterField::of_axis(standings, axis, run));
+    let axes = Axis::all().map(|axis| FilterField::of_axis(merged_cells, axis, run));
     let others = [
-        FilterField::new(standings, "outcome", |cell| Some(cell.outcome.to_string())),
-        FilterField::new(standings, "stage", failed_stage),
-        FilterField::new(standings, "status", |cell| cell.brief().status()),
-        FilterField::new(standings, "cause", |cell| causes::group_id(cell).map(String::from)),
-        FilterField::new(standings, "device", |cell| Some(cell.device.to_string()))
+        FilterField::new(merged_cells, "outcome", |cell| Some(cell.outcome.to_string())),
+        FilterField::new(merged_cells, "stage", failed_stage),
+        FilterField::new(merged_cells, "status", |cell| cell.summary().status()),
+        FilterField::new(merged_cells, "cause", |cell| causes::group_id(cell).map(String::from)),
+        FilterField::new(merged_cells, "device", |cell| Some(cell.device.to_string()))
             .with_flag("--device", |name| name != Device::None.to_string()),
-        FilterField::new(standings, "engine", |cell| cell.engine.clone())
+        FilterField::new(merged_cells, "engine", |cell| cell.engine.clone())
             .with_flag("--engine", |name| !name.is_empty()),
-        FilterField::new(standings, "change", change_of),
+        FilterField::new(merged_cells, "change", change_of),
     ];
     axes.chain(others).collect()
 }
@@ -59,13 +59,13 @@ fn failed_stage(cell: &Cell) -> Option<String> {
 
 impl FilterField {
     fn new(
-        standings: &[Standing],
+        merged_cells: &[MergedCell],
         title: &'static str,
         name_of: impl Fn(&Cell) -> Option<String>,
     ) -> Self {
-        let by_cell = standings
+        let by_cell = merged_cells
             .iter()
-            .map(|standing| name_of(standing.cell).unwrap_or_default())
+            .map(|merged_cell| name_of(merged_cell.cell).unwrap_or_default())
             .collect_vec();
         let names = by_cell.iter().unique().sorted_by(|a, b| version::compare(a, b)).collect_vec();
         let indexes: HashMap<_, _> = names.iter().copied().zip(0..).collect();
@@ -81,14 +81,14 @@ impl FilterField {
         }
     }
 
-    fn of_axis(standings: &[Standing], axis: Axis, run: &Run) -> Self {
-        let stated = standing::is_stated(standings, axis);
+    fn of_axis(merged_cells: &[MergedCell], axis: Axis, run: &Run) -> Self {
+        let stated = merged_cell::is_stated(merged_cells, axis);
         let field = Self {
             key: axis.to_string(),
             heading_prefix: axis.heading(""),
             axis: true,
             stated,
-            ..Self::new(standings, axis.title(), |cell| Some(cell.axes.name(axis).into()))
+            ..Self::new(merged_cells, axis.title(), |cell| Some(cell.axes.name(axis).into()))
         };
         // If the run set this axis by a flag, a rerun without it would get the matrix's values.
         let needs_flag = stated || run.selected.contains_key(&axis);

@@ -15,8 +15,8 @@ use super::history::format_time;
 use super::overview::{counted, notices, pass_devices, totals};
 use super::{Report, advice, causes};
 use crate::results::diff::{Change, Diff};
-use crate::results::recommend::{Constraints, recommend};
-use crate::results::{Results, standing};
+use crate::results::recommend::{RecommendOptions, recommend};
+use crate::results::{Results, merged_cell};
 use crate::util::assets;
 use crate::util::text::escape;
 
@@ -26,19 +26,19 @@ const CHANGES_LISTED: usize = 50;
 
 pub fn render(report: &Report) -> Result<String> {
     let results = &report.results;
-    let standings = standing::of(&results.cells);
+    let merged_cells = merged_cell::of(&results.cells);
     let mut context = Context::new();
-    context.insert("about", &about(results, standings.len()));
-    context.insert("totals", &totals(&standings));
-    context.insert("pass_devices", &pass_devices(&standings));
-    context.insert("notices", &notices(&results.run, &standings));
+    context.insert("about", &about(results, merged_cells.len()));
+    context.insert("totals", &totals(&merged_cells));
+    context.insert("pass_devices", &pass_devices(&merged_cells));
+    context.insert("notices", &notices(&results.run, &merged_cells));
     context.insert("works", &what_works(results));
     context.insert("changes", &report.diff.as_ref().map(what_changed));
     context.insert("compared_with", report.compared_with());
-    context.insert("table", &TargetGrids::of(&standings));
-    context.insert("causes", &causes::groups(&standings));
+    context.insert("table", &TargetGrids::of(&merged_cells));
+    context.insert("causes", &causes::groups(&merged_cells));
     context.insert("nights", &report.history.nights);
-    context.insert("data", &escape::script_json(&data::pack(report, &standings)));
+    context.insert("data", &escape::script_json(&data::pack(report, &merged_cells)));
     context.insert("style", &concatenate_assets("style/", ".css"));
     context.insert("script", &concatenate_assets("script/", ".js"));
 
@@ -67,7 +67,7 @@ fn about(results: &Results, cells: usize) -> Vec<String> {
 }
 
 fn what_works(results: &Results) -> Value {
-    let all = recommend(&results.cells.iter().collect_vec(), &Constraints::default());
+    let all = recommend(&results.cells.iter().collect_vec(), &RecommendOptions::default());
     let targets = advice::by_target(&all).into_iter().map(|(name, advice)| {
         let rows = advice.llvm_by_rocm.iter().rev();
         let rows =

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::results::{Agent, Brief, Cell, Host, SymbolLookup};
+use crate::results::{Cell, CellSummary, Host, HsaAgent, SymbolLookup};
 
 #[derive(Serialize)]
 pub struct DetailSection {
@@ -42,15 +42,17 @@ pub fn ending(cell: &Cell) -> DetailSection {
     section.add("Unexpected", &cell.details.unexpected);
     section.add("Tried", cell.details.tried_fixes.iter().map(|fix| &fix.summary));
     for (attempt, number) in cell.details.attempts.iter().zip(1..) {
-        let brief = Brief {
+        let cell_summary = CellSummary {
             outcome: attempt.outcome,
             stage: attempt.stage,
             hsa_status: attempt.hsa_status.clone(),
             hip_status: attempt.hip_status.clone(),
-            ..cell.brief()
+            ..cell.summary()
         };
-        section
-            .add(&format!("Attempt {number}"), [brief.to_string()].iter().chain(&attempt.message));
+        section.add(
+            &format!("Attempt {number}"),
+            [cell_summary.to_string()].iter().chain(&attempt.message),
+        );
     }
     if let Some(crash) = &cell.details.crash {
         section.add("Signal", &crash.signal);
@@ -120,7 +122,7 @@ pub fn code_object(cell: &Cell) -> DetailSection {
     section
 }
 
-fn agent(agent: &Agent) -> String {
+fn agent(agent: &HsaAgent) -> String {
     let mut words = [&agent.name].into_iter().chain(&agent.isas);
     words.join(" ") + if agent.chosen { " (chosen)" } else { "" }
 }

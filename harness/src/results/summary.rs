@@ -5,21 +5,21 @@ use std::fmt;
 use serde::Serialize;
 
 use super::format::Cell;
-use super::outcome::{Device, Outcome, Stage, Status};
+use super::outcome::{CallStatus, Device, Outcome, Stage};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Brief {
+pub struct CellSummary {
     pub outcome: Outcome,
     pub stage: Option<Stage>,
     pub device: Device,
     pub runner: String,
-    pub hsa_status: Option<Status>,
-    pub hip_status: Option<Status>,
+    pub hsa_status: Option<CallStatus>,
+    pub hip_status: Option<CallStatus>,
 }
 
 impl Cell {
-    pub fn brief(&self) -> Brief {
-        Brief {
+    pub fn summary(&self) -> CellSummary {
+        CellSummary {
             outcome: self.outcome,
             stage: self.stage,
             device: self.device,
@@ -32,7 +32,7 @@ impl Cell {
     /// Whether two results have the same outcome and, if they are failures, the same stage and
     /// status codes. The device and the runner do not count.
     pub fn ends_like(&self, other: &Self) -> bool {
-        let code = |status: &Option<Status>| status.as_ref().map(|status| status.code);
+        let code = |status: &Option<CallStatus>| status.as_ref().map(|status| status.code);
         let fails_alike = self.stage == other.stage
             && code(&self.hsa_status) == code(&other.hsa_status)
             && code(&self.hip_status) == code(&other.hip_status);
@@ -40,7 +40,7 @@ impl Cell {
     }
 }
 
-impl Brief {
+impl CellSummary {
     /// Such as `0x1010` or `HIP 303`. By custom, HSA's codes are hexadecimal and HIP's decimal.
     pub fn status_code(&self) -> Option<String> {
         let hsa = self.hsa_status.as_ref().map(|status| format!("{:#x}", status.code));
@@ -59,7 +59,7 @@ impl Brief {
 }
 
 /// Such as `pass on hardware` or `fail at load (0x1010) on the virtual GPU`.
-impl fmt::Display for Brief {
+impl fmt::Display for CellSummary {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}", self.outcome)?;
         match (self.outcome, self.stage) {

@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, HashSet};
 use itertools::Itertools;
 
 use super::format::Cell;
-use super::standing::{self, Standing};
+use super::merged_cell::{self, MergedCell};
 use crate::axis::{Axes, Axis};
 
 /// A target, and a name on each optional axis that the results vary.
-pub type Variant = BTreeMap<Axis, String>;
+pub type TargetVariant = BTreeMap<Axis, String>;
 
 pub struct TargetGroup<'a> {
-    pub variant: Variant,
+    pub variant: TargetVariant,
     pub cells: Vec<&'a Cell>,
     /// Whether the group only samples the matrix. Either `[[include]]`s added all its cells, or it
     /// has fewer cells than the same target has with every optional axis at its default.
@@ -21,13 +21,13 @@ pub struct TargetGroup<'a> {
 }
 
 impl TargetGroup<'_> {
-    fn empty(variant: Variant) -> Self {
+    fn empty(variant: TargetVariant) -> Self {
         Self { variant, cells: Vec::new(), is_spot_check: false }
     }
 }
 
 /// The groups in the order of `targets`. A target without cells gets an empty group.
-pub fn group<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<TargetGroup<'a>> {
+pub fn group<'a>(all: &[MergedCell<'a>], targets: &[String]) -> Vec<TargetGroup<'a>> {
     let grouping = GroupingAxes::of(all);
     let has_grid = !all.iter().all(is_included);
     let by_target = all.iter().into_group_map_by(|member| member.cell.axes.name(Axis::Target));
@@ -37,7 +37,7 @@ pub fn group<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<TargetGroup<'a
             groups.push(TargetGroup::empty([(Axis::Target, target.clone())].into()));
             continue;
         };
-        let mut by_variant: BTreeMap<Variant, Vec<&Standing>> = BTreeMap::new();
+        let mut by_variant: BTreeMap<TargetVariant, Vec<&MergedCell>> = BTreeMap::new();
         for &member in of_target {
             by_variant.entry(grouping.variant_of(&member.cell.axes)).or_default().push(member);
         }
@@ -47,7 +47,7 @@ pub fn group<'a>(all: &[Standing<'a>], targets: &[String]) -> Vec<TargetGroup<'a
         for (variant, members) in by_variant {
             let is_spot_check =
                 members.len() < full_size || (has_grid && members.iter().copied().all(is_included));
-            let cells = members.into_iter().flat_map(Standing::results).collect();
+            let cells = members.into_iter().flat_map(MergedCell::results).collect();
             groups.push(TargetGroup { variant, cells, is_spot_check });
         }
     }
@@ -78,13 +78,14 @@ struct GroupingAxes {
 }
 
 impl GroupingAxes {
-    fn of(all: &[Standing]) -> Self {
-        let varied = Axis::all().filter(|axis| !axis.is_main() && standing::is_stated(all, *axis));
+    fn of(all: &[MergedCell]) -> Self {
+        let varied =
+            Axis::all().filter(|axis| !axis.is_main() && merged_cell::is_stated(all, *axis));
         let (if_stated, always) = varied.partition(|axis| follows_release_in_some_cell(all, *axis));
         Self { always, if_stated }
     }
 
-    fn variant_of(&self, axes: &Axes) -> Variant {
+    fn variant_of(&self, axes: &Axes) -> TargetVariant {
         let stated = self.if_stated.iter().filter(|axis| axes.states(**axis));
         let named = [Axis::Target].iter().chain(&self.always).chain(stated);
         named.map(|&axis| (axis, axes.name(axis).to_owned())).collect()
@@ -93,7 +94,7 @@ impl GroupingAxes {
 
 /// Whether some cell has an lld or device libraries that no cell asked for by name. Such cells only
 /// took those of their own LLVM or ROCm, so they belong in one group.
-fn follows_release_in_some_cell(all: &[Standing], axis: Axis) -> bool {
+fn follows_release_in_some_cell(all: &[MergedCell], axis: Axis) -> bool {
     let cells = || all.iter().map(|member| &member.cell.axes);
     let asked_for: HashSet<_> =
         cells().filter(|axes| axes.states(axis)).map(|axes| axes.name(axis)).collect();
@@ -101,10 +102,10 @@ fn follows_release_in_some_cell(all: &[Standing], axis: Axis) -> bool {
         && cells().any(|axes| !asked_for.contains(axes.name(axis)))
 }
 
-fn is_included(member: &Standing) -> bool {
+fn is_included(member: &MergedCell) -> bool {
     member.cell.details.included
 }
 
-fn has_only_main_axes(member: &Standing) -> bool {
+fn has_only_main_axes(member: &MergedCell) -> bool {
     member.cell.axes.stated().all(|(axis, _)| axis.is_main())
 }
