@@ -20,7 +20,7 @@ use crate::matrix::Kernel;
 use crate::results::{Device, ObjectRecord, ReleaseRecord, RuntimeRecord, Stage, StageRecord};
 use crate::verdict::{Failure, process};
 
-/// It has no outcome. That is decided when the attempt is over.
+/// The working state of one attempt at a cell. It has no outcome, which is decided afterwards.
 pub struct CellRun<'a> {
     pub context: &'a RunContext,
     pub axes: Axes,

@@ -34,7 +34,7 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
         }
         _ => (None, None),
     };
-    // If a partial cell crashed, one of our own limits made it.
+    // A partial cell can crash only because of one of our own limits, so that is not recorded.
     let crash = match failure {
         Some(failure) if verdict.outcome != Outcome::Partial => failure.crash,
         _ => None,

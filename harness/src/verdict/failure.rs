@@ -113,7 +113,9 @@ impl Failure {
 impl GpuFault {
     /// The first fault that the runtime reported in this output, and the line that reported it.
     pub(super) fn find(output: &str) -> Option<(Self, &str)> {
-        let is_report = |line: &&str| GPU_FAULT_PHRASES.iter().any(|phrase| line.contains(phrase));
+        let is_report = |line: &&str| {
+            GPU_FAULT_PHRASES.iter().chain(&ECC_PHRASES).any(|phrase| line.contains(phrase))
+        };
         let line = output.lines().find(is_report)?.trim();
         let fault = if ECC_PHRASES.iter().any(|phrase| line.contains(phrase)) {
             Self::Ecc

@@ -1,8 +1,8 @@
 //! Decides how a cell ended. Nothing here does I/O.
 //!
 //! The pipeline gathers facts into an [`Observation`], and [`classify`] turns them into a
-//! [`Verdict`]. Whether a failure is held against the combination, or is our fault or the
-//! machine's, is decided by the ordered list in `rules`, and nowhere else.
+//! [`Verdict`]. `process` and `probe_report` read what went wrong in a process, and the ordered list
+//! in `rules` decides whether something other than the combination explains it.
 
 pub mod attempts;
 mod failure;

@@ -44,6 +44,7 @@ pub enum Ending {
 /// What is known of the GPU, apart from what the process that used it reported.
 #[derive(Debug, Default)]
 pub struct GpuObservation {
+    pub is_hardware: bool,
     /// What the virtual GPU said of itself.
     pub notices: Vec<VgpuNotice>,
     /// Why this machine kept the runtime from starting, just before the user's program ran.
@@ -59,8 +60,8 @@ pub struct GpuObservation {
 /// What happened when a known-good kernel ran on the GPU, right after the cell failed there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum GpuHealth {
-    /// Nothing showed a fault of the GPU.
-    Healthy,
+    /// The kernel worked, or there was no way to run it that could be trusted.
+    NoFaultFound,
     /// The kernel got no memory, as when another program has filled the GPU.
     OutOfMemory,
     /// The kernel hung or failed, so the GPU is retired for the rest of the run.

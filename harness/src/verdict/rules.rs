@@ -62,15 +62,14 @@ fn runtime_could_not_start(_: &Failure, observation: &Observation) -> Option<Ver
 }
 
 fn gpu_memory_is_faulty(failure: &Failure, observation: &Observation) -> Option<Verdict> {
-    let is_on_hardware = observation.gpu.health.is_some();
-    let applies = is_on_hardware && failure.gpu_fault == Some(GpuFault::Ecc);
+    let applies = observation.gpu.is_hardware && failure.gpu_fault == Some(GpuFault::Ecc);
     applies.then(|| machine_error("a GPU's memory is faulty", failure))
 }
 
 fn another_gpu_was_reset(failure: &Failure, observation: &Observation) -> Option<Verdict> {
     let Some(GpuFault::Reset { node }) = failure.gpu_fault else { return None };
-    let is_on_hardware = observation.gpu.health.is_some();
-    let applies = is_on_hardware && observation.gpu.node.is_some_and(|own| own != node);
+    let applies =
+        observation.gpu.is_hardware && observation.gpu.node.is_some_and(|own| own != node);
     applies.then(|| machine_error("another GPU was reset", failure))
 }
 

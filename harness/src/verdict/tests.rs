@@ -6,7 +6,7 @@ use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
 use rocmatrix::amdgpu::messages::probe::{Phase, ProbeEvent, StopReason};
 use rocmatrix::amdgpu::messages::vgpu::VgpuNotice;
 
-use super::GpuHealth::{Healthy, OutOfMemory, Unhealthy};
+use super::GpuHealth::{NoFaultFound, OutOfMemory, Unhealthy};
 use super::*;
 
 const ABORT: ProcessEnd = ProcessEnd::Signalled(6);
@@ -60,6 +60,7 @@ fn no_memory() -> Observation {
 
 impl Observation {
     fn on_hardware(mut self, node: u32, health: GpuHealth) -> Self {
+        self.gpu.is_hardware = true;
         self.gpu.node = Some(node);
         self.gpu.health = Some(health);
         self
@@ -143,9 +144,19 @@ fn our_own_limits_are_no_incompatibilities() {
 fn the_machines_faults_are_errors() {
     check([
         (program(ProcessEnd::Exited(1), "").unable_to_start(), "error link: cannot open /dev/kfd"),
-        (fault(ECC_FAULT).on_hardware(1, Healthy), "error dispatch: a GPU's memory is faulty"),
-        (program(ABORT, ECC_FAULT).on_hardware(1, Healthy), "error run: a GPU's memory is faulty"),
-        (fault(RESET_OF_NODE_2).on_hardware(1, Healthy), "error dispatch: another GPU was reset"),
+        (fault(ECC_FAULT).on_hardware(1, NoFaultFound), "error dispatch: a GPU's memory is faulty"),
+        (
+            program(ABORT, ECC_FAULT).on_hardware(1, NoFaultFound),
+            "error run: a GPU's memory is faulty",
+        ),
+        (
+            program(ProcessEnd::Exited(1), "SRAM ECC failure").on_hardware(1, NoFaultFound),
+            "error run",
+        ),
+        (
+            fault(RESET_OF_NODE_2).on_hardware(1, NoFaultFound),
+            "error dispatch: another GPU was reset",
+        ),
         (no_memory().on_hardware(1, OutOfMemory), "error load: the GPU has no memory"),
         (hang(Phase::Load).on_hardware(1, Unhealthy), "error load: the GPU was hung already"),
     ]);
@@ -155,11 +166,11 @@ fn the_machines_faults_are_errors() {
 fn what_the_cell_may_have_done_to_the_gpu_is_held_against_it() {
     check([
         (hang(Phase::Dispatch).on_hardware(1, Unhealthy), "timeout dispatch"),
-        (hang(Phase::Load).on_hardware(1, Healthy), "timeout load"),
+        (hang(Phase::Load).on_hardware(1, NoFaultFound), "timeout load"),
         (hang(Phase::Dispatch).on_hardware(1, OutOfMemory), "timeout dispatch"),
         (fault(WILD_FAULT).on_hardware(1, OutOfMemory), "fail dispatch"),
         (fault(RESET_OF_NODE_2).on_hardware(2, Unhealthy), "fail dispatch: HW Exception"),
-        (no_memory().on_hardware(1, Healthy), "fail load"),
+        (no_memory().on_hardware(1, NoFaultFound), "fail load"),
     ]);
 }
 

@@ -22,6 +22,8 @@ use crate::util::memo::Memo;
 use crate::util::{digest, files};
 use crate::verdict::process;
 
+/// Part of every key. Changing it discards every user's builds, so it does not follow our version.
+const KEY_VERSION: &str = "0.1.0";
 const RECORD: &str = "record.json";
 
 /// A file, with the digest of what it holds.
@@ -83,7 +85,7 @@ impl BuildCache {
     /// `inputs` is all that could change the step's result. Users' stores are filled under these
     /// keys, so its JSON must stay the same from release to release.
     pub fn key(&self, inputs: &impl Serialize) -> String {
-        digest::key(&(env!("CARGO_PKG_VERSION"), &self.dir, inputs))
+        digest::key(&(KEY_VERSION, &self.dir, inputs))
     }
 
     pub fn entry(&self, key: &str) -> PathBuf {

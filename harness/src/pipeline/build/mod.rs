@@ -69,12 +69,14 @@ fn build_source(run: &mut CellRun, source: &KernelSource) -> BuildResult<Artifac
     };
     let first_stage = run.stages.len();
     let completed_before = run.last_completed;
+    let releases_before = run.used.releases.clone();
     match compile(run, source) {
         Err(BuildError::Failed(failure))
             if let Some(library) = missing_library(source, &failure) =>
         {
             run.abandoned_stages = first_stage..run.stages.len();
             run.last_completed = completed_before;
+            run.used.releases = releases_before;
             run.used.object = None;
             let mut source = source.clone();
             source.libraries.push(library.into());

@@ -69,6 +69,10 @@ impl<'a> LeasedGpu<'a> {
         Ok(Self { context: run.context, lease: run.context.devices.lease(&run.gpu)? })
     }
 
+    pub fn is_hardware(&self) -> bool {
+        self.lease.device == Device::Hardware
+    }
+
     /// `make_step` is given the variables that a process needs to use this GPU.
     pub fn run(
         &self,

@@ -39,7 +39,7 @@ impl KnownGoodRuntimes {
 
 /// How the known-good kernel ended.
 enum CheckResult {
-    Passed,
+    NoFaultFound,
     OutOfMemory,
     Failed(Box<Failure>),
 }
@@ -67,13 +67,13 @@ pub fn check_after(
             check_with_unproven_runtime(gpu, RuntimeSetup::new(rocm, &run.context.plan.env))
         }
         // The cell's runtime may be unable to use even a healthy GPU, so a check would show nothing.
-        None => Ok(CheckResult::Passed),
+        None => Ok(CheckResult::NoFaultFound),
     };
     // An interruption ends the check too, and must not retire the GPU.
     interrupt::check()?;
     let id = run.axes.id();
     Ok(Some(match checked {
-        Ok(CheckResult::Passed) => GpuHealth::Healthy,
+        Ok(CheckResult::NoFaultFound) => GpuHealth::NoFaultFound,
         Ok(CheckResult::OutOfMemory) => GpuHealth::OutOfMemory,
         Ok(CheckResult::Failed(own)) => {
             gpu.lease.retire(&format!("after {id}, a known-good kernel failed: {}", own.message));
@@ -81,7 +81,7 @@ pub fn check_after(
         }
         Err(error) => {
             progress::warn(format_args!("cannot check the GPU after {id}: {error:#}"));
-            GpuHealth::Healthy
+            GpuHealth::NoFaultFound
         }
     }))
 }
@@ -90,8 +90,10 @@ pub fn check_after(
 /// fault, or a lack of memory that the driver confirms shows that something is wrong with the GPU.
 fn check_with_unproven_runtime(gpu: &LeasedGpu, runtime: RuntimeSetup) -> Result<CheckResult> {
     Ok(match check(gpu, runtime)? {
-        CheckResult::OutOfMemory if !gpu.lease.is_full() => CheckResult::Passed,
-        CheckResult::Failed(failure) if !failure.is_hang_or_gpu_fault() => CheckResult::Passed,
+        CheckResult::OutOfMemory if !gpu.lease.is_full() => CheckResult::NoFaultFound,
+        CheckResult::Failed(failure) if !failure.is_hang_or_gpu_fault() => {
+            CheckResult::NoFaultFound
+        }
         result => result,
     })
 }
@@ -111,9 +113,9 @@ fn check_once(gpu: &LeasedGpu, runtime: RuntimeSetup) -> Result<CheckResult> {
     let probe = gpu.run_known_good_kernel(runtime)?;
     let call_was_refused = probe.report.hsa_status().is_some();
     Ok(match probe.failure() {
-        None => CheckResult::Passed,
+        None => CheckResult::NoFaultFound,
         // The kernel has run by then, so a crash at shutdown says nothing about the GPU.
-        Some(failure) if failure.stage == Some(Stage::Shutdown) => CheckResult::Passed,
+        Some(failure) if failure.stage == Some(Stage::Shutdown) => CheckResult::NoFaultFound,
         Some(failure) if call_was_refused && failure.is_out_of_memory() => CheckResult::OutOfMemory,
         Some(failure) => CheckResult::Failed(Box::new(failure)),
     })

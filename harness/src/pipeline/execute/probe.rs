@@ -46,6 +46,7 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
     Ok(Observation {
         last_completed: probe.report.stage_before(failure.stage).or(run.last_completed),
         gpu: GpuObservation {
+            is_hardware: gpu.is_hardware(),
             health: health::check_after(&mut failure, run, &gpu, &rocm)?,
             node: probe.report.gpu_node(),
             notices: probe.process.notices,

@@ -38,7 +38,11 @@ pub fn execute<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Resu
     let Some(mut failure) = run.add_process(Stage::Run, &process.command, &finished, false) else {
         return Ok(Observation::new(Ending::ProgramSucceeded, run.last_completed));
     };
-    let health = health::check_after(&mut failure, run, &gpu, &rocm)?;
+    // A runtime that cannot start on this machine would fail the check on a healthy GPU too.
+    let health = match before.runtime_start_error {
+        None => health::check_after(&mut failure, run, &gpu, &rocm)?,
+        Some(_) => None,
+    };
     Ok(Observation {
         ending: Ending::Failed(Box::new(failure)),
         last_completed: run.last_completed,
@@ -49,7 +53,7 @@ pub fn execute<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Resu
 /// A program does not say which real GPU it got, or whether the machine kept its runtime from
 /// starting. So on hardware, the probe starts the same runtime first.
 fn observe_before_start(gpu: &LeasedGpu, runtime: RuntimeSetup) -> Result<GpuObservation> {
-    if gpu.lease.node.is_none() {
+    if !gpu.is_hardware() {
         return Ok(GpuObservation::default());
     }
     let probe = gpu.start_runtime(runtime)?;
@@ -59,6 +63,7 @@ fn observe_before_start(gpu: &LeasedGpu, runtime: RuntimeSetup) -> Result<GpuObs
         .failure()
         .filter(|failure| failure.symptom == Symptom::MachineFault && failure.stage.is_some());
     Ok(GpuObservation {
+        is_hardware: true,
         node: probe.report.gpu_node(),
         runtime_start_error: start_failure.map(|failure| failure.message),
         ..GpuObservation::default()
