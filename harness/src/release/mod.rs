@@ -14,6 +14,7 @@ mod http;
 mod images;
 mod installed;
 mod installer;
+mod lock_file;
 mod part;
 mod recipe;
 mod release_files;

@@ -16,7 +16,7 @@ use reqwest::StatusCode;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::lock::{Pin, Pins};
+use super::pins::{Pin, Pins};
 use crate::release::config::ReleaseSettings;
 use crate::release::http::{self, block_on, run_in_parallel, with_retries};
 use crate::store::{Area, Store};

@@ -2,8 +2,8 @@
 //! store.
 
 mod channel;
-mod lock;
 mod packages;
+mod pins;
 mod solve;
 
 use std::collections::BTreeMap;
@@ -12,8 +12,9 @@ use anyhow::Result;
 use rocmatrix::probe::survey::{PrefixContents, Tool};
 use serde::Serialize;
 
-use self::lock::PinRequest;
 pub use self::packages::CondaPackages;
+pub use self::pins::CondaPins;
+use self::pins::PinRequest;
 use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
 use crate::axis::version::Version;

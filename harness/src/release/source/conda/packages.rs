@@ -10,9 +10,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::DecimalBytes;
 
 use super::channel::Channel;
-use super::lock::{LockFile, Pin, PinRequest, Pins};
+use super::pins::{CondaPins, Pin, PinRequest, Pins};
 use super::solve::{self, Solver};
 use crate::release::config::{ReleaseConfig, ReleaseOptions};
+use crate::release::lock_file::LockFile;
 use crate::store::{ALL_ENTRIES, Area, Store};
 use crate::util::exit::{BadInput, bad_input};
 use crate::util::{digest, files, interrupt, progress};
@@ -28,7 +29,7 @@ pub struct CondaPackages {
     options: ReleaseOptions,
     /// `None` for the built-in matrix, whose pins are built in too.
     lock_file: Option<PathBuf>,
-    lock: LockFile,
+    lock: CondaPins,
     resolved: Mutex<BTreeMap<PinRequest, Result<Pins, String>>>,
     /// Threads queue here first, so that they do not report each other as another job.
     installing: Mutex<()>,
@@ -44,10 +45,10 @@ impl CondaPackages {
         }
         let matrix_dir = lock_file.as_deref().and_then(Path::parent);
         let channel = Channel::new(store, &config.settings, matrix_dir, options.offline)?;
-        let lock = LockFile::read(lock_file.as_deref())?;
+        let lock = LockFile::read(lock_file.as_deref())?.conda;
         Ok(Self {
             solver: Solver::new(&channel, &store.area(Area::Index)),
-            lock: if options.update { LockFile::default() } else { lock },
+            lock: if options.update { CondaPins::default() } else { lock },
             resolved: Mutex::default(),
             installing: Mutex::default(),
             store: store.clone(),
@@ -70,7 +71,7 @@ impl CondaPackages {
         let unresolved: Vec<_> =
             requests.iter().filter(|request| !resolved.contains_key(request)).collect();
         let removed_files = self.removed_files(&unresolved)?;
-        let mut changes = LockFile::default();
+        let mut changes = CondaPins::default();
         for request in unresolved {
             let pins = match self.resolve_one(request, &lock, &removed_files) {
                 Err(error) if error.is::<BadInput>() => return Err(error),
@@ -102,7 +103,7 @@ impl CondaPackages {
     fn resolve_one(
         &self,
         request: &PinRequest,
-        lock: &LockFile,
+        lock: &CondaPins,
         removed: &[String],
     ) -> Result<Pins> {
         let refuse = |why: String| {
@@ -127,7 +128,7 @@ impl CondaPackages {
         self.solve(request, lock)
     }
 
-    fn solve(&self, request: &PinRequest, lock: &LockFile) -> Result<Pins> {
+    fn solve(&self, request: &PinRequest, lock: &CondaPins) -> Result<Pins> {
         ensure!(
             !self.options.offline,
             "{request} is not installed, and --offline forbids it; run `rocmatrix fetch` first"
@@ -140,7 +141,7 @@ impl CondaPackages {
 
     /// The solver's last result for this request. It is used only if it is installed and matches
     /// the release's other parts. It must also be recent, unless the run is offline.
-    fn cached_solution(&self, request: &PinRequest, lock: &LockFile) -> Option<Pins> {
+    fn cached_solution(&self, request: &PinRequest, lock: &CondaPins) -> Option<Pins> {
         let file = self.solution_file(request);
         let age = file.metadata().ok()?.modified().ok()?.elapsed().ok()?;
         let pins: Pins = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
@@ -157,23 +158,18 @@ impl CondaPackages {
         self.store.area(Area::Index).join("answers").join(key)
     }
 
-    /// Rereads the file, since other shards of a run may be adding their own pins.
-    fn save(&self, changes: LockFile) -> Result<()> {
-        let Some(file) = &self.lock_file else { return Ok(()) };
+    fn save(&self, changes: CondaPins) -> Result<()> {
         if changes.0.is_empty() {
             return Ok(());
         }
-        let _lock = self.store.lock("matrix.lock")?;
-        let mut lock = LockFile::read(Some(file))?;
-        // A part that this run does not use must not stay behind on an older patch release.
-        lock.0.retain(|request, pins| {
-            !mixes_versions(pins, &pins_of_release(request, &changes), request)
-        });
-        lock.0.extend(changes.0);
-        if let Err(error) = files::replace_through_link(file, lock.render()?) {
-            progress::warn(format_args!("{error:#}; the next run may get other builds"));
-        }
-        Ok(())
+        LockFile::update(self.lock_file.as_deref(), &self.store, |lock| {
+            // A part that this run does not use must not stay behind on an older patch release.
+            lock.conda.0.retain(|request, pins| {
+                !mixes_versions(pins, &pins_of_release(request, &changes), request)
+            });
+            lock.conda.0.extend(changes.0);
+            Ok(())
+        })
     }
 
     /// The pins as far as they are known without asking the channel.
@@ -251,7 +247,7 @@ pub fn entry_name(request: &PinRequest, pins: &Pins) -> String {
 }
 
 /// The packages that are pinned for any part of the same release.
-fn pins_of_release(request: &PinRequest, lock: &LockFile) -> Pins {
+fn pins_of_release(request: &PinRequest, lock: &CondaPins) -> Pins {
     let same =
         |other: &PinRequest| (other.kind, &other.version) == (request.kind, &request.version);
     lock.0.iter().filter(|(other, _)| same(other)).flat_map(|(_, pins)| pins.clone()).collect()

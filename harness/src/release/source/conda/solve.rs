@@ -10,7 +10,7 @@ use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::VirtualPackages;
 
 use super::channel::Channel;
-use super::lock::{Pin, PinRequest, Pins};
+use super::pins::{Pin, PinRequest, Pins};
 use crate::axis::version;
 use crate::release::http;
 use crate::release::part::Part;

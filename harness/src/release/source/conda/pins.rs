@@ -1,25 +1,15 @@
-//! `matrix.lock`: the exact conda packages behind each part of a release.
-//!
-//! It holds no addresses, so one file serves every mirror. Format 1 is frozen: a change of meaning
-//! needs a new number, and this one must stay readable.
+//! The exact conda packages behind each part of a release, as `matrix.lock` holds them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
-use std::io::ErrorKind;
-use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use rattler_conda_types::package::CondaArchiveIdentifier;
 use serde::{Deserialize, Serialize};
 
 use crate::axis::ReleaseKind;
 use crate::axis::version::Version;
 use crate::release::part::Part;
-use crate::util::exit::BadInput;
-
-const FORMAT: u32 = 1;
-const BUILT_IN: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/matrix.lock"));
-const HEADER: &str = "# Written by rocmatrix. Commit it; `rocmatrix fetch --update` renews it.";
 
 /// A part of a release, by the version that was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,16 +72,10 @@ impl Pin {
     }
 }
 
-/// The content of `matrix.lock`.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct LockFile(pub BTreeMap<PinRequest, Pins>);
+pub struct CondaPins(pub BTreeMap<PinRequest, Pins>);
 
 type PartsByVersion = BTreeMap<String, BTreeMap<Part, Vec<String>>>;
-
-#[derive(Deserialize)]
-struct FormatOnly {
-    format: u32,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -107,22 +91,12 @@ struct Archive {
     size: u64,
 }
 
-impl LockFile {
-    /// `None` stands for the built-in matrix. A file that does not exist pins nothing.
-    pub fn read(file: Option<&Path>) -> Result<Self> {
-        let Some(file) = file else { return Self::parse(BUILT_IN) };
-        let lock = match std::fs::read_to_string(file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            text => text.map_err(Into::into).and_then(|text| Self::parse(&text)),
-        };
-        lock.with_context(|| {
-            BadInput(format!("cannot use {}; mend it, or delete it to pin afresh", file.display()))
-        })
-    }
+impl CondaPins {
+    /// The top-level tables of `matrix.lock` that hold them.
+    pub const TABLES: [&str; 3] = ["rocm", "llvm", "packages"];
 
-    fn parse(text: &str) -> Result<Self> {
-        let FormatOnly { format } = toml::from_str(text)?;
-        ensure!(format == FORMAT, "its format is {format}, and this rocmatrix reads {FORMAT}");
+    /// `text` is the whole of `matrix.lock`.
+    pub fn parse(text: &str) -> Result<Self> {
         let tables: Tables = toml::from_str(text)?;
         let pin = |file: &String| {
             let Archive { sha256, size } =
@@ -144,7 +118,7 @@ impl LockFile {
 
     /// Writes one line for each package, so that a change is easy to review.
     pub fn render(&self) -> Result<String> {
-        let mut text = format!("{HEADER}\nformat = {FORMAT}\n");
+        let mut text = String::new();
         let mut table = None;
         for (PinRequest { kind, version, part }, pins) in &self.0 {
             if table != Some((kind, version)) {
@@ -169,12 +143,12 @@ impl LockFile {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::release::lock_file::LockFile;
 
     #[test]
-    fn the_built_in_pins_are_as_we_would_write_them() {
-        let lock = LockFile::read(None).unwrap();
-        assert!(lock.0.contains_key(&PinRequest::new(Part::Lld, &"19".parse().unwrap())));
-        assert_eq!(lock.render().unwrap(), BUILT_IN);
+    fn lld_is_pinned_with_the_other_tools() {
+        let pins = LockFile::read(None).unwrap().conda;
+        assert!(pins.0.contains_key(&PinRequest::new(Part::Lld, &"19".parse().unwrap())));
     }
 
     #[test]
