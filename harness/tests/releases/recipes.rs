@@ -46,6 +46,17 @@ fn the_rocm4_profile_plans_16_pairs_and_renders_their_images() {
 }
 
 #[test]
+fn recipes_name_the_libraries_that_amds_packages_do_not_declare() {
+    for (rocm, library) in
+        [("3.7", "libtinfo5"), ("4.3", "libtinfo5"), ("4.5", "libnuma1"), ("5.4", "libelf1")]
+    {
+        let args = format!("--rocm {rocm}@amd --llvm 19 --target gfx900 --loader hip");
+        let images = rendered(&Project::new(), &args);
+        assert!(images.iter().any(|(_, file)| file.contains(library)), "{rocm}: {images:#?}");
+    }
+}
+
+#[test]
 fn a_release_that_needs_an_engine_is_an_error_without_one() {
     let project = Project::new();
     let args = "--rocm 4.0,6.3 --llvm 19 --target gfx900 --kernel saxpy";
