@@ -30,6 +30,8 @@ pub const LLVM: &[&str] = &["amdrocm-llvm", "clang", "libllvm", "lld", "llvm", "
 /// Packages whose version is that of ROCm, with the most reliable first. AMD's own packages have
 /// other version numbers.
 const NUMBERED_AS_ROCM: &[&str] = &["rocr-runtime", "libhsa-runtime64", "rocm-device-libs"];
+/// AMD's package of the device libraries has the same name as Debian's, but is always 0.0.1 or 1.0.0.
+const PLACEHOLDER_VERSIONS: &[&str] = &["0.0.1", "1.0.0"];
 
 const DPKG: &str = "/var/lib/dpkg";
 
@@ -99,7 +101,9 @@ pub fn rocm_version(prefix: &Path, packages: &[Package], runtime: Option<&Path>)
         leading_version(&text)
     };
     let from_package = |start: &&str| {
-        packages.iter().find(|package| package.name.starts_with(start))?.upstream_version()
+        let package = packages.iter().find(|package| package.name.starts_with(start))?;
+        let is_placeholder = PLACEHOLDER_VERSIONS.iter().any(|it| package.version.starts_with(it));
+        package.upstream_version().filter(|_| !is_placeholder)
     };
     from_file()
         .or_else(|| version_in_file_name(&runtime?.canonicalize().ok()?))

@@ -56,6 +56,10 @@ fn the_version_of_rocm_comes_from_whatever_tells_it() {
         ("", vec!["lib/libhsa-runtime64.so.1.3.40301"], Some("4.3.1")),
         ("", vec![runtime, "conda-meta/rocr-runtime-6.1.0-h21e374e_1.json"], Some("6.1.0")),
         ("x-rocm-runtime-6.0.2", vec!["x-rocm-runtime-6.0.2/libhsa-runtime64.so"], Some("6.0.2")),
+        ("", vec![runtime, "conda-meta/rocm-device-libs-5.2.3-2.json"], Some("5.2.3")),
+        // AMD gave its package of the device libraries these numbers in every release.
+        ("", vec![runtime, "conda-meta/rocm-device-libs-0.0.1-0.json"], None),
+        ("", vec![runtime, "conda-meta/rocm-device-libs-1.0.0.559-0.json"], None),
         // That is ROCr's own number, which several releases share.
         ("", vec!["lib/libhsa-runtime64.so.1.13.0"], None),
     ];
