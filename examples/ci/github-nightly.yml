@@ -16,8 +16,9 @@ concurrency: rocmatrix-nightly
 
 jobs:
   plan:
-    # The binary runs on this release of glibc and on later ones.
-    runs-on: ubuntu-22.04
+    # The binary needs this image's glibc, 2.39, or a later one. For older GPU runners, give this
+    # job a `container` with their system.
+    runs-on: ubuntu-24.04
     outputs:
       jobs: ${{ steps.plan.outputs.jobs }}
     steps:
@@ -68,7 +69,7 @@ jobs:
   report:
     needs: [plan, run]
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     permissions:
       pages: write
       id-token: write
