@@ -4,6 +4,8 @@
  * With ABORTS_AT_SHUTDOWN set, it dies when hsa_shut_down takes leave of the driver.
  * With MEMORY_IS_TAKEN set, it gets no video memory.
  * With ABORTS_WITH set, it says that and aborts, as the runtime does on a driver's event.
+ * With CANNOT_DUMP_CORE set, the driver leaves core dumps to the runtime, which fails at them.
+ * With LOGS_REFUSED_QUEUES set, the kernel log says why the driver refused a queue.
  * With IS_IN_RESET set, its first two tries to open /dev/kfd fail. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -18,7 +20,7 @@ enum { CREATE_QUEUE = 0x4b02, ALLOCATE = 0x4b16, RUNTIME_ENABLE = 0x4b25 };
 enum { UNWATCHED_DOORBELLS = 4096, VIDEO_MEMORY = 1 };
 struct allocate { uint64_t address, size, handle, offset; uint32_t gpu, flags; };
 struct create_queue { uint64_t ring, write_pointer, read_pointer, doorbell_offset; };
-struct runtime_enable { uint64_t debug_state; uint32_t is_enabled; };
+struct runtime_enable { uint64_t debug_state; uint32_t is_enabled, capabilities; };
 
 static int is_wedged;
 
@@ -64,5 +66,10 @@ int ioctl(int fd, unsigned long code, void *args) {
     int result = driver(fd, code, args);
     if (request == CREATE_QUEUE && is_wedged)
         ((struct create_queue *)args)->doorbell_offset += UNWATCHED_DOORBELLS;
+    if (request == RUNTIME_ENABLE && getenv("CANNOT_DUMP_CORE"))
+        ((struct runtime_enable *)args)->capabilities = 0;
+    if (request == CREATE_QUEUE && result != 0 && getenv("LOGS_REFUSED_QUEUES"))
+        append(ROOT "/dev/kmsg",
+               "7,2,2,-;amdgpu: queue cwsr size 0x2a9000 not sufficient for node cwsr size 0x3a9000\n");
     return result;
 }

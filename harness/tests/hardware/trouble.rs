@@ -65,6 +65,16 @@ fn a_gpu_that_recovers_from_a_fault_is_used_again() {
 }
 
 #[test]
+fn a_failed_core_dump_does_not_replace_the_fault() {
+    let rig = Rig::with(&["gfx900"]);
+    add_sick_kernel(&rig, "__builtin_trap();", "CANNOT_DUMP_CORE");
+    let cell = &rig.run("--kernel sick", 0)[0];
+    assert_verdict(cell, "fail dispatch 0x1016");
+    assert_contains(&cell["stages"].to_string(), "GPU core dump failed");
+    assert_contains(message(cell), "HSA_STATUS_ERROR_EXCEPTION");
+}
+
+#[test]
 fn a_kernels_own_variables_do_not_retire_a_sound_gpu() {
     let rig = Rig::with(&["gfx900"]);
     let kernel = "[kernel.odd]\nrun = 'false'\nenv = { HSA_OVERRIDE_GFX_VERSION = 'none' }";
