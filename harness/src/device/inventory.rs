@@ -16,6 +16,9 @@ use crate::results;
 /// Names a folder whose `sys` and `dev` are looked at in place of the real ones.
 const ROOT_VARIABLE: &str = "ROCMATRIX_SYSROOT";
 
+/// WSL offers the GPUs of Windows through this device.
+const WSL_DEVICE: &str = "dev/dxg";
+
 const FIRMWARE_PROPERTIES: [(&str, &str); 2] = [("mec", "fw_version"), ("sdma", "sdma_fw_version")];
 
 /// The GPUs that the driver shows, and whether this process may open them.
@@ -117,6 +120,12 @@ impl GpuInventory {
 
     /// Why there is no GPU, or else what is wrong with each.
     pub fn problems(&self) -> Vec<Problem> {
+        if !self.has_driver && self.root.join(WSL_DEVICE).exists() {
+            return vec![Problem::new(
+                "this is WSL, where ROCm reaches a GPU through /dev/dxg and not through amdgpu",
+                "rocmatrix cannot use such a GPU, so pass `--device virtual` or boot Linux itself",
+            )];
+        }
         if !self.has_driver {
             return vec![Problem::new(
                 format!("{} does not exist, so amdgpu is not loaded", self.display_path(TOPOLOGY)),

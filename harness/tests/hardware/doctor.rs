@@ -35,6 +35,18 @@ fn each_problem_comes_with_a_remedy() {
 }
 
 #[test]
+fn wsl_is_not_told_to_load_amdgpu() {
+    let rig = Rig::with(&[]);
+    std::fs::remove_dir_all(rig.project.path("root/sys")).unwrap();
+    assert_contains(&doctor(&rig, "").stdout, "modprobe amdgpu");
+
+    rig.project.write("root/dev/dxg", "");
+    let text = doctor(&rig, "").stdout;
+    assert_contains(&text, "this is WSL");
+    assert!(!text.contains("modprobe"), "{text}");
+}
+
+#[test]
 fn a_store_that_cannot_be_made_is_a_finding() {
     let rig = Rig::with(&[]);
     let mut command = rig.command("doctor");
