@@ -16,7 +16,8 @@ pub const RENDER_DEVICE_PREFIX: &str = "dev/dri/renderD";
 
 /// The bit of `capability` that says that SRAM ECC is on.
 pub const SRAM_ECC: u64 = 1 << 26;
-/// Where drivers before ROCm 4.1 put that bit.
+/// Where drivers before ROCm 4.1 put that bit. Later ones keep it clear, because the runtimes that
+/// read it mishandle SRAM ECC. So does the virtual driver.
 const OLD_SRAM_ECC: u64 = 1 << 19;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -61,12 +62,26 @@ pub fn render_device(minor: u64) -> PathBuf {
 }
 
 /// The GPUs in the order in which the runtime counts them. A node that cannot be read is left
-/// out, as the runtime leaves it out: that is how a device cgroup hides a GPU.
+/// out, as the runtime leaves it out: that is how a device cgroup hides a GPU. See also
+/// [`has_hidden_peer_link`].
 pub fn gpus(root: &Path) -> io::Result<Vec<GpuNode>> {
     let nodes = fs::read_dir(root.join(TOPOLOGY).join("nodes"))?;
     let mut gpus: Vec<_> = nodes.filter_map(|entry| read_gpu(&entry.ok()?.path())).collect();
     gpus.sort_by_key(|gpu| gpu.node);
     Ok(gpus)
+}
+
+/// Whether a node has a link in `p2p_links` that may not be read, because a device cgroup hides the
+/// GPU at its other end.
+pub fn has_hidden_peer_link(root: &Path) -> bool {
+    let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten();
+    let is_denied = |file: PathBuf| {
+        fs::read(file).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+    };
+    entries(root.join(TOPOLOGY).join("nodes"))
+        .filter(|node| !is_denied(node.path().join("properties")))
+        .flat_map(|node| entries(node.path().join("p2p_links")))
+        .any(|link| is_denied(link.path().join("properties")))
 }
 
 fn read_gpu(dir: &Path) -> Option<GpuNode> {

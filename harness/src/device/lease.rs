@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::probe::ProbedAgent;
 use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::topology;
 
 use super::emulator::EmulatorCommand;
 use super::gpu_lock::{GpuLock, ProcessLocation};
@@ -134,6 +135,12 @@ impl<'a> Lease<'a> {
             gpu_lock.gpu.is_full(&hardware.inventory.root)
         };
         self.gpu_lock.as_ref().is_some_and(is_full)
+    }
+
+    /// Whether a device cgroup hides a link from a real GPU's topology.
+    pub fn has_hidden_peer_link(&self) -> bool {
+        let root = self.gpu_lock.as_ref().map(|(hardware, _)| &hardware.inventory.root);
+        root.is_some_and(|root| topology::has_hidden_peer_link(root))
     }
 
     /// Takes the GPU out of this run. Cells that no other GPU can take become errors.

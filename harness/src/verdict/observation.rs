@@ -48,6 +48,8 @@ pub struct GpuObservation {
     pub notices: Vec<VgpuNotice>,
     /// Why this machine kept the runtime from starting, just before the user's program ran.
     pub runtime_start_error: Option<String>,
+    /// Whether a device cgroup hides a link between GPUs, from a runtime that must read them all.
+    pub hides_needed_link: bool,
     /// The node of the cell's GPU, as the runtime numbers it.
     pub node: Option<u32>,
     /// Only a real GPU is checked, and only after a failure that it may have caused.

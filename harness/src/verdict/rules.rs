@@ -15,6 +15,7 @@ type Rule = fn(&Failure, &Observation) -> Option<Verdict>;
 const RULES: &[Rule] = &[
     virtual_gpu_gap_or_bug,
     runtime_could_not_start,
+    cgroup_hides_a_needed_link,
     gpu_memory_is_faulty,
     another_gpu_was_reset,
     gpu_was_full,
@@ -59,6 +60,14 @@ fn virtual_gpu_gap_or_bug(_: &Failure, observation: &Observation) -> Option<Verd
 fn runtime_could_not_start(_: &Failure, observation: &Observation) -> Option<Verdict> {
     let error = observation.gpu.runtime_start_error.as_ref()?;
     Some(Verdict::new(Outcome::Error, observation.last_completed, error))
+}
+
+/// For a user's program, the probe has found just before that the runtime does not start.
+fn cgroup_hides_a_needed_link(failure: &Failure, observation: &Observation) -> Option<Verdict> {
+    const REASON: &str = "this ROCm cannot start while a device cgroup hides some of the GPUs";
+    let applies = observation.gpu.hides_needed_link
+        && matches!(failure.stage, Some(Stage::Init | Stage::Run));
+    applies.then(|| machine_error(REASON, failure))
 }
 
 fn gpu_memory_is_faulty(failure: &Failure, observation: &Observation) -> Option<Verdict> {

@@ -80,6 +80,11 @@ impl Observation {
         self
     }
 
+    fn beside_hidden_gpu(mut self) -> Self {
+        self.gpu.hides_needed_link = true;
+        self
+    }
+
     fn unable_to_start(mut self) -> Self {
         self.gpu.runtime_start_error = Some("cannot open /dev/kfd".into());
         self
@@ -95,6 +100,17 @@ fn check<const N: usize>(table: [(Observation, &str); N]) {
         let found = format!("{outcome} {stage}: {}", message.unwrap_or_default());
         assert!(found.starts_with(expected), "{found:?} is not {expected:?} for {observation:#?}");
     }
+}
+
+#[test]
+fn a_hidden_link_excuses_only_a_failure_to_start() {
+    let refusal = || stopped(Phase::Init, StopReason::Hsa { call: "init".into(), status: 0x1008 });
+    check([
+        (refusal(), "fail init"),
+        (refusal().beside_hidden_gpu(), "error init: this ROCm cannot start while"),
+        (program(ProcessEnd::Exited(1), "").beside_hidden_gpu(), "error run"),
+        (no_memory().beside_hidden_gpu(), "fail load"),
+    ]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! GPUs that cannot be opened, and runtimes that refuse to start.
 
+use rocmatrix::vgpu::topology::TOPOLOGY;
 use serde_json::{Value, json};
 
 use super::rig::{FAILING_PROGRAM, Rig, VIRTUAL_DRIVER, find, message};
@@ -26,6 +27,27 @@ fn a_gpu_without_permission_is_not_blamed_on_its_neighbour() {
     let neighbour = find(&cells, "gfx906", "saxpy");
     assert_eq!(neighbour["outcome"], "error");
     assert_contains(message(neighbour), "without opening gfx900 at node 1");
+}
+
+/// ROCm 6.3 stands in for the old release, and a malformed variable for its reason to give up.
+#[test]
+fn rocm_4_2_is_not_blamed_while_a_cgroup_hides_a_link() {
+    let rig = Rig::with(&["gfx900"]);
+    let runtime = rig.run("", 0)[0]["runtime"]["file"].as_str().unwrap().to_owned();
+    let libraries = std::path::Path::new(&runtime).parent().unwrap();
+    rig.project.write("old/.info/version", "4.2.0");
+    std::os::unix::fs::symlink(libraries, rig.project.path("old/lib")).unwrap();
+    rig.write_matrix(VIRTUAL_DRIVER, "[rocm.old]\npath = 'old'");
+    rig.override_version("none");
+    assert_verdict(&rig.run("--rocm old", 0)[0], "fail init 0x1008");
+
+    let link = format!("/{TOPOLOGY}/nodes/0/p2p_links/0/properties");
+    rig.project.write(&format!("root{link}"), "");
+    rig.deny(&link);
+    let cell = &rig.run("--rocm old", 3)[0];
+    assert_verdict(cell, "error init");
+    assert_contains(message(cell), "a device cgroup hides");
+    assert_verdict(&rig.run("--rocm 6.3", 0)[0], "fail init 0x1008");
 }
 
 #[test]

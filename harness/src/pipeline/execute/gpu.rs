@@ -12,6 +12,7 @@ use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, VgpuNotice};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::axis::version::Version;
 use crate::device::Lease;
 use crate::engine::ContainerSpec;
 use crate::pipeline::cell_run::CellRun;
@@ -26,6 +27,10 @@ const NOTICES: &str = "notices.jsonl";
 
 /// The probe's own timeout should come first, because it can say what was pending.
 const PROBE_GRACE: Duration = Duration::from_secs(2);
+
+/// These releases give up at a link in the topology that they may not read. Older ones do not look
+/// at such links, and newer ones skip them.
+const ROCM_THAT_READS_EVERY_LINK: [[u32; 2]; 2] = [[4, 1], [4, 2]];
 
 /// Dropping this frees a real GPU for the next cell.
 pub struct LeasedGpu<'a> {
@@ -140,6 +145,13 @@ impl<'a> LeasedGpu<'a> {
             events: EVENTS.into(),
         };
         self.run_probe(runtime, subcommand, &request, self.context.scratch()?.path())
+    }
+
+    /// Whether a device cgroup hides a link between real GPUs that this release has to read.
+    pub fn hides_link_needed_by(&self, rocm: &Rocm) -> bool {
+        let Ok(version) = rocm.installed.record.version.parse::<Version>() else { return false };
+        ROCM_THAT_READS_EVERY_LINK.iter().any(|&series| Version::from(series).covers(&version))
+            && self.lease.has_hidden_peer_link()
     }
 
     /// A process that opened the virtual GPU is labelled virtual, whichever device was leased.

@@ -50,6 +50,7 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
             node: probe.report.gpu_node(),
             notices: probe.process.notices,
             runtime_start_error: None,
+            hides_needed_link: gpu.hides_link_needed_by(&rocm),
             lacks_host_call_buffer: loader != Loader::Hip && object_calls_the_host(run),
         },
         ending: Ending::Failed(Box::new(failure)),

@@ -54,6 +54,7 @@ fn observe_before_start(gpu: &LeasedGpu, runtime: RuntimeSetup) -> Result<GpuObs
     }
     let probe = gpu.start_runtime(runtime)?;
     gpu.lease.check_agent(&probe.report.agents, runtime.env)?;
+    let did_not_start = probe.failure().is_some_and(|failure| failure.stage == Some(Stage::Init));
     // Without a stage, it was the probe itself that did not start, and the program may still work.
     let start_failure = probe
         .failure()
@@ -61,6 +62,7 @@ fn observe_before_start(gpu: &LeasedGpu, runtime: RuntimeSetup) -> Result<GpuObs
     Ok(GpuObservation {
         node: probe.report.gpu_node(),
         runtime_start_error: start_failure.map(|failure| failure.message),
+        hides_needed_link: did_not_start && gpu.hides_link_needed_by(runtime.rocm),
         ..GpuObservation::default()
     })
 }
