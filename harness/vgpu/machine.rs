@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::chip::VirtualChip;
+use super::linux::{self, Linux};
+use super::queue_sizes::QueueSizes;
 use super::topology::{self, KFD_DEVICE, MODULE, SRAM_ECC, TOPOLOGY};
 
 /// The variable that names the folder with these files, for the virtual driver.
@@ -44,6 +46,8 @@ pub struct Machine {
     /// These are nodes 1, 2 and so on.
     pub cards: Vec<Card>,
     pub xnack: bool,
+    /// With none, the driver accepts any queue.
+    pub linux: Option<Linux>,
 }
 
 /// One virtual GPU.
@@ -71,11 +75,14 @@ impl Machine {
         files.add_line(format!("{TOPOLOGY}/generation_id"), 1);
         let platform = [("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)];
         files.add_table(format!("{TOPOLOGY}/system_properties"), &platform);
+        if let Some(linux) = self.linux {
+            files.add_line(linux::RELEASE_FILE, linux);
+        }
 
         let card_nodes: Vec<u64> = (1..=self.cards.len() as u64).collect();
-        files.add_node(0, self.apu.as_ref(), &card_nodes);
+        files.add_node(0, self.apu.as_ref(), &card_nodes, self.linux);
         for (node, card) in card_nodes.into_iter().zip(&self.cards) {
-            files.add_node(node, Some(card), &[0]);
+            files.add_node(node, Some(card), &[0], self.linux);
         }
         files
     }
@@ -91,7 +98,13 @@ impl Files {
         Ok(())
     }
 
-    fn add_node(&mut self, node: u64, card: Option<&Card>, linked_to: &[u64]) {
+    fn add_node(
+        &mut self,
+        node: u64,
+        card: Option<&Card>,
+        linked_to: &[u64],
+        linux: Option<Linux>,
+    ) {
         let dir = format!("{TOPOLOGY}/nodes/{node}");
         let is_cpu = node == 0;
         let mut properties = vec![
@@ -107,7 +120,8 @@ impl Files {
             if card.is_some() { FIRST_GPU_ID + node } else { 0 },
         );
         if let Some(card) = card {
-            properties.extend(gpu_properties(card, node));
+            properties.extend(gpu_properties(card, node, linux));
+            properties.extend(stated_queue_sizes(card.chip, linux, &properties));
             self.add_line(
                 format!("{dir}/name"),
                 card.chip.identity.asic_names.first().unwrap_or(&""),
@@ -137,10 +151,14 @@ impl Files {
     }
 }
 
-fn gpu_properties(card: &Card, node: u64) -> Properties {
+fn gpu_properties(card: &Card, node: u64, linux: Option<Linux>) -> Properties {
     let chip = card.chip;
-    let (simds_per_unit, waves_per_simd, lanes) =
-        if chip.generation() < 10 { (4, 10, 64) } else { (2, 16, 32) };
+    let (simds_per_unit, waves_per_simd, lanes) = match chip.generation() {
+        ..10 => (4, 10, 64),
+        // Some runtimes size a queue by the number of waves, which matters where Linux checks it.
+        10 if linux.is_some() && chip.processor.starts_with("gfx101") => (2, 20, 32),
+        _ => (2, 16, 32),
+    };
     let queues =
         if chip.generation() < 9 { LEGACY_DOORBELLS | DOUBLE_MAPPED_RING } else { AQL_DOORBELLS };
     let sram_ecc = if card.sram_ecc { SRAM_ECC } else { 0 };
@@ -172,6 +190,16 @@ fn gpu_properties(card: &Card, node: u64) -> Properties {
         ("fw_version", if chip.is_multi_die() { 20 } else { 1000 }),
         ("sdma_fw_version", 1000),
     ]
+}
+
+/// What a newer Linux adds to a GPU's properties, so that the runtime need not work it out.
+fn stated_queue_sizes(chip: VirtualChip, linux: Option<Linux>, others: &Properties) -> Properties {
+    let Some(rules) = linux.and_then(Linux::queue_rules).filter(|rules| rules.states_sizes) else {
+        return Vec::new();
+    };
+    let property = |name: &str| others.iter().find(|(key, _)| *key == name).map_or(0, |it| it.1);
+    let sizes = QueueSizes::of(chip, rules, property);
+    vec![("cwsr_size", sizes.save_area), ("ctl_stack_size", sizes.control_stack)]
 }
 
 fn cache_properties(node: u64) -> Properties {

@@ -3,5 +3,7 @@
 pub mod chip;
 pub mod driver;
 pub mod isa;
+pub mod linux;
 pub mod machine;
+pub mod queue_sizes;
 pub mod topology;

@@ -13,6 +13,8 @@ pub enum VgpuNotice {
     Unsupported(String),
     /// What the kernel did wrong, in more detail than the runtime will give.
     Fault(String),
+    /// Why the Linux that the virtual GPU plays refused a queue. The runtime is told only `EINVAL`.
+    RefusedQueue(String),
     /// A bug of ours.
     Panicked(String),
 }

@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::probe::Loader;
 use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::linux::Linux;
 
 use super::table::{Axis, AxisDefault};
 use super::value::{AxisValue, LEFT_OUT};
@@ -72,6 +73,11 @@ impl Axes {
         self.value(Axis::Gpu).target()
     }
 
+    /// The Linux whose driver the cell asks for. `None` accepts any.
+    pub fn linux(&self) -> Option<Linux> {
+        Linux::parse(self.get(Axis::Driver)?)
+    }
+
     /// `None` leaves the version to the compiler.
     pub fn code_object_version(&self) -> Option<u8> {
         self.value(Axis::CodeObject).code_object_version()
@@ -110,11 +116,11 @@ impl Axes {
         self.stated().filter(|(axis, _)| ![Axis::Rocm, Axis::Llvm].contains(axis)).collect()
     }
 
-    /// The variables of a user's template.
+    /// The variables of a user's template. An axis that the matrix left out is `none`.
     pub fn variables(&self) -> BTreeMap<&'static str, String> {
-        let named = |axis: Axis| Some((axis.name(), self.get(axis)?.to_owned()));
+        let named = |axis: Axis| (axis.name(), self.name(axis).to_owned());
         let processor = self.target().map(|target| (PROCESSOR, target.processor.clone()));
-        Axis::all().filter_map(named).chain(processor).collect()
+        Axis::all().map(named).chain(processor).collect()
     }
 
     /// Such as `rocm-6.1_llvm-19_gfx90a_saxpy`. Results are merged by id, so this cannot change.

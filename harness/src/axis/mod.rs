@@ -12,6 +12,6 @@ pub mod version;
 
 pub use self::axes::{Axes, PROCESSOR};
 pub use self::release_name::{ReleaseKind, ReleaseName};
-pub use self::stored::plan_digest;
+pub use self::stored::{DigestedAxes, ORIGINAL_AXES, plan_digest};
 pub use self::table::{Axis, AxisDefault, CODE_OBJECT_VERSIONS, ValueType};
 pub use self::value::{AxisValue, LEFT_OUT};

@@ -17,24 +17,25 @@ use super::value::{AxisValue, LEFT_OUT};
 use crate::util::digest;
 
 /// The axes of the first release. Stored results have a field for each of these, and may lack others.
-const ORIGINAL_AXES: [Axis; 9] = {
+pub const ORIGINAL_AXES: [Axis; 9] = {
     use Axis::*;
     [Rocm, Llvm, Lld, DeviceLibs, Target, Gpu, CodeObject, Loader, Kernel]
 };
 
-/// Identifies a plan by its cells, whatever their order. A later axis counts only in the cells that
-/// state it, so that a plan has the same digest in every release.
+/// Identifies a plan by its cells, whatever their order.
 pub fn plan_digest<'a>(cells: impl Iterator<Item = &'a Axes>) -> String {
-    struct Digested<'a>(&'a Axes);
+    digest::key(&cells.sorted().map(DigestedAxes).collect_vec())
+}
 
-    impl Serialize for Digested<'_> {
-        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            let counts = |axis: &Axis| ORIGINAL_AXES.contains(axis) || self.0.states(*axis);
-            serializer.collect_map(Axis::all().filter(counts).map(|axis| (axis, self.0.get(axis))))
-        }
+/// A cell's axes as part of a digest. A later axis counts only in the cells that state it, so that
+/// the digest is the same in every release.
+pub struct DigestedAxes<'a>(pub &'a Axes);
+
+impl Serialize for DigestedAxes<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let counts = |axis: &Axis| ORIGINAL_AXES.contains(axis) || self.0.states(*axis);
+        serializer.collect_map(Axis::all().filter(counts).map(|axis| (axis, self.0.get(axis))))
     }
-
-    digest::key(&cells.sorted().map(Digested).collect_vec())
 }
 
 impl Serialize for Axes {
@@ -95,7 +96,7 @@ impl JsonSchema for Axes {
         }
         let required = ORIGINAL_AXES.into_iter().filter(|axis| !axis.can_be_left_out());
         json_schema!({
-            "description": "The names on each axis. `llvm` and `lld` are null where the matrix leaves them out.",
+            "description": "The names on each axis. `llvm`, `lld` and `driver` are null where the matrix leaves them out.",
             "type": "object",
             "properties": properties,
             "required": required.collect_vec(),

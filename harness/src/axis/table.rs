@@ -25,6 +25,7 @@ pub enum Axis {
     DeviceLibs,
     Target,
     Gpu,
+    Driver,
     CodeObject,
     Loader,
     Kernel,
@@ -47,6 +48,8 @@ pub enum ValueType {
     Release(ReleaseKind),
     /// A target ID, such as `gfx90a:xnack-`.
     Target,
+    /// Such as `6.8` or `6.18.4`.
+    LinuxVersion,
     CodeObjectVersion,
     /// One of a fixed list of words.
     OneOf(&'static [&'static str]),
@@ -122,6 +125,15 @@ impl Axis {
                 value_type: ValueType::Target,
                 default: AxisDefault::Follows(Self::Target),
                 id_prefix: "_on-",
+            },
+            Self::Driver => Description {
+                title: "Linux",
+                long_flag: "driver",
+                help: "Linux versions whose GPU driver to run on, such as 6.11,6.18.4 [default: any]",
+                example: "6.18.4",
+                value_type: ValueType::LinuxVersion,
+                default: AxisDefault::LeftOut,
+                id_prefix: "_linux-",
             },
             Self::CodeObject => Description {
                 title: "code object",
@@ -234,7 +246,7 @@ impl Axis {
     /// Whether the values run from old to new, so that `bisect` can search them.
     pub fn is_ordered(self) -> bool {
         match self.value_type() {
-            ValueType::Release(_) | ValueType::CodeObjectVersion => true,
+            ValueType::Release(_) | ValueType::LinuxVersion | ValueType::CodeObjectVersion => true,
             ValueType::Target | ValueType::OneOf(_) | ValueType::Kernel => false,
         }
     }

@@ -25,6 +25,7 @@ struct Parsed {
 #[derive(Debug)]
 enum Meaning {
     LeftOut,
+    /// A release of ROCm, LLVM or Linux that is named by its number.
     Release(ReleaseName),
     Target(TargetId),
     CodeObjectVersion(u8),
@@ -39,7 +40,9 @@ impl AxisValue {
         let name: String = name.into();
         let meaning = match axis.value_type() {
             _ if name == LEFT_OUT && axis.can_be_left_out() => Some(Meaning::LeftOut),
-            ValueType::Release(_) => ReleaseName::parse(&name).map(Meaning::Release),
+            ValueType::Release(_) | ValueType::LinuxVersion => {
+                ReleaseName::parse(&name).map(Meaning::Release)
+            }
             ValueType::Target => name.parse().ok().map(Meaning::Target),
             ValueType::CodeObjectVersion => name.parse().ok().map(Meaning::CodeObjectVersion),
             ValueType::OneOf(_) | ValueType::Kernel => None,

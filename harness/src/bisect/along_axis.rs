@@ -57,7 +57,7 @@ pub fn along_axis(
     let planned = matrix::load(selection, store, device::native_targets)
         .map_or(Vec::new(), |plan| plan.cells);
     let in_matrix = planned.iter().filter_map(|cell| cell.axes.get(axis).map(String::from));
-    let values = values_to_search(&good, &bad, matrix::known_values(axis), in_matrix);
+    let values = values_to_search(axis, &good, &bad, matrix::known_values(axis), in_matrix);
 
     let range = SearchRange::Axis { axis, good: &good, bad: &bad };
     let log = TrialLog::open(request, &mut plan, &cell.at(&bad), &range)?;
@@ -82,6 +82,7 @@ pub fn along_axis(
 /// The values from the good end to the bad one, in that order. If both ends name the same packager,
 /// so does every value. An end without a number, such as `trunk`, counts as the newest.
 fn values_to_search(
+    axis: Axis,
     good: &str,
     bad: &str,
     known: Vec<String>,
@@ -99,9 +100,11 @@ fn values_to_search(
     let direction = version::compare(good, bad);
     let lies_between = |name: &String| {
         let Some(release) = ReleaseName::parse(name) else { return false };
-        // 6.3 means the newest 6.3.x, which may be on either side of 6.3.1.
+        // ROCm 6.3 means the newest 6.3.x, which may be on either side of 6.3.1. Linux 6.12 is the
+        // first of its series.
         let overlaps = |end: &ReleaseName| {
-            end.number.covers(&release.number) || release.number.covers(&end.number)
+            axis.release_kind().is_some()
+                && (end.number.covers(&release.number) || release.number.covers(&end.number))
         };
         !ends.iter().flatten().any(overlaps)
             && release.is_from(packager)
@@ -204,7 +207,7 @@ mod tests {
         let values = |good, bad| {
             let known = ["5.7", "6.0", "6.1", "6.3", "6.10"].map(String::from).into();
             let in_matrix = ["6.2", "6.1", "site"].map(String::from).into_iter();
-            values_to_search(good, bad, known, in_matrix).join(" ")
+            values_to_search(Axis::Rocm, good, bad, known, in_matrix).join(" ")
         };
         assert_eq!(values("6.0", "6.10"), "6.0 6.1 6.2 6.3 6.10");
         assert_eq!(values("6.3", "5.7"), "6.3 6.2 6.1 6.0 5.7");

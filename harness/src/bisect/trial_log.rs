@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::BisectRequest;
 use super::trial::Trial;
-use crate::axis::{Axes, Axis};
+use crate::axis::{Axes, Axis, DigestedAxes};
 use crate::matrix::{Kernel, KernelBuild, Plan};
 use crate::results::Outcome;
 use crate::store::Area;
@@ -108,7 +108,7 @@ pub enum SearchRange<'a> {
 #[derive(Serialize)]
 struct SearchKey<'a> {
     range: &'a SearchRange<'a>,
-    cell: &'a Axes,
+    cell: DigestedAxes<'a>,
     kernel: &'a Kernel,
     /// The digest of the kernel's `source` or `object`.
     kernel_file: Option<String>,
@@ -140,7 +140,7 @@ fn search_key(
     let engine = options.pipeline.engine.engine.to_possible_value();
     let key = SearchKey {
         range,
-        cell,
+        cell: DigestedAxes(cell),
         kernel,
         kernel_file: kernel_file.and_then(|file| digest::sha256_of_file(file).ok()),
         env: &plan.env,

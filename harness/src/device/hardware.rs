@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::linux::Linux;
 
 use super::Route;
 use super::gpu_lock::GpuLock;
@@ -29,9 +30,15 @@ impl Hardware {
     }
 
     /// A retired GPU still counts here. Otherwise its cells would silently move to the virtual GPU.
-    pub fn route(&self, wanted: &TargetId) -> Route {
+    pub fn route(&self, wanted: &TargetId, linux: Option<Linux>) -> Route {
         if let Some(reason) = self.inventory.why_no_gpu() {
             return Route::Absent(reason);
+        }
+        let release = &self.inventory.linux_release;
+        if let Some(linux) = linux
+            && !Linux::of_release(release).is_some_and(|running| running.serves(linux))
+        {
+            return Route::Absent(format!("this machine runs Linux {release}, not {linux}"));
         }
         let fits = |offered| super::fits(&offered, wanted);
         let fitting = self.inventory.gpus.iter().filter(|gpu| gpu.target().is_some_and(fits));
@@ -124,8 +131,11 @@ mod tests {
     fn machine() -> (TempDir, Hardware) {
         let card =
             |name| Card { chip: VirtualChip::named(name).unwrap(), sram_ecc: false, unique_id: 0 };
-        let machine =
-            Machine { apu: Some(card("gfx902")), cards: vec![card("gfx900"); 2], xnack: false };
+        let machine = Machine {
+            apu: Some(card("gfx902")),
+            cards: vec![card("gfx900"); 2],
+            ..Machine::default()
+        };
         let root = tempfile::tempdir().unwrap();
         machine.files().write(root.path()).unwrap();
         let hardware = Hardware::new(GpuInventory::of(root.path().into(), None), ResetWatch::new());

@@ -7,6 +7,7 @@ use std::{env, fmt, io};
 use itertools::Itertools;
 use rocmatrix::amdgpu::chips::Processor;
 use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::linux;
 use rocmatrix::vgpu::topology::{self, GpuNode, KFD_DEVICE, MODULE, TOPOLOGY};
 use rustix::io::Errno;
 
@@ -26,6 +27,8 @@ pub struct GpuInventory {
     /// `/`, or the folder that `ROCMATRIX_SYSROOT` names.
     pub root: PathBuf,
     pub gpus: Vec<Gpu>,
+    /// As `uname -r` prints it.
+    pub linux_release: String,
     has_driver: bool,
     /// Why `/dev/kfd` could not be opened.
     pub(super) kfd_error: Option<Errno>,
@@ -57,7 +60,9 @@ impl GpuInventory {
 
     pub(super) fn of(root: PathBuf, visible_devices: Option<String>) -> Self {
         let nodes = topology::gpus(&root);
+        let own_release = || rustix::system::uname().release().to_string_lossy().into();
         let mut inventory = Self {
+            linux_release: read_line(&root.join(linux::RELEASE_FILE)).unwrap_or_else(own_release),
             has_driver: nodes.is_ok(),
             kfd_error: None,
             gpus: nodes.into_iter().flatten().map(|node| Gpu::new(&root, node)).collect(),
@@ -167,7 +172,7 @@ impl GpuInventory {
         results::Host {
             name: Some(system.nodename().to_string_lossy().into()),
             home: dirs::home_dir().map(|home| home.display().to_string()),
-            kernel: Some(system.release().to_string_lossy().into()),
+            kernel: Some(self.linux_release.clone()),
             driver: read_line(&self.root.join(MODULE).join("version")),
             gpus: self.gpus.iter().map(|gpu| gpu.record(&self.root)).collect(),
             cleared_env: environment::cleared(),

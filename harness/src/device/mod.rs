@@ -17,6 +17,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::linux::Linux;
 use serde::Serialize;
 
 pub use self::doctor::{DoctorReport, EngineState};
@@ -52,7 +53,7 @@ pub enum DeviceMode {
 pub enum Route {
     /// Nothing can run the kernel. The cell is built, and ends as `partial`.
     NoDevice(String),
-    /// This machine has no such GPU or emulator. The cell is skipped.
+    /// This machine has no such GPU, Linux or emulator. The cell is skipped.
     Absent(String),
     /// This machine has such a GPU, but cannot use it. The cell is an `error`.
     Unusable(String),
@@ -125,7 +126,8 @@ impl Devices {
         self.hardware.inventory.record()
     }
 
-    pub fn route(&self, gpu: &TargetId) -> Route {
+    /// `linux` is the cell's `driver`, if it has one.
+    pub fn route(&self, gpu: &TargetId, linux: Option<Linux>) -> Route {
         let on_virtual_gpu = || match VirtualGpu::for_target(gpu) {
             Ok(_) => Route::Shared,
             Err(reason) => Route::NoDevice(reason.to_string()),
@@ -133,19 +135,22 @@ impl Devices {
         match self.mode {
             DeviceMode::None => Route::NoDevice("not run, because of `--device none`".into()),
             DeviceMode::Virtual => on_virtual_gpu(),
-            DeviceMode::Hardware => self.hardware.route(gpu),
-            DeviceMode::Auto => match self.hardware.route(gpu) {
+            DeviceMode::Hardware => self.hardware.route(gpu, linux),
+            DeviceMode::Auto => match self.hardware.route(gpu, linux) {
                 route @ Route::Hardware(_) => route,
                 _ => on_virtual_gpu(),
             },
+            DeviceMode::Emulator if let Some(linux) = linux => Route::Absent(format!(
+                "an emulator brings its own driver, not that of Linux {linux}"
+            )),
             DeviceMode::Emulator if self.emulators.has(gpu) => Route::Shared,
             DeviceMode::Emulator => Route::Absent(format!("[emulator] has no command for {gpu}")),
         }
     }
 
     /// Waits for a GPU that no cell of any run is using.
-    pub fn lease(&self, gpu: &TargetId) -> Result<Lease<'_>> {
-        match self.route(gpu) {
+    pub fn lease(&self, gpu: &TargetId, linux: Option<Linux>) -> Result<Lease<'_>> {
+        match self.route(gpu, linux) {
             Route::Hardware(nodes) => {
                 Ok(Lease::hardware(gpu, &self.hardware, self.hardware.lock_gpu(&nodes)?))
             }
@@ -154,7 +159,8 @@ impl Devices {
             }
             Route::Shared => {
                 let virtual_gpu = VirtualGpu::for_target(gpu)?;
-                Ok(Lease::virtual_gpu(gpu, virtual_gpu.processor(), virtual_gpu.env(&self.store)?))
+                let env = virtual_gpu.env(&self.store, linux)?;
+                Ok(Lease::virtual_gpu(gpu, virtual_gpu.processor(), env))
             }
             Route::NoDevice(reason) | Route::Absent(reason) | Route::Unusable(reason) => {
                 bail!(reason)

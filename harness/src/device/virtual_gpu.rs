@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rocmatrix::amdgpu::chips::Processor;
 use rocmatrix::amdgpu::target::TargetId;
 use rocmatrix::vgpu::chip::VirtualChip;
+use rocmatrix::vgpu::linux::Linux;
 use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
 
 use crate::store::{Area, Store};
@@ -37,8 +38,8 @@ impl VirtualGpu {
     }
 
     /// Unpacks the driver and the files of its machine, and returns the variables that name them.
-    pub fn env(&self, store: &Store) -> Result<BTreeMap<String, String>> {
-        let files = Machine { apu: None, cards: vec![self.card], xnack: self.xnack }.files();
+    pub fn env(&self, store: &Store, linux: Option<Linux>) -> Result<BTreeMap<String, String>> {
+        let files = Machine { apu: None, cards: vec![self.card], xnack: self.xnack, linux }.files();
         let root = store.area(Area::Unpacked).join(format!("machine-{}", digest::key(&files)));
         files::create_dir_once(&root, |draft| Ok(files.write(draft)?))?;
         let mut env = preload_env(&store.vgpu()?)?;

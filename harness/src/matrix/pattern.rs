@@ -4,6 +4,7 @@ use std::ops::Bound;
 
 use itertools::Itertools;
 use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::linux::Linux;
 
 use crate::axis::version::{Range, Version};
 use crate::axis::{
@@ -91,6 +92,7 @@ impl DefinedNames {
                 Ok(target) => Ok(Pattern::named(axis, &target.to_string())),
                 Err(error) => Err(error.to_string()),
             },
+            ValueType::LinuxVersion => linux_version(axis, &lower),
             ValueType::CodeObjectVersion => code_object_version(axis, &lower),
             ValueType::OneOf(words) => one_of(axis, &lower.replace('_', "-"), words),
             ValueType::Kernel => one_of(axis, text, defined),
@@ -183,6 +185,21 @@ fn release(axis: Axis, kind: ReleaseKind, text: &str, defined: &[String]) -> Che
     Err(message)
 }
 
+fn linux_version(axis: Axis, text: &str) -> Checked<Pattern> {
+    let number = without_prefix(text, &["linux"]);
+    if is_range(number) {
+        return range(number, None);
+    }
+    match (Linux::parse(number), number.parse::<Version>()) {
+        (Some(_), Ok(number)) => Ok(Pattern::named(axis, &number.to_string())),
+        _ => Err(format!(
+            "`{}` is no Linux version such as \"6.8\" or {}, and no range such as \">=6.12\"",
+            text.escape_debug(),
+            axis.example()
+        )),
+    }
+}
+
 fn code_object_version(axis: Axis, text: &str) -> Checked<Pattern> {
     let number = without_prefix(text, &["cov"]);
     if is_range(number) {
@@ -248,6 +265,7 @@ fn candidates(axis: Axis, range: &Range) -> Vec<String> {
 pub fn known_values(axis: Axis) -> Vec<String> {
     match axis.value_type() {
         ValueType::Release(kind) => release::known(kind),
+        ValueType::LinuxVersion => Linux::milestones().iter().map(Linux::to_string).collect(),
         ValueType::CodeObjectVersion => CODE_OBJECT_VERSIONS.map(|it| it.to_string()).collect(),
         ValueType::Target | ValueType::OneOf(_) | ValueType::Kernel => Vec::new(),
     }

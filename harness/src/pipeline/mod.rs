@@ -55,7 +55,7 @@ pub fn build<'a>(
 }
 
 fn route_and_build(run: &mut CellRun) -> Result<Route, Ending> {
-    let route = match run.context.devices.route(&run.gpu) {
+    let route = match run.context.devices.route(&run.gpu, run.axes.linux()) {
         Route::Absent(reason) => return Err(Ending::GpuAbsent(reason)),
         Route::Unusable(reason) => return Err(Ending::HarnessError(reason)),
         route => route,

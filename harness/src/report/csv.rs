@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use crate::axis::Axis;
+use crate::axis::{Axis, ORIGINAL_AXES};
 use crate::results::{CallStatus, Cell, Results};
 use crate::util::text::escape::spreadsheet;
 
 type CsvColumn = (&'static str, fn(&Cell) -> Option<String>);
 
-/// These follow the id and the axes.
+/// These follow the id and the original axes. Later axes come last, so that no column ever moves.
 const COLUMNS: [CsvColumn; 15] = [
     ("outcome", |cell| Some(cell.outcome.to_string())),
     ("stage", |cell| cell.stage.map(|stage| stage.to_string())),
@@ -29,13 +29,16 @@ const COLUMNS: [CsvColumn; 15] = [
 
 pub fn render(results: &Results) -> Result<String> {
     let mut table = csv::Writer::from_writer(Vec::new());
-    let axes = Axis::all().map(Axis::name);
-    table.write_record(["id"].into_iter().chain(axes).chain(COLUMNS.map(|(name, _)| name)))?;
+    let later_axes = Axis::all().filter(|axis| !ORIGINAL_AXES.contains(axis));
+    let names = ["id"].into_iter().chain(ORIGINAL_AXES.map(Axis::name));
+    let names = names.chain(COLUMNS.map(|(name, _)| name));
+    table.write_record(names.chain(later_axes.clone().map(Axis::name)))?;
     for cell in &results.cells {
-        let axes = Axis::all().map(|axis| cell.axes.get(axis));
+        let name_on = |axis| cell.axes.get(axis);
         let values = COLUMNS.map(|(_, value)| value(cell));
-        let fields = [Some(cell.id.as_str())].into_iter().chain(axes);
-        for field in fields.chain(values.iter().map(Option::as_deref)) {
+        let fields = [Some(cell.id.as_str())].into_iter().chain(ORIGINAL_AXES.map(name_on));
+        let fields = fields.chain(values.iter().map(Option::as_deref));
+        for field in fields.chain(later_axes.clone().map(name_on)) {
             table.write_field(&*spreadsheet(field.unwrap_or_default()))?;
         }
         table.write_record(None::<&str>)?;

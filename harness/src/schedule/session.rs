@@ -102,9 +102,10 @@ impl Session {
     pub(super) fn needs(&self, cells: &[Axes]) -> Vec<Need> {
         let mut routes = HashMap::new();
         let needs_of = |axes: &Axes| {
-            let route = || axes.gpu().map(|gpu| self.context.devices.route(gpu));
+            let route = || axes.gpu().map(|gpu| self.context.devices.route(gpu, axes.linux()));
             let mut needs = self.context.plan.needs_of(axes);
-            match routes.entry(axes.value(Axis::Gpu).clone()).or_insert_with(route) {
+            let device = [Axis::Gpu, Axis::Driver].map(|axis| axes.value(axis).clone());
+            match routes.entry(device).or_insert_with(route) {
                 Some(Route::Shared | Route::Hardware(_)) => {}
                 Some(Route::NoDevice(_)) => {
                     needs.retain(|need| !matches!(need.part, Part::Runtime | Part::Hip));

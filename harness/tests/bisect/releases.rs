@@ -33,6 +33,14 @@ fn rocm_6_1_is_the_first_that_knows_gfx1151() {
 }
 
 #[test]
+fn the_linux_that_refuses_a_queue_is_found_inside_a_series() {
+    let cell = "--axis driver --rocm 6.3 --llvm 19 --target gfx1151 --kernel saxpy";
+    let result = bisect(&Project::new(), &format!("{cell} --good 6.12 --bad 6.12.90"), 0);
+    assert_boundary(&result, "6.12.63", "6.12.64", &[]);
+    assert_eq!(result["cause"]["id"], "driver-refuses-queue");
+}
+
+#[test]
 fn a_release_that_cannot_be_had_leaves_an_interval_and_the_swap_blames_the_libraries() {
     let project = Project::with_matrix("[rocm.\"6.2\"]\npath = \"empty\"\n");
     project.write("empty/README", "");

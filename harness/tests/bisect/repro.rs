@@ -47,6 +47,13 @@ fn the_script_fails_with_the_status_of_the_cell() {
 }
 
 #[test]
+fn the_script_plays_the_linux_of_the_cell() {
+    let args = "--rocm 6.3 --llvm 19 --target gfx1151 --kernel saxpy --driver 6.18.4";
+    let repro = reproduce(&Project::new(), args, "fail load 0x1008");
+    assert_contains(&run_script(&repro, &[]).expect(1).stderr, "Linux 6.18.4 refuses the queue");
+}
+
+#[test]
 #[ignore = "needs Podman and Docker"]
 fn a_cell_that_ran_in_an_image_is_repeated_in_it() {
     for engine in ["podman", "docker"] {

@@ -2,4 +2,5 @@
 
 mod chips;
 mod faults;
+mod linux;
 mod programs;

@@ -39,6 +39,18 @@ fn a_chip_with_a_command_runs_and_the_others_are_skipped() {
 }
 
 #[test]
+fn a_cell_that_asks_for_a_linux_is_skipped() {
+    let emulators = "gfx942 = ['emulate', '--config', 'chip.json', '--']";
+    let (rig, output) = run(emulators, "--driver none,6.18.4");
+    output.expect(0);
+    let cells = rig.project.cells();
+    let cell = |driver| cells.iter().find(|cell| cell["driver"].as_str() == driver).unwrap();
+    assert_verdict(cell(None), "pass shutdown");
+    assert_verdict(cell(Some("6.18.4")), "skip");
+    assert_contains(message(cell(Some("6.18.4"))), "its own driver");
+}
+
+#[test]
 fn an_emulator_of_another_chip_gives_no_verdict() {
     let (rig, output) =
         run("gfx90a = ['emulate', '--config', 'chip.json', '--']", "--target gfx90a");

@@ -3,6 +3,7 @@
 
 mod doctor;
 mod emulator;
+mod linux;
 mod rig;
 mod selection;
 mod sharing;

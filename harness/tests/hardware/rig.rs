@@ -36,7 +36,11 @@ impl Rig {
 
     /// A gfx902 shares node 0 with the CPU.
     pub fn with_apu_beside(processors: &[&str]) -> Self {
-        Self::new(&Machine { apu: Some(card("gfx902")), cards: cards(processors), xnack: false })
+        Self::new(&Machine {
+            apu: Some(card("gfx902")),
+            cards: cards(processors),
+            ..Machine::default()
+        })
     }
 
     pub fn new(machine: &Machine) -> Self {

@@ -8,7 +8,7 @@ use super::rig::{FAILING_PROGRAM, Rig, VIRTUAL_DRIVER, find, gpu_agents, message
 use crate::support::{Output, assert_contains, assert_verdict, repository};
 
 /// Builds `sick_gpu.c`, puts it beneath every cell, and returns its path.
-fn make_sickly(rig: &Rig, kernels: &str) -> String {
+pub(super) fn make_sickly(rig: &Rig, kernels: &str) -> String {
     let library = rig.project.path("sick_gpu.so").display().to_string();
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-o", &library, &format!("-DROOT={:?}", rig.root)]);

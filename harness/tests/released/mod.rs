@@ -20,6 +20,22 @@ fn by_id(cells: &Value) -> Vec<&Value> {
     cells.as_array().unwrap().iter().sorted_by_key(|cell| cell["id"].as_str()).collect()
 }
 
+/// A later release may add fields, which are null in what it makes of older results.
+fn without_added_nulls(written: &Value, stored: &Value) -> Value {
+    match written {
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(name, value)| !value.is_null() || stored.get(name).is_some())
+            .map(|(name, value)| (name.clone(), without_added_nulls(value, &stored[name])))
+            .collect(),
+        Value::Array(items) => {
+            let items = items.iter().enumerate();
+            items.map(|(index, item)| without_added_nulls(item, &stored[index])).collect()
+        }
+        other => other.clone(),
+    }
+}
+
 #[test]
 fn results_are_read_and_written_again_with_every_field() {
     let project = Project::copy_of(B457643);
@@ -28,7 +44,12 @@ fn results_are_read_and_written_again_with_every_field() {
     let written = output.json();
     assert_eq!(output.stderr, "");
     assert_eq!(written["run"], stored["run"]);
-    assert_eq!(by_id(&written["cells"]), by_id(&stored["cells"]));
+    let (written, stored) = (by_id(&written["cells"]), by_id(&stored["cells"]));
+    assert_eq!(written.len(), stored.len());
+    for (written, stored) in written.into_iter().zip(stored) {
+        assert_eq!(written["driver"], Value::Null);
+        assert_eq!(&without_added_nulls(written, stored), stored);
+    }
 }
 
 #[test]

@@ -102,6 +102,8 @@ plain_structs! {
         end_of_pipe_buffer: u64,
         end_of_pipe_size: u64,
         context_save_area: u64,
+        context_save_size: u32,
+        control_stack_size: u32,
     }
     UpdateQueue { ring: u64, queue_id: u32, ring_size: u32, percentage: u32 }
 

@@ -73,6 +73,11 @@ impl Gpu {
         lock(&self.mapped).remove(&address);
     }
 
+    /// The length of the mapping that begins at this address.
+    pub fn mapping_len(&self, address: u64) -> Option<u64> {
+        Some(lock(&self.mapped).get(&address)?.byte_len() as u64)
+    }
+
     /// `len` bytes in one allocation, for the firmware's own structures.
     pub fn view(&self, address: u64, len: usize) -> Result<MemoryView, QueueStop> {
         let region = self.region(address).filter(|region| region.contains(address, len));

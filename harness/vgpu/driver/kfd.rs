@@ -12,11 +12,12 @@ use std::{fs, io};
 use super::abi::{self, EventData};
 use super::gpu::{self, Gpu};
 use super::memory::Allocations;
-use super::notices;
 use super::queues::Queues;
 use super::sys::{self, IoctlRequest, PerProcess, errno};
+use super::{notices, queue_check};
 use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::chip::VirtualChip;
+use crate::vgpu::linux::{self, Linux};
 use crate::vgpu::machine::NO_RETRY;
 use crate::vgpu::topology::{self, GpuNode};
 
@@ -31,6 +32,8 @@ pub struct Kfd {
     pub gpus: Vec<Gpu>,
     pub allocations: Allocations,
     queues: Queues,
+    /// The Linux to play, if the machine names one.
+    linux: Option<Linux>,
     /// The device and inode of the one file that backs all the device files.
     identity: Option<(u64, u64)>,
     xnack_at_start: bool,
@@ -55,7 +58,9 @@ impl Kfd {
         let gpus: Vec<_> = topology::gpus(root)?.into_iter().map(emulated_gpu).collect();
         let allocations = Allocations::new()?;
         let xnack = fs::read_to_string(root.join(NO_RETRY)).is_ok_and(|value| value.trim() == "0");
+        let release = fs::read_to_string(root.join(linux::RELEASE_FILE)).unwrap_or_default();
         Ok(Self {
+            linux: Linux::of_release(&release),
             queues: Queues::new(&allocations.file, &gpus)?,
             identity: sys::file_identity(allocations.file.as_raw_fd()),
             gpus,
@@ -112,9 +117,7 @@ impl Kfd {
                 assign(&mut args.bytes, allocations.free_vram(args.gpu_id))
             }),
 
-            abi::CREATE_QUEUE => request.with_args(|args: &mut abi::CreateQueue| {
-                queues.create(self.gpu(args.gpu_id)?, args)
-            }),
+            abi::CREATE_QUEUE => request.with_args(|args| self.create_queue(args)),
             abi::UPDATE_QUEUE => request.with_args(|args| queues.update(args)),
             abi::DESTROY_QUEUE => request.with_args(|id| queues.destroy(*id)),
 
@@ -143,6 +146,19 @@ impl Kfd {
                 Err(errno(libc::EINVAL))
             }
         }
+    }
+
+    fn create_queue(&'static self, args: &mut abi::CreateQueue) -> io::Result<()> {
+        let gpu = self.gpu(args.gpu_id)?;
+        if let Some(linux) = self.linux
+            && let Some(rules) = linux.queue_rules()
+            && let Err(why) = queue_check::check(rules, gpu, args)
+        {
+            let refusal = format!("Linux {linux} refuses the queue: {why}");
+            notices::send(VgpuNotice::RefusedQueue(refusal));
+            return Err(errno(libc::EINVAL));
+        }
+        self.queues.create(gpu, args)
     }
 
     fn apertures(&self, request: &IoctlRequest, args: &mut abi::GetApertures) -> io::Result<()> {

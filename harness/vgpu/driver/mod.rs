@@ -13,6 +13,7 @@ mod kfd;
 mod memory;
 mod notices;
 mod queue;
+mod queue_check;
 mod queues;
 mod sdma;
 mod signal;

@@ -22,7 +22,7 @@ pub fn send(notice: VgpuNotice) {
     let text = match notice {
         VgpuNotice::Opened => return,
         VgpuNotice::Unsupported(what) => format!("not implemented: {what}"),
-        VgpuNotice::Fault(what) => what,
+        VgpuNotice::Fault(what) | VgpuNotice::RefusedQueue(what) => what,
         VgpuNotice::Panicked(what) => format!("internal error: {what}"),
     };
     let _ = writeln!(io::stderr(), "virtual GPU: {text}");

@@ -56,6 +56,10 @@ impl Region {
         region
     }
 
+    pub fn byte_len(&self) -> usize {
+        self.len
+    }
+
     #[inline]
     pub fn contains(&self, address: u64, len: usize) -> bool {
         self.locate(address, len).is_some()

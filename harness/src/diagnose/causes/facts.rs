@@ -9,7 +9,7 @@ use crate::axis::version::Version;
 use crate::axis::{Axis, ReleaseName};
 use crate::diagnose::catalogue::StatusCode;
 use crate::diagnose::log::{self, Log, LogSource, LoggedTargets, ReportedStatus};
-use crate::results::{CallStatus, Cell, Stage, StageRecord};
+use crate::results::{CallStatus, Cell, Device, Stage, StageRecord};
 
 /// Before this ROCm, an agent's name mentions only the features that are on.
 const FIRST_TO_NAME_XNACK_OFF: &[u32] = &[4, 1];
@@ -17,6 +17,14 @@ const QUEUE_ERRORS: &[&str] = &["aborting with", "inactivated due to async error
 const STARTING_CALLS: &[&str] = &["hsa_init", "hipInit"];
 const LAUNCHING_CALLS: &[&str] =
     &["memory_pool_allocate", "hsa_memory_allocate", "hsa_queue_create"];
+/// The calls that may be the first to need a queue. The runtime makes one of its own to load code.
+const QUEUE_MAKING_CALLS: &[&str] = &[
+    "hsa_queue_create",
+    "hsa_executable_freeze",
+    "hsa_executable_load",
+    "hipStreamCreate",
+    "hipModuleLoad",
+];
 
 pub struct FailureFacts<'a> {
     pub log: Log,
@@ -101,6 +109,21 @@ impl<'a> FailureFacts<'a> {
     /// The stages that the cell ran. A pasted log has none.
     pub fn stages(&self) -> &[StageRecord] {
         self.cell.map_or(&[], |cell| &cell.details.stages)
+    }
+
+    /// Whether a cause that this status can have, and that nothing has confirmed, is impossible here.
+    ///
+    /// The runtime reports a refused queue as a lack of memory, and Linux seldom logs the refusal. So
+    /// where a queue was being made, the status alone shows neither.
+    pub fn rules_out(&self, cause: &str, status: &ReportedStatus) -> bool {
+        if cause != "driver-refuses-queue" {
+            return false;
+        }
+        // The virtual GPU reports every refusal.
+        let is_virtual = self.cell.is_some_and(|cell| cell.device == Device::Virtual);
+        let names_no_call = self.stage.is_none() && matches!(status.code, StatusCode::Hsa(_));
+        let made_queue = QUEUE_MAKING_CALLS.iter().any(|call| status.line.contains(call));
+        is_virtual || !(made_queue || names_no_call)
     }
 
     /// The line that reported one of these statuses.

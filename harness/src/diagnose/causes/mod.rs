@@ -115,12 +115,13 @@ impl CandidateList {
             let causes = status.code.causes_at(failure.stage);
             let is_confirmed = |id: &&String| self.confirmed().any(|known| known.entry.id == **id);
             let confirmed = causes.iter().filter(is_confirmed).collect_vec();
+            let possible = causes.iter().filter(|id| !failure.rules_out(id, status)).collect_vec();
             let (ids, confidence) = if !confirmed.is_empty() {
                 (confirmed, Confidence::Confirmed)
-            } else if let [only] = causes {
-                (vec![only], Confidence::Confirmed)
+            } else if possible.len() == 1 {
+                (possible, Confidence::Confirmed)
             } else {
-                (causes.iter().collect(), Confidence::Possible)
+                (possible, Confidence::Possible)
             };
             for id in ids {
                 let candidate = CandidateCause::new(id).with_evidence([status.line.clone()]);

@@ -21,8 +21,8 @@ ask for. Where the evidence allows, the summary and the fix name the versions an
 const STATUSES: &str = "
 ## Statuses
 
-What leads to each status, likeliest first. The stage narrows the list: from a queue, for example,
-0x1008 is always `out-of-resources`.
+What leads to each status, likeliest first. The stage and the call narrow the list: from an
+allocation, for example, 0x1008 is always `out-of-resources`.
 
 | Status | Number | Causes |
 |---|---|---|

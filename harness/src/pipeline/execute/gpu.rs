@@ -71,7 +71,8 @@ impl<'a> RuntimeSetup<'a> {
 impl<'a> LeasedGpu<'a> {
     /// For a real GPU, this waits until one is free.
     pub fn acquire(run: &CellRun<'a>) -> Result<Self> {
-        Ok(Self { context: run.context, lease: run.context.devices.lease(&run.gpu)? })
+        let lease = run.context.devices.lease(&run.gpu, run.axes.linux())?;
+        Ok(Self { context: run.context, lease })
     }
 
     /// `make_step` is given the variables that a process needs to use this GPU.
@@ -165,12 +166,12 @@ impl GpuProcess {
         self.notices.contains(&VgpuNotice::Opened)
     }
 
-    /// The process's output, followed by what the virtual GPU knows about a fault.
+    /// The process's output, followed by what the virtual GPU knows about a fault or a refusal.
     pub fn log(&self) -> String {
         let mut log = self.finished.output.clone();
         for notice in &self.notices {
-            if let VgpuNotice::Fault(fault) = notice {
-                log += &format!("virtual GPU: {fault}\n");
+            if let VgpuNotice::Fault(what) | VgpuNotice::RefusedQueue(what) = notice {
+                log += &format!("virtual GPU: {what}\n");
             }
         }
         log
