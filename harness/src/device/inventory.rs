@@ -7,6 +7,7 @@ use std::{env, fmt, io};
 use itertools::Itertools;
 use rocmatrix::amdgpu::chips::Processor;
 use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::linux;
 use rocmatrix::vgpu::topology::{self, GpuNode, KFD_DEVICE, MODULE, TOPOLOGY};
 use rustix::io::Errno;
 
@@ -16,6 +17,9 @@ use crate::results;
 /// Names a folder whose `sys` and `dev` are looked at in place of the real ones.
 const ROOT_VARIABLE: &str = "ROCMATRIX_SYSROOT";
 
+/// WSL offers the GPUs of Windows through this device.
+const WSL_DEVICE: &str = "dev/dxg";
+
 const FIRMWARE_PROPERTIES: [(&str, &str); 2] = [("mec", "fw_version"), ("sdma", "sdma_fw_version")];
 
 /// The GPUs that the driver shows, and whether this process may open them.
@@ -23,6 +27,8 @@ pub struct GpuInventory {
     /// `/`, or the folder that `ROCMATRIX_SYSROOT` names.
     pub root: PathBuf,
     pub gpus: Vec<Gpu>,
+    /// As `uname -r` prints it.
+    pub linux_release: String,
     has_driver: bool,
     /// Why `/dev/kfd` could not be opened.
     pub(super) kfd_error: Option<Errno>,
@@ -54,7 +60,9 @@ impl GpuInventory {
 
     pub(super) fn of(root: PathBuf, visible_devices: Option<String>) -> Self {
         let nodes = topology::gpus(&root);
+        let own_release = || rustix::system::uname().release().to_string_lossy().into();
         let mut inventory = Self {
+            linux_release: read_line(&root.join(linux::RELEASE_FILE)).unwrap_or_else(own_release),
             has_driver: nodes.is_ok(),
             kfd_error: None,
             gpus: nodes.into_iter().flatten().map(|node| Gpu::new(&root, node)).collect(),
@@ -117,6 +125,12 @@ impl GpuInventory {
 
     /// Why there is no GPU, or else what is wrong with each.
     pub fn problems(&self) -> Vec<Problem> {
+        if !self.has_driver && self.root.join(WSL_DEVICE).exists() {
+            return vec![Problem::new(
+                "this is WSL, where ROCm reaches a GPU through /dev/dxg and not through amdgpu",
+                "rocmatrix cannot use such a GPU, so pass `--device virtual` or boot Linux itself",
+            )];
+        }
         if !self.has_driver {
             return vec![Problem::new(
                 format!("{} does not exist, so amdgpu is not loaded", self.display_path(TOPOLOGY)),
@@ -158,7 +172,7 @@ impl GpuInventory {
         results::Host {
             name: Some(system.nodename().to_string_lossy().into()),
             home: dirs::home_dir().map(|home| home.display().to_string()),
-            kernel: Some(system.release().to_string_lossy().into()),
+            kernel: Some(self.linux_release.clone()),
             driver: read_line(&self.root.join(MODULE).join("version")),
             gpus: self.gpus.iter().map(|gpu| gpu.record(&self.root)).collect(),
             cleared_env: environment::cleared(),

@@ -8,7 +8,7 @@ use super::rig::{FAILING_PROGRAM, Rig, VIRTUAL_DRIVER, find, gpu_agents, message
 use crate::support::{Output, assert_contains, assert_verdict, repository};
 
 /// Builds `sick_gpu.c`, puts it beneath every cell, and returns its path.
-fn make_sickly(rig: &Rig, kernels: &str) -> String {
+pub(super) fn make_sickly(rig: &Rig, kernels: &str) -> String {
     let library = rig.project.path("sick_gpu.so").display().to_string();
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-o", &library, &format!("-DROOT={:?}", rig.root)]);
@@ -62,6 +62,16 @@ fn a_gpu_that_recovers_from_a_fault_is_used_again() {
         placements(&rig.run("--kernel sick,saxpy --jobs 1", 0)),
         ["gfx900 fail dispatch 0x1016 on node 1", "gfx900 pass shutdown on node 1"]
     );
+}
+
+#[test]
+fn a_failed_core_dump_does_not_replace_the_fault() {
+    let rig = Rig::with(&["gfx900"]);
+    add_sick_kernel(&rig, "__builtin_trap();", "CANNOT_DUMP_CORE");
+    let cell = &rig.run("--kernel sick", 0)[0];
+    assert_verdict(cell, "fail dispatch 0x1016");
+    assert_contains(&cell["stages"].to_string(), "GPU core dump failed");
+    assert_contains(message(cell), "HSA_STATUS_ERROR_EXCEPTION");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, VgpuNotice};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::axis::version::Version;
 use crate::device::Lease;
 use crate::engine::ContainerSpec;
 use crate::pipeline::cell_run::CellRun;
@@ -26,6 +27,10 @@ const NOTICES: &str = "notices.jsonl";
 
 /// The probe's own timeout should come first, because it can say what was pending.
 const PROBE_GRACE: Duration = Duration::from_secs(2);
+
+/// These releases give up at a link in the topology that they may not read. Older ones do not look
+/// at such links, and newer ones skip them.
+const ROCM_THAT_READS_EVERY_LINK: [[u32; 2]; 2] = [[4, 1], [4, 2]];
 
 /// Dropping this frees a real GPU for the next cell.
 pub struct LeasedGpu<'a> {
@@ -66,7 +71,8 @@ impl<'a> RuntimeSetup<'a> {
 impl<'a> LeasedGpu<'a> {
     /// For a real GPU, this waits until one is free.
     pub fn acquire(run: &CellRun<'a>) -> Result<Self> {
-        Ok(Self { context: run.context, lease: run.context.devices.lease(&run.gpu)? })
+        let lease = run.context.devices.lease(&run.gpu, run.axes.linux())?;
+        Ok(Self { context: run.context, lease })
     }
 
     pub fn is_hardware(&self) -> bool {
@@ -146,6 +152,13 @@ impl<'a> LeasedGpu<'a> {
         self.run_probe(runtime, subcommand, &request, self.context.scratch()?.path())
     }
 
+    /// Whether a device cgroup hides a link between real GPUs that this release has to read.
+    pub fn hides_link_needed_by(&self, rocm: &Rocm) -> bool {
+        let Ok(version) = rocm.installed.record.version.parse::<Version>() else { return false };
+        ROCM_THAT_READS_EVERY_LINK.iter().any(|&series| Version::from(series).covers(&version))
+            && self.lease.has_hidden_peer_link()
+    }
+
     /// A process that opened the virtual GPU is labelled virtual, whichever device was leased.
     pub fn device_used_by(&self, process: &GpuProcess) -> Device {
         if process.opened_virtual_gpu() { Device::Virtual } else { self.lease.device }
@@ -157,12 +170,12 @@ impl GpuProcess {
         self.notices.contains(&VgpuNotice::Opened)
     }
 
-    /// The process's output, followed by what the virtual GPU knows about a fault.
+    /// The process's output, followed by what the virtual GPU knows about a fault or a refusal.
     pub fn log(&self) -> String {
         let mut log = self.finished.output.clone();
         for notice in &self.notices {
-            if let VgpuNotice::Fault(fault) = notice {
-                log += &format!("virtual GPU: {fault}\n");
+            if let VgpuNotice::Fault(what) | VgpuNotice::RefusedQueue(what) = notice {
+                log += &format!("virtual GPU: {what}\n");
             }
         }
         log
