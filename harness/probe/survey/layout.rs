@@ -10,8 +10,9 @@ pub const ROCM_PREFIXES: &[&str] = &["opt/rocm", "opt/rocm-*", "opt/conda", "usr
 pub const LLVM_PREFIXES: &[&str] =
     &["usr/local", "usr/lib/llvm-*", "opt/llvm*", "opt/rocm", "opt/rocm-*", "opt/conda", "usr"];
 
-/// The prefix itself, an unpacked distribution package, a source tree, and ROCm 7.9 and later.
-const ROOTS: &[&str] = &["", "usr", "build", "core", "core-*"];
+/// The prefix itself, an unpacked distribution package, a source tree, ROCm 7.9 and later, and a
+/// folder that AMD's wheels are installed in.
+const ROOTS: &[&str] = &["", "usr", "build", "core", "core-*", "_rocm_sdk_core"];
 
 pub const LIBRARY_DIRS: &[&str] = &[
     "lib",
@@ -35,6 +36,7 @@ pub const BITCODE_DIRS: &[&str] = &[
     "lib/llvm-*/lib/clang/*/amdgcn/bitcode",
     "lib/clang/*/amdgcn/bitcode",
     "lib/clang/*/lib/amdgcn/bitcode",
+    "lib/bitcode",
     "lib",
     "",
 ];

@@ -2,6 +2,7 @@
 //!
 //! The harness calls this directly for the host's folders, and as `probe survey` in an image.
 
+mod amd_build;
 mod layout;
 mod packages;
 
@@ -108,8 +109,15 @@ pub fn rocm(prefix: &Path) -> Option<PrefixContents> {
     if library_dirs.is_empty() && device_libs.is_none() {
         return None;
     }
-    let packages = packages::installed_in(&prefix, packages::ROCM);
+    let mut packages = packages::installed_in(&prefix, packages::ROCM);
     let version = packages::rocm_version(&prefix, &packages, runtime.as_deref());
+    let mut version = amd_build::version_in_tree(&prefix, version);
+    if packages.is_empty()
+        && let Some(build) = runtime.as_deref().and_then(amd_build::RuntimeBuild::read)
+    {
+        packages.push(build.package);
+        version = version.or(build.release);
+    }
     let tools = BTreeMap::new();
     Some(PrefixContents {
         prefix,

@@ -121,7 +121,7 @@ fn version_in_folder_name(prefix: &Path) -> Option<String> {
     if is_exact && name.contains("roc") { leading_version(version) } else { None }
 }
 
-fn leading_version(text: &str) -> Option<String> {
+pub fn leading_version(text: &str) -> Option<String> {
     let version = text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
     let version = version.trim_end_matches('.');
     (!version.is_empty()).then(|| version.to_owned())

@@ -25,6 +25,11 @@ fn rocm_is_found_in_every_layout() {
         ("lib64/libhsa-runtime64.so", "lib/amdgcn/bitcode/ocml.bc"),
         ("build/rocr/lib/libhsa-runtime64.so.1", "build/amdgcn/bitcode/ocml.bc"),
         ("libhsa-runtime64.so.1.14.0", "ocml.bc"),
+        ("lib/libhsa-runtime64.so", "lib/bitcode/ocml.bc"),
+        (
+            "_rocm_sdk_core/lib/libhsa-runtime64.so.1",
+            "_rocm_sdk_core/lib/llvm/amdgcn/bitcode/ocml.bc",
+        ),
         (
             "usr/lib/x86_64-linux-gnu/libhsa-runtime64.so.1",
             "usr/lib/llvm-17/lib/clang/17/amdgcn/bitcode/ocml.bc",
@@ -63,6 +68,44 @@ fn the_version_of_rocm_comes_from_whatever_tells_it() {
         let root = tree(&files);
         let found = rocm(&root.path().join(prefix)).unwrap();
         assert_eq!(found.version.as_deref(), version, "{files:?}");
+    }
+}
+
+#[test]
+fn amds_manifest_adds_the_date_of_a_nightly() {
+    let cases = [
+        ("", "4.5.2a20261025", "4.5.2a20261025"),
+        ("_rocm_sdk_core/", "4.5.2a20261025", "4.5.2a20261025"),
+        ("_rocm_sdk_core/", "4.5.2rc3", "4.5.2"),
+        ("", "9.9.0a20261025", "4.5.2"),
+    ];
+    for (top, in_manifest, version) in cases {
+        let files =
+            ["lib/libhsa-runtime64.so.1", ".info/version", "share/therock/therock_manifest.json"];
+        let files = files.map(|file| format!("{top}{file}"));
+        let root = tree(&files.each_ref().map(String::as_str));
+        let manifest = format!(r#"{{"rocm_package_version": "{in_manifest}"}}"#);
+        fs::write(root.path().join(&files[2]), manifest).unwrap();
+        assert_eq!(rocm(root.path()).unwrap().version.as_deref(), Some(version));
+    }
+}
+
+#[test]
+fn a_runtime_with_no_package_is_known_by_its_build_id() {
+    let cases = [
+        ("1.7.0-rocm-rel-5.4-104-8c88", "roc-5.4.2", Some("5.4.2")),
+        ("1.7.0-rocm-rel-5.4-104-8c88", "roc-5.3.0", Some("5.4")),
+        // Anyone can build a runtime with the compiler of some release.
+        ("1.21.0-local-build-d7a0", "roc-5.4.2", None),
+    ];
+    for (id, compiler, version) in cases {
+        let root = tree(&["libhsa-runtime64.so"]);
+        let text =
+            format!("\0ROCR BUILD ID: \"{id}\"\0AMD clang (llvm-project {compiler} 22506)\0");
+        fs::write(root.path().join("libhsa-runtime64.so"), text).unwrap();
+        let found = rocm(root.path()).unwrap();
+        assert_eq!(found.version.as_deref(), version);
+        assert_eq!(found.packages[0].to_string(), format!("rocr={}", id.replacen('-', "=", 1)));
     }
 }
 
