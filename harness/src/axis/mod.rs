@@ -4,6 +4,7 @@
 //! cell ids, stored fields, reports and `bisect` all follow from that description.
 
 mod axes;
+mod nightly;
 mod release_name;
 mod stored;
 mod table;
@@ -11,6 +12,7 @@ mod value;
 pub mod version;
 
 pub use self::axes::{Axes, PROCESSOR};
+pub use self::nightly::Nightly;
 pub use self::release_name::{ReleaseKind, ReleaseName};
 pub use self::stored::plan_digest;
 pub use self::table::{Axis, AxisDefault, CODE_OBJECT_VERSIONS, ValueType};

@@ -9,16 +9,32 @@ use std::ops::Bound;
 use std::str::FromStr;
 
 use itertools::Itertools;
+use jiff::civil::Date;
 use serde::Serialize;
 
+use super::nightly::Nightly;
+
 /// The order of any names on an axis: 6.2 < 6.10 < trunk, and gfx900 < gfx90a < gfx1030.
+/// A nightly such as 10.2.0a20261013 comes just before the release that it leads up to.
 pub fn compare(a: &str, b: &str) -> Ordering {
-    pieces(a).cmp(pieces(b)).then_with(|| a.cmp(b))
+    sort_key(a).cmp(sort_key(b)).then_with(|| a.cmp(b))
+}
+
+fn sort_key(name: &str) -> impl Iterator<Item = Piece<'_>> {
+    let (start, last) = match name.split_once('a').zip(Nightly::parse(name)) {
+        Some(((release, _), nightly)) => {
+            (release.strip_suffix(".0").unwrap_or(release), Piece::Night(nightly.date))
+        }
+        None => (name, Piece::End),
+    };
+    pieces(start).chain([last])
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Piece<'a> {
-    /// Sorts first, so that 6.1@debian comes before 6.1.2.
+    Night(Date),
+    End,
+    /// Sorts before a dot, so that 6.1@debian comes before 6.1.2.
     Packager,
     /// A longer number is a larger one, whatever its base.
     Number(usize, &'a str),
@@ -187,6 +203,8 @@ mod tests {
     fn names_sort_as_people_expect() {
         for sorted in [
             &["2.7", "6.1", "6.1@debian", "6.1.2", "6.2", "6.10", "10", "site", "trunk"][..],
+            &["7.15.0a20260717", "10.1.3", "10.2.0a20260929", "10.2.0a20261013", "10.2", "10.2.0"],
+            &["10.2", "nightly-2026-09-30", "nightly-2026-10-01", "nightly-2027-01-01"],
             &["gfx803", "gfx900", "gfx908", "gfx90a", "gfx90a:xnack+", "gfx942", "gfx1030"],
         ] {
             for [a, b] in sorted.iter().array_combinations() {

@@ -12,12 +12,13 @@ use super::result::{BisectResult, Blame, Transition};
 use super::search::{self, Boundary, TrialVerdict};
 use super::trial::Trial;
 use super::trial_log::{SearchRange, TrialLog};
-use crate::axis::{Axis, ReleaseName, version};
+use crate::axis::{Axis, Nightly, ReleaseKind, ReleaseName, version};
 use crate::device;
 use crate::matrix::{self, MatrixFlags};
-use crate::release::Part;
+use crate::release::{Part, Releases};
 use crate::schedule::Session;
 use crate::util::exit::bad_input;
+use crate::util::progress;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SearchMethod {
@@ -57,7 +58,13 @@ pub fn along_axis(
     let planned = matrix::load(selection, store, device::native_targets)
         .map_or(Vec::new(), |plan| plan.cells);
     let in_matrix = planned.iter().filter_map(|cell| cell.axes.get(axis).map(String::from));
-    let values = values_to_search(&good, &bad, matrix::known_values(axis), in_matrix);
+    let mut values = values_to_search(&good, &bad, matrix::known_values(axis), in_matrix);
+    let nightly = |name: &str| {
+        let is_users_own = plan.releases.definitions.rocm.contains_key(name);
+        Nightly::parse(name)
+            .filter(|_| axis.release_kind() == Some(ReleaseKind::Rocm) && !is_users_own)
+    };
+    let nightly_ends = nightly(&good).zip(nightly(&bad));
 
     let range = SearchRange::Axis { axis, good: &good, bad: &bad };
     let log = TrialLog::open(request, &mut plan, &cell.at(&bad), &range)?;
@@ -66,6 +73,11 @@ pub fn along_axis(
     let mut bisection = Bisection::begin(&space, log, [&good, &bad], request.any_failure)?;
     if bisection.result.problem.is_some() {
         return bisection.finish(Vec::new());
+    }
+
+    if let Some((first, last)) = nightly_ends {
+        let nights = published_nights(&first, &last, &space.session.context.releases);
+        values = [vec![good.clone()], nights, vec![bad.clone()]].concat();
     }
 
     let test = |position: usize| bisection.test(&values[position]);
@@ -116,10 +128,32 @@ fn values_to_search(
     [vec![good.to_owned()], inner, vec![bad.to_owned()]].concat()
 }
 
+/// The nights between the two, from the good one to the bad one, on which AMD published a build.
+fn published_nights(good: &Nightly, bad: &Nightly, releases: &Releases) -> Vec<String> {
+    let nights = Nightly::each_night(good.date.min(bad.date), good.date.max(bad.date));
+    let between = nights.filter(|night| ![good.date, bad.date].contains(&night.date));
+    let (missing, mut published): (Vec<_>, Vec<_>) = between
+        .map(|night| night.to_string())
+        .partition(|name| releases.is_unpublished(&Part::Runtime.of(name)));
+    if !missing.is_empty() {
+        progress::note(format_args!(
+            "Passing over what was never published: {}",
+            missing.join(", ")
+        ));
+    }
+    if bad.date < good.date {
+        published.reverse();
+    }
+    published
+}
+
 fn transition_at(boundary: Boundary, values: &[String]) -> Transition {
     let good = values[boundary.good].clone();
     let bad = values[boundary.bad].clone();
-    let is_fix = version::compare(&bad, &good).is_lt();
+    let is_fix = match Nightly::parse(&bad).zip(Nightly::parse(&good)) {
+        Some((bad, good)) => bad.date < good.date,
+        None => version::compare(&bad, &good).is_lt(),
+    };
     Transition { good, bad, untested: values[boundary.between()].to_vec(), is_fix }
 }
 

@@ -34,7 +34,7 @@ pub struct Args {
     engine: engine::EngineFlag,
     #[command(flatten)]
     options: release::ReleaseOptions,
-    /// Pin the newest builds of the selected conda-forge releases, in place of their old pins
+    /// Pin the newest builds of the selected releases, in place of their old pins
     #[arg(long, conflicts_with_all = ["offline", "locked", "containerfiles"])]
     update: bool,
     /// Only write the images' Containerfiles into this folder; fetch and build nothing

@@ -1,13 +1,14 @@
 //! The items of an axis or a rule as people write them, and which values each one stands for.
 
-use std::ops::Bound;
+use std::ops::{Bound, RangeInclusive};
 
 use itertools::Itertools;
+use jiff::civil::Date;
 use rocmatrix::amdgpu::target::TargetId;
 
 use crate::axis::version::{Range, Version};
 use crate::axis::{
-    Axis, AxisDefault, AxisValue, CODE_OBJECT_VERSIONS, LEFT_OUT, ReleaseKind, ValueType,
+    Axis, AxisDefault, AxisValue, CODE_OBJECT_VERSIONS, LEFT_OUT, Nightly, ReleaseKind, ValueType,
 };
 use crate::release::{self, Definitions};
 use crate::util::suggest;
@@ -15,9 +16,11 @@ use crate::util::suggest;
 /// On `target` and `gpu`: the GPUs of this machine.
 const NATIVE: &str = "native";
 
-const PACKAGERS: [&str; 4] = ["conda", "debian", "ubuntu", "amd"];
+const PACKAGERS: [&str; 5] = ["conda", "debian", "ubuntu", "amd", "wheel"];
 /// A range may reach past the catalogue, but a major above this is a typing mistake.
 const HIGHEST_LLVM: u32 = 99;
+/// Each night is a download of hundreds of megabytes.
+const MAX_NIGHTS: usize = 366;
 /// From this major on, the first release is N.1.0.
 const FIRST_LLVM_WITHOUT_POINT_0: u32 = 18;
 
@@ -38,6 +41,8 @@ pub enum Pattern {
         range: Range,
         packager: Option<String>,
     },
+    /// AMD's nightlies of these dates.
+    Nights(RangeInclusive<Date>),
 }
 
 /// The error tells the user what would be right.
@@ -49,6 +54,7 @@ impl DefinedNames {
         let pattern = self.pattern(axis, text)?;
         let (range, packager) = match &pattern {
             Pattern::Value(value) => return Ok(vec![value.clone()]),
+            Pattern::Nights(dates) => return nights(axis, text, dates),
             Pattern::Range { range, packager } => (range, packager.as_deref()),
         };
         let candidates = candidates(axis, range);
@@ -116,10 +122,16 @@ impl Pattern {
     pub fn matches(&self, axis: Axis, value: &AxisValue) -> bool {
         let (range, packager) = match self {
             Self::Value(wanted) => return wanted.covers(value),
+            Self::Nights(dates) => {
+                return Nightly::parse(value.name()).is_some_and(|it| dates.contains(&it.date));
+            }
             Self::Range { range, packager } => (range, packager.as_deref()),
         };
         if let Some(version) = value.code_object_version() {
             return range.contains(&Version::from([version.into()]));
+        }
+        if let Some(release) = Nightly::parse(value.name()).and_then(|nightly| nightly.release) {
+            return packager.is_none() && range.contains(&release);
         }
         value.release().is_some_and(|release| {
             release.is_from(packager) && contains_release(range, axis, &release.number)
@@ -151,6 +163,11 @@ fn release(axis: Axis, kind: ReleaseKind, text: &str, defined: &[String]) -> Che
     if let Ok(name) = one_of(axis, text, defined) {
         return Ok(name);
     }
+    if kind == ReleaseKind::Rocm
+        && let Some(pattern) = nightly(axis, text)?
+    {
+        return Ok(pattern);
+    }
     let (number, packager) = match text.split_once('@') {
         Some((number, packager)) => (number.trim(), Some(packager.trim())),
         None => (text, None),
@@ -181,6 +198,41 @@ fn release(axis: Axis, kind: ReleaseKind, text: &str, defined: &[String]) -> Che
         message += &format!("; {}", suggest::instead_of(text, defined));
     }
     Err(message)
+}
+
+/// One nightly or a range of them. `None` if the text is not about nightlies.
+fn nightly(axis: Axis, text: &str) -> Checked<Option<Pattern>> {
+    let (start, end) =
+        text.split_once("..").map_or((text, None), |(a, b)| (a.trim(), Some(b.trim())));
+    let mistake = || {
+        format!(
+            "`{}` is no nightly such as \"nightly-2026-10-25\", and no range of them such as \
+             \"nightly-2026-10-01..2026-10-25\"",
+            text.escape_debug()
+        )
+    };
+    let Some(first) = Nightly::parse(start) else {
+        return if Nightly::is_meant(start) { Err(mistake()) } else { Ok(None) };
+    };
+    release::check_name(ReleaseKind::Rocm, start, &Definitions::default())?;
+    let last = match end {
+        None => return Ok(Some(Pattern::named(axis, &first.to_string()))),
+        Some("") => Date::MAX,
+        Some(end) => Nightly::parse_end(end).ok_or_else(mistake)?,
+    };
+    if last < first.date {
+        return Err(format!("the range `{text}` is empty: the earlier night comes first"));
+    }
+    Ok(Some(Pattern::Nights(first.date..=last)))
+}
+
+fn nights(axis: Axis, text: &str, dates: &RangeInclusive<Date>) -> Checked<Vec<AxisValue>> {
+    let nights = Nightly::each_night(*dates.start(), *dates.end()).take(MAX_NIGHTS + 1);
+    let values = nights.map(|night| AxisValue::parse(axis, night.to_string())).collect_vec();
+    if values.len() > MAX_NIGHTS {
+        return Err(format!("`{text}` has more than {MAX_NIGHTS} nights; give it an earlier end"));
+    }
+    Ok(values)
 }
 
 fn code_object_version(axis: Axis, text: &str) -> Checked<Pattern> {

@@ -62,7 +62,9 @@ impl CellFilter {
         let values = values.iter().map(AxisValue::name).collect_vec();
         let (advice, is_likely_typo) = match &patterns[0] {
             Pattern::Value(value) => (suggest::instead_of(value.name(), &values), true),
-            Pattern::Range { .. } => (format!("its values are {}", values.join(", ")), false),
+            Pattern::Range { .. } | Pattern::Nights(_) => {
+                (format!("its values are {}", values.join(", ")), false)
+            }
         };
         let node = table.get(axis.name()).unwrap_or(table.node);
         let message = format!("this rule matches no cell: the matrix has no such {axis}; {advice}");

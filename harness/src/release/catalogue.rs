@@ -1,17 +1,20 @@
 //! The releases that can be named by their number, and the source that each name stands for.
 
+use std::fmt::Display;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use jiff::civil::Date;
 use serde::Deserialize;
 
 use super::part::{Need, Part};
 use super::recipe::AptInstall;
 use super::source::apt::{AptSource, CatalogueInfo};
+use super::source::archive::{self, ArchiveSource, Requirement};
 use super::source::conda::{self, CondaSource};
 use super::source::{Definitions, Source};
 use crate::axis::version::Version;
-use crate::axis::{ReleaseKind, ReleaseName};
+use crate::axis::{Nightly, ReleaseKind, ReleaseName};
 use crate::util::assets;
 
 #[derive(Deserialize)]
@@ -19,6 +22,36 @@ use crate::util::assets;
 struct Catalogue {
     rocm: Vec<Entry>,
     llvm: Vec<Entry>,
+    nightly: Vec<Nightlies>,
+}
+
+/// Where AMD's nightlies are, from one date until the next entry begins.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Nightlies {
+    since: Date,
+    wheel: Wheel,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wheel {
+    project: String,
+    index: String,
+    #[serde(default)]
+    never_fetched: bool,
+}
+
+impl Wheel {
+    fn of_version(&self, version: impl Display) -> Requirement {
+        format!("{}=={version}", self.project).parse().expect("a test reads the catalogue")
+    }
+
+    fn source(&self, requirement: Requirement, packager: &str) -> Source {
+        let info =
+            archive::CatalogueInfo { packager: packager.into(), never_fetched: self.never_fetched };
+        Source::Archive(Box::new(ArchiveSource::from_catalogue(requirement, &self.index, info)))
+    }
 }
 
 /// Some releases of one packager. `containers/catalogue.toml` explains the keys.
@@ -31,6 +64,7 @@ struct Entry {
     lacks_lld: bool,
     system_packages: Vec<String>,
     apt: Option<AptInstall>,
+    wheel: Option<Wheel>,
     hip_packages: Vec<String>,
     dev_packages: Vec<String>,
 }
@@ -53,6 +87,9 @@ impl Entry {
 
     /// `found` is the version of this entry that the user's `asked` stands for.
     fn source(&self, asked: &Version, found: &Version, part: Part) -> Source {
+        if let Some(wheel) = &self.wheel {
+            return wheel.source(wheel.of_version(found), &self.packager);
+        }
         let Some(template) = &self.apt else {
             let system_packages = self.system_packages.clone();
             return Source::Conda(CondaSource { version: asked.clone(), system_packages });
@@ -116,6 +153,9 @@ pub fn source(need: &Need, definitions: &Definitions) -> Result<Source, String> 
     if let Some(source) = definitions.of(kind).get(name) {
         return Ok(source.clone());
     }
+    if let (ReleaseKind::Rocm, Some(nightly)) = (kind, Nightly::parse(name)) {
+        return nightly_source(&nightly);
+    }
     let Some(ReleaseName { number: asked, packager }) = ReleaseName::parse(name) else {
         let table = kind.key();
         return Err(format!(
@@ -143,6 +183,22 @@ pub fn source(need: &Need, definitions: &Definitions) -> Result<Source, String> 
             Err(format!("{packager} has no {kind} {asked}; it has {}", names.join(", ")))
         }
     }
+}
+
+fn nightly_source(nightly: &Nightly) -> Result<Source, String> {
+    let all = &CATALOGUE.nightly;
+    let Some(Nightlies { wheel, .. }) = all.iter().rfind(|entry| entry.since <= nightly.date)
+    else {
+        return Err(format!(
+            "`{nightly}` is too early: the known nightlies begin on {}",
+            all[0].since
+        ));
+    };
+    let requirement = match nightly.release {
+        Some(_) => wheel.of_version(nightly),
+        None => Requirement::nightly(&wheel.project, nightly.date),
+    };
+    Ok(wheel.source(requirement, "amd"))
 }
 
 /// The Debian packages that this packager's release needs in its image.
@@ -192,6 +248,12 @@ mod tests {
             (Part::Runtime, "6.1@amd", "amd"),
             (Part::Runtime, "5.2", "debian"),
             (Part::Runtime, "4.0", "amd"),
+            (Part::Runtime, "7.2", "debian"),
+            (Part::Runtime, "10.1", "amd"),
+            (Part::Runtime, "10.1@wheel", "wheel"),
+            (Part::Runtime, "10.2", "amd"),
+            (Part::Runtime, "nightly-2026-08-22", "amd"),
+            (Part::Runtime, "10.3.0a20261025", "amd"),
             (Part::Runtime, "99.1", "conda"),
             (Part::Llvm, "19.1.0", "conda"),
             (Part::Llvm, "9", "debian"),
@@ -217,7 +279,7 @@ mod tests {
     fn a_name_that_leads_nowhere_says_what_would() {
         let refusal = |name| lookup(Part::Runtime, name).unwrap_err();
         assert!(refusal("trunk").contains("[rocm.trunk]"));
-        assert!(refusal("6.1@fedora").ends_with("conda, debian, amd"));
+        assert!(refusal("6.1@fedora").ends_with("conda, debian, amd, wheel"));
         assert!(refusal("4.0@debian").ends_with("5.2, 6.1, 6.4, 7.2"));
     }
 
@@ -230,6 +292,13 @@ mod tests {
     fn every_entry_is_complete_and_well_formed() {
         for (kind, part) in [(ReleaseKind::Rocm, Part::Hip), (ReleaseKind::Llvm, Part::LlvmDev)] {
             for entry in entries(kind) {
+                if entry.wheel.is_some() {
+                    for version in entry.versions() {
+                        let source = lookup(part, &format!("{version}@{}", entry.packager));
+                        assert!(matches!(source, Ok(Source::Archive(_))), "{version}");
+                    }
+                    continue;
+                }
                 assert_eq!(entry.apt.is_none(), entry.packager == conda::PACKAGER);
                 if entry.apt.is_none() {
                     continue;

@@ -43,7 +43,7 @@ pub struct ReleaseSettings {
     pub base_image: Option<String>,
     /// Further Debian packages for every image, such as `python3` for a kernel's commands.
     pub image_packages: Vec<String>,
-    /// Replaces the start of an image reference or of an apt repository's address.
+    /// Replaces the start of an image reference, or of the address of a repository or an archive.
     pub mirrors: BTreeMap<String, String>,
 }
 

@@ -40,6 +40,7 @@ pub enum Availability {
     Installed,
     Download { bytes: u64 },
     Unpinned,
+    Fetch { address: String, never_fetched: bool },
     Unavailable { reason: String },
     Local { path: PathBuf },
     Pull { image: String },
@@ -129,7 +130,7 @@ impl fmt::Display for DownloadPlan {
 
 impl Availability {
     fn has_unknown_size(&self) -> bool {
-        matches!(self, Self::Unpinned | Self::Pull { .. } | Self::Build { .. })
+        matches!(self, Self::Unpinned | Self::Fetch { .. } | Self::Pull { .. } | Self::Build { .. })
     }
 }
 
@@ -139,6 +140,10 @@ impl fmt::Display for Availability {
             Self::Installed => write!(formatter, "installed"),
             Self::Download { bytes } => write!(formatter, "{} to download", DecimalBytes(*bytes)),
             Self::Unpinned => write!(formatter, "to look up, since matrix.lock does not pin it"),
+            Self::Fetch { address, never_fetched } => {
+                write!(formatter, "to download from {address}")?;
+                if *never_fetched { write!(formatter, " (an untried address)") } else { Ok(()) }
+            }
             Self::Unavailable { reason } => write!(formatter, "unavailable: {reason}"),
             Self::Local { path } => write!(formatter, "in {}", path.display()),
             Self::Pull { image } => {

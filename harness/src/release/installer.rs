@@ -11,6 +11,7 @@ use super::images::Images;
 use super::part::{Need, Part};
 use super::release_files::ReleaseFiles;
 use super::source::Provider;
+use super::source::archive::Archives;
 use super::source::conda::CondaPackages;
 use crate::axis::ReleaseKind;
 use crate::engine::{self, ContainerSpec, Engine, Image};
@@ -23,12 +24,14 @@ pub struct SourceContext {
     pub config: ReleaseConfig,
     pub options: ReleaseOptions,
     pub conda: CondaPackages,
+    pub archives: Archives,
 }
 
 impl SourceContext {
     pub fn open(store: &Store, config: &ReleaseConfig, options: ReleaseOptions) -> Result<Self> {
         let conda = CondaPackages::open(store, config, options.clone())?;
-        Ok(Self { store: store.clone(), config: config.clone(), options, conda })
+        let archives = Archives::open(store, config, options.clone())?;
+        Ok(Self { store: store.clone(), config: config.clone(), options, conda, archives })
     }
 
     pub fn settings(&self) -> &ReleaseSettings {

@@ -92,6 +92,12 @@ impl Releases {
         Ok(())
     }
 
+    /// Whether the release's index says that there is no such release, as of a night with no build.
+    pub fn is_unpublished(&self, need: &Need) -> bool {
+        let Ok(Source::Archive(source)) = self.source(need) else { return false };
+        self.installer.context.archives.is_unpublished(&source)
+    }
+
     pub fn install(&self, need: &Need) -> Result<()> {
         self.record(need).map(drop)
     }

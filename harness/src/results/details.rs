@@ -41,7 +41,7 @@ pub struct Details {
 #[schemars(rename = "Release")]
 pub struct ReleaseRecord {
     pub version: String,
-    /// `conda`, `debian` or `amd`, or for the user's own releases `path`, `image` or `apt`.
+    /// `conda`, `debian` or `amd`, or for the user's own releases their source, such as `path`.
     pub packager: String,
     /// The packages that matter to a verdict, as `NAME=VERSION=BUILD`.
     pub packages: Vec<String>,

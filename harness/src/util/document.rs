@@ -2,6 +2,7 @@
 //!
 //! Values are read from the parser's own tree. Serde would turn the bare `6.10` into 6.1.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Error, Result};
 use itertools::Itertools;
+use regex::{Captures, Regex};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -84,12 +86,22 @@ impl Document {
         let start = self.text.floor_char_boundary(span.start);
         let line_end = self.text[start..].find(['\r', '\n']).map_or(self.text.len(), |n| start + n);
         let end = self.text.ceil_char_boundary(span.end.clamp(start, line_end));
-        let snippet = Snippet::source(&self.text)
+        let text = with_secrets_hidden(&self.text);
+        let snippet = Snippet::source(text.as_ref())
             .path(&self.name)
             .annotation(AnnotationKind::Primary.span(start..end));
         let report = Level::ERROR.no_name().primary_title(message.to_string()).element(snippet);
         Renderer::plain().render(&[report])
     }
+}
+
+/// Puts stars in place of the user, password and query of each address. Every offset stays valid.
+fn with_secrets_hidden(text: &str) -> Cow<'_, str> {
+    let address = Regex::new(r#"://([^\s"']*@)?([^\s"'?]*)(\?[^\s"']*)?"#).expect("it is ours");
+    address.replace_all(text, |parts: &Captures| {
+        let stars = |part| "*".repeat(parts.get(part).map_or(0, |found| found.len()));
+        format!("://{}{}{}", stars(1), &parts[2], stars(3))
+    })
 }
 
 /// A value, with the key that it stands under.

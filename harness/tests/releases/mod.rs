@@ -1,5 +1,6 @@
 //! Where releases come from, how they are pinned, and how the store is kept.
 
+mod archives;
 mod cache;
 mod downloads;
 mod folders;

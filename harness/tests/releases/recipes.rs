@@ -118,7 +118,7 @@ fn what_the_shell_would_expand_is_quoted() {
 fn a_release_has_one_source_and_only_an_image_takes_a_path_too() {
     let apt = "apt = { base = 'debian', packages = ['a'] }";
     let cases = [
-        (String::new(), "exactly one of `conda`, `path`, `image` and `apt`"),
+        (String::new(), "exactly one of `conda`, `path`, `image`, `apt`, `wheel` and `tarball`"),
         ("conda = '6.3'\npath = 'a'".into(), "`conda` and `path` do not go together"),
         ("conda = '6.3'\nimage = 'a'".into(), "`conda` and `image` do not go together"),
         (format!("path = 'a'\n{apt}"), "`path` and `apt` do not go together"),

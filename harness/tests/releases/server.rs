@@ -23,7 +23,7 @@ pub struct Server {
 
 struct State {
     root: PathBuf,
-    /// Each of these makes one download of a conda package go wrong.
+    /// Each of these makes one download of a package or an archive go wrong.
     faults: Mutex<VecDeque<Fault>>,
     downloads: Mutex<Vec<String>>,
 }
@@ -66,11 +66,13 @@ impl State {
         let mut fault = None;
         if is_whole {
             self.downloads.lock().unwrap().push(path.to_owned());
-            if path.ends_with(".tar.bz2") {
+            if [".tar.bz2", ".tar.gz", ".whl"].iter().any(|end| path.ends_with(end)) {
                 fault = self.faults.lock().unwrap().pop_front();
             }
         }
-        let (status, body) = match (&fault, fs::read(self.root.join(&path[1..]))) {
+        let file = path[1..].split('?').next().unwrap_or_default();
+        let page = if file.ends_with('/') { "index.html" } else { "" };
+        let (status, body) = match (&fault, fs::read(self.root.join(format!("{file}{page}")))) {
             (Some(Fault::Status(status)), _) => (*status, Vec::new()),
             (_, Ok(body)) => (200, body),
             (_, Err(_)) => (404, Vec::new()),

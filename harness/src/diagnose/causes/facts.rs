@@ -6,7 +6,7 @@ use rocmatrix::amdgpu::code_object::{CodeObject, ParseError};
 use rocmatrix::amdgpu::target::TargetId;
 
 use crate::axis::version::Version;
-use crate::axis::{Axis, ReleaseName};
+use crate::axis::{Axis, Nightly, ReleaseName};
 use crate::diagnose::catalogue::StatusCode;
 use crate::diagnose::log::{self, Log, LogSource, LoggedTargets, ReportedStatus};
 use crate::results::{CallStatus, Cell, Stage, StageRecord};
@@ -127,8 +127,11 @@ impl<'a> FailureFacts<'a> {
 
 /// The release's exact version where it was recorded, or else the number in its name.
 pub fn release_version(cell: &Cell, axis: Axis) -> Option<Version> {
-    let recorded =
-        cell.details.versions.get(&axis).and_then(|release| ReleaseName::parse(&release.version));
+    let recorded = cell.details.versions.get(&axis).map(|release| release.version.as_str());
+    if let Some(nightly) = recorded.and_then(Nightly::parse) {
+        return nightly.release;
+    }
+    let recorded = recorded.and_then(ReleaseName::parse);
     let release = recorded.or_else(|| cell.axes.value(axis).release().cloned())?;
     Some(release.number)
 }

@@ -6,6 +6,7 @@
 //! catalogue is to offer it too, give the catalogue's entries a key for it.
 
 pub(super) mod apt;
+pub(super) mod archive;
 pub(super) mod conda;
 mod image;
 mod path;
@@ -27,7 +28,8 @@ use crate::axis::ReleaseKind;
 use crate::util::document::{Node, Table};
 
 /// Messages list the sources in this order.
-const TYPES: &[SourceType] = &[conda::TYPE, path::TYPE, image::TYPE, apt::TYPE];
+const TYPES: &[SourceType] =
+    &[conda::TYPE, path::TYPE, image::TYPE, apt::TYPE, archive::WHEEL, archive::TARBALL];
 
 /// Where one release comes from, by the user's own table or by the catalogue.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -36,6 +38,7 @@ pub enum Source {
     Path(PathBuf),
     Image(image::ImageSource),
     Apt(Box<apt::AptSource>),
+    Archive(Box<archive::ArchiveSource>),
 }
 
 impl Source {
@@ -45,6 +48,7 @@ impl Source {
             Self::Path(source) => source,
             Self::Image(source) => source,
             Self::Apt(source) => source.as_ref(),
+            Self::Archive(source) => source.as_ref(),
         }
     }
 }
