@@ -26,6 +26,7 @@ pub const LIBRARY_DIRS: &[&str] = &[
     "",
 ];
 
+/// `lib/bitcode` is left out, since Triton's wheels keep the files of an older release there.
 pub const BITCODE_DIRS: &[&str] = &[
     "amdgcn/bitcode",
     "lib/amdgcn/bitcode",
@@ -36,7 +37,6 @@ pub const BITCODE_DIRS: &[&str] = &[
     "lib/llvm-*/lib/clang/*/amdgcn/bitcode",
     "lib/clang/*/amdgcn/bitcode",
     "lib/clang/*/lib/amdgcn/bitcode",
-    "lib/bitcode",
     "lib",
     "",
 ];

@@ -25,7 +25,6 @@ fn rocm_is_found_in_every_layout() {
         ("lib64/libhsa-runtime64.so", "lib/amdgcn/bitcode/ocml.bc"),
         ("build/rocr/lib/libhsa-runtime64.so.1", "build/amdgcn/bitcode/ocml.bc"),
         ("libhsa-runtime64.so.1.14.0", "ocml.bc"),
-        ("lib/libhsa-runtime64.so", "lib/bitcode/ocml.bc"),
         (
             "_rocm_sdk_core/lib/libhsa-runtime64.so.1",
             "_rocm_sdk_core/lib/llvm/amdgcn/bitcode/ocml.bc",
@@ -43,6 +42,12 @@ fn rocm_is_found_in_every_layout() {
         assert_eq!(found.runtime, Some(runtime));
         assert_eq!(found.device_libs.as_deref(), found.prefix.join(ocml).parent());
     }
+}
+
+#[test]
+fn tritons_own_bitcode_is_not_taken_for_the_releases() {
+    let root = tree(&["lib/libhsa-runtime64.so", "lib/bitcode/ocml.bc"]);
+    assert_eq!(rocm(root.path()).unwrap().device_libs, None);
 }
 
 #[test]
