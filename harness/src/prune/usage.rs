@@ -39,8 +39,10 @@ pub fn entries(store: &Store, engines: &ImageEngines) -> Vec<StoreEntry> {
             // Another process may have removed it just now.
             let Ok(modified) = found.metadata().and_then(|stat| stat.modified()) else { continue };
             let bytes = match area {
-                // A file with several hard links is counted with its package instead.
-                Area::Releases => size(&path, |stat| stat.nlink() == 1),
+                // In a conda prefix, a file with several hard links is counted with its package.
+                Area::Releases if path.join("conda-meta").is_dir() => {
+                    size(&path, |stat| stat.nlink() == 1)
+                }
                 Area::Images => size(&path, |_| true) + engines.size(&path),
                 _ => size(&path, |_| true),
             };
