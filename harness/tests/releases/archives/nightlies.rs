@@ -69,6 +69,22 @@ fn a_range_of_nights_has_each_date() {
 }
 
 #[test]
+fn a_rule_matches_nightlies_by_date_or_by_the_version_in_their_name() {
+    let nights = "10.1.0a20260901,nightly-2026-10-01,10.3.0a20261025,nightly-2026-11-01";
+    for (pattern, kept) in [
+        ("nightly-2026-10-02..", ["10.1.0a20260901", "nightly-2026-10-01"].as_slice()),
+        (">=10.2", &["10.1.0a20260901", "nightly-2026-10-01", "nightly-2026-11-01"]),
+    ] {
+        let site = mirror(&format!("{BUILT}\n[[exclude]]\nrocm = '{pattern}'"));
+        let plan = site.rocmatrix(&format!("plan --rocm {nights} --format json")).expect(0).json();
+        let releases = plan["releases"].as_array().unwrap().iter();
+        let names: Vec<_> =
+            releases.map(|it| &it["release"].as_str().unwrap()["ROCm ".len()..]).collect();
+        assert_eq!(names, kept);
+    }
+}
+
+#[test]
 fn a_bisection_passes_over_the_nights_with_no_build() {
     let kernel = "[kernel.check]\nrun = ['grep', '-rq', 'works', '{{ rocm_path }}']";
     let site = mirror(&format!("[matrix]\ntarget = 'gfx900'\n{kernel}"));
