@@ -114,9 +114,11 @@ fn wheel(version: &str) -> Vec<u8> {
     zip(&[(format!("app/rocm/{RUNTIME}"), ""), ("app/rocm/.info/version".into(), version)])
 }
 
-/// Each entry has a name, a type, and its content or the target of its link. The headers are
-/// filled in directly, since the library refuses to write a name that leads out.
-fn tar(entries: &[(&str, EntryType, &str)]) -> Vec<u8> {
+/// A name, a type, and the content or the target of the link.
+type TarEntry<'a> = (&'a str, EntryType, &'a str);
+
+/// The headers are filled in directly, since the library refuses to write a name that leads out.
+fn tar(entries: &[TarEntry]) -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());
     for (name, kind, text) in entries {
         let mut header = Header::new_gnu();

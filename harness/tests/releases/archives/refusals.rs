@@ -1,8 +1,8 @@
 //! Tables and archives that must not be accepted.
 
-use tar::EntryType::{self, Fifo, Link, Regular, Symlink};
+use tar::EntryType::{Fifo, Link, Regular, Symlink};
 
-use super::{RUNTIME, Site, plain_tarball, tar, tarball, wheel, zip};
+use super::{RUNTIME, Site, TarEntry, plain_tarball, tar, tarball, wheel, zip};
 use crate::support::assert_contains;
 
 #[track_caller]
@@ -46,7 +46,7 @@ fn an_archive_that_is_cut_short_is_refused() {
 #[test]
 fn an_archive_cannot_leave_its_folder() {
     let out = "leads out of the archive's folder";
-    let cases: &[(&[(&str, EntryType, &str)], &str)] = &[
+    let cases: &[(&[TarEntry], &str)] = &[
         (&[("../../escaped", Regular, "")], out),
         (&[("a", Symlink, "..")], out),
         (&[("a", Symlink, "/")], out),
