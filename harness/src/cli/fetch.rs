@@ -34,7 +34,7 @@ pub struct Args {
     engine: engine::EngineFlag,
     #[command(flatten)]
     options: release::ReleaseOptions,
-    /// Pin the newest builds of the selected conda-forge releases, in place of their old pins
+    /// Pin the newest builds of the selected releases, in place of their old pins
     #[arg(long, conflicts_with_all = ["offline", "locked", "containerfiles"])]
     update: bool,
     /// Only write the images' Containerfiles into this folder; fetch and build nothing
@@ -68,7 +68,12 @@ pub fn main(args: Args) -> Result<Exit> {
     for need in &needs {
         let version =
             releases.record(need).map(|found| format!("{} ({})", found.version, found.packager));
-        all_fetched &= print_outcome(need, version)?;
+        match version {
+            Err(error) if plan.is_optional(need) => {
+                progress::warn(format_args!("{need} is left out: {error:#}"));
+            }
+            version => all_fetched &= print_outcome(need, version)?,
+        }
     }
     for reference in kernel_images(&plan)? {
         all_fetched &=

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::output;
 use crate::axis::{Axes, Axis, version};
 use crate::device;
+use crate::engine::EngineFlag;
 use crate::matrix::{self, MatrixFlags, Plan, PlannedCell, shard};
 use crate::release::{self, DownloadPlan};
 use crate::results::Shard;
@@ -41,6 +42,8 @@ pub struct Args {
     per_gpu: bool,
     #[command(flatten)]
     selection: MatrixFlags,
+    #[command(flatten)]
+    engine: EngineFlag,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -66,7 +69,8 @@ pub fn main(args: Args) -> Result<Exit> {
     if let Some(shard) = args.shard {
         plan.cells = shard::select(plan.cells, shard);
     }
-    let downloads = || release::plan_downloads(&store, &plan.releases, &plan.needs());
+    let has_engine = args.engine.engine.is_installed();
+    let downloads = || release::plan_downloads(&store, &plan.releases, &plan.needs(), has_engine);
     match args.format {
         PlanFormat::Text => {
             output::print(format_args!("{}\n{}", table(&plan.cells)?, downloads()?))?

@@ -20,7 +20,7 @@ use self::agent::AgentProcess;
 pub use self::container::ContainerClient;
 pub use self::spec::{ContainerSpec, GpuAccess, Image};
 use crate::store::Store;
-use crate::util::progress;
+use crate::util::{flags, progress};
 
 /// Beyond this, the agent that has been idle the longest is stopped.
 const MAX_IDLE_CONTAINERS: usize = 16;
@@ -40,6 +40,18 @@ pub enum EngineChoice {
     Docker,
     Podman,
     Host,
+}
+
+impl EngineChoice {
+    /// Whether a container engine of this choice is on `PATH`. It may still fail to answer.
+    pub fn is_installed(self) -> bool {
+        let is_on_path = |name: String| which::which(name).is_ok();
+        match self {
+            Self::Host => false,
+            Self::Auto => EngineKind::CONTAINER_ENGINES.iter().any(|it| is_on_path(it.to_string())),
+            named => is_on_path(flags::value_name(named)),
+        }
+    }
 }
 
 /// The engine that is in use.

@@ -9,10 +9,14 @@ use rocmatrix::amdgpu::messages::probe::Loader;
 use super::kernel::{Compiler, Kernel, KernelBuild, Language};
 use super::rules::Expectation;
 use super::settings::SlurmSettings;
-use crate::axis::{self, Axes, Axis, ValueType};
+use crate::axis::{self, Axes, Axis, ReleaseKind, ValueType};
 use crate::engine;
 use crate::release::{self, Need, Part};
 use crate::results::Cell;
+
+/// The one release of the built-in matrix that is not from conda-forge. A machine that reaches no
+/// Debian mirror must still be able to run the rest.
+const OPTIONAL_ROCM: &str = "7.2";
 
 #[derive(Clone)]
 pub struct Plan {
@@ -65,6 +69,19 @@ impl Plan {
     /// How the cell contradicts an `[[expect]]`, if it does.
     pub fn contradiction(&self, cell: &Cell) -> Option<String> {
         self.expectations.iter().find_map(|expectation| expectation.contradiction(cell))
+    }
+
+    /// Whether the cells that need this are skipped if it cannot be had. That never holds for a
+    /// release that the user has named.
+    pub fn is_optional(&self, need: &Need) -> bool {
+        let is_built_in = self.releases.lock_file.is_none();
+        let names_it =
+            |axis| self.selected.get(&axis).is_some_and(|names| names.contains(&need.name));
+        is_built_in
+            && need.part.kind() == ReleaseKind::Rocm
+            && need.name == OPTIONAL_ROCM
+            && !names_it(Axis::Rocm)
+            && !names_it(Axis::DeviceLibs)
     }
 
     /// The parts of releases that the cells use. An excluded cell uses none.

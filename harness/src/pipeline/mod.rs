@@ -18,6 +18,7 @@ mod record;
 mod releases;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use self::build::BuildError;
 pub use self::build::OBJECT;
@@ -60,12 +61,19 @@ fn route_and_build(run: &mut CellRun) -> Result<Route, Ending> {
         Route::Unusable(reason) => return Err(Ending::HarnessError(reason)),
         route => route,
     };
+    install_optional_releases(run).map_err(|error| Ending::ReleaseAbsent(format!("{error:#}")))?;
     match (build::build(run), route) {
         (Err(BuildError::Failed(failure)), _) => Err(Ending::Failed(failure)),
         (Err(BuildError::Harness(error)), _) => Err(harness_error(&error)),
         (Ok(()), Route::NoDevice(reason)) => Err(Ending::OnlyBuilt(reason)),
         (Ok(()), route) => Ok(route),
     }
+}
+
+fn install_optional_releases(run: &CellRun) -> Result<()> {
+    let RunContext { plan, releases, .. } = run.context;
+    let needs = plan.needs_of(&run.axes).into_iter().sorted();
+    needs.filter(|need| plan.is_optional(need)).try_for_each(|need| releases.install(&need))
 }
 
 impl BuiltCell<'_> {

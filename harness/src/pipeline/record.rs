@@ -23,6 +23,8 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
     write_log(&dir, &run, &verdict)
         .with_context(|| format!("cannot write the log in {}", dir.display()))?;
 
+    // Such a cell counts as left out of the matrix, so it fails no gate.
+    let excluded = matches!(observation.ending, Ending::ReleaseAbsent(_));
     let failure = match observation.ending {
         Ending::Failed(failure) => Some(*failure),
         _ => None,
@@ -64,6 +66,7 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
             object: used.object,
             runtime: used.runtime,
             crash,
+            excluded,
             ..Details::default()
         },
     })

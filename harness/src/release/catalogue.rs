@@ -64,6 +64,7 @@ impl Entry {
         };
         let info = CatalogueInfo {
             version: asked.clone(),
+            series: series(part.kind(), found),
             packager: self.packager.clone(),
             never_built: self.never_built,
         };
@@ -172,6 +173,7 @@ mod tests {
 
     use super::*;
     use crate::release::ContainerfileValue::{Address, Image, Package, Suite};
+    use crate::release::lock_file::LockFile;
 
     fn lookup(part: Part, name: &str) -> Result<Source, String> {
         source(&part.of(name), &Definitions::default())
@@ -223,7 +225,23 @@ mod tests {
 
     #[test]
     fn every_major_of_llvm_is_known() {
-        assert_eq!(known(ReleaseKind::Llvm), (9..=23).map(|major| major.to_string()).collect_vec());
+        assert_eq!(known(ReleaseKind::Llvm), (9..=24).map(|major| major.to_string()).collect_vec());
+    }
+
+    #[test]
+    fn every_release_of_debian_has_built_in_pins() {
+        let pins: toml::Table = LockFile::read(None).unwrap().section("debian").unwrap();
+        let parts = [
+            (ReleaseKind::Rocm, "runtime"),
+            (ReleaseKind::Rocm, "hip"),
+            (ReleaseKind::Llvm, "tools"),
+        ];
+        for (kind, part) in parts {
+            let entries = entries(kind).iter().filter(|entry| entry.packager == "debian");
+            for name in names(kind, entries) {
+                assert!(pins[&format!("{}-{name}", kind.key())].get(part).is_some(), "{name}");
+            }
+        }
     }
 
     #[test]

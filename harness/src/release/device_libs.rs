@@ -8,6 +8,7 @@ use rocmatrix::probe::survey;
 use super::installed::DeviceLibs;
 use super::installer::Installer;
 use super::release_files::ReleaseFiles;
+use super::source::debian;
 use crate::engine;
 use crate::store::Area;
 
@@ -28,7 +29,7 @@ pub fn find(installer: &Installer, release: ReleaseFiles) -> Result<DeviceLibs> 
     };
     let mut record = installed.record.clone();
     // Debian pairs a runtime with the device libraries of another release.
-    if installed.prefix == Path::new("/usr")
+    if (installed.prefix == Path::new("/usr") || record.packager == debian::PACKAGER)
         && let Some(package) = contents.package(|name| name.starts_with("rocm-device-libs"))
         && let Some(version) = package.upstream_version()
     {

@@ -17,6 +17,8 @@ use super::source::Definitions;
 use crate::axis::version;
 use crate::store::Store;
 
+const NEEDS_ENGINE: &str = "it comes as a container image, and so needs a container engine";
+
 /// The releases of a run, as `plan` lists them.
 #[derive(Debug, Serialize)]
 pub struct DownloadPlan {
@@ -50,8 +52,9 @@ pub fn plan_downloads(
     store: &Store,
     config: &ReleaseConfig,
     needs: &BTreeSet<Need>,
+    has_engine: bool,
 ) -> Result<DownloadPlan> {
-    let context = SourceContext::open(store, config, ReleaseOptions::default())?;
+    let context = SourceContext::open(store, config, ReleaseOptions::default(), has_engine)?;
     Ok(DownloadPlan::new(&context, needs))
 }
 
@@ -104,7 +107,14 @@ impl Planner<'_> {
             Ok(source) => PlannedRelease {
                 release,
                 packager: source.provider().packager().to_owned(),
-                availability: source.provider().availability(need, self),
+                availability: match source.provider().availability(need, self) {
+                    Availability::Pull { .. } | Availability::Build { .. }
+                        if !self.context.has_engine =>
+                    {
+                        Availability::Unavailable { reason: NEEDS_ENGINE.into() }
+                    }
+                    availability => availability,
+                },
             },
             Err(reason) => PlannedRelease {
                 release,

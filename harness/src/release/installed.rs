@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Error, Result};
 use rocmatrix::probe::survey::{self, Tool};
 
+use super::own_glibc::OwnGlibc;
 use crate::engine::ContainerSpec;
 use crate::results;
 
@@ -20,6 +21,8 @@ pub struct Installed {
     pub prefix: PathBuf,
     /// The folders to put in `LD_LIBRARY_PATH`.
     pub library_dirs: Vec<PathBuf>,
+    /// The glibc that its libraries were built for, if it brings that along.
+    pub own_glibc: Option<Arc<OwnGlibc>>,
     pub container: ContainerSpec,
     pub(super) on_host: bool,
     /// Whether it works only in its own image. Any other release can be mounted into any image.

@@ -12,6 +12,7 @@ use super::part::{Need, Part};
 use super::release_files::ReleaseFiles;
 use super::source::Provider;
 use super::source::conda::CondaPackages;
+use super::source::debian::DebianPackages;
 use crate::axis::ReleaseKind;
 use crate::engine::{self, ContainerSpec, Engine, Image};
 use crate::store::Store;
@@ -22,13 +23,29 @@ pub struct SourceContext {
     pub store: Store,
     pub config: ReleaseConfig,
     pub options: ReleaseOptions,
+    /// Whether images can be used.
+    pub has_engine: bool,
     pub conda: CondaPackages,
+    pub debian: DebianPackages,
 }
 
 impl SourceContext {
-    pub fn open(store: &Store, config: &ReleaseConfig, options: ReleaseOptions) -> Result<Self> {
+    pub fn open(
+        store: &Store,
+        config: &ReleaseConfig,
+        options: ReleaseOptions,
+        has_engine: bool,
+    ) -> Result<Self> {
         let conda = CondaPackages::open(store, config, options.clone())?;
-        Ok(Self { store: store.clone(), config: config.clone(), options, conda })
+        let debian = DebianPackages::open(store, config, options.clone())?;
+        Ok(Self {
+            store: store.clone(),
+            config: config.clone(),
+            options,
+            has_engine,
+            conda,
+            debian,
+        })
     }
 
     pub fn settings(&self) -> &ReleaseSettings {

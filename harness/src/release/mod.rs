@@ -15,6 +15,7 @@ mod images;
 mod installed;
 mod installer;
 mod lock_file;
+mod own_glibc;
 mod part;
 mod recipe;
 mod release_files;
@@ -36,12 +37,13 @@ pub use self::download_plan::{DownloadPlan, plan_downloads};
 pub use self::hip_header::FILE_NAME as BUILTIN_HIP_HEADER;
 pub use self::installed::{DeviceLibs, Installed, KernelImage, Llvm, Rocm};
 use self::installer::{Installer, SourceContext};
+pub use self::own_glibc::LAUNCHER as GLIBC_LAUNCHER;
 pub use self::part::{Need, Part};
 pub use self::recipe::recipes;
 use self::release_files::ReleaseFiles;
 pub use self::source::{Definitions, Source};
 use crate::axis::ReleaseKind;
-use crate::engine::{ContainerSpec, Engine};
+use crate::engine::{ContainerSpec, Engine, EngineKind};
 use crate::results;
 use crate::store::Store;
 use crate::util::exit::bad_input;
@@ -66,7 +68,8 @@ impl Releases {
         config: &ReleaseConfig,
         options: ReleaseOptions,
     ) -> Result<Self> {
-        let context = SourceContext::open(store, config, options)?;
+        let has_engine = engine.kind() != EngineKind::Host;
+        let context = SourceContext::open(store, config, options, has_engine)?;
         Ok(Self {
             installer: Installer::new(context, engine),
             rocm: ResultMemo::new(),

@@ -67,6 +67,7 @@ impl ReleaseFiles {
             identity,
             prefix: contents.prefix.clone(),
             library_dirs: contents.library_dirs.clone(),
+            own_glibc: None,
             container,
             on_host: true,
             needs_its_image: false,

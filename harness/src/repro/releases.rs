@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -22,6 +23,8 @@ pub struct HostRelease {
     pub variable: &'static str,
     pub link: String,
     pub path: String,
+    /// The folder with all that the release needs to run.
+    pub root: PathBuf,
     pub version: String,
     /// What conda installs to get it. Empty for a release of the user's own.
     pub packages: Vec<String>,
@@ -50,6 +53,7 @@ impl UsedReleases {
             variable: variable(need),
             link: link_name(variable(need)),
             path: release.prefix.to_string_lossy().into(),
+            root: root(release).to_owned(),
             version: release.record.version.clone(),
             packages: match release.record.packager.as_str() {
                 "conda" => conda_packages(need, release),
@@ -86,6 +90,12 @@ impl UsedReleases {
         let instructions = format!("FROM {}", image.unwrap_or(plan.releases.settings.base()));
         Ok(BaseImage { instructions, has_every_release })
     }
+}
+
+/// Debian's LLVM is below `usr`, and has its libraries and its glibc elsewhere in that folder.
+fn root(release: &Installed) -> &Path {
+    let usr = release.prefix.ancestors().find(|dir| dir.ends_with("usr"));
+    usr.filter(|_| release.record.packager == "debian").unwrap_or(&release.prefix)
 }
 
 fn conda_packages(need: &Need, release: &Installed) -> Vec<String> {

@@ -111,7 +111,7 @@ impl TemplateInputs<'_> {
         let (own, conda): (Vec<_>, Vec<_>) =
             self.releases.on_host.iter().partition(|release| release.packages.is_empty());
         let channel = self.context.plan.releases.settings.conda_channel.as_deref();
-        let mounts = own.iter().map(|release| Path::new(&release.path)).chain(self.project);
+        let mounts = own.iter().map(|release| release.root.as_path()).chain(self.project);
         Ok(json!({
             "base": base.instructions,
             "can_build_in_image": base.has_every_release,

@@ -54,7 +54,9 @@ pub fn classify(observation: &Observation) -> Verdict {
             "the kernel has neither `args` nor `run`, so it was only loaded",
         ),
         Ending::OnlyBuilt(reason) => Verdict::new(Outcome::Partial, last_completed, reason),
-        Ending::GpuAbsent(reason) => Verdict::new(Outcome::Skip, None, reason),
+        Ending::GpuAbsent(reason) | Ending::ReleaseAbsent(reason) => {
+            Verdict::new(Outcome::Skip, None, reason)
+        }
         Ending::HarnessError(error) => Verdict::new(Outcome::Error, last_completed, error),
         Ending::Failed(failure) => rules::judge(failure, observation),
     }

@@ -35,6 +35,8 @@ pub enum Ending {
     OnlyBuilt(String),
     /// Nothing was tried, because this machine lacks the cell's GPU.
     GpuAbsent(String),
+    /// Nothing was tried, because a release that the matrix can do without cannot be had.
+    ReleaseAbsent(String),
     /// The harness could not do its part, such as installing a release or opening the GPU.
     HarnessError(String),
     /// A tool, the runtime or the user's program did not succeed.

@@ -6,6 +6,7 @@ use signal_hook::low_level::signal_name;
 
 use super::failure::{Failure, GpuFault, Symptom};
 use crate::diagnose;
+use crate::release::GLIBC_LAUNCHER;
 use crate::results::{Crash, Stage};
 
 /// What a process prints when the machine is to blame for its failure, and not its input.
@@ -47,7 +48,8 @@ pub fn failure(stage: Stage, command: &[String], finished: &ProcessOutput) -> Op
 }
 
 fn program_name(command: &[String]) -> &str {
-    command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    let mut names = command.iter().filter_map(|path| path.rsplit('/').next());
+    names.find(|name| *name != GLIBC_LAUNCHER).unwrap_or_default()
 }
 
 fn symptom(stage: Stage, program: &str, finished: &ProcessOutput) -> Option<(Symptom, String)> {
@@ -104,7 +106,9 @@ pub fn machine_fault(stage: Stage, finished: &ProcessOutput) -> Option<&str> {
     let network_faults: &[&str] = if stage == Stage::Setup { &NETWORK_FAULTS } else { &[] };
     text.lines().find(|line| {
         let names_fault = MACHINE_FAULTS.iter().chain(network_faults).any(|it| line.contains(it));
-        names_fault && !line.to_lowercase().contains("warning")
+        // The machine's linker says this of a library that was built for a newer glibc.
+        let lacks_glibc = line.contains("undefined reference to") && line.contains("@GLIBC");
+        (names_fault || lacks_glibc) && !line.to_lowercase().contains("warning")
     })
 }
 
@@ -157,6 +161,7 @@ mod tests {
         for output in [
             "lld: error while loading shared libraries: libxml2.so.2: cannot open",
             "lld: /lib/libc.so.6: version `GLIBC_2.38' not found (required by lld)",
+            "ld: libamdhip64.so: undefined reference to `fmod@GLIBC_2.38'",
             "ld.lld: error: failed to write output: No space left on device",
         ] {
             assert_eq!(outcome(ProcessEnd::Exited(1), output), Some(Outcome::Error));

@@ -106,6 +106,7 @@ fn only_a_compared_output_or_a_successful_program_passes() {
         (ended(Ending::OnlyLoaded), "partial symbol: the kernel has neither"),
         (ended(Ending::OnlyBuilt("no device".into())), "partial link: no device"),
         (ended(Ending::GpuAbsent("no gfx900".into())), "skip -: no gfx900"),
+        (ended(Ending::ReleaseAbsent("no mirror".into())), "skip -: no mirror"),
         (ended(Ending::HarnessError("no space".into())), "error link: no space"),
     ]);
 }

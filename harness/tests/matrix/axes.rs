@@ -10,7 +10,7 @@ use crate::support::{Project, assert_contains, repository};
 fn the_built_in_matrix_is_planned_without_writing_anything() {
     let project = Project::new();
     let cells = cells(&project, "");
-    assert_eq!(cells.len(), 54);
+    assert_eq!(cells.len(), 72);
     assert_eq!(
         cells[0],
         json!({
@@ -19,7 +19,7 @@ fn the_built_in_matrix_is_planned_without_writing_anything() {
             "loader": "hsa", "kernel": "saxpy", "excluded": null,
         })
     );
-    assert_contains(&project.rocmatrix("plan").expect(0).stdout, "\n54 cells\n");
+    assert_contains(&project.rocmatrix("plan").expect(0).stdout, "\n72 cells\n");
     assert_eq!(project.path("").read_dir().unwrap().count(), 0);
 }
 

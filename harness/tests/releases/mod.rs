@@ -1,6 +1,8 @@
 //! Where releases come from, how they are pinned, and how the store is kept.
 
 mod cache;
+mod debian;
+mod debian_pins;
 mod downloads;
 mod folders;
 mod format_1;

@@ -22,8 +22,10 @@ fn measured(rocm: &str, llvm: &str, target: &str, kernel: &str) -> &'static str 
 
 #[test]
 fn the_default_matrix_agrees_with_the_bare_tools() {
+    // `releases::debian` has the cells of ROCm 7.2, which need another server.
+    const FROM_CONDA: &str = "--rocm 6.0,6.1,6.3";
     let project = Project::new();
-    let output = project.rocmatrix("run --device virtual").expect(0);
+    let output = project.rocmatrix(&format!("run --device virtual {FROM_CONDA}")).expect(0);
     let cells = project.cells();
     assert_eq!(cells.len(), 54);
     for cell in &cells {
@@ -38,7 +40,8 @@ fn the_default_matrix_agrees_with_the_bare_tools() {
     assert_contains(&project.read("reports/latest/index.html"), "0x1010");
 
     let verdicts: Vec<_> = cells.iter().map(verdict).collect();
-    assert_eq!(project.run("--offline").iter().map(verdict).collect::<Vec<_>>(), verdicts);
+    let offline = project.run(&format!("{FROM_CONDA} --offline"));
+    assert_eq!(offline.iter().map(verdict).collect::<Vec<_>>(), verdicts);
 }
 
 #[test]

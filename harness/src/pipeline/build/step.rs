@@ -121,13 +121,16 @@ impl<'a> ToolStep<'a> {
             if let Some(request) = &self.request {
                 fs::write(dir.join(REQUEST), request)?;
             }
-            let step = ProcessSpec {
+            let mut step = ProcessSpec {
                 argv: self.command.clone(),
                 env: environment::clean(&self.release.library_dirs, dir),
                 dir: dir.to_owned(),
                 timeout: context.options.stage_timeout(),
                 heartbeat: None,
             };
+            if let (Some(glibc), Some(_)) = (&self.release.own_glibc, &self.request) {
+                glibc.apply_to_probe(&mut step);
+            }
             let finished = context.run(&container, &step)?;
             let reads = match self.reads {
                 ReadFiles::InKey => Some(Vec::new()),

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use rocmatrix::amdgpu::messages::agent::ProcessSpec;
 use rocmatrix::amdgpu::messages::probe::Loader;
 
@@ -135,7 +136,14 @@ impl<'a> UserCommand<'a> {
         environment::overlay(&mut env, runtime_env);
         environment::overlay(&mut env, &run.env);
         let argv = self.template.expand(&self.variables)?;
-        Ok(ProcessSpec { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None })
+        let mut step =
+            ProcessSpec { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None };
+        // The newest glibc also serves the libraries that were built for an older one.
+        let glibcs = self.releases().filter_map(|release| release.own_glibc.as_ref());
+        if let Some(glibc) = glibcs.max_by_key(|glibc| &glibc.version) {
+            glibc.apply_to_command(&mut step)?;
+        }
+        Ok(step)
     }
 
     /// The program is an input whether or not it is listed. One in an image has no file here, and
@@ -209,7 +217,11 @@ impl<'a> UserCommand<'a> {
         let runtime = self.rocm.iter().filter_map(|rocm| Some(rocm.runtime.parent()?.to_owned()));
         let declared = self.releases().flat_map(|release| release.library_dirs.iter().cloned());
         let llvm = self.llvm.iter().map(|llvm| llvm.installed.prefix.join("lib"));
-        runtime.chain(declared).chain(llvm).collect()
+        let glibcs = self.releases().filter_map(|release| release.own_glibc.as_ref());
+        // Of two copies of a system library, only the newer serves both releases.
+        let newest_first = glibcs.sorted_by(|a, b| b.version.cmp(&a.version));
+        let unpacked = newest_first.map(|glibc| glibc.library_dir.clone());
+        unpacked.chain(runtime).chain(declared).chain(llvm).collect()
     }
 }
 

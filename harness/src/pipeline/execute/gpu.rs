@@ -108,13 +108,17 @@ impl<'a> LeasedGpu<'a> {
             }
             environment::overlay(&mut env, gpu_env);
             environment::overlay(&mut env, runtime.env);
-            Ok(ProcessSpec {
+            let mut step = ProcessSpec {
                 argv: self.context.probe_command(subcommand)?,
                 env,
                 dir: dir.to_owned(),
                 timeout: self.context.options.stage_timeout() + PROBE_GRACE,
                 heartbeat: Some(dir.join(EVENTS)),
-            })
+            };
+            if let Some(glibc) = &runtime.rocm.installed.own_glibc {
+                glibc.apply_to_probe(&mut step);
+            }
+            Ok(step)
         })?;
         let events: Vec<ProbeEvent> = read_messages(&dir.join(EVENTS));
         Ok(ProbeProcess { process, report: events.into() })

@@ -1,10 +1,12 @@
-//! `apt = { … }`: Debian packages, installed in a container image that we build.
+//! `apt = { … }`: Debian packages, installed in a container image that we build. Where there is no
+//! engine, `debian` unpacks those of the catalogue's releases that are Debian's own.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 
+use super::debian::{self, DebianPart};
 use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
 use crate::axis::version::Version;
@@ -18,7 +20,8 @@ use crate::release::recipe::{AptInstall, Recipe, SigningKey};
 use crate::release::release_files::ReleaseFiles;
 use crate::util::document::{Node, Table};
 
-pub(super) const TYPE: SourceType = SourceType { key: "apt", extra_keys: &[], read, pin: None };
+pub(super) const TYPE: SourceType =
+    SourceType { key: "apt", extra_keys: &[], read, pin: Some(debian::pin) };
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct AptSource {
@@ -32,6 +35,9 @@ pub struct AptSource {
 pub struct CatalogueInfo {
     /// The version that the user asked for.
     pub version: Version,
+    /// What the release is usually called, such as 7.2.
+    #[serde(skip)]
+    pub series: String,
     pub packager: String,
     pub never_built: bool,
 }
@@ -78,6 +84,9 @@ impl Provider for AptSource {
     }
 
     fn availability(&self, need: &Need, planner: &mut Planner) -> Availability {
+        if let Some(part) = DebianPart::to_unpack(need, self, planner.context) {
+            return part.availability(planner);
+        }
         match self.image_recipe(need, planner.context.settings()) {
             Ok(recipe) => Availability::Build {
                 image: images::tag(&recipe.name()),
@@ -92,6 +101,9 @@ impl Provider for AptSource {
     }
 
     fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
+        if let Some(part) = DebianPart::to_unpack(need, self, &installer.context) {
+            return part.install(need, &installer.context);
+        }
         let alternative = self
             .catalogue
             .as_ref()

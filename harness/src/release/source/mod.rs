@@ -7,6 +7,7 @@
 
 pub(super) mod apt;
 pub(super) mod conda;
+pub(super) mod debian;
 mod image;
 mod path;
 
