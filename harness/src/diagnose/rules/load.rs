@@ -16,6 +16,9 @@ const OLDEST_CURRENT_VERSION: u8 = 4;
 const LAST_LLVM_WITH_OLDER_VERSIONS: u32 = 17;
 
 pub fn runtime_lacks_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
+    if let Some(cause) = runtime_dropped_gpu(failure) {
+        return Some(cause);
+    }
     let cell = failure.cell.filter(|cell| cell.stage == Some(Stage::Init))?;
     let blames_driver = failure.log.has("Upgrade amdgpu");
     if !cell.outcome.is_failure() || reported_gpu(cell).is_some() || blames_driver {
@@ -38,6 +41,16 @@ pub fn runtime_lacks_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
         None if agents.is_empty() => None,
         None => Some(cause),
     }
+}
+
+/// ROCm 7 refuses the doorbells of every chip before gfx900, whatever name the chip is given.
+fn runtime_dropped_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
+    let line = failure.log.line_with(&["deprecated doorbell type"])?;
+    let rocm = failure.release_label(Axis::Rocm);
+    let cause = CandidateCause::new("runtime-lacks-gpu")
+        .with_summary(format!("{rocm} no longer supports GPUs older than gfx900."))
+        .with_fix("Use ROCm 6.3 or older for such a GPU. HSA_OVERRIDE_GFX_VERSION does not help.");
+    Some(cause.with_evidence([line]))
 }
 
 /// The first ROCm that knows the chip, if that is newer than the cell's.
