@@ -84,6 +84,7 @@ fn our_steps_need_no_namespace_and_a_users_command_is_an_error_without_one() {
         // HIP 7 refuses code object v3, which is LLVM 11's default.
         let is_too_old = cell["llvm"] == "11" && cell["loader"] == "hip";
         assert_verdict(&cell, if is_too_old { "fail load" } else { "pass shutdown" });
+        assert_eq!(cell["cause"]["id"] == "code-object-too-old", is_too_old);
     }
 
     without_namespaces(&project, "--kernel starts").expect(3);

@@ -114,6 +114,19 @@ pub fn code_object_too_new(failure: &FailureFacts) -> Option<CandidateCause> {
     )
 }
 
+/// HIP asks comgr for the object's target, and newer releases of comgr cannot name it before v4.
+pub fn code_object_too_old(failure: &FailureFacts) -> Option<CandidateCause> {
+    let object = refused_object(failure).filter(|object| object.problems.is_empty())?;
+    let version = object.version.filter(|version| *version < OLDEST_CURRENT_VERSION)?;
+    let line = failure.log.line_with(&["COMGR failed to get code object ISA name"])?;
+    if failure.cell?.hsa_status.is_some() {
+        return None;
+    }
+    let rocm = failure.release_label(Axis::Rocm);
+    let summary = format!("The object is code object v{version}, which HIP of {rocm} refuses.");
+    Some(CandidateCause::new("code-object-too-old").with_summary(summary).with_evidence([line]))
+}
+
 /// The table of releases cannot explain a refusal by a ROCm of unknown version, or by a HIP that is
 /// stricter than its own ROCr. If the object has no defect, its version is the only reason left.
 fn only_version_explains_refusal(failure: &FailureFacts, object: &CodeObject) -> bool {

@@ -26,6 +26,7 @@ pub const ALL: &[CauseRule] = &[
     build::compiler_crash,
     load::runtime_lacks_gpu,
     load::code_object_too_new,
+    load::code_object_too_old,
     load::malformed_code_object,
     load::undefined_symbols,
     load::kernel_not_found,
