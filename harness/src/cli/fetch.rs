@@ -68,7 +68,12 @@ pub fn main(args: Args) -> Result<Exit> {
     for need in &needs {
         let version =
             releases.record(need).map(|found| format!("{} ({})", found.version, found.packager));
-        all_fetched &= print_outcome(need, version)?;
+        match version {
+            Err(error) if plan.is_optional(need) => {
+                progress::warn(format_args!("{need} is left out: {error:#}"));
+            }
+            version => all_fetched &= print_outcome(need, version)?,
+        }
     }
     for reference in kernel_images(&plan)? {
         all_fetched &=

@@ -13,6 +13,7 @@ use super::release_files::ReleaseFiles;
 use super::source::Provider;
 use super::source::archive::Archives;
 use super::source::conda::CondaPackages;
+use super::source::debian::DebianPackages;
 use crate::axis::ReleaseKind;
 use crate::engine::{self, ContainerSpec, Engine, Image};
 use crate::store::Store;
@@ -23,15 +24,32 @@ pub struct SourceContext {
     pub store: Store,
     pub config: ReleaseConfig,
     pub options: ReleaseOptions,
+    /// Whether images can be used.
+    pub has_engine: bool,
     pub conda: CondaPackages,
     pub archives: Archives,
+    pub debian: DebianPackages,
 }
 
 impl SourceContext {
-    pub fn open(store: &Store, config: &ReleaseConfig, options: ReleaseOptions) -> Result<Self> {
+    pub fn open(
+        store: &Store,
+        config: &ReleaseConfig,
+        options: ReleaseOptions,
+        has_engine: bool,
+    ) -> Result<Self> {
         let conda = CondaPackages::open(store, config, options.clone())?;
         let archives = Archives::open(store, config, options.clone())?;
-        Ok(Self { store: store.clone(), config: config.clone(), options, conda, archives })
+        let debian = DebianPackages::open(store, config, options.clone())?;
+        Ok(Self {
+            store: store.clone(),
+            config: config.clone(),
+            options,
+            has_engine,
+            conda,
+            archives,
+            debian,
+        })
     }
 
     pub fn settings(&self) -> &ReleaseSettings {

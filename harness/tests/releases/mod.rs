@@ -2,6 +2,8 @@
 
 mod archives;
 mod cache;
+mod debian;
+mod debian_pins;
 mod downloads;
 mod folders;
 mod format_1;

@@ -16,6 +16,9 @@ const OLDEST_CURRENT_VERSION: u8 = 4;
 const LAST_LLVM_WITH_OLDER_VERSIONS: u32 = 17;
 
 pub fn runtime_lacks_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
+    if let Some(cause) = runtime_dropped_gpu(failure) {
+        return Some(cause);
+    }
     let cell = failure.cell.filter(|cell| cell.stage == Some(Stage::Init))?;
     let blames_driver = failure.log.has("Upgrade amdgpu");
     if !cell.outcome.is_failure() || reported_gpu(cell).is_some() || blames_driver {
@@ -38,6 +41,16 @@ pub fn runtime_lacks_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
         None if agents.is_empty() => None,
         None => Some(cause),
     }
+}
+
+/// ROCm 7 refuses the doorbells of every chip before gfx900, whatever name the chip is given.
+fn runtime_dropped_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
+    let line = failure.log.line_with(&["deprecated doorbell type"])?;
+    let rocm = failure.release_label(Axis::Rocm);
+    let cause = CandidateCause::new("runtime-lacks-gpu")
+        .with_summary(format!("{rocm} no longer supports GPUs older than gfx900."))
+        .with_fix("Use ROCm 6.3 or older for such a GPU. HSA_OVERRIDE_GFX_VERSION does not help.");
+    Some(cause.with_evidence([line]))
 }
 
 /// The first ROCm that knows the chip, if that is newer than the cell's.
@@ -99,6 +112,19 @@ pub fn code_object_too_new(failure: &FailureFacts) -> Option<CandidateCause> {
             .with_evidence([header])
             .with_evidence(elsewhere),
     )
+}
+
+/// HIP asks comgr for the object's target, and newer releases of comgr cannot name it before v4.
+pub fn code_object_too_old(failure: &FailureFacts) -> Option<CandidateCause> {
+    let object = refused_object(failure).filter(|object| object.problems.is_empty())?;
+    let version = object.version.filter(|version| *version < OLDEST_CURRENT_VERSION)?;
+    let line = failure.log.line_with(&["COMGR failed to get code object ISA name"])?;
+    if failure.cell?.hsa_status.is_some() {
+        return None;
+    }
+    let rocm = failure.release_label(Axis::Rocm);
+    let summary = format!("The object is code object v{version}, which HIP of {rocm} refuses.");
+    Some(CandidateCause::new("code-object-too-old").with_summary(summary).with_evidence([line]))
 }
 
 /// The table of releases cannot explain a refusal by a ROCm of unknown version, or by a HIP that is

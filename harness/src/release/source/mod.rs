@@ -8,6 +8,7 @@
 pub(super) mod apt;
 pub(super) mod archive;
 pub(super) mod conda;
+pub(super) mod debian;
 mod image;
 mod path;
 

@@ -101,7 +101,9 @@ fn add_entry(entry: tar::Entry<impl Read>, name: &Path, tree: &mut Tree) -> Resu
 fn decompressed<'a>(mut reader: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
     Ok(match reader.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new(reader, true)),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+            Box::new(liblzma::read::XzDecoder::new_multi_decoder(reader))
+        }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => {
             let mut decoder = zstd::Decoder::with_buffer(reader)?;
             // Large tarballs are often made with `zstd --long`, whose window may exceed the default.
