@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::layout::bitcode_file;
+pub use self::layout::{bitcode_file, expand};
 pub use self::packages::Package;
 
 /// The programs of an LLVM release that the pipeline runs.

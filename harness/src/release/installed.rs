@@ -60,6 +60,10 @@ pub struct Llvm {
 }
 
 impl Llvm {
+    pub fn has(&self, tool: Tool) -> bool {
+        self.tools.contains_key(&tool)
+    }
+
     /// The path as the release's container sees it. A missing tool is never looked for elsewhere.
     pub fn tool(&self, tool: Tool) -> Result<&Path> {
         let found = self.tools.get(&tool).map(PathBuf::as_path);

@@ -1,7 +1,10 @@
 //! Compiling through a release's own comgr.
 
+use std::path::PathBuf;
+use std::process::Command;
+
 use super::{assert_all, project};
-use crate::support::{assert_contains, assert_verdict};
+use crate::support::{Output, Project, assert_contains, assert_verdict};
 
 const KEYS: &str = r#"
 compiler = "comgr"
@@ -48,4 +51,25 @@ fn a_refusal_has_its_stage_and_the_compilers_words() {
         assert_verdict(&cell, verdict);
         assert_contains(cell["message"].as_str().unwrap(), words);
     }
+}
+
+#[test]
+#[ignore = "needs Debian's comgr 3"]
+fn the_device_libraries_of_comgr_3_make_a_kernel_that_passes() {
+    let project = Project::with_matrix(
+        "[matrix]\nrocm = '6.3'\ndevice_libs = 'taken'\nllvm = '22'\n\
+         target = ['gfx900', 'gfx1201']\nkernel = 'math'\n[rocm.taken]\npath = 'taken'",
+    );
+    let tree = PathBuf::from(std::env::var("ROCMATRIX_TEST_COMGR3").unwrap());
+    let libraries = tree.join("usr/lib/x86_64-linux-gnu");
+    let bitcode = project.path("taken/amdgcn/bitcode");
+    // This comgr needs a newer C library than the machine may have.
+    let mut probe = Command::new(libraries.join("ld-linux-x86-64.so.2"));
+    probe.arg("--library-path").arg(&libraries);
+    probe.args([concat!(env!("OUT_DIR"), "/probe"), "device-libs"]);
+    Output::of(probe.arg(libraries.join("libamd_comgr.so.3")).arg(&bitcode)).expect(0);
+
+    assert!(bitcode.join("oclc_isa_version_950.bc").is_file());
+    assert!(!bitcode.join("temporary").exists());
+    assert_all(&project.run(""), 2, "pass shutdown");
 }

@@ -87,9 +87,15 @@ fn device_libraries_come_from_the_releases_own_comgr_or_not_at_all() {
 fn a_missing_tool_is_not_taken_from_the_machine() {
     let project = project();
     fs::create_dir(project.path("elsewhere")).unwrap();
-    fs::rename(project.path("llvm-project/build/bin/llc"), project.path("elsewhere/llc")).unwrap();
+    for tool in ["llc", "clang"] {
+        let bin = project.path("llvm-project/build/bin");
+        fs::rename(bin.join(tool), project.path("elsewhere").join(tool)).unwrap();
+    }
+    // Only a kernel in IR gets as far as llc without clang.
+    project.write("matrix.toml", format!("{MATRIX}[kernel.ir]\nsource = 'k.ll'"));
+    project.write("k.ll", "define amdgpu_kernel void @k() { ret void }");
     let path = format!("{}:/usr/bin:/bin", project.path("elsewhere").display());
-    project.command("run --device virtual").env("PATH", path).output().unwrap();
+    project.command("run --device virtual --kernel ir").env("PATH", path).output().unwrap();
     let cell = project.cells().remove(0);
     assert_eq!(cell["outcome"], "error");
     assert_contains(cell["message"].as_str().unwrap(), "has no llc");

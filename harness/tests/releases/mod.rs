@@ -3,6 +3,7 @@
 mod cache;
 mod downloads;
 mod folders;
+mod without_llc;
 mod format_1;
 mod mirror;
 mod pins;

@@ -79,6 +79,14 @@ impl TargetFlags<'_> {
         flags
     }
 
+    /// Makes clang write the object that llc would: it must not optimize the bitcode a second time,
+    /// nor add a section of its own.
+    pub fn clang_as_llc(&self) -> Vec<String> {
+        let mut flags = self.clang(Language::Bitcode);
+        flags.extend(words("-Xclang -disable-llvm-passes -fno-addrsig"));
+        flags
+    }
+
     /// The version that the object should come out with. Vendors' forks have other defaults.
     pub fn likely_code_object_version(&self) -> u8 {
         self.code_object_version.unwrap_or(match self.major {

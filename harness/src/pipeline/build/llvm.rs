@@ -171,12 +171,23 @@ impl LlvmBuild<'_> {
         let opt = ToolStep::new(Stage::Codegen, release, opt, OPTIMIZED);
         let optimized = opt.reading(name, &bitcode).run(run)?;
 
-        // llc has no levels for size.
-        let level = level.parse::<u8>().unwrap_or(2);
-        let mut llc = command(self.llvm, Tool::Llc, self.flags.llc())?;
-        llc.extend(words(&format!("-O{level} -filetype=obj {OPTIMIZED} -o {RELOCATABLE}")));
-        let llc = ToolStep::new(Stage::Codegen, release, llc, RELOCATABLE);
-        llc.reading(OPTIMIZED, &optimized).run(run)
+        let back_end = ToolStep::new(Stage::Codegen, release, self.back_end()?, RELOCATABLE);
+        back_end.reading(OPTIMIZED, &optimized).run(run)
+    }
+
+    /// The command that turns optimized bitcode into machine code. AMD's builds have no llc, but
+    /// their clang holds the same back end.
+    fn back_end(&self) -> Result<Vec<String>> {
+        let llvm = self.llvm;
+        let (mut command, emit_object) = if llvm.has(Tool::Llc) || !llvm.has(Tool::Clang) {
+            (command(llvm, Tool::Llc, self.flags.llc())?, "-filetype=obj")
+        } else {
+            (command(llvm, Tool::Clang, self.flags.clang_as_llc())?, "-c")
+        };
+        // The back end has no levels for size.
+        let level = self.source.optimize.parse::<u8>().unwrap_or(2);
+        command.extend(words(&format!("-O{level} {emit_object} {OPTIMIZED} -o {RELOCATABLE}")));
+        Ok(command)
     }
 
     fn link_libraries(
