@@ -185,8 +185,13 @@ impl CommitSearch<'_> {
     /// Builds the commit that is checked out, and returns the reason if that fails. The resident
     /// agent runs the command, so that no process of the build outlives the harness.
     fn build(&self, log: &Path) -> Result<Option<String>> {
-        let engine =
-            Engine::open(EngineChoice::Host, &self.request.store, self.plan.engine.clone())?;
+        let engine = Engine::open(
+            EngineChoice::Host,
+            &self.request.store,
+            self.plan.engine.clone(),
+            &self.plan.dir,
+            || false,
+        )?;
         let mut env = engine.environment(&ContainerSpec::default())?;
         env.retain(|name, _| !git::LOCATION_VARIABLES.contains(&name.as_str()));
         let step = ProcessSpec {

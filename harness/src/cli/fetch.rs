@@ -56,7 +56,14 @@ pub fn main(args: Args) -> Result<Exit> {
         return write_containerfiles(&plan, &needs, dir);
     }
     interrupt::catch()?;
-    let engine = Arc::new(Engine::open(args.engine.engine, &store, plan.engine.clone())?);
+    // What is fetched must suit the engine that `run` will choose.
+    let needs_group = || {
+        device::Devices::open(device::DeviceMode::Auto, &store, &plan.emulators, &plan.dir)
+            .is_ok_and(|devices| devices.need_a_group(plan.gpus()))
+    };
+    let settings = plan.engine.clone();
+    let engine =
+        Arc::new(Engine::open(args.engine.engine, &store, settings, &plan.dir, needs_group)?);
     let releases = Releases::open(
         &store,
         engine,

@@ -90,6 +90,9 @@ fn engine_for(cell: &Cell, asked: EngineChoice) -> EngineChoice {
     match (asked, cell.engine.as_deref()) {
         (EngineChoice::Auto, Some("host")) => EngineChoice::Host,
         (EngineChoice::Auto, Some("docker")) if works(EngineKind::Docker) => EngineChoice::Docker,
+        (EngineChoice::Auto, Some("apptainer")) if which::which("apptainer").is_ok() => {
+            EngineChoice::Apptainer
+        }
         _ => asked,
     }
 }

@@ -1,27 +1,23 @@
 //! What this machine can run, and what stands in the way: the findings of `rocmatrix doctor`.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
 use rocmatrix::vgpu::chip::VirtualChip;
-use rocmatrix::vgpu::topology::KFD_DEVICE;
 use serde::Serialize;
 use xshell::{Shell, cmd};
 
-use super::inventory::{Gpu, GpuInventory, Problem};
+use super::groups::needs_a_group;
+use super::inventory::{GpuInventory, Problem};
 use super::kernel_log::KernelLog;
 use super::virtual_gpu;
-use crate::engine::{ContainerClient, EngineKind, EngineSettings};
+use crate::engine::{Apptainer, ContainerClient, EngineKind, EngineSettings};
 use crate::results;
 use crate::store::Store;
 
 /// Below this, a few releases of LLVM fill the disk.
 const MIN_FREE_BYTES: u64 = 10_000_000_000;
-/// The permission bits that let every user read and write.
-const ANYONE_MAY_USE: u32 = 0o006;
 
 /// What `doctor` prints. The fields are those of its JSON.
 #[derive(Serialize)]
@@ -93,8 +89,7 @@ impl DoctorReport {
                 }
             }
             let rootless = client.as_ref().is_some_and(|client| client.rootless);
-            let keeps_groups = client.as_ref().is_some_and(|client| client.keeps_groups);
-            if gpus_need_a_group && rootless && !keeps_groups {
+            if gpus_need_a_group && client.as_ref().is_some_and(ContainerClient::drops_groups) {
                 self.add_problem(
                     format!("rootless {name} drops the group through which you may use the GPU"),
                     "use Podman with crun, or `--engine host`",
@@ -102,12 +97,26 @@ impl DoctorReport {
             }
             self.engines.push(EngineState { name, installed, works: client.is_some(), rootless });
         }
+        self.check_apptainer();
         if self.engines.iter().all(|engine| !engine.installed) {
             self.add_problem(
                 "there is no container engine, so only conda and `path` releases can run",
-                "install Podman or Docker",
+                "install Podman, Docker or Apptainer",
             );
         }
+    }
+
+    fn check_apptainer(&mut self) {
+        let name = EngineKind::Apptainer;
+        let installed = which::which(name.to_string()).is_ok();
+        let connect = || Apptainer::connect(EngineSettings::default(), Path::new("."));
+        let error = installed.then(connect).and_then(Result::err);
+        if let Some(error) = &error {
+            self.add_problem(format!("{error:#}"), "see what `apptainer version` says");
+        }
+        let works = installed && error.is_none();
+        let rootless = works && !rustix::process::geteuid().is_root();
+        self.engines.push(EngineState { name, installed, works, rootless });
     }
 
     fn check_store(&mut self) -> Result<()> {
@@ -144,13 +153,4 @@ fn engine_remedy(engine: EngineKind) -> &'static str {
             "see what `podman info` says; rootless use needs a range in /etc/subuid and /etc/subgid"
         }
     }
-}
-
-/// Whether the user can open some device node of these GPUs only as a member of its group.
-fn needs_a_group(inventory: &GpuInventory, gpus: &[&Gpu]) -> bool {
-    let user = rustix::process::geteuid().as_raw();
-    let devices = gpus.iter().flat_map(|gpu| [gpu.node.render_device(), KFD_DEVICE.into()]);
-    devices
-        .filter_map(|device| fs::metadata(inventory.root.join(device)).ok())
-        .any(|device| device.uid() != user && device.mode() & ANYONE_MAY_USE != ANYONE_MAY_USE)
 }

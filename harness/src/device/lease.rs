@@ -80,8 +80,8 @@ impl<'a> Lease<'a> {
         hardware.wait_for_reset()?;
         let location = match engine.kind_for(container) {
             EngineKind::Host => ProcessLocation::Host,
-            _ if engine.is_rootless() => ProcessLocation::RootlessContainer,
-            _ => ProcessLocation::Container,
+            _ if engine.hides_other_gpus() => ProcessLocation::Container,
+            _ => ProcessLocation::RootlessContainer,
         };
         env.insert(visible_devices::VARIABLE.into(), gpu_lock.index(location)?.to_string());
         container.gpu = match location {

@@ -4,6 +4,7 @@ mod doctor;
 mod emulator;
 mod environment;
 mod gpu_lock;
+mod groups;
 mod hardware;
 mod inventory;
 mod kernel_log;
@@ -141,6 +142,16 @@ impl Devices {
             DeviceMode::Emulator if self.emulators.has(gpu) => Route::Shared,
             DeviceMode::Emulator => Route::Absent(format!("[emulator] has no command for {gpu}")),
         }
+    }
+
+    /// Whether a cell for one of these runs on a GPU that the user may open only through a group.
+    pub fn need_a_group<'a>(&self, mut wanted: impl Iterator<Item = &'a TargetId>) -> bool {
+        let inventory = &self.hardware.inventory;
+        wanted.any(|gpu| {
+            let Route::Hardware(nodes) = self.route(gpu) else { return false };
+            let gpus = inventory.gpus.iter().filter(|gpu| nodes.contains(&gpu.node.node));
+            groups::needs_a_group(inventory, &Vec::from_iter(gpus))
+        })
     }
 
     /// Waits for a GPU that no cell of any run is using.

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use rocmatrix::amdgpu::messages::agent::{AgentReady, ProcessOutput, ProcessSpec};
 use rocmatrix::amdgpu::messages::send;
 use serde::de::DeserializeOwned;
+use tempfile::TempDir;
 
 use crate::util::interrupt;
 
@@ -35,6 +36,8 @@ pub struct AgentProcess {
     stderr: File,
     /// The command that removes the container if it does not end by itself.
     remove_container: Option<Command>,
+    /// A folder that the container uses. It is removed after the agent has stopped.
+    pub work_dir: Option<TempDir>,
 }
 
 impl AgentProcess {
@@ -52,7 +55,14 @@ impl AgentProcess {
         // The command holds the other end of the socket, which would hide the agent's death.
         drop(command);
         let answers = BufReader::new(ours);
-        let mut agent = Self { env: BTreeMap::new(), process, answers, stderr, remove_container };
+        let mut agent = Self {
+            env: BTreeMap::new(),
+            process,
+            answers,
+            stderr,
+            remove_container,
+            work_dir: None,
+        };
         agent.env = agent.read_answer::<AgentReady>(START_TIMEOUT)?.env;
         Ok(agent)
     }

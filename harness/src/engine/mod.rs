@@ -1,14 +1,15 @@
-//! Where a process runs: on the host, or in a Docker or Podman container.
+//! Where a process runs: on the host, or in a container of Docker, Podman or Apptainer.
 //!
 //! Either way it is started by a resident agent, and sees each host path under the same name. So
 //! the rest of the harness writes one command line for all engines.
 
 mod agent;
+mod apptainer;
 mod container;
 mod spec;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
@@ -17,6 +18,7 @@ use rocmatrix::amdgpu::messages::agent::{ProcessOutput, ProcessSpec};
 use serde::{Deserialize, Serialize};
 
 use self::agent::AgentProcess;
+pub use self::apptainer::{Apptainer, is_local_image};
 pub use self::container::ContainerClient;
 pub use self::spec::{ContainerSpec, GpuAccess, Image};
 use crate::store::Store;
@@ -28,7 +30,7 @@ const MAX_IDLE_CONTAINERS: usize = 16;
 #[derive(Debug, Clone, clap::Args)]
 #[group(id = "engine-flag")]
 pub struct EngineFlag {
-    /// Where the stages run; `auto` takes a container engine that works, else the host
+    /// Where the stages run; `auto` takes Podman or Docker if one works, else the host
     #[arg(long, value_enum, default_value = "auto", env = "ROCMATRIX_ENGINE")]
     pub engine: EngineChoice,
 }
@@ -39,6 +41,7 @@ pub enum EngineChoice {
     Auto,
     Docker,
     Podman,
+    Apptainer,
     Host,
 }
 
@@ -50,11 +53,12 @@ pub enum EngineKind {
     Host,
     Docker,
     Podman,
+    Apptainer,
 }
 
 impl EngineKind {
     /// In the order that `--engine auto` tries them. Podman is first, since `docker` may be a
-    /// script that calls it.
+    /// script that calls it. Apptainer is used only when it is asked for.
     pub const CONTAINER_ENGINES: [Self; 2] = [Self::Podman, Self::Docker];
 }
 
@@ -67,8 +71,9 @@ pub struct EngineSettings {
 
 /// Runs steps on the host or in containers, through a pool of agents.
 pub struct Engine {
-    /// `None` under the host engine.
+    /// `None` unless the engine is Docker or Podman.
     client: Option<ContainerClient>,
+    apptainer: Option<Apptainer>,
     choice: EngineChoice,
     store: Store,
     probe: PathBuf,
@@ -82,28 +87,36 @@ struct IdleAgent {
 }
 
 impl Engine {
-    pub fn open(choice: EngineChoice, store: &Store, settings: EngineSettings) -> Result<Self> {
+    /// `dir` is the matrix's folder. `gpu_needs_group` says whether a cell will run on a GPU that
+    /// the user may open only through a group.
+    pub fn open(
+        choice: EngineChoice,
+        store: &Store,
+        settings: EngineSettings,
+        dir: &Path,
+        gpu_needs_group: impl Fn() -> bool,
+    ) -> Result<Self> {
         let connect = |kind| ContainerClient::connect(kind, settings.clone());
         let client = match choice {
-            EngineChoice::Host => None,
+            EngineChoice::Host | EngineChoice::Apptainer => None,
             EngineChoice::Docker => Some(connect(EngineKind::Docker)?),
             EngineChoice::Podman => Some(connect(EngineKind::Podman)?),
-            EngineChoice::Auto => {
-                let found =
-                    EngineKind::CONTAINER_ENGINES.into_iter().find_map(|kind| connect(kind).ok());
-                progress::note(match &found {
-                    Some(client) => format!("Engine: {}", client.kind),
-                    None => "Engine: host, since neither Podman nor Docker answers".into(),
-                });
-                found
-            }
+            EngineChoice::Auto => first_that_serves(&settings, gpu_needs_group),
+        };
+        let apptainer = match choice {
+            EngineChoice::Apptainer => Some(Apptainer::connect(settings, dir)?),
+            _ => None,
         };
         let probe = store.probe()?;
-        Ok(Self { client, choice, store: store.clone(), probe, idle: Mutex::default() })
+        Ok(Self { client, apptainer, choice, store: store.clone(), probe, idle: Mutex::default() })
     }
 
     pub fn kind(&self) -> EngineKind {
-        self.client.as_ref().map_or(EngineKind::Host, |client| client.kind)
+        match (&self.client, &self.apptainer) {
+            (Some(client), _) => client.kind,
+            (None, Some(_)) => EngineKind::Apptainer,
+            (None, None) => EngineKind::Host,
+        }
     }
 
     /// The engine that a container's processes really run under.
@@ -120,11 +133,20 @@ impl Engine {
         self.client.as_ref().is_some_and(|client| client.rootless)
     }
 
+    /// Whether a container's device cgroup hides the GPUs that it was not given.
+    pub fn hides_other_gpus(&self) -> bool {
+        self.client.as_ref().is_some_and(|client| !client.rootless)
+    }
+
+    pub fn apptainer(&self) -> Option<&Apptainer> {
+        self.apptainer.as_ref()
+    }
+
     /// The Docker or Podman client. Under the host engine this fails, and says what to do.
     pub fn client(&self) -> Result<&ContainerClient> {
         let remedy = match self.choice {
             EngineChoice::Host => "choose another --engine than `host`",
-            _ => "install Podman or Docker",
+            _ => "install Podman or Docker, or use --engine apptainer",
         };
         self.client.as_ref().with_context(|| format!("this needs a container engine: {remedy}"))
     }
@@ -189,11 +211,41 @@ impl Engine {
             return AgentProcess::start(command, None)
                 .context("cannot start the agent on the host");
         };
-        let commands =
-            self.client()?.container_commands(container, image, self.store.root(), &self.probe)?;
-        AgentProcess::start(commands.start, Some(commands.remove))
+        self.start_container(container, image)
             .with_context(|| format!("cannot start a container of {}", image.reference))
     }
+
+    fn start_container(&self, container: &ContainerSpec, image: &Image) -> Result<AgentProcess> {
+        let (store, probe) = (self.store.root(), &self.probe);
+        let Some(apptainer) = &self.apptainer else {
+            let commands = self.client()?.container_commands(container, image, store, probe)?;
+            return AgentProcess::start(commands.start, Some(commands.remove));
+        };
+        let work_dir = self.store.scratch()?;
+        let command = apptainer.agent_command(container, image, store, probe, work_dir.path())?;
+        let mut agent = AgentProcess::start(command, None)?;
+        agent.work_dir = Some(work_dir);
+        Ok(agent)
+    }
+}
+
+/// The engine of `--engine auto`, or `None` for the host.
+fn first_that_serves(
+    settings: &EngineSettings,
+    gpu_needs_group: impl Fn() -> bool,
+) -> Option<ContainerClient> {
+    let mut reason = "neither Podman nor Docker answers".to_owned();
+    for kind in EngineKind::CONTAINER_ENGINES {
+        let Ok(client) = ContainerClient::connect(kind, settings.clone()) else { continue };
+        if client.drops_groups() && gpu_needs_group() {
+            reason = format!("rootless {kind} drops the group through which you may use the GPU");
+        } else {
+            progress::note(format_args!("Engine: {kind}"));
+            return Some(client);
+        }
+    }
+    progress::note(format_args!("Engine: host, since {reason}"));
+    None
 }
 
 impl Drop for Engine {

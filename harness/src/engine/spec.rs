@@ -28,6 +28,8 @@ impl ContainerSpec {
 pub struct Image {
     pub reference: String,
     pub id: String,
+    /// Under Apptainer, the `.sif` file or the folder that is the image.
+    pub file: Option<PathBuf>,
 }
 
 /// What a container must be given to use a GPU.

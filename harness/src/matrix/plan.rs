@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::probe::Loader;
+use rocmatrix::amdgpu::target::TargetId;
 
 use super::kernel::{Compiler, Kernel, KernelBuild, Language};
 use super::rules::Expectation;
@@ -65,6 +66,11 @@ impl Plan {
     /// How the cell contradicts an `[[expect]]`, if it does.
     pub fn contradiction(&self, cell: &Cell) -> Option<String> {
         self.expectations.iter().find_map(|expectation| expectation.contradiction(cell))
+    }
+
+    /// The GPU of each cell that is not excluded.
+    pub fn gpus(&self) -> impl Iterator<Item = &TargetId> {
+        self.cells.iter().filter(|cell| cell.excluded.is_none()).filter_map(|cell| cell.axes.gpu())
     }
 
     /// The parts of releases that the cells use. An excluded cell uses none.

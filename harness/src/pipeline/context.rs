@@ -51,10 +51,18 @@ pub struct RunContext {
 
 impl RunContext {
     pub fn open(plan: Plan, store: Store, options: &PipelineOptions, out: &Path) -> Result<Self> {
-        let engine = Arc::new(Engine::open(options.engine.engine, &store, plan.engine.clone())?);
+        let devices = Devices::open(options.device, &store, &plan.emulators, &plan.dir)?;
+        let needs_group = || devices.need_a_group(plan.gpus());
+        let settings = plan.engine.clone();
+        let engine = Arc::new(Engine::open(
+            options.engine.engine,
+            &store,
+            settings,
+            &plan.dir,
+            needs_group,
+        )?);
         let releases =
             Releases::open(&store, engine.clone(), &plan.releases, options.releases.clone())?;
-        let devices = Devices::open(options.device, &store, &plan.emulators, &plan.dir)?;
         let kernels_env = plan.kernels.values().flat_map(|kernel| kernel.env.keys());
         devices.warn_if_env_picks_gpu(plan.env.keys().chain(kernels_env));
         Ok(Self {

@@ -9,9 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessSpec};
 
+use super::apptainer_images::ApptainerImages;
 use super::recipe::Recipe;
 use crate::axis::version::Version;
-use crate::engine::{ContainerSpec, Engine, Image};
+use crate::engine::{ContainerSpec, Engine, Image, is_local_image};
 use crate::prune::images;
 use crate::store::{Area, Store};
 use crate::util::memo::ResultMemo;
@@ -45,10 +46,17 @@ impl Images {
     /// An image that the engine has is not pulled again, even if its tag has moved since.
     pub fn pull(&self, reference: &str) -> Result<Image> {
         self.by_reference.get(reference.to_owned(), || {
+            if let Some(apptainer) = self.apptainer() {
+                return apptainer.pull(reference);
+            }
             let client = self.engine.client()?;
             if let Some(image) = client.find_image(reference) {
                 return Ok(image);
             }
+            ensure!(
+                !is_local_image(reference),
+                "{reference} is a path, and only --engine apptainer runs an image from one"
+            );
             ensure!(
                 !self.offline,
                 "there is no image {reference}, and --offline forbids pulling it"
@@ -62,6 +70,9 @@ impl Images {
         let name = recipe.name();
         let tag = images::tag(&name);
         self.by_reference.get(tag.clone(), || {
+            if let Some(apptainer) = self.apptainer() {
+                return apptainer.build(recipe, |base| self.pull(base));
+            }
             let client = self.engine.client()?;
             // The build context stays in the store, because `cache` finds the image through it.
             let context = self.store.entry(Area::Images, &name, |draft| recipe.write_to(draft))?;
@@ -76,6 +87,11 @@ impl Images {
                 format!("cannot build the image from {}", context.join("Containerfile").display())
             })
         })
+    }
+
+    fn apptainer(&self) -> Option<ApptainerImages<'_>> {
+        let apptainer = self.engine.apptainer()?;
+        Some(ApptainerImages { apptainer, store: &self.store, offline: self.offline })
     }
 
     /// Makes one image with the files of all. Where they differ, the image with the newest glibc

@@ -1,7 +1,7 @@
 //! What a source of releases works with, and the steps that several sources share.
 
 use std::path::Path;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Once, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use rocmatrix::probe::survey::FoundReleases;
@@ -10,8 +10,8 @@ use super::config::{ReleaseConfig, ReleaseOptions, ReleaseSettings};
 use super::images::Images;
 use super::part::{Need, Part};
 use super::release_files::ReleaseFiles;
-use super::source::Provider;
 use super::source::conda::CondaPackages;
+use super::source::{Provider, Source};
 use crate::axis::ReleaseKind;
 use crate::engine::{self, ContainerSpec, Engine, Image};
 use crate::store::Store;
@@ -41,12 +41,42 @@ pub struct Installer {
     pub context: SourceContext,
     pub engine: Arc<Engine>,
     pub images: Images,
+    /// Whether the releases of this run do without the base image, although there is an engine.
+    stays_on_host: OnceLock<bool>,
 }
 
 impl Installer {
     pub fn new(context: SourceContext, engine: Arc<Engine>) -> Self {
         let images = Images::new(engine.clone(), &context.store, context.options.offline);
-        Self { context, engine, images }
+        Self { context, engine, images, stays_on_host: OnceLock::new() }
+    }
+
+    /// Under `--engine auto`, keeps the run on the host if nothing in it asks for an image and the
+    /// base image would have to be pulled. `releases` are all those of the run.
+    pub fn avoid_needless_pull(&self, releases: &[(&Need, Source)]) {
+        let Ok(client) = self.engine.client() else { return };
+        let settings = self.context.settings();
+        let base = settings.mirrored(settings.base());
+        let needs_image = |(need, source): &(&Need, Source)| {
+            matches!(source, Source::Image(_))
+                || !matches!(source.provider().recipe(need, settings), Ok(None))
+        };
+        let is_set_up_for_images =
+            settings.base_image.is_some() || base != settings.base() || client.has_run_args();
+        self.stays_on_host.get_or_init(|| {
+            let stays = self.engine.is_automatic()
+                && !is_set_up_for_images
+                && !releases.is_empty()
+                && !releases.iter().any(needs_image)
+                && client.find_image(&base).is_none();
+            if stays {
+                progress::note(format_args!(
+                    "These releases need no image, so they run on the host; `--engine {}` would pull {base}",
+                    client.kind
+                ));
+            }
+            stays
+        });
     }
 
     /// Fails under `--engine host`. `alternative` tells the user how to do without an engine.
@@ -59,7 +89,7 @@ impl Installer {
         let alternative = alternative.map(|text| format!(", or {text}")).unwrap_or_default();
         bail!(
             "{need} comes as a container image, and so needs a container engine: \
-             use --engine podman or --engine docker{alternative}"
+             use --engine podman, docker or apptainer{alternative}"
         )
     }
 
@@ -71,7 +101,8 @@ impl Installer {
     /// The container for a release whose files are on the host. Under `--engine auto`, the host
     /// stands in if the image cannot be had.
     pub fn base_container(&self, need: &Need, source: &dyn Provider) -> Result<ContainerSpec> {
-        if self.engine.kind() == engine::EngineKind::Host {
+        if self.engine.kind() == engine::EngineKind::Host || self.stays_on_host.get() == Some(&true)
+        {
             return Ok(ContainerSpec::default());
         }
         let image = self.base_image(need, source);

@@ -4,9 +4,11 @@
 //! (`source`), and lists the libraries and tools in it (`release_files`). Nothing is ever taken
 //! from the machine's `PATH`, or from a release other than the one named.
 
+mod apptainer_images;
 mod catalogue;
 mod config;
 mod containerfile_value;
+mod definition_file;
 mod device_libs;
 mod download_plan;
 mod hip_header;
@@ -84,6 +86,7 @@ impl Releases {
         let sources: Vec<_> =
             needs.iter().filter_map(|need| Some((need, self.source(need).ok()?))).collect();
         source::pin_all(context, &sources)?;
+        self.installer.avoid_needless_pull(&sources);
         let bytes = DownloadPlan::new(context, needs).download_bytes;
         if bytes > 0 && !context.options.offline {
             let store = context.store.root().display();

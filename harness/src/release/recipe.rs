@@ -136,6 +136,10 @@ impl Recipe {
         format!("{}-{:.16}", self.title, digest::key(&self.files))
     }
 
+    pub fn containerfile(&self) -> String {
+        String::from_utf8_lossy(&self.files[CONTAINERFILE]).into_owned()
+    }
+
     pub fn write_to(&self, dir: &Path) -> Result<()> {
         self.files.iter().try_for_each(|(name, content)| files::replace(&dir.join(name), content))
     }

@@ -56,7 +56,11 @@ pub fn line(
         start.extend(["in_folder".into(), paths.shell_word(&step.dir.to_string_lossy())]);
     }
     if let Some(image) = &command.container.image {
-        start.extend(["in_image".into(), escape::shell(&image.reference)]);
+        let file = image.file.as_ref().map(|file| file.to_string_lossy());
+        start.extend([
+            "in_image".into(),
+            escape::shell(file.as_deref().unwrap_or(&image.reference)),
+        ]);
     }
     start.push(if command.is_user_command() { "env" } else { "env -i" }.into());
     start.extend(assignments(command, paths));

@@ -82,7 +82,7 @@ fn what_a_container_writes_belongs_to_the_user() {
 }
 
 /// Whether some process, in a container or not, has this in its command line.
-fn is_running(mark: &str) -> bool {
+pub fn is_running(mark: &str) -> bool {
     let mut processes = fs::read_dir("/proc").unwrap().flatten();
     processes.any(|dir| {
         fs::read_to_string(dir.path().join("cmdline")).is_ok_and(|line| line.contains(mark))

@@ -1,5 +1,7 @@
-//! Real Podman and Docker. `.ci/setup/engines.sh` starts them and makes the base images.
+//! Real Podman, Docker and Apptainer. `.ci/setup` starts them and makes the base images.
 
+mod apptainer;
+mod choice;
 mod guarantees;
 mod images;
 mod repository;

@@ -3,7 +3,7 @@
 
 mod doctor;
 mod emulator;
-mod rig;
+pub mod rig;
 mod selection;
 mod sharing;
 mod starting;

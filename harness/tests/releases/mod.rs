@@ -3,12 +3,12 @@
 mod cache;
 mod downloads;
 mod folders;
-mod without_llc;
 mod format_1;
 mod mirror;
 mod pins;
 mod recipes;
 pub mod server;
+mod without_llc;
 
 pub use folders::installed;
 

@@ -19,7 +19,8 @@ fn assert_clang_stands_in(major: u32, axes: &str) {
     for name in ["whole", "cut"] {
         fs::create_dir_all(project.path(name).join("bin")).unwrap();
         for tool in ["clang", "llvm-link", "opt", "llc", "ld.lld"] {
-            symlink(llvm.join("bin").join(tool), project.path(name).join("bin").join(tool)).unwrap();
+            symlink(llvm.join("bin").join(tool), project.path(name).join("bin").join(tool))
+                .unwrap();
         }
     }
     fs::remove_file(project.path("cut/bin/llc")).unwrap();

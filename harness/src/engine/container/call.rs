@@ -1,4 +1,4 @@
-//! One call of the `docker` or `podman` client. Ctrl-C ends it promptly, even if the daemon hangs or
+//! One call of an engine's command-line client. Ctrl-C ends it promptly, even if the daemon hangs or
 //! a download would take an hour.
 
 use std::fs::File;
@@ -36,11 +36,20 @@ const ERROR_LINES: usize = 6;
 
 /// Returns the client's stdout.
 pub fn call<'a>(kind: EngineKind, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
+    run_client(kind, Command::new(kind.to_string()), args)
+}
+
+/// Like [`call`], for a client that needs a folder or variables of its own.
+pub fn run_client<'a>(
+    kind: EngineKind,
+    mut command: Command,
+    args: impl IntoIterator<Item = &'a str>,
+) -> Result<String> {
     let args = args.into_iter().collect_vec();
     let verb = args.first().copied().unwrap_or_default();
     let stdout = tempfile::tempfile()?;
     let stderr = tempfile::tempfile()?;
-    let mut client = Command::new(kind.to_string())
+    let mut client = command
         .args(&args)
         .stdin(Stdio::null())
         .stdout(stdout.try_clone()?)
@@ -79,7 +88,8 @@ fn reason(output: &str) -> String {
     let lines =
         output.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('{'));
     let names_error = |line: &&str| {
-        line.starts_with("E: ") || line.starts_with("Error") || line.contains("Depends: ")
+        ["E: ", "Error", "FATAL:"].iter().any(|start| line.starts_with(start))
+            || line.contains("Depends: ")
     };
     let errors = lines.clone().filter(names_error).take(ERROR_LINES).join("; ");
     if errors.is_empty() { lines.tail(ERROR_LINES).join("; ") } else { errors }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use xshell::{Shell, cmd};
 
 use self::call::call;
+pub(super) use self::call::run_client;
 use super::spec::{ContainerSpec, GpuAccess, Image};
 use super::{EngineKind, EngineSettings};
 
@@ -22,7 +23,7 @@ const LABEL: &str = "rocmatrix";
 pub struct ContainerClient {
     pub kind: EngineKind,
     pub rootless: bool,
-    /// Whether a rootless container can keep the user's groups, which only crun allows.
+    /// Whether a rootless container can keep the user's groups, which only a local crun allows.
     pub keeps_groups: bool,
     settings: EngineSettings,
 }
@@ -45,8 +46,17 @@ impl ContainerClient {
         let info = ask().with_context(|| format!("{kind} does not work here"))?;
         let rootless = info["host"]["security"]["rootless"] == true
             || info["SecurityOptions"].to_string().contains("name=rootless");
-        let keeps_groups = info["host"]["ociRuntime"]["name"] == "crun";
+        let keeps_groups =
+            info["host"]["ociRuntime"]["name"] == "crun" && info["host"]["serviceIsRemote"] != true;
         Ok(Self { kind, rootless, keeps_groups, settings })
+    }
+
+    pub fn has_run_args(&self) -> bool {
+        !self.settings.run_args.is_empty()
+    }
+
+    pub fn drops_groups(&self) -> bool {
+        self.rootless && !self.keeps_groups
     }
 
     /// Runs the client and returns its stdout.
@@ -57,7 +67,7 @@ impl ContainerClient {
     pub fn find_image(&self, reference: &str) -> Option<Image> {
         let id = self.call(["image", "inspect", "--format={{.Id}}", "--", reference]).ok()?;
         let id = format!("sha256:{}", id.trim().trim_start_matches("sha256:"));
-        Some(Image { reference: reference.to_owned(), id })
+        Some(Image { reference: reference.to_owned(), id, file: None })
     }
 
     pub fn pull(&self, reference: &str) -> Result<Image> {
@@ -140,8 +150,8 @@ impl ContainerClient {
     }
 }
 
-/// Both engines read the option as CSV, so quoting lets a path hold any character.
-fn mount(path: &Path, options: &str) -> Result<String> {
+/// Every engine reads the option as CSV, so quoting lets a path hold any character.
+pub(super) fn mount(path: &Path, options: &str) -> Result<String> {
     let path = path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))?;
     let path = path.replace('"', "\"\"");
     Ok(format!("--mount=type=bind,\"source={path}\",\"target={path}\"{options}"))

@@ -61,6 +61,19 @@ in_image() {
     image=$1
     shift
     if [ "${ENGINE:={{ engine }}}" = host ]; then "$@"; return; fi
+{%- if engine == "apptainer" %}
+    set -- "$image" "$@"
+    if $hardware; then set -- --bind=/dev/kfd --bind=/dev/dri "$@"; fi
+    [ -w /dev/fuse ] || set -- --unsquash "$@"
+    "$ENGINE" --quiet exec --containall --no-privs --no-eval --no-rocm --pwd="$PWD" \
+{%- for prefix in prefixes %}
+        --bind="${{ prefix.variable }}:${{ prefix.variable }}:ro" \
+{%- endfor %}
+{%- if project %}
+        --bind="$PROJECT:$PROJECT:ro" \
+{%- endif %}
+        --bind="$HERE:$HERE:ro" --bind="$WORK" "$@"
+{%- else %}
     set -- --entrypoint= "$image" "$@"
     if $hardware; then
         set -- --device=/dev/kfd --device=/dev/dri \
@@ -77,6 +90,7 @@ in_image() {
         --volume="$PROJECT:$PROJECT:ro" \
 {%- endif %}
         --volume="$HERE:$HERE:ro" --volume="$WORK:$WORK" "$@"
+{%- endif %}
 }
 {%- endif %}
 {%- for line in setup %}
