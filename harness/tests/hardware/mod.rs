@@ -4,7 +4,7 @@
 mod doctor;
 mod emulator;
 mod linux;
-mod rig;
+pub mod rig;
 mod selection;
 mod sharing;
 mod starting;

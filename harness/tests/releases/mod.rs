@@ -11,6 +11,7 @@ mod mirror;
 mod pins;
 mod recipes;
 pub mod server;
+mod without_llc;
 
 pub use folders::installed;
 
