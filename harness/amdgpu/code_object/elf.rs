@@ -8,7 +8,7 @@ use object::read::elf::{
     FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable, Sym,
 };
 
-use super::{ParseError, Problem, field, range, text};
+use super::{ObjectDefect, ParseError, field, range, text};
 
 type Header = FileHeader64<LE>;
 type Section = SectionHeader64<LE>;
@@ -59,7 +59,7 @@ struct Note<'a> {
 pub type NoteKind = (&'static [u8], u32);
 
 impl<'a> Elf<'a> {
-    pub fn read(bytes: &'a [u8], problems: &mut Vec<Problem>) -> Result<Self, ParseError> {
+    pub fn read(bytes: &'a [u8], problems: &mut Vec<ObjectDefect>) -> Result<Self, ParseError> {
         let header = read_header(bytes)?;
         let mut elf = Self {
             bytes,
@@ -79,7 +79,7 @@ impl<'a> Elf<'a> {
             notes: Vec::new(),
         };
         if header.e_shoff(LE) == 0 {
-            problems.push(Problem::NoSections);
+            problems.push(ObjectDefect::NoSections);
         }
         elf.check_extents(problems);
         elf.read_symbols(problems);
@@ -125,16 +125,16 @@ impl<'a> Elf<'a> {
         (!names.is_empty()).then(|| names.join("; "))
     }
 
-    fn check_extents(&self, problems: &mut Vec<Problem>) {
+    fn check_extents(&self, problems: &mut Vec<ObjectDefect>) {
         let segments = self.loadable_segments().map(|segment| segment.file_range(LE));
         let sections = self.sections.iter().filter_map(|section| section.file_range(LE));
         let mut extents = segments.chain(sections).filter(|(_, size)| *size > 0);
         if extents.any(|(offset, size)| range(self.bytes, offset, size).is_none()) {
-            problems.push(Problem::Truncated { size: self.bytes.len() });
+            problems.push(ObjectDefect::Truncated { size: self.bytes.len() });
         }
     }
 
-    fn read_symbols(&mut self, problems: &mut Vec<Problem>) {
+    fn read_symbols(&mut self, problems: &mut Vec<ObjectDefect>) {
         let has_symtab = self.sections_of(elf::SHT_SYMTAB).next().is_some();
         self.is_stripped = !has_symtab && self.has_sections();
         let kind = if has_symtab { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
@@ -147,7 +147,7 @@ impl<'a> Elf<'a> {
         };
     }
 
-    fn symbol_table(&self, kind: SectionType, problems: &mut Vec<Problem>) -> Vec<Symbol<'a>> {
+    fn symbol_table(&self, kind: SectionType, problems: &mut Vec<ObjectDefect>) -> Vec<Symbol<'a>> {
         let part = if kind == elf::SHT_SYMTAB { "symbol table" } else { "dynamic symbol table" };
         let table = default_on_error(part, self.sections.symbols(LE, self.bytes, kind), problems);
         let mut symbols = Vec::new();
@@ -158,7 +158,7 @@ impl<'a> Elf<'a> {
             let is_within_limit = name_bytes / MAX_NAME_OVERLAP <= self.bytes.len();
             let (Some(name), true) = (name, is_within_limit) else {
                 let reason = "a name lies outside the string table, or overruns it".into();
-                problems.push(Problem::Unreadable { part, reason });
+                problems.push(ObjectDefect::Unreadable { part, reason });
                 break;
             };
             symbols.push(Symbol {
@@ -192,7 +192,7 @@ impl<'a> Elf<'a> {
     }
 
     /// Reads the note sections or, where none survive, the note segments.
-    fn read_notes(&mut self, problems: &mut Vec<Problem>) {
+    fn read_notes(&mut self, problems: &mut Vec<ObjectDefect>) {
         let mut areas = self.contents_of(elf::SHT_NOTE);
         if areas.is_empty() {
             let segments =
@@ -265,10 +265,10 @@ fn read_header(bytes: &[u8]) -> Result<&Header, ParseError> {
 fn default_on_error<T: Default>(
     part: &'static str,
     result: object::Result<T>,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<ObjectDefect>,
 ) -> T {
     result.unwrap_or_else(|error| {
-        problems.push(Problem::Unreadable { part, reason: error.to_string() });
+        problems.push(ObjectDefect::Unreadable { part, reason: error.to_string() });
         T::default()
     })
 }

@@ -2,7 +2,7 @@
 
 use super::elf::{Elf, NoteKind};
 use super::metadata::Metadata;
-use super::{NEWEST_VERSION, Problem, field};
+use super::{NEWEST_VERSION, ObjectDefect, field};
 use crate::amdgpu::chips::Processor;
 use crate::amdgpu::target::{self, TargetId};
 
@@ -27,10 +27,10 @@ fn claimed_version(elf: &Elf) -> u8 {
     elf.abi_version.saturating_add(FIRST_VERSION)
 }
 
-pub fn version(elf: &Elf, problems: &mut Vec<Problem>) -> Option<u8> {
+pub fn version(elf: &Elf, problems: &mut Vec<ObjectDefect>) -> Option<u8> {
     let claimed = claimed_version(elf);
     if claimed > NEWEST_VERSION {
-        problems.push(Problem::UnknownVersion { abi_version: elf.abi_version });
+        problems.push(ObjectDefect::UnknownVersion { abi_version: elf.abi_version });
     }
     if claimed > FIRST_VERSION {
         return Some(claimed);
@@ -39,26 +39,26 @@ pub fn version(elf: &Elf, problems: &mut Vec<Problem>) -> Option<u8> {
     let version = major.and_then(|major| u8::try_from(major).ok());
     let version = version.filter(|version| (1..=FIRST_VERSION).contains(version));
     if version.is_none() {
-        problems.push(Problem::NoVersionNote);
+        problems.push(ObjectDefect::NoVersionNote);
     }
     version
 }
 
-pub fn target(elf: &Elf, problems: &mut Vec<Problem>) -> Option<TargetId> {
+pub fn target(elf: &Elf, problems: &mut Vec<ObjectDefect>) -> Option<TargetId> {
     let version = claimed_version(elf);
     if version == FIRST_VERSION {
         match elf.notes(V2_ISA_NOTE).find_map(v2_target) {
             Some(target) => return Some(target),
             None if elf.notes(V2_VERSION_NOTE).next().is_some() => {
-                problems.push(Problem::NoIsaNote)
+                problems.push(ObjectDefect::NoIsaNote)
             }
             None => {}
         }
     }
     let Some(processor) = Processor::by_mach(mach(elf)) else {
         problems.push(match mach(elf) {
-            0 => Problem::NoProcessor,
-            mach => Problem::UnknownProcessor { mach },
+            0 => ObjectDefect::NoProcessor,
+            mach => ObjectDefect::UnknownProcessor { mach },
         });
         return None;
     };
@@ -102,19 +102,19 @@ fn v2_target(note: &[u8]) -> Option<TargetId> {
     })
 }
 
-pub fn check_loadable(elf: &Elf, problems: &mut Vec<Problem>) {
+pub fn check_loadable(elf: &Elf, problems: &mut Vec<ObjectDefect>) {
     if elf.os_abi != OS_ABI_AMDHSA {
-        problems.push(Problem::WrongOsAbi { os_abi: elf.os_abi });
+        problems.push(ObjectDefect::WrongOsAbi { os_abi: elf.os_abi });
     }
     if elf.is_relocatable {
-        problems.push(Problem::NotLinked);
+        problems.push(ObjectDefect::NotLinked);
     } else if !elf.has_program_headers() {
-        problems.push(Problem::NoProgramHeaders);
+        problems.push(ObjectDefect::NoProgramHeaders);
     } else if elf.loadable_segments().next().is_none() {
-        problems.push(Problem::NoLoadableSegment);
+        problems.push(ObjectDefect::NoLoadableSegment);
     }
     if elf.is_stripped {
-        problems.push(Problem::Stripped);
+        problems.push(ObjectDefect::Stripped);
     }
 }
 
@@ -122,19 +122,21 @@ pub fn check_against(
     metadata: &Metadata,
     elf: &Elf,
     target: Option<&TargetId>,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<ObjectDefect>,
 ) {
     let header = claimed_version(elf);
     if let Some(versions) = &metadata.versions
         && !versions.contains(&header)
         && header <= NEWEST_VERSION
     {
-        problems.push(Problem::VersionConflict { header, metadata: versions.clone() });
+        problems.push(ObjectDefect::VersionConflict { header, metadata: versions.clone() });
     }
     if let (Some(header), Some(metadata)) = (target, &metadata.target)
         && (header.processor != metadata.processor || !header.conflicts_with(metadata).is_empty())
     {
-        problems
-            .push(Problem::TargetConflict { header: header.clone(), metadata: metadata.clone() });
+        problems.push(ObjectDefect::TargetConflict {
+            header: header.clone(),
+            metadata: metadata.clone(),
+        });
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::elf::{Elf, Symbol};
 use super::metadata::Metadata;
-use super::{Descriptor, Problem, text};
+use super::{Descriptor, ObjectDefect, text};
 
 const DESCRIPTOR_SUFFIX: &str = ".kd";
 const DESCRIPTOR_ALIGN: u64 = 64;
@@ -55,7 +55,11 @@ impl Arg {
 }
 
 /// The kernels of the metadata in its order, then those that only have a symbol.
-pub fn collect(elf: &Elf, metadata: Option<Metadata>, problems: &mut Vec<Problem>) -> Vec<Kernel> {
+pub fn collect(
+    elf: &Elf,
+    metadata: Option<Metadata>,
+    problems: &mut Vec<ObjectDefect>,
+) -> Vec<Kernel> {
     let is_descriptor = |symbol: &&Symbol| {
         symbol.bytes.is_some()
             && (symbol.is_v2_kernel || symbol.name.ends_with(DESCRIPTOR_SUFFIX.as_bytes()))
@@ -77,12 +81,12 @@ pub fn collect(elf: &Elf, metadata: Option<Metadata>, problems: &mut Vec<Problem
             }
             // Without sections there are no symbols at all, which has already been reported.
             None if !elf.has_sections() => {}
-            None => problems.push(Problem::NoDescriptor { symbol: kernel.symbol.clone() }),
+            None => problems.push(ObjectDefect::NoDescriptor { symbol: kernel.symbol.clone() }),
         }
     }
     for (name, symbol) in symbols {
         if has_metadata {
-            problems.push(Problem::NotInMetadata { symbol: name.clone() });
+            problems.push(ObjectDefect::NotInMetadata { symbol: name.clone() });
         }
         kernels.push(without_metadata(name, read_descriptor(symbol, &loaded, problems)));
     }
@@ -92,7 +96,7 @@ pub fn collect(elf: &Elf, metadata: Option<Metadata>, problems: &mut Vec<Problem
 fn read_descriptor(
     symbol: &Symbol,
     loaded: &[Range<u64>],
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<ObjectDefect>,
 ) -> Option<Descriptor> {
     let read = if symbol.is_v2_kernel { Descriptor::read_v2 } else { Descriptor::read };
     let descriptor = read(symbol.address, symbol.bytes?);
@@ -100,10 +104,10 @@ fn read_descriptor(
         Some(descriptor) => defects_of(descriptor, loaded),
         None => vec!["is cut short".into()],
     };
-    let problem = |defect| Problem::BadDescriptor { symbol: text(symbol.name), defect };
+    let problem = |defect| ObjectDefect::BadDescriptor { symbol: text(symbol.name), defect };
     problems.extend(defects.into_iter().map(problem));
     if symbol.is_local {
-        problems.push(Problem::LocalDescriptor { symbol: text(symbol.name) });
+        problems.push(ObjectDefect::LocalDescriptor { symbol: text(symbol.name) });
     }
     descriptor
 }
@@ -129,7 +133,7 @@ fn defects_of(descriptor: &Descriptor, loaded: &[Range<u64>]) -> Vec<String> {
     defects
 }
 
-fn check_against_descriptor(kernel: &Kernel, problems: &mut Vec<Problem>) {
+fn check_against_descriptor(kernel: &Kernel, problems: &mut Vec<ObjectDefect>) {
     let Some(found) = &kernel.descriptor else { return };
     let mut figures = vec![
         ("group segment size", found.group_segment_size, kernel.group_segment_size),
@@ -146,12 +150,17 @@ fn check_against_descriptor(kernel: &Kernel, problems: &mut Vec<Problem>) {
     for (figure, descriptor, metadata) in figures {
         if descriptor != metadata {
             let kernel = kernel.name.clone();
-            problems.push(Problem::DescriptorConflict { kernel, figure, descriptor, metadata });
+            problems.push(ObjectDefect::DescriptorConflict {
+                kernel,
+                figure,
+                descriptor,
+                metadata,
+            });
         }
     }
     if kernel.args.iter().flatten().any(|arg| !arg.is_hidden()) && !found.has_kernarg_pointer() {
         let defect = "does not ask for the kernarg pointer, but the kernel has arguments".into();
-        problems.push(Problem::BadDescriptor { symbol: kernel.symbol.clone(), defect });
+        problems.push(ObjectDefect::BadDescriptor { symbol: kernel.symbol.clone(), defect });
     }
 }
 

@@ -8,7 +8,7 @@ use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::elf::{Elf, NoteKind};
-use super::{Arg, Kernel, Problem, text};
+use super::{Arg, Kernel, ObjectDefect, text};
 use crate::amdgpu::target::TargetId;
 
 const YAML_NOTE: NoteKind = (b"AMD", 10);
@@ -26,11 +26,11 @@ pub struct Metadata {
 
 impl Metadata {
     /// An object that was linked from several has a note from each.
-    pub fn read(elf: &Elf, problems: &mut Vec<Problem>) -> Option<Self> {
+    pub fn read(elf: &Elf, problems: &mut Vec<ObjectDefect>) -> Option<Self> {
         let notes = elf.notes(MESSAGE_PACK_NOTE).map(from_message_pack);
         let mut notes = notes.chain(elf.notes(YAML_NOTE).map(from_yaml)).peekable();
         if notes.peek().is_none() {
-            problems.push(Problem::NoMetadata);
+            problems.push(ObjectDefect::NoMetadata);
         }
         let mut merged: Option<Self> = None;
         for note in notes {
@@ -38,7 +38,7 @@ impl Metadata {
                 (Ok(note), Some(merged)) => merged.kernels.extend(note.kernels),
                 (Ok(note), None) => merged = Some(note),
                 (Err(reason), _) => {
-                    problems.push(Problem::BadMetadata { reason });
+                    problems.push(ObjectDefect::BadMetadata { reason });
                     break;
                 }
             }

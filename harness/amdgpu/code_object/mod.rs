@@ -16,7 +16,7 @@ pub use descriptor::Descriptor;
 use elf::Elf;
 pub use kernel::{Arg, Kernel};
 use metadata::Metadata;
-pub use problem::Problem;
+pub use problem::ObjectDefect;
 
 /// The newest code object version whose layout is known here.
 pub const NEWEST_VERSION: u8 = 6;
@@ -36,7 +36,7 @@ pub struct CodeObject {
     pub kernels: Vec<Kernel>,
     /// The undefined symbols that the code refers to.
     pub undefined_symbols: Vec<String>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<ObjectDefect>,
 }
 
 /// Why a file is no code object at all.
@@ -66,7 +66,7 @@ impl CodeObject {
         let kernels = kernel::collect(&elf, metadata, &mut problems);
         let undefined_symbols = elf.undefined_symbols();
         if !undefined_symbols.is_empty() {
-            problems.push(Problem::UndefinedSymbols(undefined_symbols.clone()));
+            problems.push(ObjectDefect::UndefinedSymbols(undefined_symbols.clone()));
         }
         Ok(Self {
             target,

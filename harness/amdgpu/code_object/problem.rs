@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use crate::amdgpu::target::TargetId;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Problem {
+pub enum ObjectDefect {
     #[error("it is truncated or corrupt: its contents reach past its end, at {size} bytes")]
     Truncated { size: usize },
     #[error("it is truncated or corrupt: its {part} cannot be read ({reason})")]

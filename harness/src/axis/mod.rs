@@ -15,5 +15,5 @@ pub use self::axes::{Axes, PROCESSOR};
 pub use self::nightly::Nightly;
 pub use self::release_name::{ReleaseKind, ReleaseName};
 pub use self::stored::{DigestedAxes, ORIGINAL_AXES, plan_digest};
-pub use self::table::{Axis, AxisDefault, CODE_OBJECT_VERSIONS, ValueType};
+pub use self::table::{Axis, AxisDefault, AxisValueKind, CODE_OBJECT_VERSIONS};
 pub use self::value::{AxisValue, LEFT_OUT};

@@ -36,7 +36,7 @@ struct Description {
     long_flag: &'static str,
     help: &'static str,
     example: &'static str,
-    value_type: ValueType,
+    value_kind: AxisValueKind,
     default: AxisDefault,
     /// What stands before the value in a cell's id. Results are merged by id, so it cannot change.
     id_prefix: &'static str,
@@ -44,7 +44,7 @@ struct Description {
 
 /// What the values on an axis are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ValueType {
+pub enum AxisValueKind {
     Release(ReleaseKind),
     /// A target ID, such as `gfx90a:xnack-`.
     Target,
@@ -77,7 +77,7 @@ impl Axis {
                 long_flag: "rocm",
                 help: "ROCm releases, such as 6.1,6.3 or 6.0..6.3",
                 example: "6.3",
-                value_type: ValueType::Release(ReleaseKind::Rocm),
+                value_kind: AxisValueKind::Release(ReleaseKind::Rocm),
                 default: AxisDefault::Required,
                 id_prefix: "rocm-",
             },
@@ -86,7 +86,7 @@ impl Axis {
                 long_flag: "llvm",
                 help: "LLVM releases, such as 17,19 or 15..22",
                 example: "19",
-                value_type: ValueType::Release(ReleaseKind::Llvm),
+                value_kind: AxisValueKind::Release(ReleaseKind::Llvm),
                 default: AxisDefault::LeftOut,
                 id_prefix: "_llvm-",
             },
@@ -95,7 +95,7 @@ impl Axis {
                 long_flag: "lld",
                 help: "Releases of lld [default: the cell's LLVM]",
                 example: "19",
-                value_type: ValueType::Release(ReleaseKind::Llvm),
+                value_kind: AxisValueKind::Release(ReleaseKind::Llvm),
                 default: AxisDefault::Follows(Self::Llvm),
                 id_prefix: "_lld-",
             },
@@ -104,7 +104,7 @@ impl Axis {
                 long_flag: "device-libs",
                 help: "ROCm releases to take the device libraries from [default: the cell's ROCm]",
                 example: "6.3",
-                value_type: ValueType::Release(ReleaseKind::Rocm),
+                value_kind: AxisValueKind::Release(ReleaseKind::Rocm),
                 default: AxisDefault::Follows(Self::Rocm),
                 id_prefix: "_libs-",
             },
@@ -113,7 +113,7 @@ impl Axis {
                 long_flag: "target",
                 help: "Targets to compile for, such as gfx900,gfx90a:xnack- or native",
                 example: "gfx90a",
-                value_type: ValueType::Target,
+                value_kind: AxisValueKind::Target,
                 default: AxisDefault::Required,
                 id_prefix: "_",
             },
@@ -122,7 +122,7 @@ impl Axis {
                 long_flag: "gpu",
                 help: "Chips to run on [default: the cell's target]",
                 example: "gfx90a",
-                value_type: ValueType::Target,
+                value_kind: AxisValueKind::Target,
                 default: AxisDefault::Follows(Self::Target),
                 id_prefix: "_on-",
             },
@@ -131,7 +131,7 @@ impl Axis {
                 long_flag: "driver",
                 help: "Linux versions whose GPU driver to run on, such as 6.11,6.18.4 [default: any]",
                 example: "6.18.4",
-                value_type: ValueType::LinuxVersion,
+                value_kind: AxisValueKind::LinuxVersion,
                 default: AxisDefault::LeftOut,
                 id_prefix: "_linux-",
             },
@@ -140,7 +140,7 @@ impl Axis {
                 long_flag: "code-object",
                 help: "Code object versions: 2 to 6, or default",
                 example: "5",
-                value_type: ValueType::CodeObjectVersion,
+                value_kind: AxisValueKind::CodeObjectVersion,
                 default: AxisDefault::Fixed("default"),
                 id_prefix: "_v",
             },
@@ -149,7 +149,7 @@ impl Axis {
                 long_flag: "loader",
                 help: "Calls to load with: hsa, hsa-legacy or hip",
                 example: "hsa",
-                value_type: ValueType::OneOf(&["hsa", "hsa-legacy", "hip"]),
+                value_kind: AxisValueKind::OneOf(&["hsa", "hsa-legacy", "hip"]),
                 default: AxisDefault::Fixed("hsa"),
                 id_prefix: "_",
             },
@@ -158,7 +158,7 @@ impl Axis {
                 long_flag: "kernel",
                 help: "Kernels, shipped or the matrix's own",
                 example: "saxpy",
-                value_type: ValueType::Kernel,
+                value_kind: AxisValueKind::Kernel,
                 default: AxisDefault::Required,
                 id_prefix: "_",
             },
@@ -205,8 +205,8 @@ impl Axis {
         format!("\"{}\"", self.description().example)
     }
 
-    pub fn value_type(self) -> ValueType {
-        self.description().value_type
+    pub fn value_kind(self) -> AxisValueKind {
+        self.description().value_kind
     }
 
     pub fn default(self) -> AxisDefault {
@@ -245,15 +245,17 @@ impl Axis {
 
     /// Whether the values run from old to new, so that `bisect` can search them.
     pub fn is_ordered(self) -> bool {
-        match self.value_type() {
-            ValueType::Release(_) | ValueType::LinuxVersion | ValueType::CodeObjectVersion => true,
-            ValueType::Target | ValueType::OneOf(_) | ValueType::Kernel => false,
+        match self.value_kind() {
+            AxisValueKind::Release(_)
+            | AxisValueKind::LinuxVersion
+            | AxisValueKind::CodeObjectVersion => true,
+            AxisValueKind::Target | AxisValueKind::OneOf(_) | AxisValueKind::Kernel => false,
         }
     }
 
     pub fn release_kind(self) -> Option<ReleaseKind> {
-        match self.value_type() {
-            ValueType::Release(kind) => Some(kind),
+        match self.value_kind() {
+            AxisValueKind::Release(kind) => Some(kind),
             _ => None,
         }
     }
@@ -268,7 +270,7 @@ mod tests {
         for axis in Axis::all() {
             let Some(leader) = axis.leader() else { continue };
             assert!(leader < axis, "{axis}");
-            assert_eq!(leader.value_type(), axis.value_type(), "{axis}");
+            assert_eq!(leader.value_kind(), axis.value_kind(), "{axis}");
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::release_name::ReleaseName;
-use super::table::{Axis, ValueType};
+use super::table::{Axis, AxisValueKind};
 
 /// What tables and flags call the value of an axis that the matrix left out.
 pub const LEFT_OUT: &str = "none";
@@ -38,14 +38,14 @@ impl AxisValue {
     /// checked before they get here.
     pub fn parse(axis: Axis, name: impl Into<String>) -> Self {
         let name: String = name.into();
-        let meaning = match axis.value_type() {
+        let meaning = match axis.value_kind() {
             _ if name == LEFT_OUT && axis.can_be_left_out() => Some(Meaning::LeftOut),
-            ValueType::Release(_) | ValueType::LinuxVersion => {
+            AxisValueKind::Release(_) | AxisValueKind::LinuxVersion => {
                 ReleaseName::parse(&name).map(Meaning::Release)
             }
-            ValueType::Target => name.parse().ok().map(Meaning::Target),
-            ValueType::CodeObjectVersion => name.parse().ok().map(Meaning::CodeObjectVersion),
-            ValueType::OneOf(_) | ValueType::Kernel => None,
+            AxisValueKind::Target => name.parse().ok().map(Meaning::Target),
+            AxisValueKind::CodeObjectVersion => name.parse().ok().map(Meaning::CodeObjectVersion),
+            AxisValueKind::OneOf(_) | AxisValueKind::Kernel => None,
         };
         Self(Arc::new(Parsed { name, meaning: meaning.unwrap_or(Meaning::Word) }))
     }

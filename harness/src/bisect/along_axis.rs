@@ -9,7 +9,7 @@ use super::BisectRequest;
 use super::bisection::{Bisection, SearchSpace};
 use super::cell::VariedCell;
 use super::result::{BisectResult, Blame, Transition};
-use super::search::{self, Boundary, TrialVerdict};
+use super::search::{self, BisectSide, Boundary};
 use super::trial::Trial;
 use super::trial_log::{SearchRange, TrialLog};
 use crate::axis::{Axis, Nightly, ReleaseKind, ReleaseName, version};
@@ -204,15 +204,15 @@ impl AxisSearch {
 }
 
 /// Each verdict is that of the good cell with the matching component taken from the bad side.
-fn blame_from_swaps([first, second]: [ReleaseComponent; 2], verdicts: [TrialVerdict; 2]) -> Blame {
+fn blame_from_swaps([first, second]: [ReleaseComponent; 2], verdicts: [BisectSide; 2]) -> Blame {
     let both = format!("{} and {}", first.name, second.name);
     let blame_both =
         |how: &str| Blame { parts: vec![first.key, second.key], summary: format!("{both}, {how}") };
     match verdicts {
-        [TrialVerdict::Bad, TrialVerdict::Bad] => blame_both("either being enough"),
-        [TrialVerdict::Good, TrialVerdict::Good] => blame_both("but only together"),
-        [TrialVerdict::Bad, other_verdict] => blame_one(first, second, other_verdict),
-        [other_verdict, TrialVerdict::Bad] => blame_one(second, first, other_verdict),
+        [BisectSide::Bad, BisectSide::Bad] => blame_both("either being enough"),
+        [BisectSide::Good, BisectSide::Good] => blame_both("but only together"),
+        [BisectSide::Bad, other_verdict] => blame_one(first, second, other_verdict),
+        [other_verdict, BisectSide::Bad] => blame_one(second, first, other_verdict),
         _ => {
             Blame { parts: Vec::new(), summary: format!("unknown; swapping {both} gave no answer") }
         }
@@ -222,9 +222,9 @@ fn blame_from_swaps([first, second]: [ReleaseComponent; 2], verdicts: [TrialVerd
 fn blame_one(
     blamed: ReleaseComponent,
     other: ReleaseComponent,
-    other_verdict: TrialVerdict,
+    other_verdict: BisectSide,
 ) -> Blame {
-    let summary = if other_verdict == TrialVerdict::Good {
+    let summary = if other_verdict == BisectSide::Good {
         format!("{}, and not {}", blamed.name, other.name)
     } else {
         format!("{}; swapping {} gave no answer", blamed.name, other.name)
@@ -253,7 +253,7 @@ mod tests {
 
     #[test]
     fn a_part_is_blamed_only_on_evidence() {
-        use TrialVerdict::{Bad, Good, Unknown};
+        use BisectSide::{Bad, Good, Unknown};
         let blamed = |verdicts| blame_from_swaps([COMPILER, LLD], verdicts).parts.join(" ");
         assert_eq!(blamed([Bad, Good]), "compiler");
         assert_eq!(blamed([Unknown, Bad]), "lld");

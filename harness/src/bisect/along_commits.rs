@@ -13,7 +13,7 @@ use super::cell::{VariedCell, load_single_cell};
 use super::git::{self, BisectState, BisectTerm, FinalRange, Repository};
 use super::result::{BisectResult, Transition};
 use super::rewrite::{self, PathRewriter};
-use super::search::TrialVerdict;
+use super::search::BisectSide;
 use super::trial::Trial;
 use super::trial_log::{SearchRange, TrialLog};
 use crate::axis::{Axes, Axis};
@@ -160,9 +160,9 @@ impl CommitSearch<'_> {
         let mut state = self.work_tree.start(old, new)?;
         while let BisectState::Try(commit) = &state {
             let term = match (bisection.test(commit)?, is_fix) {
-                (TrialVerdict::Good, false) | (TrialVerdict::Bad, true) => BisectTerm::Old,
-                (TrialVerdict::Bad, false) | (TrialVerdict::Good, true) => BisectTerm::New,
-                (TrialVerdict::Unknown, _) => BisectTerm::Skip,
+                (BisectSide::Good, false) | (BisectSide::Bad, true) => BisectTerm::Old,
+                (BisectSide::Bad, false) | (BisectSide::Good, true) => BisectTerm::New,
+                (BisectSide::Unknown, _) => BisectTerm::Skip,
             };
             state = self.work_tree.mark(commit, term)?;
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::objects;
 use super::result::{BisectResult, Transition, TrialRole, TrialSummary};
-use super::search::TrialVerdict;
+use super::search::BisectSide;
 use super::trial::{Trial, TrialClassifier};
 use super::trial_log::TrialLog;
 use crate::results::{Cell, Outcome};
@@ -57,7 +57,7 @@ impl<'a> Bisection<'a> {
     }
 
     /// Tries a value between the ends, unless it has been tried already.
-    pub fn test(&mut self, value: &str) -> Result<TrialVerdict> {
+    pub fn test(&mut self, value: &str) -> Result<BisectSide> {
         if let Some(trial) = self.trials.get(value) {
             return Ok(self.classifier.classify(&trial.cell));
         }
@@ -70,7 +70,7 @@ impl<'a> Bisection<'a> {
         &mut self,
         description: &str,
         run: impl FnOnce() -> Result<Trial>,
-    ) -> Result<TrialVerdict> {
+    ) -> Result<BisectSide> {
         progress::note(format_args!("Trying {description}"));
         let trial = self.log.get_or_run(description, run)?;
         print_outcome(&trial.cell);
@@ -81,7 +81,7 @@ impl<'a> Bisection<'a> {
         self.trials.contains_key(value)
     }
 
-    fn record(&mut self, role: TrialRole, value: &str, trial: Trial) -> TrialVerdict {
+    fn record(&mut self, role: TrialRole, value: &str, trial: Trial) -> BisectSide {
         let verdict = self.classifier.classify(&trial.cell);
         self.result.steps.push(TrialSummary {
             role,
@@ -164,5 +164,5 @@ fn problem_with_ends(good: &Cell, bad: &Cell) -> Option<String> {
 /// Whether the second cell fails, and the first gets past the stage at which it does.
 fn are_good_and_bad(first: &Cell, second: &Cell) -> bool {
     let classifier = TrialClassifier { bad_end: second.clone(), any_failure: true };
-    second.outcome.is_failure() && classifier.classify(first) == TrialVerdict::Good
+    second.outcome.is_failure() && classifier.classify(first) == BisectSide::Good
 }

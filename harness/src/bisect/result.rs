@@ -5,7 +5,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::objects::ObjectDifference;
-use super::search::TrialVerdict;
+use super::search::BisectSide;
 use crate::axis::Axes;
 use crate::results::{Cause, CellSummary};
 use crate::util::text::escape;
@@ -94,7 +94,7 @@ pub struct TrialSummary {
     pub value: String,
     /// A commit's subject.
     pub title: Option<String>,
-    pub verdict: TrialVerdict,
+    pub verdict: BisectSide,
     #[serde(flatten)]
     pub result: CellSummary,
     pub message: Option<String>,

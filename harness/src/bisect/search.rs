@@ -10,7 +10,7 @@ use strum::Display;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum TrialVerdict {
+pub enum BisectSide {
     Good,
     Bad,
     /// The cell could not be tried, or it failed in another way than at the bad end.
@@ -33,7 +33,7 @@ impl Boundary {
 /// Finds one boundary in a list of at least two values. It never tests an end, or a position twice.
 pub fn bisect<E>(
     len: usize,
-    mut test: impl FnMut(usize) -> Result<TrialVerdict, E>,
+    mut test: impl FnMut(usize) -> Result<BisectSide, E>,
 ) -> Result<Boundary, E> {
     let mut boundary = Boundary { good: 0, bad: len - 1 };
     let mut untried = boundary.between().collect_vec();
@@ -41,15 +41,15 @@ pub fn bisect<E>(
         let middle = untried.len() / 2;
         let position = untried.remove(middle);
         match test(position)? {
-            TrialVerdict::Good => {
+            BisectSide::Good => {
                 boundary.good = position;
                 untried.drain(..middle);
             }
-            TrialVerdict::Bad => {
+            BisectSide::Bad => {
                 boundary.bad = position;
                 untried.truncate(middle);
             }
-            TrialVerdict::Unknown => {}
+            BisectSide::Unknown => {}
         }
     }
     Ok(boundary)
@@ -58,14 +58,14 @@ pub fn bisect<E>(
 /// Tests everything between the ends, and finds every boundary. There is at least one.
 pub fn scan<E>(
     len: usize,
-    test: impl FnMut(usize) -> Result<TrialVerdict, E>,
+    test: impl FnMut(usize) -> Result<BisectSide, E>,
 ) -> Result<Vec<Boundary>, E> {
-    let inner: Vec<TrialVerdict> = (1..len - 1).map(test).try_collect()?;
-    let verdicts = [TrialVerdict::Good].into_iter().chain(inner).chain([TrialVerdict::Bad]);
-    let known = verdicts.enumerate().filter(|(_, verdict)| *verdict != TrialVerdict::Unknown);
+    let inner: Vec<BisectSide> = (1..len - 1).map(test).try_collect()?;
+    let verdicts = [BisectSide::Good].into_iter().chain(inner).chain([BisectSide::Bad]);
+    let known = verdicts.enumerate().filter(|(_, verdict)| *verdict != BisectSide::Unknown);
     let boundaries = known.tuple_windows().filter_map(|pair| match pair {
-        ((good, TrialVerdict::Good), (bad, TrialVerdict::Bad))
-        | ((bad, TrialVerdict::Bad), (good, TrialVerdict::Good)) => Some(Boundary { good, bad }),
+        ((good, BisectSide::Good), (bad, BisectSide::Bad))
+        | ((bad, BisectSide::Bad), (good, BisectSide::Good)) => Some(Boundary { good, bad }),
         _ => None,
     });
     Ok(boundaries.collect())
@@ -77,20 +77,20 @@ mod tests {
 
     use proptest::prelude::*;
 
-    use super::TrialVerdict::{Bad, Good, Unknown};
+    use super::BisectSide::{Bad, Good, Unknown};
     use super::*;
 
-    fn with_ends(inner: Vec<TrialVerdict>) -> Vec<TrialVerdict> {
+    fn with_ends(inner: Vec<BisectSide>) -> Vec<BisectSide> {
         [vec![Good], inner, vec![Bad]].concat()
     }
 
-    fn any_list() -> impl Strategy<Value = Vec<TrialVerdict>> {
+    fn any_list() -> impl Strategy<Value = Vec<BisectSide>> {
         prop::collection::vec(prop::sample::select(&[Good, Bad, Unknown][..]), 0..40)
             .prop_map(with_ends)
     }
 
     /// The boundary, and the positions that were tested.
-    fn search(list: &[TrialVerdict]) -> (Boundary, Vec<usize>) {
+    fn search(list: &[BisectSide]) -> (Boundary, Vec<usize>) {
         let mut tested = Vec::new();
         let Ok(boundary) = bisect(list.len(), |position| {
             tested.push(position);
@@ -99,7 +99,7 @@ mod tests {
         (boundary, tested)
     }
 
-    fn is_true(boundary: Boundary, list: &[TrialVerdict]) -> bool {
+    fn is_true(boundary: Boundary, list: &[BisectSide]) -> bool {
         (list[boundary.good], list[boundary.bad]) == (Good, Bad)
             && boundary.between().all(|position| list[position] == Unknown)
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::objects::{self, ObjectProperties};
-use super::search::TrialVerdict;
+use super::search::BisectSide;
 use crate::axis::Axes;
 use crate::results::{Cell, Outcome};
 use crate::schedule::Session;
@@ -44,18 +44,18 @@ pub struct TrialClassifier {
 }
 
 impl TrialClassifier {
-    pub fn classify(&self, cell: &Cell) -> TrialVerdict {
+    pub fn classify(&self, cell: &Cell) -> BisectSide {
         match cell.outcome {
             // The bad end failed every attempt, so a cell that passed once does not have its bug.
-            Outcome::Pass | Outcome::Flaky => TrialVerdict::Good,
+            Outcome::Pass | Outcome::Flaky => BisectSide::Good,
             // The cell stopped early, but it completed the stage at which the bad end fails.
-            Outcome::Partial if cell.stage >= self.bad_end.stage => TrialVerdict::Good,
+            Outcome::Partial if cell.stage >= self.bad_end.stage => BisectSide::Good,
             Outcome::Fail | Outcome::Crash | Outcome::Timeout
                 if self.any_failure || cell.ends_like(&self.bad_end) =>
             {
-                TrialVerdict::Bad
+                BisectSide::Bad
             }
-            _ => TrialVerdict::Unknown,
+            _ => BisectSide::Unknown,
         }
     }
 }
@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn only_the_same_failure_is_bad_unless_any_will_do() {
-        use TrialVerdict::{Bad, Good, Unknown};
+        use BisectSide::{Bad, Good, Unknown};
         let bad_end = cell(Outcome::Fail, Stage::Load, Some(0x1010));
         for (cell, strictly, loosely) in [
             (bad_end.clone(), Bad, Bad),

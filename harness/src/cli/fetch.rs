@@ -13,7 +13,7 @@ use crate::device;
 use crate::engine::{self, Engine};
 use crate::matrix::{self, Plan, shard};
 use crate::prune::images;
-use crate::release::{self, Need, Releases};
+use crate::release::{self, NeededPart, Releases};
 use crate::results::Shard;
 use crate::store::Store;
 use crate::util::exit::Exit;
@@ -110,7 +110,7 @@ fn kernel_images(plan: &Plan) -> Result<BTreeSet<String>> {
     running.filter_map(|cell| image(&cell.axes)).collect()
 }
 
-fn write_containerfiles(plan: &Plan, needs: &BTreeSet<Need>, dir: &Path) -> Result<Exit> {
+fn write_containerfiles(plan: &Plan, needs: &BTreeSet<NeededPart>, dir: &Path) -> Result<Exit> {
     let recipes = release::recipes(&plan.releases, needs)?;
     if recipes.is_empty() {
         progress::note("These cells need no image to be built.");

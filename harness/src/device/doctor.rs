@@ -9,7 +9,7 @@ use serde::Serialize;
 use xshell::{Shell, cmd};
 
 use super::groups::needs_a_group;
-use super::inventory::{GpuInventory, Problem};
+use super::inventory::{GpuInventory, MachineProblem};
 use super::kernel_log::KernelLog;
 use super::virtual_gpu;
 use crate::engine::{Apptainer, ContainerClient, EngineKind, EngineSettings};
@@ -32,7 +32,7 @@ pub struct DoctorReport {
     pub slurm: bool,
     /// `None` if the store cannot be used.
     pub store: Option<StoreState>,
-    pub problems: Vec<Problem>,
+    pub problems: Vec<MachineProblem>,
 }
 
 #[derive(Serialize)]
@@ -140,7 +140,7 @@ impl DoctorReport {
     }
 
     fn add_problem(&mut self, summary: impl Into<String>, remedy: impl Into<String>) {
-        self.problems.push(Problem::new(summary, remedy));
+        self.problems.push(MachineProblem::new(summary, remedy));
     }
 }
 

@@ -45,7 +45,7 @@ pub struct Gpu {
 
 /// Something that is wrong with this machine, and what the user can do about it.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
-pub struct Problem {
+pub struct MachineProblem {
     pub summary: String,
     pub remedy: String,
 }
@@ -92,10 +92,10 @@ impl GpuInventory {
     }
 
     /// Why the GPU cannot be used.
-    pub fn problem_of(&self, gpu: &Gpu) -> Option<Problem> {
+    pub fn problem_of(&self, gpu: &Gpu) -> Option<MachineProblem> {
         if gpu.is_counted() && !gpu.is_allotted {
             let list = self.visible_devices.as_deref().unwrap_or_default();
-            return Some(Problem::new(
+            return Some(MachineProblem::new(
                 format!("{}={list:?} leaves out {gpu}", visible_devices::VARIABLE),
                 "change the variable, or ask the scheduler for this GPU",
             ));
@@ -107,7 +107,7 @@ impl GpuInventory {
             return Some(self.cannot_open(&gpu.node.render_device(), error));
         }
         if gpu.node.processor().is_none() {
-            return Some(Problem::new(
+            return Some(MachineProblem::new(
                 format!("the kernel does not say which processor {gpu} is"),
                 "use Linux 5.15 or later, whose topology has gfx_target_version",
             ));
@@ -124,21 +124,21 @@ impl GpuInventory {
     }
 
     /// Why there is no GPU, or else what is wrong with each.
-    pub fn problems(&self) -> Vec<Problem> {
+    pub fn problems(&self) -> Vec<MachineProblem> {
         if !self.has_driver && self.root.join(WSL_DEVICE).exists() {
-            return vec![Problem::new(
+            return vec![MachineProblem::new(
                 "this is WSL, where ROCm reaches a GPU through /dev/dxg and not through amdgpu",
                 "rocmatrix cannot use such a GPU, so pass `--device virtual` or boot Linux itself",
             )];
         }
         if !self.has_driver {
-            return vec![Problem::new(
+            return vec![MachineProblem::new(
                 format!("{} does not exist, so amdgpu is not loaded", self.display_path(TOPOLOGY)),
                 "on a machine with an AMD GPU, run `sudo modprobe amdgpu`",
             )];
         }
         if self.gpus.is_empty() {
-            return vec![Problem::new(
+            return vec![MachineProblem::new(
                 "amdgpu is loaded, but shows this process no GPU that can compute",
                 "in a job or a container, ask for a GPU; otherwise see `sudo dmesg | grep -i kfd`",
             )];
@@ -149,7 +149,7 @@ impl GpuInventory {
         problems
     }
 
-    pub(super) fn cannot_open(&self, device: &Path, error: Errno) -> Problem {
+    pub(super) fn cannot_open(&self, device: &Path, error: Errno) -> MachineProblem {
         let path = self.display_path(device);
         let remedy = match error {
             Errno::ACCESS => {
@@ -160,7 +160,7 @@ impl GpuInventory {
             Errno::PERM => "a device cgroup denies it; under Slurm, ask for `--gres=gpu:1`",
             _ => "see `sudo dmesg | grep -i amdgpu`; the GPU may need a reset",
         };
-        Problem::new(format!("cannot open {path}: {}", io::Error::from(error)), remedy)
+        MachineProblem::new(format!("cannot open {path}: {}", io::Error::from(error)), remedy)
     }
 
     fn display_path(&self, path: impl AsRef<Path>) -> String {
@@ -242,13 +242,13 @@ impl fmt::Display for Gpu {
     }
 }
 
-impl Problem {
+impl MachineProblem {
     pub fn new(summary: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { summary: summary.into(), remedy: remedy.into() }
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for MachineProblem {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}; {}", self.summary, self.remedy)
     }

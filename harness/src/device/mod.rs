@@ -153,7 +153,7 @@ impl Devices {
     pub fn need_a_group<'a>(&self, mut wanted: impl Iterator<Item = &'a TargetId>) -> bool {
         let inventory = &self.hardware.inventory;
         wanted.any(|gpu| {
-            let Route::Hardware(nodes) = self.route(gpu) else { return false };
+            let Route::Hardware(nodes) = self.route(gpu, None) else { return false };
             let gpus = inventory.gpus.iter().filter(|gpu| nodes.contains(&gpu.node.node));
             groups::needs_a_group(inventory, &Vec::from_iter(gpus))
         })

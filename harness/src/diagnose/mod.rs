@@ -22,7 +22,7 @@ use rocmatrix::amdgpu::code_object::{CodeObject, ParseError, bundle};
 use serde::Serialize;
 
 use self::catalogue::StatusCode;
-use self::causes::{CandidateCause, FailureFacts, RelatedCells};
+use self::causes::{CandidateCause, DiagnosisInput, RelatedCells};
 pub use self::fixes::try_fixes;
 use self::log::ReportedStatus;
 pub use self::log::{first_error_line, statuses_in};
@@ -66,7 +66,7 @@ fn causes_of(
     object: Option<&Result<CodeObject, ParseError>>,
     related: &RelatedCells,
 ) -> Vec<Cause> {
-    let mut failure = FailureFacts::of_cell(cell, object.and_then(|parsed| parsed.as_ref().ok()));
+    let mut failure = DiagnosisInput::of_cell(cell, object.and_then(|parsed| parsed.as_ref().ok()));
     failure.newest_loaded_elsewhere = related.newest_loaded_by_runtime_of(cell);
     if let Some(Err(error)) = object
         && !matches!(cell.stage, Some(Stage::Init | Stage::Run))
@@ -111,18 +111,18 @@ pub struct KnownStatus {
 
 /// Explains a log.
 pub fn explain(log: &str) -> Explanation {
-    explain_status(log).unwrap_or_else(|| Explanation::of(&FailureFacts::of_log(log)))
+    explain_status(log).unwrap_or_else(|| Explanation::of(&DiagnosisInput::of_log(log)))
 }
 
 /// Explains text that is nothing but a status, such as `0x1010`, `4112` or a name.
 pub fn explain_status(text: &str) -> Option<Explanation> {
     let reported = |code| ReportedStatus { code, line: format!("the status is {code}") };
     let statuses = StatusCode::parse(text)?.into_iter().map(reported).collect();
-    Some(Explanation::of(&FailureFacts { statuses, ..FailureFacts::of_log("") }))
+    Some(Explanation::of(&DiagnosisInput { statuses, ..DiagnosisInput::of_log("") }))
 }
 
 impl Explanation {
-    fn of(failure: &FailureFacts) -> Self {
+    fn of(failure: &DiagnosisInput) -> Self {
         Self {
             causes: causes::find(failure, rules::ALL).into_iter().map(LikelyCause::of).collect(),
             statuses: failure.statuses.iter().map(|status| KnownStatus::of(status.code)).collect(),

@@ -10,7 +10,7 @@ use super::kernel;
 use super::pattern::DefinedNames;
 use crate::axis::{Axis, AxisValue, LEFT_OUT, ReleaseKind};
 use crate::release::{Definitions, Source};
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 use crate::util::exit::bad_input;
 use crate::util::suggest;
 
@@ -39,7 +39,7 @@ pub struct Profile {
 }
 
 impl<'a> MatrixFile<'a> {
-    pub fn read(root: Node<'a>) -> Result<Self> {
+    pub fn read(root: TomlEntry<'a>) -> Result<Self> {
         check_top_level(root)?;
         let top = root.table(&TABLES)?;
         let releases = Definitions {
@@ -59,7 +59,8 @@ impl<'a> MatrixFile<'a> {
             base.grid.0.entry(Axis::Kernel).or_insert_with(|| own_kernels.collect());
         }
         let profiles = named_tables(&top, "profile", read_profile)?;
-        let include = |node: Node| Grid::read(&node.table(&grid::keys_and(&["reason"]))?, &names);
+        let include =
+            |node: TomlEntry| Grid::read(&node.table(&grid::keys_and(&["reason"]))?, &names);
         let includes = top.list("include", include)?;
         Ok(Self { top, names, releases, kernels, includes, base, profiles })
     }
@@ -88,14 +89,14 @@ impl<'a> MatrixFile<'a> {
 }
 
 impl Profile {
-    fn read(node: Node, names: &DefinedNames) -> Result<Self> {
+    fn read(node: TomlEntry, names: &DefinedNames) -> Result<Self> {
         let table = node.table(&grid::keys_and(&["env"]))?;
-        Ok(Self { grid: Grid::read(&table, names)?, env: table.read("env", Node::variables)? })
+        Ok(Self { grid: Grid::read(&table, names)?, env: table.read("env", TomlEntry::variables)? })
     }
 }
 
 /// Reports a newer format and a forgotten `[matrix]` header, where "unknown key" would mislead.
-fn check_top_level(root: Node) -> Result<()> {
+fn check_top_level(root: TomlEntry) -> Result<()> {
     let entries = root.entries()?;
     if let Some(format) = entries.iter().find(|entry| entry.key == "format")
         && format.whole_number(1..=u32::MAX)? > FORMAT
@@ -104,7 +105,7 @@ fn check_top_level(root: Node) -> Result<()> {
             .error(format!("this rocmatrix reads format {FORMAT}; upgrade it to read this file")));
     }
     let matrix_keys = grid::keys_and(&["env"]);
-    let misplaced = |entry: &&Node| {
+    let misplaced = |entry: &&TomlEntry| {
         let is_known_table = TABLES.contains(&entry.key) && entry.value().is_table();
         !is_known_table && matrix_keys.contains(&entry.key)
     };
@@ -118,10 +119,10 @@ fn check_top_level(root: Node) -> Result<()> {
 fn named_tables<'a, T>(
     top: &Table<'a>,
     key: &str,
-    read: impl Fn(Node<'a>) -> Result<T>,
+    read: impl Fn(TomlEntry<'a>) -> Result<T>,
 ) -> Result<BTreeMap<String, T>> {
     let mut pending = Vec::new();
-    for entry in top.read(key, Node::entries)?.unwrap_or_default().into_iter().rev() {
+    for entry in top.read(key, TomlEntry::entries)?.unwrap_or_default().into_iter().rev() {
         if !entry.value().is_table() {
             return Err(
                 entry.key_error(format!("this belongs under a header such as [{key}.NAME]"))
@@ -132,7 +133,8 @@ fn named_tables<'a, T>(
     let mut tables = BTreeMap::new();
     while let Some((name, node)) = pending.pop() {
         // To TOML, the header [rocm.6.2] is a table `2` inside a table `6`.
-        let continues_name = |entry: &Node| entry.key.starts_with(|c: char| c.is_ascii_digit());
+        let continues_name =
+            |entry: &TomlEntry| entry.key.starts_with(|c: char| c.is_ascii_digit());
         let entries = node.entries()?;
         if !entries.is_empty() && entries.iter().all(continues_name) {
             pending.extend(entries.iter().map(|entry| (format!("{name}.{}", entry.key), *entry)));

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::pattern::{self, DefinedNames};
 use crate::axis::{Axes, Axis, AxisDefault, AxisValue, LEFT_OUT};
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 use crate::util::exit::bad_input;
 
 /// An axis is either absent or has at least one value, and no value twice.
@@ -31,7 +31,7 @@ pub fn read_axes<T>(
             let example = axis.example();
             return Err(node.error(format!("`{axis}` is empty; give it a value such as {example}")));
         }
-        let read_item = |item: Node| read(axis, item.text()?).map_err(|why| item.error(why));
+        let read_item = |item: TomlEntry| read(axis, item.text()?).map_err(|why| item.error(why));
         axes.insert(axis, node.each(read_item)?);
     }
     Ok(axes)

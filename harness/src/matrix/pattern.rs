@@ -9,7 +9,8 @@ use rocmatrix::vgpu::linux::Linux;
 
 use crate::axis::version::{Range, Version};
 use crate::axis::{
-    Axis, AxisDefault, AxisValue, CODE_OBJECT_VERSIONS, LEFT_OUT, Nightly, ReleaseKind, ValueType,
+    Axis, AxisDefault, AxisValue, AxisValueKind, CODE_OBJECT_VERSIONS, LEFT_OUT, Nightly,
+    ReleaseKind,
 };
 use crate::release::{self, Definitions};
 use crate::util::suggest;
@@ -90,26 +91,26 @@ impl DefinedNames {
             ));
         }
         let lower = text.to_lowercase();
-        match axis.value_type() {
+        match axis.value_kind() {
             _ if lower == LEFT_OUT && axis.can_be_left_out() => Ok(Pattern::named(axis, LEFT_OUT)),
-            ValueType::Release(kind) => release(axis, kind, &lower, defined),
-            ValueType::Target if lower == NATIVE => Ok(Pattern::named(axis, NATIVE)),
-            ValueType::Target => match text.parse::<TargetId>() {
+            AxisValueKind::Release(kind) => release(axis, kind, &lower, defined),
+            AxisValueKind::Target if lower == NATIVE => Ok(Pattern::named(axis, NATIVE)),
+            AxisValueKind::Target => match text.parse::<TargetId>() {
                 Ok(target) => Ok(Pattern::named(axis, &target.to_string())),
                 Err(error) => Err(error.to_string()),
             },
-            ValueType::LinuxVersion => linux_version(axis, &lower),
-            ValueType::CodeObjectVersion => code_object_version(axis, &lower),
-            ValueType::OneOf(words) => one_of(axis, &lower.replace('_', "-"), words),
-            ValueType::Kernel => one_of(axis, text, defined),
+            AxisValueKind::LinuxVersion => linux_version(axis, &lower),
+            AxisValueKind::CodeObjectVersion => code_object_version(axis, &lower),
+            AxisValueKind::OneOf(words) => one_of(axis, &lower.replace('_', "-"), words),
+            AxisValueKind::Kernel => one_of(axis, text, defined),
         }
     }
 
     fn on(&self, axis: Axis) -> &[String] {
-        match axis.value_type() {
-            ValueType::Release(ReleaseKind::Rocm) => &self.rocm,
-            ValueType::Release(ReleaseKind::Llvm) => &self.llvm,
-            ValueType::Kernel => &self.kernels,
+        match axis.value_kind() {
+            AxisValueKind::Release(ReleaseKind::Rocm) => &self.rocm,
+            AxisValueKind::Release(ReleaseKind::Llvm) => &self.llvm,
+            AxisValueKind::Kernel => &self.kernels,
             _ => &[],
         }
     }
@@ -143,7 +144,7 @@ impl Pattern {
 
 /// Whether the value still has to be replaced with the GPUs of this machine.
 pub fn is_native(axis: Axis, value: &AxisValue) -> bool {
-    axis.value_type() == ValueType::Target && value.name() == NATIVE
+    axis.value_kind() == AxisValueKind::Target && value.name() == NATIVE
 }
 
 pub fn is_bound(text: &str) -> bool {
@@ -315,10 +316,10 @@ fn candidates(axis: Axis, range: &Range) -> Vec<String> {
 
 /// The values of an ordered axis that need no definition in the matrix, oldest first.
 pub fn known_values(axis: Axis) -> Vec<String> {
-    match axis.value_type() {
-        ValueType::Release(kind) => release::known(kind),
-        ValueType::LinuxVersion => Linux::milestones().iter().map(Linux::to_string).collect(),
-        ValueType::CodeObjectVersion => CODE_OBJECT_VERSIONS.map(|it| it.to_string()).collect(),
-        ValueType::Target | ValueType::OneOf(_) | ValueType::Kernel => Vec::new(),
+    match axis.value_kind() {
+        AxisValueKind::Release(kind) => release::known(kind),
+        AxisValueKind::LinuxVersion => Linux::milestones().iter().map(Linux::to_string).collect(),
+        AxisValueKind::CodeObjectVersion => CODE_OBJECT_VERSIONS.map(|it| it.to_string()).collect(),
+        AxisValueKind::Target | AxisValueKind::OneOf(_) | AxisValueKind::Kernel => Vec::new(),
     }
 }

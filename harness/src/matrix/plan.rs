@@ -10,9 +10,9 @@ use rocmatrix::amdgpu::target::TargetId;
 use super::kernel::{Compiler, Kernel, KernelBuild, Language};
 use super::rules::Expectation;
 use super::settings::SlurmSettings;
-use crate::axis::{self, Axes, Axis, ReleaseKind, ValueType};
+use crate::axis::{self, Axes, Axis, AxisValueKind, ReleaseKind};
 use crate::engine;
-use crate::release::{self, Need, Part};
+use crate::release::{self, NeededPart, Part};
 use crate::results::Cell;
 
 /// The one release of the built-in matrix that is not from conda-forge. A machine that reaches no
@@ -74,7 +74,7 @@ impl Plan {
 
     /// Whether the cells that need this are skipped if it cannot be had. That never holds for a
     /// release that the user has named.
-    pub fn is_optional(&self, need: &Need) -> bool {
+    pub fn is_optional(&self, need: &NeededPart) -> bool {
         let is_built_in = self.releases.lock_file.is_none();
         let names_it =
             |axis| self.selected.get(&axis).is_some_and(|names| names.contains(&need.name));
@@ -91,12 +91,12 @@ impl Plan {
     }
 
     /// The parts of releases that the cells use. An excluded cell uses none.
-    pub fn needs(&self) -> BTreeSet<Need> {
+    pub fn needs(&self) -> BTreeSet<NeededPart> {
         self.cells_with_distinct_needs().flat_map(|axes| self.needs_of(axes)).collect()
     }
 
     /// The parts that a user's source or program might also need, which is known only once it runs.
-    pub fn possible_needs(&self) -> BTreeSet<Need> {
+    pub fn possible_needs(&self) -> BTreeSet<NeededPart> {
         let mut needs = BTreeSet::new();
         for axes in self.cells_with_distinct_needs() {
             let kernel = self.kernel_of(axes);
@@ -118,14 +118,14 @@ impl Plan {
     /// on. That saves most of the work on a large matrix.
     fn cells_with_distinct_needs(&self) -> impl Iterator<Item = &Axes> {
         let running = self.cells.iter().filter(|cell| cell.excluded.is_none());
-        let relevant_axes = Axis::all().filter(|axis| axis.value_type() != ValueType::Target);
+        let relevant_axes = Axis::all().filter(|axis| axis.value_kind() != AxisValueKind::Target);
         running.map(|cell| &cell.axes).unique_by(move |&axes| {
             relevant_axes.clone().map(|axis| axes.value(axis)).collect_vec()
         })
     }
 
     /// The parts of releases that one cell uses.
-    pub fn needs_of(&self, axes: &Axes) -> Vec<Need> {
+    pub fn needs_of(&self, axes: &Axes) -> Vec<NeededPart> {
         let kernel = self.kernel_of(axes);
         if kernel.image.is_some() {
             // A kernel's own image holds its releases.

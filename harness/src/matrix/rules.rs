@@ -12,7 +12,7 @@ use super::pattern::{self, DefinedNames, Pattern};
 use crate::axis::{Axes, Axis, AxisValue};
 use crate::diagnose;
 use crate::results::{Cell, Device, Outcome, Stage};
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 use crate::util::exit::bad_input;
 use crate::util::{progress, suggest};
 
@@ -89,7 +89,7 @@ pub struct Exclusion {
 
 impl Exclusion {
     /// `grids` are all that the file and the flags describe, not only the one being run.
-    pub fn read(node: Node, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
+    pub fn read(node: TomlEntry, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
         let table = node.table(&grid::keys_and(&["reason"]))?;
         let filter = CellFilter::read(&table, names)?;
         if filter.0.is_empty() {
@@ -104,7 +104,7 @@ impl Exclusion {
             Some(no_match) => progress::warn(no_match.message),
             None => {}
         }
-        let reason = table.read("reason", Node::string)?;
+        let reason = table.read("reason", TomlEntry::string)?;
         Ok(Self {
             filter,
             reason: reason.unwrap_or_else(|| format!("excluded by {}", node.place())),
@@ -130,7 +130,7 @@ pub struct Expectation {
 }
 
 impl Expectation {
-    pub fn read(node: Node, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
+    pub fn read(node: TomlEntry, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
         let table =
             node.table(&grid::keys_and(&["outcome", "stage", "device", "cause", "reason"]))?;
         let filter = CellFilter::read(&table, names)?;
@@ -148,7 +148,7 @@ impl Expectation {
             stage: table.list("stage", |item| item.choice(Stage::VARIANTS))?,
             device: table.list("device", |item| item.choice(&DEVICES))?,
             cause: table.list("cause", |item| item.choice(&diagnose::cause_ids()))?,
-            reason: table.read("reason", Node::string)?,
+            reason: table.read("reason", TomlEntry::string)?,
             place: node.place(),
         })
     }
@@ -168,7 +168,7 @@ impl Expectation {
     }
 }
 
-fn read_expected_outcome(node: Node) -> Result<Outcome> {
+fn read_expected_outcome(node: TomlEntry) -> Result<Outcome> {
     let (verdicts, others): (Vec<_>, Vec<_>) =
         Outcome::VARIANTS.iter().copied().partition(|outcome| outcome.is_verdict());
     if let Ok(outcome) = node.choice(&others) {

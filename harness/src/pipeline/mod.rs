@@ -29,7 +29,7 @@ use crate::axis::Axes;
 use crate::device::Route;
 use crate::results::{Cell, Outcome};
 use crate::util::interrupt;
-use crate::verdict::{self, Ending, Observation};
+use crate::verdict::{self, AttemptEnd, Observation};
 
 /// A retry runs a build step again even if the cache holds its failure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub enum AttemptKind {
 pub struct BuiltCell<'a> {
     run: CellRun<'a>,
     /// Where the cell will run, or how it has already ended.
-    route: Result<Route, Ending>,
+    route: Result<Route, AttemptEnd>,
 }
 
 pub fn build<'a>(
@@ -55,17 +55,18 @@ pub fn build<'a>(
     Ok(BuiltCell { run, route })
 }
 
-fn route_and_build(run: &mut CellRun) -> Result<Route, Ending> {
+fn route_and_build(run: &mut CellRun) -> Result<Route, AttemptEnd> {
     let route = match run.context.devices.route(&run.gpu, run.axes.linux()) {
-        Route::Absent(reason) => return Err(Ending::GpuAbsent(reason)),
-        Route::Unusable(reason) => return Err(Ending::HarnessError(reason)),
+        Route::Absent(reason) => return Err(AttemptEnd::GpuAbsent(reason)),
+        Route::Unusable(reason) => return Err(AttemptEnd::HarnessError(reason)),
         route => route,
     };
-    install_optional_releases(run).map_err(|error| Ending::ReleaseAbsent(format!("{error:#}")))?;
+    install_optional_releases(run)
+        .map_err(|error| AttemptEnd::ReleaseAbsent(format!("{error:#}")))?;
     match (build::build(run), route) {
-        (Err(BuildError::Failed(failure)), _) => Err(Ending::Failed(failure)),
+        (Err(BuildError::Failed(failure)), _) => Err(AttemptEnd::Failed(failure)),
         (Err(BuildError::Harness(error)), _) => Err(harness_error(&error)),
-        (Ok(()), Route::NoDevice(reason)) => Err(Ending::OnlyBuilt(reason)),
+        (Ok(()), Route::NoDevice(reason)) => Err(AttemptEnd::OnlyBuilt(reason)),
         (Ok(()), route) => Ok(route),
     }
 }
@@ -101,6 +102,6 @@ impl BuiltCell<'_> {
     }
 }
 
-fn harness_error(error: &anyhow::Error) -> Ending {
-    Ending::HarnessError(format!("{error:#}"))
+fn harness_error(error: &anyhow::Error) -> AttemptEnd {
+    AttemptEnd::HarnessError(format!("{error:#}"))
 }

@@ -12,7 +12,7 @@ use super::AttemptKind;
 use super::cell_run::CellRun;
 use crate::results::{self, Cell, Details, Outcome, StageRecord};
 use crate::util::text::escape;
-use crate::verdict::{Ending, Observation, Verdict};
+use crate::verdict::{AttemptEnd, Observation, Verdict};
 
 /// How many bytes of each end of a log go into `results.json`. The cell's `log.txt` has the rest.
 const KEPT_LOG_BYTES: usize = 4096;
@@ -24,9 +24,9 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
         .with_context(|| format!("cannot write the log in {}", dir.display()))?;
 
     // Such a cell counts as left out of the matrix, so it fails no gate.
-    let excluded = matches!(observation.ending, Ending::ReleaseAbsent(_));
+    let excluded = matches!(observation.ending, AttemptEnd::ReleaseAbsent(_));
     let failure = match observation.ending {
-        Ending::Failed(failure) => Some(*failure),
+        AttemptEnd::Failed(failure) => Some(*failure),
         _ => None,
     };
     // A status reads as the runtime's answer to the combination, so only a failed cell has one.

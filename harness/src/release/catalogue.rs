@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::Deserialize;
 
-use super::part::{Need, Part};
+use super::part::{NeededPart, Part};
 use super::recipe::AptInstall;
 use super::source::apt::{AptSource, CatalogueInfo};
 use super::source::archive::{self, ArchiveSource, Requirement};
@@ -148,8 +148,8 @@ pub fn check_name(kind: ReleaseKind, name: &str, definitions: &Definitions) -> R
 
 /// Looks the name up in the user's tables, then in the catalogue. A version that neither has is
 /// looked for on conda-forge.
-pub fn source(need: &Need, definitions: &Definitions) -> Result<Source, String> {
-    let Need { part, name } = need;
+pub fn source(need: &NeededPart, definitions: &Definitions) -> Result<Source, String> {
+    let NeededPart { part, name } = need;
     let kind = part.kind();
     if let Some(source) = definitions.of(kind).get(name) {
         return Ok(source.clone());

@@ -6,7 +6,7 @@
 use anyhow::Result;
 use url::Url;
 
-use crate::util::document::Node;
+use crate::util::document::TomlEntry;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ContainerfileValue {
@@ -18,7 +18,7 @@ pub enum ContainerfileValue {
 
 impl ContainerfileValue {
     /// Reads a value of this kind from the matrix.
-    pub fn read(self, node: Node) -> Result<String> {
+    pub fn read(self, node: TomlEntry) -> Result<String> {
         self.check(node.text()?).map_err(|reason| node.error(reason))?;
         node.string()
     }

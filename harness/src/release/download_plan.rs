@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::catalogue;
 use super::config::{ReleaseConfig, ReleaseOptions};
 use super::installer::SourceContext;
-use super::part::{Need, Part};
+use super::part::{NeededPart, Part};
 use super::source::Definitions;
 use crate::axis::version;
 use crate::store::Store;
@@ -52,7 +52,7 @@ pub enum Availability {
 pub fn plan_downloads(
     store: &Store,
     config: &ReleaseConfig,
-    needs: &BTreeSet<Need>,
+    needs: &BTreeSet<NeededPart>,
     has_engine: bool,
 ) -> Result<DownloadPlan> {
     let context = SourceContext::open(store, config, ReleaseOptions::default(), has_engine)?;
@@ -60,7 +60,7 @@ pub fn plan_downloads(
 }
 
 impl DownloadPlan {
-    pub(super) fn new(context: &SourceContext, needs: &BTreeSet<Need>) -> Self {
+    pub(super) fn new(context: &SourceContext, needs: &BTreeSet<NeededPart>) -> Self {
         let definitions = &context.config.definitions;
         let mut planner = Planner { context, counted_files: BTreeSet::new(), download_bytes: 0 };
         let releases = needs
@@ -74,7 +74,11 @@ impl DownloadPlan {
 }
 
 /// Such an lld is installed with that LLVM, so it gets no line of its own.
-fn is_lld_of_needed_llvm(need: &Need, needs: &BTreeSet<Need>, definitions: &Definitions) -> bool {
+fn is_lld_of_needed_llvm(
+    need: &NeededPart,
+    needs: &BTreeSet<NeededPart>,
+    definitions: &Definitions,
+) -> bool {
     let llvm = Part::Llvm.of(&need.name);
     need.part == Part::Lld
         && needs.contains(&llvm)
@@ -102,7 +106,7 @@ impl Planner<'_> {
         Availability::Download { bytes }
     }
 
-    fn plan(&mut self, need: &Need) -> PlannedRelease {
+    fn plan(&mut self, need: &NeededPart) -> PlannedRelease {
         let release = need.to_string();
         match catalogue::source(need, &self.context.config.definitions) {
             Ok(source) => PlannedRelease {

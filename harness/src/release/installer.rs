@@ -8,7 +8,7 @@ use rocmatrix::probe::survey::FoundReleases;
 
 use super::config::{ReleaseConfig, ReleaseOptions, ReleaseSettings};
 use super::images::Images;
-use super::part::{Need, Part};
+use super::part::{NeededPart, Part};
 use super::release_files::ReleaseFiles;
 use super::source::archive::Archives;
 use super::source::conda::CondaPackages;
@@ -74,11 +74,11 @@ impl Installer {
 
     /// Under `--engine auto`, keeps the run on the host if nothing in it asks for an image and the
     /// base image would have to be pulled. `releases` are all those of the run.
-    pub fn avoid_needless_pull(&self, releases: &[(&Need, Source)]) {
+    pub fn avoid_needless_pull(&self, releases: &[(&NeededPart, Source)]) {
         let Ok(client) = self.engine.client() else { return };
         let settings = self.context.settings();
         let base = settings.mirrored(settings.base());
-        let needs_image = |(need, source): &(&Need, Source)| {
+        let needs_image = |(need, source): &(&NeededPart, Source)| {
             matches!(source, Source::Image(_))
                 || !matches!(source.provider().recipe(need, settings), Ok(None))
         };
@@ -101,7 +101,7 @@ impl Installer {
     }
 
     /// Fails under `--engine host`. `alternative` tells the user how to do without an engine.
-    pub fn require_engine(&self, need: &Need, alternative: Option<&str>) -> Result<()> {
+    pub fn require_engine(&self, need: &NeededPart, alternative: Option<&str>) -> Result<()> {
         if self.engine.kind() != engine::EngineKind::Host {
             return Ok(());
         }
@@ -121,7 +121,11 @@ impl Installer {
 
     /// The container for a release whose files are on the host. Under `--engine auto`, the host
     /// stands in if the image cannot be had.
-    pub fn base_container(&self, need: &Need, source: &dyn Provider) -> Result<ContainerSpec> {
+    pub fn base_container(
+        &self,
+        need: &NeededPart,
+        source: &dyn Provider,
+    ) -> Result<ContainerSpec> {
         if self.engine.kind() == engine::EngineKind::Host || self.stays_on_host.get() == Some(&true)
         {
             return Ok(ContainerSpec::default());
@@ -141,7 +145,7 @@ impl Installer {
         }
     }
 
-    fn base_image(&self, need: &Need, source: &dyn Provider) -> Result<Image> {
+    fn base_image(&self, need: &NeededPart, source: &dyn Provider) -> Result<Image> {
         let settings = self.context.settings();
         let base = self.pull(settings.base())?;
         match source.recipe(need, settings)? {
@@ -153,7 +157,7 @@ impl Installer {
     /// Looks for the release at `path` in the image or, without a path, in the usual places.
     pub fn find_in_image(
         &self,
-        need: &Need,
+        need: &NeededPart,
         image: Image,
         path: Option<&Path>,
     ) -> Result<ReleaseFiles> {

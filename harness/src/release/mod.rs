@@ -40,7 +40,7 @@ pub use self::hip_header::FILE_NAME as BUILTIN_HIP_HEADER;
 pub use self::installed::{DeviceLibs, Installed, KernelImage, Llvm, Rocm};
 use self::installer::{Installer, SourceContext};
 pub use self::own_glibc::LAUNCHER as GLIBC_LAUNCHER;
-pub use self::part::{Need, Part};
+pub use self::part::{NeededPart, Part};
 pub use self::recipe::recipes;
 use self::release_files::ReleaseFiles;
 pub use self::source::{Definitions, Source};
@@ -56,11 +56,11 @@ use crate::util::progress;
 /// callers get the same error.
 pub struct Releases {
     installer: Installer,
-    rocm: ResultMemo<Need, Arc<Rocm>>,
-    llvm: ResultMemo<Need, Arc<Llvm>>,
+    rocm: ResultMemo<NeededPart, Arc<Rocm>>,
+    llvm: ResultMemo<NeededPart, Arc<Llvm>>,
     device_libs: ResultMemo<String, Arc<DeviceLibs>>,
     kernel_images: ResultMemo<String, Arc<KernelImage>>,
-    used: Mutex<Vec<(Need, Installed)>>,
+    used: Mutex<Vec<(NeededPart, Installed)>>,
 }
 
 impl Releases {
@@ -84,7 +84,7 @@ impl Releases {
 
     /// Pins the releases, and says how much will be downloaded. Only bad input is an error here.
     /// A release that cannot be had fails later, and only in the cells that need it.
-    pub fn resolve(&self, needs: &BTreeSet<Need>) -> Result<()> {
+    pub fn resolve(&self, needs: &BTreeSet<NeededPart>) -> Result<()> {
         let context = &self.installer.context;
         let sources: Vec<_> =
             needs.iter().filter_map(|need| Some((need, self.source(need).ok()?))).collect();
@@ -99,17 +99,17 @@ impl Releases {
     }
 
     /// Whether the release's index says that there is no such release, as of a night with no build.
-    pub fn is_unpublished(&self, need: &Need) -> bool {
+    pub fn is_unpublished(&self, need: &NeededPart) -> bool {
         let Ok(Source::Archive(source)) = self.source(need) else { return false };
         self.installer.context.archives.is_unpublished(&source)
     }
 
-    pub fn install(&self, need: &Need) -> Result<()> {
+    pub fn install(&self, need: &NeededPart) -> Result<()> {
         self.record(need).map(drop)
     }
 
     /// Installs the release, and returns its exact version and packages.
-    pub fn record(&self, need: &Need) -> Result<results::ReleaseRecord> {
+    pub fn record(&self, need: &NeededPart) -> Result<results::ReleaseRecord> {
         Ok(match (need.part, need.part.kind()) {
             (Part::DeviceLibs, _) => self.device_libs(&need.name)?.record.clone(),
             (_, ReleaseKind::Rocm) => self.rocm_part(need)?.installed.record.clone(),
@@ -154,7 +154,7 @@ impl Releases {
     }
 
     /// The runtimes and tools that have been handed out so far.
-    pub fn used(&self) -> Vec<(Need, Installed)> {
+    pub fn used(&self) -> Vec<(NeededPart, Installed)> {
         self.used.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -202,7 +202,7 @@ impl Releases {
         })
     }
 
-    fn rocm_part(&self, need: &Need) -> Result<Arc<Rocm>> {
+    fn rocm_part(&self, need: &NeededPart) -> Result<Arc<Rocm>> {
         self.rocm.get(need.clone(), || {
             let found = self.install_from_source(need)?;
             let ReleaseFiles { label, contents, .. } = &found;
@@ -217,7 +217,7 @@ impl Releases {
         })
     }
 
-    fn llvm_part(&self, need: &Need) -> Result<Arc<Llvm>> {
+    fn llvm_part(&self, need: &NeededPart) -> Result<Arc<Llvm>> {
         self.llvm.get(need.clone(), || {
             let tools = if need.part == Part::Lld { &[Tool::Lld][..] } else { &Tool::ALL };
             let llvm = self.install_from_source(need)?.into_llvm(&self.installer.images, tools)?;
@@ -226,19 +226,19 @@ impl Releases {
         })
     }
 
-    fn note_used(&self, need: &Need, installed: &Installed) {
+    fn note_used(&self, need: &NeededPart, installed: &Installed) {
         let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
         used.push((need.clone(), installed.clone()));
     }
 
-    fn install_from_source(&self, need: &Need) -> Result<ReleaseFiles> {
+    fn install_from_source(&self, need: &NeededPart) -> Result<ReleaseFiles> {
         let source = self.source(need)?;
         let mut found = source.provider().install(need, &self.installer)?;
         found.installed.record.packager = source.provider().packager().to_owned();
         Ok(found)
     }
 
-    fn source(&self, need: &Need) -> Result<Source> {
+    fn source(&self, need: &NeededPart) -> Result<Source> {
         catalogue::source(need, &self.installer.context.config.definitions).map_err(bad_input)
     }
 }

@@ -8,12 +8,12 @@ use crate::axis::ReleaseKind;
 
 /// A part of a release that some cell needs. `name` is the release's name on its axis.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Need {
+pub struct NeededPart {
     pub part: Part,
     pub name: String,
 }
 
-impl fmt::Display for Need {
+impl fmt::Display for NeededPart {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&self.part.label(&self.name))
     }
@@ -36,8 +36,8 @@ pub enum Part {
 }
 
 impl Part {
-    pub fn of(self, name: &str) -> Need {
-        Need { part: self, name: name.into() }
+    pub fn of(self, name: &str) -> NeededPart {
+        NeededPart { part: self, name: name.into() }
     }
 
     pub fn kind(self) -> ReleaseKind {

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::catalogue;
 use super::config::{ReleaseConfig, ReleaseSettings};
-use super::part::Need;
+use super::part::NeededPart;
 use crate::engine::Image;
 use crate::util::exit::bad_input;
 use crate::util::text::escape;
@@ -146,7 +146,7 @@ impl Recipe {
 }
 
 /// The recipes of the images that these releases need under a container engine.
-pub fn recipes(config: &ReleaseConfig, needs: &BTreeSet<Need>) -> Result<Vec<Recipe>> {
+pub fn recipes(config: &ReleaseConfig, needs: &BTreeSet<NeededPart>) -> Result<Vec<Recipe>> {
     let mut recipes = Vec::new();
     for need in needs {
         let source = catalogue::source(need, &config.definitions).map_err(bad_input)?;

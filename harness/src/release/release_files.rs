@@ -9,7 +9,7 @@ use rocmatrix::probe::survey::{self, PrefixContents, Tool};
 
 use super::images::Images;
 use super::installed::{Installed, Llvm, Rocm};
-use super::part::Need;
+use super::part::NeededPart;
 use crate::axis::ReleaseKind;
 use crate::engine::{ContainerSpec, Image};
 use crate::results;
@@ -32,7 +32,7 @@ impl ReleaseFiles {
     /// A release whose files are on this machine. `identity` goes into the keys of the build cache,
     /// so it must change whenever the files do.
     pub fn on_host(
-        need: &Need,
+        need: &NeededPart,
         contents: PrefixContents,
         container: ContainerSpec,
         identity: String,
@@ -110,7 +110,7 @@ impl ReleaseFiles {
 }
 
 /// Lists the libraries or tools of a release in a folder of this machine.
-pub fn survey_folder(need: &Need, path: &Path) -> Result<PrefixContents> {
+pub fn survey_folder(need: &NeededPart, path: &Path) -> Result<PrefixContents> {
     let kind = need.part.kind();
     let (contents, complaint) = match kind {
         ReleaseKind::Rocm => {

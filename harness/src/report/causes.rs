@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::advice::ranges;
 use super::overview::counted;
 use crate::axis::Axis;
-use crate::results::merged_cell::{self, MergedCell};
+use crate::results::merged_cell::{self, CellResults};
 use crate::results::{Cell, Outcome};
 
 const EXAMPLES_SHOWN: usize = 3;
@@ -80,7 +80,7 @@ pub fn group_id(cell: &Cell) -> Option<&str> {
 }
 
 /// The largest group first.
-pub fn groups<'a>(merged_cells: &[MergedCell<'a>]) -> Vec<CauseGroup<'a>> {
+pub fn groups<'a>(merged_cells: &[CellResults<'a>]) -> Vec<CauseGroup<'a>> {
     let axes = Axis::all().filter(|axis| merged_cell::is_stated(merged_cells, *axis));
     let name_counts =
         axes.map(|axis| (axis, merged_cell::names(merged_cells, axis).len())).collect_vec();
@@ -96,7 +96,7 @@ pub fn groups<'a>(merged_cells: &[MergedCell<'a>]) -> Vec<CauseGroup<'a>> {
     groups.sorted_by_key(|group| (Reverse(group.count), group.id)).collect()
 }
 
-fn scope(members: &[MergedCell], name_counts: &[(Axis, usize)]) -> String {
+fn scope(members: &[CellResults], name_counts: &[(Axis, usize)]) -> String {
     let mut narrowed = name_counts.iter().filter_map(|&(axis, name_count)| {
         let names = merged_cell::names(members, axis);
         (names.len() < name_count).then(|| format!("{} {}", axis.title(), ranges(&names)))
@@ -104,7 +104,7 @@ fn scope(members: &[MergedCell], name_counts: &[(Axis, usize)]) -> String {
     narrowed.join(" · ")
 }
 
-fn examples<'a>(members: &[MergedCell<'a>]) -> Vec<CauseExample<'a>> {
+fn examples<'a>(members: &[CellResults<'a>]) -> Vec<CauseExample<'a>> {
     // Cells share an example if they have the same fix or, with no known cause, the same result.
     let key = |cell: &&'a Cell| match &cell.cause {
         Some(cause) => (Some(&cause.fix), None),

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::axis::Axis;
-use crate::results::merged_cell::{self, MergedCell};
+use crate::results::merged_cell::{self, CellResults};
 use crate::results::{Device, Outcome};
 
 const NOTES_SHOWN: usize = 2;
@@ -59,7 +59,7 @@ pub struct CellLabel {
 }
 
 impl CellLabel {
-    pub fn of(merged_cell: &MergedCell) -> Self {
+    pub fn of(merged_cell: &CellResults) -> Self {
         let cell = merged_cell.cell;
         let stage = cell.stage.map(|stage| stage.to_string());
         let note = match cell.outcome {
@@ -83,7 +83,7 @@ impl CellLabel {
 
 impl<'a> TargetGrids<'a> {
     /// The newest ROCm is at the top.
-    pub fn of(merged_cells: &[MergedCell<'a>]) -> Self {
+    pub fn of(merged_cells: &[CellResults<'a>]) -> Self {
         let across = column_axis(merged_cells);
         let mut labels: HashMap<_, Vec<CellLabel>> = HashMap::new();
         for merged_cell in merged_cells {
@@ -121,7 +121,7 @@ impl<'a> TargetGrids<'a> {
 }
 
 /// LLVM or, where the matrix leaves that out, an axis that tells the cells apart.
-pub fn column_axis(merged_cells: &[MergedCell]) -> Axis {
+pub fn column_axis(merged_cells: &[CellResults]) -> Axis {
     if merged_cells.is_empty() || merged_cell::is_stated(merged_cells, Axis::Llvm) {
         return Axis::Llvm;
     }

@@ -7,13 +7,13 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
 use crate::axis::Axis;
-use crate::results::merged_cell::{self, MergedCell};
+use crate::results::merged_cell::{self, CellResults};
 use crate::results::{AttemptRecord, Cell, Outcome, Results};
 
 pub fn render(results: &Results) -> Result<String> {
     // Only current results are listed, so that an old build failure does not keep a test view red.
     let merged_cells = merged_cell::of(&results.cells);
-    let cells = || merged_cells.iter().flat_map(MergedCell::results);
+    let cells = || merged_cells.iter().flat_map(CellResults::results);
     let results_by_id = cells().counts_by(|cell| &cell.id);
     let by_target = cells().into_group_map_by(|cell| cell.axes.name(Axis::Target));
     let mut report = quick_junit::Report::new("rocmatrix");

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::results::merged_cell::MergedCell;
+use crate::results::merged_cell::CellResults;
 use crate::results::{Device, Outcome, Run};
 
 const SHARDS_NAMED: usize = 10;
@@ -14,13 +14,13 @@ pub struct OutcomeCount {
     pub count: usize,
 }
 
-pub fn totals(merged_cells: &[MergedCell]) -> Vec<OutcomeCount> {
+pub fn totals(merged_cells: &[CellResults]) -> Vec<OutcomeCount> {
     let counts = merged_cells.iter().counts_by(|merged_cell| merged_cell.cell.outcome);
     counts.into_iter().sorted().map(|(outcome, count)| OutcomeCount { outcome, count }).collect()
 }
 
 /// Such as `54 cells: 30 pass, 24 fail`.
-pub fn headline(merged_cells: &[MergedCell]) -> String {
+pub fn headline(merged_cells: &[CellResults]) -> String {
     let cells = counted(merged_cells.len(), "cell");
     let totals = totals(merged_cells)
         .iter()
@@ -48,8 +48,8 @@ pub fn incomplete_notice(run: &Run) -> Option<String> {
 }
 
 /// Warnings about what the grids alone do not show.
-pub fn notices(run: &Run, merged_cells: &[MergedCell]) -> Vec<String> {
-    let cells_where = |applies: fn(&MergedCell) -> bool| {
+pub fn notices(run: &Run, merged_cells: &[CellResults]) -> Vec<String> {
+    let cells_where = |applies: fn(&CellResults) -> bool| {
         let count = merged_cells.iter().filter(|merged_cell| applies(merged_cell)).count();
         (count > 0).then(|| counted(count, "cell"))
     };
@@ -68,16 +68,16 @@ pub fn notices(run: &Run, merged_cells: &[MergedCell]) -> Vec<String> {
     notices
 }
 
-fn has_unexpected_result(merged_cell: &MergedCell) -> bool {
+fn has_unexpected_result(merged_cell: &CellResults) -> bool {
     merged_cell.results().any(|cell| cell.details.unexpected.is_some())
 }
 
-fn has_error(merged_cell: &MergedCell) -> bool {
+fn has_error(merged_cell: &CellResults) -> bool {
     merged_cell.results().any(|cell| cell.outcome == Outcome::Error)
 }
 
 /// A sentence that says what the passes ran on, so that nobody takes a virtual GPU for hardware.
-pub fn pass_devices(merged_cells: &[MergedCell]) -> Option<String> {
+pub fn pass_devices(merged_cells: &[CellResults]) -> Option<String> {
     let passes =
         merged_cells.iter().filter(|merged_cell| merged_cell.cell.outcome == Outcome::Pass);
     let counts = passes.counts_by(|merged_cell| merged_cell.cell.device).into_iter().sorted().rev();

@@ -12,7 +12,7 @@ use super::folder::ReproFolder;
 use super::path_map::link_name;
 use super::trace::CellTrace;
 use crate::pipeline::RunContext;
-use crate::release::{self, Installed, Need, Part};
+use crate::release::{self, Installed, NeededPart, Part};
 
 const CONTAINERFILE: &str = "Containerfile";
 
@@ -32,7 +32,7 @@ pub struct HostRelease {
 
 pub struct UsedReleases {
     /// The parts of ROCm come first.
-    used: Vec<(Need, Installed)>,
+    used: Vec<(NeededPart, Installed)>,
     pub on_host: Vec<HostRelease>,
 }
 
@@ -49,7 +49,7 @@ impl UsedReleases {
         let used =
             context.releases.used().into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).collect_vec();
         let on_host = used.iter().filter(|(_, release)| release.is_on_host());
-        let describe = |(need, release): &(Need, Installed)| HostRelease {
+        let describe = |(need, release): &(NeededPart, Installed)| HostRelease {
             variable: variable(need),
             link: link_name(variable(need)),
             path: release.prefix.to_string_lossy().into(),
@@ -75,7 +75,7 @@ impl UsedReleases {
         let has_every_release =
             in_images.iter().map(|(_, release)| &release.record.image).all_equal();
         let chosen = in_images.first().copied().or(self.used.first());
-        let needs: BTreeSet<Need> = chosen.iter().map(|(need, _)| need.clone()).collect();
+        let needs: BTreeSet<NeededPart> = chosen.iter().map(|(need, _)| need.clone()).collect();
         if let Some(recipe) = release::recipes(&plan.releases, &needs)?.first() {
             // The whole recipe is written, because its Containerfile may need a repository's key.
             recipe.write_to(&folder.dir)?;
@@ -98,13 +98,13 @@ fn root(release: &Installed) -> &Path {
     usr.filter(|_| release.record.packager == "debian").unwrap_or(&release.prefix)
 }
 
-fn conda_packages(need: &Need, release: &Installed) -> Vec<String> {
+fn conda_packages(need: &NeededPart, release: &Installed) -> Vec<String> {
     // Some builds of the runtime use libnuma without declaring it.
     let undeclared = matches!(need.part, Part::Runtime | Part::Hip).then(|| "libnuma".to_owned());
     release.record.packages.iter().cloned().chain(undeclared).collect()
 }
 
-fn variable(need: &Need) -> &'static str {
+fn variable(need: &NeededPart) -> &'static str {
     match need.part {
         Part::Runtime => "ROCM",
         Part::Hip => "HIP",

@@ -9,7 +9,7 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::format::{Cell, Results, Run};
-use super::merged_cell::{self, MergedCell};
+use super::merged_cell::{self, CellResults};
 use super::outcome::{Device, Outcome};
 use super::summary::CellSummary;
 use crate::axis::Axes;
@@ -162,7 +162,7 @@ pub fn between(old: &Results, new: &Results) -> Diff {
             }
         }
     }
-    for MergedCell { cell, .. } in &old_cells {
+    for CellResults { cell, .. } in &old_cells {
         let is_gone = unmatched.contains_key(&cell.id) && cell.outcome.is_verdict();
         if is_gone && !new.run.may_leave_out(&cell.axes) {
             diff.add(ChangeKind::Lost, missing_cell(cell));
@@ -202,11 +202,11 @@ fn missing_cell(before: &Cell) -> Change {
 /// The main results of the two sides, and then each runner's old and new result. Without the latter,
 /// an old failure on one runner would hide a new failure on another.
 fn pairs_to_compare<'a>(
-    old: Option<&MergedCell<'a>>,
-    new: &MergedCell<'a>,
+    old: Option<&CellResults<'a>>,
+    new: &CellResults<'a>,
 ) -> Vec<(Option<&'a Cell>, &'a Cell)> {
     let mut pairs = vec![(old.map(|old| old.cell), new.cell)];
-    for before in old.into_iter().flat_map(MergedCell::results) {
+    for before in old.into_iter().flat_map(CellResults::results) {
         if let Some(now) = result_of_same_runner(before, new) {
             pairs.push((Some(before), now));
         }
@@ -215,7 +215,7 @@ fn pairs_to_compare<'a>(
 }
 
 /// Prefers the result on the same device. A result that reached no device matches any device.
-fn result_of_same_runner<'a>(before: &Cell, new: &MergedCell<'a>) -> Option<&'a Cell> {
+fn result_of_same_runner<'a>(before: &Cell, new: &CellResults<'a>) -> Option<&'a Cell> {
     // A runner that now lacks the GPU skips the cell. That is no loss while another runner has it.
     let candidates =
         || new.results().filter(|now| now.runner == before.runner && now.outcome != Outcome::Skip);

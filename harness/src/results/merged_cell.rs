@@ -12,14 +12,14 @@ use crate::axis::{Axis, version};
 
 /// All current results that have one cell id.
 #[derive(Debug, Clone)]
-pub struct MergedCell<'a> {
+pub struct CellResults<'a> {
     /// The main result: the worst verdict on the device that is closest to hardware.
     pub cell: &'a Cell,
     /// The other results, without those that a newer one has replaced.
     pub others: Vec<&'a Cell>,
 }
 
-impl<'a> MergedCell<'a> {
+impl<'a> CellResults<'a> {
     pub fn results(&self) -> impl Iterator<Item = &'a Cell> {
         [self.cell].into_iter().chain(self.others.iter().copied())
     }
@@ -32,7 +32,7 @@ impl<'a> MergedCell<'a> {
 }
 
 /// Groups the results by cell id, in the order in which the ids first appear.
-pub fn of<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Vec<MergedCell<'a>> {
+pub fn of<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Vec<CellResults<'a>> {
     let mut index_by_id = HashMap::new();
     let mut groups: Vec<Vec<&Cell>> = Vec::new();
     for cell in cells {
@@ -46,18 +46,18 @@ pub fn of<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Vec<MergedCell<'a>> 
 }
 
 /// The names on an axis, oldest first.
-pub fn names<'a>(merged_cells: &[MergedCell<'a>], axis: Axis) -> Vec<&'a str> {
+pub fn names<'a>(merged_cells: &[CellResults<'a>], axis: Axis) -> Vec<&'a str> {
     let names = merged_cells.iter().map(|merged_cell| merged_cell.cell.axes.name(axis)).unique();
     names.sorted_by(|a, b| version::compare(a, b)).collect()
 }
 
 /// Whether some cell has a value other than the default on this axis.
-pub fn is_stated(merged_cells: &[MergedCell], axis: Axis) -> bool {
+pub fn is_stated(merged_cells: &[CellResults], axis: Axis) -> bool {
     merged_cells.iter().any(|merged_cell| merged_cell.cell.axes.states(axis))
 }
 
 /// `results` is oldest first, as a merge leaves them.
-fn choose_main_result(results: Vec<&Cell>) -> MergedCell<'_> {
+fn choose_main_result(results: Vec<&Cell>) -> CellResults<'_> {
     let mut current = Vec::new();
     for (index, &result) in results.iter().enumerate() {
         if !results[index + 1..].iter().any(|newer| replaces(newer, result)) {
@@ -68,7 +68,7 @@ fn choose_main_result(results: Vec<&Cell>) -> MergedCell<'_> {
         (Reverse(cell.outcome.is_verdict()), Reverse(cell.device), cell.outcome.rank())
     });
     let cell = current.remove(0);
-    MergedCell { cell, others: current }
+    CellResults { cell, others: current }
 }
 
 /// A newer verdict replaces the result of the same runner and device. A failed build reaches no

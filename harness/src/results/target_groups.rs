@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use itertools::Itertools;
 
 use super::format::Cell;
-use super::merged_cell::{self, MergedCell};
+use super::merged_cell::{self, CellResults};
 use crate::axis::{Axes, Axis};
 
 /// A target, and a name on each optional axis that the results vary.
@@ -27,7 +27,7 @@ impl TargetGroup<'_> {
 }
 
 /// The groups in the order of `targets`. A target without cells gets an empty group.
-pub fn group<'a>(all: &[MergedCell<'a>], targets: &[String]) -> Vec<TargetGroup<'a>> {
+pub fn group<'a>(all: &[CellResults<'a>], targets: &[String]) -> Vec<TargetGroup<'a>> {
     let grouping = GroupingAxes::of(all);
     let has_grid = !all.iter().all(is_included);
     let by_target = all.iter().into_group_map_by(|member| member.cell.axes.name(Axis::Target));
@@ -37,7 +37,7 @@ pub fn group<'a>(all: &[MergedCell<'a>], targets: &[String]) -> Vec<TargetGroup<
             groups.push(TargetGroup::empty([(Axis::Target, target.clone())].into()));
             continue;
         };
-        let mut by_variant: BTreeMap<TargetVariant, Vec<&MergedCell>> = BTreeMap::new();
+        let mut by_variant: BTreeMap<TargetVariant, Vec<&CellResults>> = BTreeMap::new();
         for &member in of_target {
             by_variant.entry(grouping.variant_of(&member.cell.axes)).or_default().push(member);
         }
@@ -47,7 +47,7 @@ pub fn group<'a>(all: &[MergedCell<'a>], targets: &[String]) -> Vec<TargetGroup<
         for (variant, members) in by_variant {
             let is_spot_check =
                 members.len() < full_size || (has_grid && members.iter().copied().all(is_included));
-            let cells = members.into_iter().flat_map(MergedCell::results).collect();
+            let cells = members.into_iter().flat_map(CellResults::results).collect();
             groups.push(TargetGroup { variant, cells, is_spot_check });
         }
     }
@@ -78,7 +78,7 @@ struct GroupingAxes {
 }
 
 impl GroupingAxes {
-    fn of(all: &[MergedCell]) -> Self {
+    fn of(all: &[CellResults]) -> Self {
         let varied =
             Axis::all().filter(|axis| !axis.is_main() && merged_cell::is_stated(all, *axis));
         let (if_stated, always) = varied.partition(|axis| follows_release_in_some_cell(all, *axis));
@@ -94,7 +94,7 @@ impl GroupingAxes {
 
 /// Whether some cell has an lld or device libraries that no cell asked for by name. Such cells only
 /// took those of their own LLVM or ROCm, so they belong in one group.
-fn follows_release_in_some_cell(all: &[MergedCell], axis: Axis) -> bool {
+fn follows_release_in_some_cell(all: &[CellResults], axis: Axis) -> bool {
     let cells = || all.iter().map(|member| &member.cell.axes);
     let asked_for: HashSet<_> =
         cells().filter(|axes| axes.states(axis)).map(|axes| axes.name(axis)).collect();
@@ -102,10 +102,10 @@ fn follows_release_in_some_cell(all: &[MergedCell], axis: Axis) -> bool {
         && cells().any(|axes| !asked_for.contains(axes.name(axis)))
 }
 
-fn is_included(member: &MergedCell) -> bool {
+fn is_included(member: &CellResults) -> bool {
     member.cell.details.included
 }
 
-fn has_only_main_axes(member: &MergedCell) -> bool {
+fn has_only_main_axes(member: &CellResults) -> bool {
     member.cell.axes.stated().all(|(axis, _)| axis.is_main())
 }

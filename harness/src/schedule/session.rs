@@ -15,7 +15,7 @@ use crate::device::Route;
 use crate::diagnose;
 use crate::matrix::Plan;
 use crate::pipeline::{self, AttemptKind, BuiltCell, RunContext};
-use crate::release::{Need, Part};
+use crate::release::{NeededPart, Part};
 use crate::results::Cell;
 use crate::store::Store;
 use crate::verdict::attempts;
@@ -99,7 +99,7 @@ impl Session {
     }
 
     /// What these cells will use, in the order in which they will ask for it.
-    pub(super) fn needs(&self, cells: &[Axes]) -> Vec<Need> {
+    pub(super) fn needs(&self, cells: &[Axes]) -> Vec<NeededPart> {
         let mut routes = HashMap::new();
         let needs_of = |axes: &Axes| {
             let route = || axes.gpu().map(|gpu| self.context.devices.route(gpu, axes.linux()));

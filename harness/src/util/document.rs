@@ -54,10 +54,10 @@ impl Document {
     }
 
     /// Parses the text, and passes its top-level table to `reader`.
-    pub fn read<T>(&self, reader: impl FnOnce(Node) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&self, reader: impl FnOnce(TomlEntry) -> Result<T>) -> Result<T> {
         let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
         let value = Spanned::new(0..0, DeValue::Table(table.into_inner()));
-        reader(Node { document: self, key: &self.name, key_span: (0, 0), value: &value })
+        reader(TomlEntry { document: self, key: &self.name, key_span: (0, 0), value: &value })
     }
 
     fn syntax_error(&self, error: &toml::de::Error) -> Error {
@@ -106,14 +106,14 @@ fn with_secrets_hidden(text: &str) -> Cow<'_, str> {
 
 /// A value, with the key that it stands under.
 #[derive(Clone, Copy)]
-pub struct Node<'a> {
+pub struct TomlEntry<'a> {
     pub document: &'a Document,
     pub key: &'a str,
     key_span: (usize, usize),
     value: &'a Spanned<DeValue<'a>>,
 }
 
-impl<'a> Node<'a> {
+impl<'a> TomlEntry<'a> {
     pub fn value(self) -> &'a DeValue<'a> {
         self.value.get_ref()
     }
@@ -230,7 +230,7 @@ impl<'a> Node<'a> {
 
     /// Reads a table of environment variables.
     pub fn variables(self) -> Result<BTreeMap<String, String>> {
-        let variable = |entry: Node| {
+        let variable = |entry: TomlEntry| {
             if entry.key.is_empty() || entry.key.contains(['=', '\0']) {
                 return Err(entry.key_error("this cannot be the name of an environment variable"));
             }
@@ -277,35 +277,39 @@ pub fn expand_home(path: &str) -> PathBuf {
 
 /// A table whose keys have been checked against those that it may have.
 pub struct Table<'a> {
-    pub node: Node<'a>,
-    entries: BTreeMap<String, Node<'a>>,
+    pub node: TomlEntry<'a>,
+    entries: BTreeMap<String, TomlEntry<'a>>,
 }
 
 impl<'a> Table<'a> {
-    pub fn get(&self, key: &str) -> Option<Node<'a>> {
+    pub fn get(&self, key: &str) -> Option<TomlEntry<'a>> {
         self.entries.get(key).copied()
     }
 
     pub fn read<T>(
         &self,
         key: &str,
-        read: impl FnOnce(Node<'a>) -> Result<T>,
+        read: impl FnOnce(TomlEntry<'a>) -> Result<T>,
     ) -> Result<Option<T>> {
         self.get(key).map(read).transpose()
     }
 
     /// Reads each item of a list that may be left out.
-    pub fn list<T>(&self, key: &str, read: impl FnMut(Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(
+        &self,
+        key: &str,
+        read: impl FnMut(TomlEntry<'a>) -> Result<T>,
+    ) -> Result<Vec<T>> {
         Ok(self.read(key, |node| node.each(read))?.unwrap_or_default())
     }
 
-    pub fn require(&self, key: &str, example: &str) -> Result<Node<'a>> {
+    pub fn require(&self, key: &str, example: &str) -> Result<TomlEntry<'a>> {
         let missing = || self.node.error(format!("`{key}` is missing, as in `{key} = {example}`"));
         self.get(key).ok_or_else(missing)
     }
 
     /// Returns whichever of these keys is present, and refuses two of them together.
-    pub fn one_of(&self, keys: &[&str]) -> Result<Option<Node<'a>>> {
+    pub fn one_of(&self, keys: &[&str]) -> Result<Option<TomlEntry<'a>>> {
         let mut present = keys.iter().filter_map(|key| self.get(key));
         match (present.next(), present.next()) {
             (Some(first), Some(second)) => Err(second.key_error(format!(

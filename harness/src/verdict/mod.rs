@@ -14,7 +14,7 @@ mod rules;
 mod tests;
 
 pub use self::failure::{Failure, Symptom};
-pub use self::observation::{Ending, GpuHealth, GpuObservation, Observation};
+pub use self::observation::{AttemptEnd, GpuHealth, GpuObservation, Observation};
 pub use self::probe_report::ProbeReport;
 use crate::results::{Outcome, Stage};
 
@@ -41,23 +41,23 @@ impl Verdict {
 pub fn classify(observation: &Observation) -> Verdict {
     let last_completed = observation.last_completed;
     match &observation.ending {
-        Ending::Verified => Verdict::pass(Stage::Shutdown),
-        Ending::ProgramSucceeded => Verdict::pass(Stage::Run),
-        Ending::OnlyDispatched => Verdict::new(
+        AttemptEnd::Verified => Verdict::pass(Stage::Shutdown),
+        AttemptEnd::ProgramSucceeded => Verdict::pass(Stage::Run),
+        AttemptEnd::OnlyDispatched => Verdict::new(
             Outcome::Partial,
             Some(Stage::Dispatch),
             "no argument has `expect`, so no output was compared",
         ),
-        Ending::OnlyLoaded => Verdict::new(
+        AttemptEnd::OnlyLoaded => Verdict::new(
             Outcome::Partial,
             Some(Stage::Symbol),
             "the kernel has neither `args` nor `run`, so it was only loaded",
         ),
-        Ending::OnlyBuilt(reason) => Verdict::new(Outcome::Partial, last_completed, reason),
-        Ending::GpuAbsent(reason) | Ending::ReleaseAbsent(reason) => {
+        AttemptEnd::OnlyBuilt(reason) => Verdict::new(Outcome::Partial, last_completed, reason),
+        AttemptEnd::GpuAbsent(reason) | AttemptEnd::ReleaseAbsent(reason) => {
             Verdict::new(Outcome::Skip, None, reason)
         }
-        Ending::HarnessError(error) => Verdict::new(Outcome::Error, last_completed, error),
-        Ending::Failed(failure) => rules::judge(failure, observation),
+        AttemptEnd::HarnessError(error) => Verdict::new(Outcome::Error, last_completed, error),
+        AttemptEnd::Failed(failure) => rules::judge(failure, observation),
     }
 }

@@ -7,7 +7,7 @@ use crate::results::Stage;
 
 #[derive(Debug)]
 pub struct Observation {
-    pub ending: Ending,
+    pub ending: AttemptEnd,
     /// The last stage that worked.
     pub last_completed: Option<Stage>,
     pub gpu: GpuObservation,
@@ -15,14 +15,14 @@ pub struct Observation {
 
 impl Observation {
     /// Facts about the GPU matter only after a failure there, so this starts with none.
-    pub fn new(ending: Ending, last_completed: Option<Stage>) -> Self {
+    pub fn new(ending: AttemptEnd, last_completed: Option<Stage>) -> Self {
         Self { ending, last_completed, gpu: GpuObservation::default() }
     }
 }
 
 /// How far the cell got.
 #[derive(Debug)]
-pub enum Ending {
+pub enum AttemptEnd {
     /// The probe found the kernel's output right, and the runtime shut down cleanly.
     Verified,
     /// The user's `run` program exited with 0.

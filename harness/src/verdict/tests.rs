@@ -20,12 +20,12 @@ fn finished(end: ProcessEnd, output: &str) -> ProcessOutput {
     ProcessOutput { end, output: output.into(), elapsed: Duration::ZERO }
 }
 
-fn ended(ending: Ending) -> Observation {
+fn ended(ending: AttemptEnd) -> Observation {
     Observation::new(ending, Some(Stage::Link))
 }
 
 fn failed(failure: Option<Failure>) -> Observation {
-    ended(Ending::Failed(Box::new(failure.unwrap())))
+    ended(AttemptEnd::Failed(Box::new(failure.unwrap())))
 }
 
 /// A probe whose process ended in this phase without a word.
@@ -117,14 +117,14 @@ fn a_hidden_link_excuses_only_a_failure_to_start() {
 #[test]
 fn only_a_compared_output_or_a_successful_program_passes() {
     check([
-        (ended(Ending::Verified), "pass shutdown"),
-        (ended(Ending::ProgramSucceeded), "pass run"),
-        (ended(Ending::OnlyDispatched), "partial dispatch: no argument has `expect`"),
-        (ended(Ending::OnlyLoaded), "partial symbol: the kernel has neither"),
-        (ended(Ending::OnlyBuilt("no device".into())), "partial link: no device"),
-        (ended(Ending::GpuAbsent("no gfx900".into())), "skip -: no gfx900"),
-        (ended(Ending::ReleaseAbsent("no mirror".into())), "skip -: no mirror"),
-        (ended(Ending::HarnessError("no space".into())), "error link: no space"),
+        (ended(AttemptEnd::Verified), "pass shutdown"),
+        (ended(AttemptEnd::ProgramSucceeded), "pass run"),
+        (ended(AttemptEnd::OnlyDispatched), "partial dispatch: no argument has `expect`"),
+        (ended(AttemptEnd::OnlyLoaded), "partial symbol: the kernel has neither"),
+        (ended(AttemptEnd::OnlyBuilt("no device".into())), "partial link: no device"),
+        (ended(AttemptEnd::GpuAbsent("no gfx900".into())), "skip -: no gfx900"),
+        (ended(AttemptEnd::ReleaseAbsent("no mirror".into())), "skip -: no mirror"),
+        (ended(AttemptEnd::HarnessError("no space".into())), "error link: no space"),
     ]);
 }
 
@@ -153,7 +153,7 @@ fn our_own_limits_are_no_incompatibilities() {
         (hang(Phase::Dispatch).with_bug(), "error link: the virtual GPU has a bug"),
         (fault(NULL_FAULT).calling_the_host(), "partial symbol: the kernel calls the host"),
         (fault(WILD_FAULT).calling_the_host(), "fail dispatch"),
-        (ended(Ending::Verified).with_gap(), "pass shutdown"),
+        (ended(AttemptEnd::Verified).with_gap(), "pass shutdown"),
     ]);
 }
 

@@ -26,7 +26,7 @@ const QUEUE_MAKING_CALLS: &[&str] = &[
     "hipModuleLoad",
 ];
 
-pub struct FailureFacts<'a> {
+pub struct DiagnosisInput<'a> {
     pub log: Log,
     pub source: LogSource,
     /// The stage that failed. It is often unknown for a pasted log or a user's program.
@@ -44,7 +44,7 @@ pub struct FailureFacts<'a> {
     pub newest_loaded_elsewhere: Option<u8>,
 }
 
-impl<'a> FailureFacts<'a> {
+impl<'a> DiagnosisInput<'a> {
     pub fn of_log(text: &str) -> Self {
         let log = Log::new(text);
         let source = LogSource::of(&log);

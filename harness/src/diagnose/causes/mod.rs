@@ -8,7 +8,7 @@ mod related_cells;
 use itertools::Itertools;
 
 pub use self::candidate::{CandidateCause, Confidence};
-pub use self::facts::{FailureFacts, release_version, reported_gpu};
+pub use self::facts::{DiagnosisInput, release_version, reported_gpu};
 pub use self::related_cells::RelatedCells;
 use super::catalogue::{self, CauseEntry};
 use super::log::{Log, LogSource};
@@ -20,10 +20,10 @@ const MAX_MATCHES: usize = 50;
 /// and look for CUDA's libraries on any machine.
 const HARMLESS_WORDS: &[&str] = &["warn", "libcud", "libcublas", "libnv"];
 
-pub type CauseRule = fn(&FailureFacts) -> Option<CandidateCause>;
+pub type CauseRule = fn(&DiagnosisInput) -> Option<CandidateCause>;
 
 /// Every cause that fits the facts, likeliest first.
-pub fn find(failure: &FailureFacts, rules: &[CauseRule]) -> Vec<CandidateCause> {
+pub fn find(failure: &DiagnosisInput, rules: &[CauseRule]) -> Vec<CandidateCause> {
     let from_rules = rules.iter().filter_map(|rule| rule(failure));
     let (fallbacks, specific): (Vec<_>, Vec<_>) = from_rules.partition(|cause| cause.is_fallback);
 
@@ -67,7 +67,7 @@ impl CandidateList {
         self.0.iter().filter(|candidate| candidate.is_confirmed())
     }
 
-    fn add_from_phrases(&mut self, FailureFacts { log, source, .. }: &FailureFacts) {
+    fn add_from_phrases(&mut self, DiagnosisInput { log, source, .. }: &DiagnosisInput) {
         for entry in catalogue::causes() {
             let mut lines = lines_with(log, &entry.phrases);
             if *source != LogSource::Other {
@@ -81,7 +81,7 @@ impl CandidateList {
         }
     }
 
-    fn add_from_hints(&mut self, FailureFacts { log, source, .. }: &FailureFacts) {
+    fn add_from_hints(&mut self, DiagnosisInput { log, source, .. }: &DiagnosisInput) {
         for entry in catalogue::causes() {
             let mut lines = lines_with(log, &entry.hints);
             if *source == LogSource::Rocm {
@@ -109,7 +109,7 @@ impl CandidateList {
 
     /// If one cause of a status is already confirmed, its other causes are not added. The statuses
     /// with the fewest causes go first, because a status with only one cause confirms it.
-    fn add_from_statuses(&mut self, failure: &FailureFacts) {
+    fn add_from_statuses(&mut self, failure: &DiagnosisInput) {
         let statuses = failure.statuses.iter();
         for status in statuses.sorted_by_key(|status| status.code.causes_at(failure.stage).len()) {
             let causes = status.code.causes_at(failure.stage);
@@ -133,7 +133,7 @@ impl CandidateList {
     /// Sorts by confidence. Confirmed causes that explain a reported status come before the other
     /// confirmed ones, each in the catalogue's order. Unconfirmed causes with a hint in the log come
     /// before those without. The sort is stable, so they otherwise keep the order of their status.
-    fn ranked(mut self, failure: &FailureFacts) -> Vec<CandidateCause> {
+    fn ranked(mut self, failure: &DiagnosisInput) -> Vec<CandidateCause> {
         let statuses = failure.statuses.iter();
         let status_causes =
             statuses.flat_map(|status| status.code.causes_at(failure.stage)).collect_vec();

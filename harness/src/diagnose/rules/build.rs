@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use rocmatrix::amdgpu::chips::Processor;
-use rocmatrix::amdgpu::code_object::Problem;
+use rocmatrix::amdgpu::code_object::ObjectDefect;
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::load::was_refused;
 use crate::axis::Axis;
-use crate::diagnose::causes::{CandidateCause, FailureFacts};
+use crate::diagnose::causes::{CandidateCause, DiagnosisInput};
 use crate::diagnose::log::{LogSource, regex};
 use crate::results::{Outcome, Stage};
 
@@ -51,11 +51,11 @@ static BUILTIN_WITH_GENERIC_POINTER: LazyLock<Regex> = LazyLock::new(|| {
 static SOURCE_LOCATION: LazyLock<Regex> =
     LazyLock::new(|| regex(r":[0-9]+:[0-9]+: (fatal )?error:"));
 
-fn target_of(failure: &FailureFacts) -> Option<TargetId> {
+fn target_of(failure: &DiagnosisInput) -> Option<TargetId> {
     failure.cell?.axes.target().cloned()
 }
 
-pub fn compiler_lacks_target(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn compiler_lacks_target(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let TargetId { processor, .. } = target_of(failure)?;
     let line = failure.log.line_with(UNKNOWN_PROCESSOR)?;
     if !line.contains(&processor) || target_lacks_feature(failure).is_some() {
@@ -74,9 +74,9 @@ pub fn compiler_lacks_target(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// Given a processor that it does not know, llc only warns, and writes an object that names none.
-pub fn object_for_no_processor(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn object_for_no_processor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let problem =
-        failure.object?.problems.iter().find(|problem| **problem == Problem::NoProcessor)?;
+        failure.object?.problems.iter().find(|problem| **problem == ObjectDefect::NoProcessor)?;
     let applies =
         failure.failed_at(BUILD_STAGES) || (was_refused(failure) && !failure.is_prebuilt());
     if !applies {
@@ -89,7 +89,7 @@ pub fn object_for_no_processor(failure: &FailureFacts) -> Option<CandidateCause>
 }
 
 /// Clang prints the same message for an unsupported feature as for an unknown processor.
-pub fn target_lacks_feature(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn target_lacks_feature(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let line = failure.log.line_with(&["invalid target ID"])?;
     let target: TargetId = INVALID_TARGET.captures(&failure.log.joined_lines())?[1].parse().ok()?;
     let processor = Processor::named(&target.processor)?;
@@ -104,7 +104,7 @@ pub fn target_lacks_feature(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// LLVM 12 writes version 3 whatever it is asked for, and says nothing.
-pub fn compiler_lacks_code_object(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn compiler_lacks_code_object(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let asked = failure.cell?.axes.code_object_version()?;
     let written = failure.object?.version?;
     if !failure.failed_at(BUILD_STAGES) || written == asked {
@@ -123,7 +123,7 @@ pub fn compiler_lacks_code_object(failure: &FailureFacts) -> Option<CandidateCau
 }
 
 /// LLVM ends every error about a bitcode file with the versions of its writer and its reader.
-pub fn bitcode_from_another_llvm(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn bitcode_from_another_llvm(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let line = failure.log.line_with(&["Producer: * Reader"])?;
     let text = failure.log.joined_lines();
     let (_, [producer, producer_rest, reader, reader_rest]) =
@@ -164,7 +164,7 @@ pub fn bitcode_from_another_llvm(failure: &FailureFacts) -> Option<CandidateCaus
 }
 
 /// The libraries read the code object version from a symbol that one tiny library defines.
-pub fn no_library_for_abi(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn no_library_for_abi(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let phrases = ["undefined * __oclc_ABI_version", "symbol __oclc_ABI_version is undefined"];
     let line = failure.log.line_with(&phrases)?;
     let libraries = failure.release_label(Axis::DeviceLibs);
@@ -183,7 +183,7 @@ pub fn no_library_for_abi(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// Clang now mangles a generic pointer as `P`, where the libraries have `PU3AS0`.
-pub fn builtin_renamed(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn builtin_renamed(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let llvm = failure.version(Axis::Llvm)?.major();
     let mut arguments = failure.stages().iter().flat_map(|stage| &stage.command);
     let links_opencl =
@@ -207,7 +207,7 @@ pub fn builtin_renamed(failure: &FailureFacts) -> Option<CandidateCause> {
     Some(CandidateCause::new("builtin-renamed").with_summary(summary).with_evidence(lines))
 }
 
-pub fn no_library_for_processor(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn no_library_for_processor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let TargetId { processor, .. } = target_of(failure)?;
     let message = failure.cell?.message.as_ref()?;
     let is_about_library =
@@ -224,7 +224,7 @@ pub fn no_library_for_processor(failure: &FailureFacts) -> Option<CandidateCause
 }
 
 /// lld prints the version that it does not know as a raw byte.
-pub fn lld_too_old(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn lld_too_old(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let line = failure.log.line_with(&["error: unknown abi version"])?;
     let (version, first_lld) = match line.rsplit_once("\\u")?.1 {
         "{3}" => (5, 15),
@@ -243,7 +243,7 @@ pub fn lld_too_old(failure: &FailureFacts) -> Option<CandidateCause> {
     )
 }
 
-pub fn missing_header(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn missing_header(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let text = failure.log.joined_lines();
     let (message, [header]) = MISSING_HEADER.captures(&text)?.extract();
     // Only the headers of the C++ standard library have neither a folder nor an extension.
@@ -258,7 +258,7 @@ pub fn missing_header(failure: &FailureFacts) -> Option<CandidateCause> {
     Some(CandidateCause::new(id).with_evidence(failure.log.line_with(&[message])))
 }
 
-pub fn source_error(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn source_error(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let message = failure.cell?.message.as_ref()?;
     let is_in_source = failure.failed_at(&[Stage::Compile]) && SOURCE_LOCATION.is_match(message);
     is_in_source
@@ -266,7 +266,7 @@ pub fn source_error(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// This is a fallback because LLVM also aborts on ordinary errors, which have causes of their own.
-pub fn compiler_crash(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn compiler_crash(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let mut evidence = Vec::new();
     if failure.cell.is_some_and(|cell| cell.outcome == Outcome::Crash)
         && failure.failed_at(BUILD_STAGES)

@@ -1,10 +1,10 @@
 //! Why a kernel that loaded went on to fault, hang, give a wrong result or crash at shutdown.
 
 use itertools::Itertools;
-use rocmatrix::amdgpu::code_object::Problem;
+use rocmatrix::amdgpu::code_object::ObjectDefect;
 
 use crate::axis::Axis;
-use crate::diagnose::causes::{CandidateCause, FailureFacts};
+use crate::diagnose::causes::{CandidateCause, DiagnosisInput};
 use crate::diagnose::log::{Log, regex};
 use crate::results::{Cell, Outcome, Stage};
 
@@ -35,7 +35,7 @@ pub const CRASH_PHRASES: &[&str] = &[
 
 /// The cell, if it ended with this outcome at this stage.
 fn cell_that_ended<'a>(
-    failure: &FailureFacts<'a>,
+    failure: &DiagnosisInput<'a>,
     outcome: Outcome,
     stage: Stage,
 ) -> Option<&'a Cell> {
@@ -43,7 +43,7 @@ fn cell_that_ended<'a>(
 }
 
 /// The probe refuses a launch whose arguments do not fit, so the runtime reports no status.
-pub fn argument_mismatch(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn argument_mismatch(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let cell = cell_that_ended(failure, Outcome::Fail, Stage::Dispatch)?;
     if !failure.statuses.is_empty() {
         return None;
@@ -52,21 +52,25 @@ pub fn argument_mismatch(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// The object's problems of one kind, as lines of evidence. `None` if it has none.
-fn object_problems(failure: &FailureFacts, is_wanted: fn(&Problem) -> bool) -> Option<Vec<String>> {
+fn object_problems(
+    failure: &DiagnosisInput,
+    is_wanted: fn(&ObjectDefect) -> bool,
+) -> Option<Vec<String>> {
     let problems = failure.object?.problems.iter().filter(|problem| is_wanted(problem));
     let lines = problems.map(|problem| format!("the object: {problem}")).collect_vec();
     if lines.is_empty() { None } else { Some(lines) }
 }
 
-pub fn mixed_abi_versions(failure: &FailureFacts) -> Option<CandidateCause> {
-    let conflicts =
-        object_problems(failure, |problem| matches!(problem, Problem::VersionConflict { .. }))?;
+pub fn mixed_abi_versions(failure: &DiagnosisInput) -> Option<CandidateCause> {
+    let conflicts = object_problems(failure, |problem| {
+        matches!(problem, ObjectDefect::VersionConflict { .. })
+    })?;
     let could_matter = failure.failed_at(RUN_STAGES) || failure.stage < Some(Stage::Init);
     could_matter.then(|| CandidateCause::new("abi-mismatch").with_evidence(conflicts))
 }
 
 /// The kernel builds and loads, but the libraries read the hidden arguments from the wrong offsets.
-pub fn libraries_predate_abi(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn libraries_predate_abi(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let version = failure.object?.version?;
     let applies = version >= NEW_LAYOUT_VERSION
         && failure.version(Axis::DeviceLibs)?.major() < NEW_LAYOUT_ROCM
@@ -90,17 +94,20 @@ pub fn libraries_predate_abi(failure: &FailureFacts) -> Option<CandidateCause> {
     )
 }
 
-pub fn bad_descriptor(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn bad_descriptor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     if !failure.failed_at(RUN_STAGES) {
         return None;
     }
     let defects = object_problems(failure, |problem| {
-        matches!(problem, Problem::BadDescriptor { .. } | Problem::DescriptorConflict { .. })
+        matches!(
+            problem,
+            ObjectDefect::BadDescriptor { .. } | ObjectDefect::DescriptorConflict { .. }
+        )
     })?;
     Some(CandidateCause::new("bad-descriptor").with_evidence(defects))
 }
 
-pub fn gfx_override(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn gfx_override(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let cell = failure.cell?;
     let version = cell.details.env.get("HSA_OVERRIDE_GFX_VERSION")?;
     let chip = cell.axes.name(Axis::Gpu);
@@ -114,7 +121,7 @@ pub fn gfx_override(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// Only the virtual GPU reports that a faulting address was past the end of scratch memory.
-pub fn scratch_overrun(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn scratch_overrun(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let line = failure.log.line_with(&["beyond the scratch that was asked for"])?;
     let cause = CandidateCause::new("memory-fault")
         .with_summary("The kernel went past the end of its scratch memory, which holds its stack and private arrays.")
@@ -122,12 +129,12 @@ pub fn scratch_overrun(failure: &FailureFacts) -> Option<CandidateCause> {
     Some(cause.with_evidence([line]))
 }
 
-pub fn hang(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn hang(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let cell = cell_that_ended(failure, Outcome::Timeout, Stage::Dispatch)?;
     Some(CandidateCause::new("gpu-hang").with_evidence(cell.message.clone()))
 }
 
-pub fn wrong_result(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn wrong_result(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let cell = cell_that_ended(failure, Outcome::Fail, Stage::Verify)?;
     if !failure.statuses.is_empty() {
         return None;
@@ -135,7 +142,7 @@ pub fn wrong_result(failure: &FailureFacts) -> Option<CandidateCause> {
     Some(CandidateCause::new("wrong-result").with_evidence(cell.message.clone()))
 }
 
-pub fn shutdown_crash(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn shutdown_crash(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let evidence = match failure.cell {
         Some(cell) if cell.stage == Some(Stage::Shutdown) => crash_at_exit_in_cell(cell),
         _ => crash_at_exit_in_log(failure)?,
@@ -159,7 +166,7 @@ fn crash_at_exit_in_cell(cell: &Cell) -> Vec<String> {
     evidence
 }
 
-fn crash_at_exit_in_log(FailureFacts { log, .. }: &FailureFacts) -> Option<Vec<String>> {
+fn crash_at_exit_in_log(DiagnosisInput { log, .. }: &DiagnosisInput) -> Option<Vec<String>> {
     let crash_line = log.line_with(CRASH_PHRASES)?;
     if let Some(function_line) = log.line_with(SHUTDOWN_FUNCTIONS) {
         return Some(vec![crash_line, function_line]);

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::execute::CRASH_PHRASES;
-use crate::diagnose::causes::{CandidateCause, FailureFacts};
+use crate::diagnose::causes::{CandidateCause, DiagnosisInput};
 use crate::diagnose::log::{LogSource, regex};
 
 /// How the dynamic loader, the linker and `ldd` report a missing library or symbol.
@@ -16,7 +16,7 @@ static UNRESOLVED_DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
 static LLVM_LIBRARY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?-u)libLLVM(?:-|\.so\.)(\d\d?)"));
 
 /// A shared library's undefined symbol reads like a kernel's, but the kernel is not at fault.
-pub fn unresolved_library_or_symbol(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn unresolved_library_or_symbol(failure: &DiagnosisInput) -> Option<CandidateCause> {
     if failure.source != LogSource::Rocm {
         return None;
     }
@@ -27,7 +27,7 @@ pub fn unresolved_library_or_symbol(failure: &FailureFacts) -> Option<CandidateC
 }
 
 /// Two copies of LLVM often crash a process with no message. Only the backtrace shows both.
-pub fn two_llvms_in_a_crash(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn two_llvms_in_a_crash(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let crash_line = failure.log.line_with(CRASH_PHRASES)?;
     let text = failure.log.joined_lines();
     let versions = LLVM_LIBRARY.captures_iter(&text).map(|found| found[1].to_owned());

@@ -2,20 +2,20 @@
 
 use itertools::Itertools;
 use rocmatrix::amdgpu::chips::Processor;
-use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
+use rocmatrix::amdgpu::code_object::{CodeObject, ObjectDefect};
 use rocmatrix::amdgpu::target;
 
 use crate::axis::Axis;
 use crate::axis::version::Version;
 use crate::diagnose::catalogue;
-use crate::diagnose::causes::{CandidateCause, FailureFacts, reported_gpu};
+use crate::diagnose::causes::{CandidateCause, DiagnosisInput, reported_gpu};
 use crate::results::Stage;
 
 /// The oldest code object version that LLVM 18 and later write. Every ROCm since 4.1 loads it.
 const OLDEST_CURRENT_VERSION: u8 = 4;
 const LAST_LLVM_WITH_OLDER_VERSIONS: u32 = 17;
 
-pub fn runtime_lacks_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn runtime_lacks_gpu(failure: &DiagnosisInput) -> Option<CandidateCause> {
     if let Some(cause) = runtime_dropped_gpu(failure) {
         return Some(cause);
     }
@@ -44,7 +44,7 @@ pub fn runtime_lacks_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// ROCm 7 refuses the doorbells of every chip before gfx900, whatever name the chip is given.
-fn runtime_dropped_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
+fn runtime_dropped_gpu(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let line = failure.log.line_with(&["deprecated doorbell type"])?;
     let rocm = failure.release_label(Axis::Rocm);
     let cause = CandidateCause::new("runtime-lacks-gpu")
@@ -54,18 +54,18 @@ fn runtime_dropped_gpu(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// The first ROCm that knows the chip, if that is newer than the cell's.
-fn first_rocm_for_chip(failure: &FailureFacts, chip: &str) -> Option<Version> {
+fn first_rocm_for_chip(failure: &DiagnosisInput, chip: &str) -> Option<Version> {
     let first: Version = Processor::named(chip)?.first_rocm?.parse().ok()?;
     (failure.version(Axis::Rocm)? < first).then_some(first)
 }
 
 /// The object, if the runtime would not load it.
-fn refused_object<'a>(failure: &FailureFacts<'a>) -> Option<&'a CodeObject> {
+fn refused_object<'a>(failure: &DiagnosisInput<'a>) -> Option<&'a CodeObject> {
     if was_refused(failure) { failure.object } else { None }
 }
 
 /// Whether the runtime would not load the code, as far as a log shows it.
-pub fn was_refused(failure: &FailureFacts) -> bool {
+pub fn was_refused(failure: &DiagnosisInput) -> bool {
     const REFUSALS: &[&str] = &[
         "HSA_STATUS_ERROR_INVALID_CODE_OBJECT",
         "HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS",
@@ -82,7 +82,7 @@ pub fn was_refused(failure: &FailureFacts) -> bool {
         || (failure.status_line(REFUSALS).is_some() && !is_queue_error)
 }
 
-pub fn code_object_too_new(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn code_object_too_new(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let object = refused_object(failure)?;
     let version = object.version?;
     let loaded = failure.newest_loaded_elsewhere;
@@ -115,7 +115,7 @@ pub fn code_object_too_new(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// HIP asks comgr for the object's target, and newer releases of comgr cannot name it before v4.
-pub fn code_object_too_old(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn code_object_too_old(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let object = refused_object(failure).filter(|object| object.problems.is_empty())?;
     let version = object.version.filter(|version| *version < OLDEST_CURRENT_VERSION)?;
     let line = failure.log.line_with(&["COMGR failed to get code object ISA name"])?;
@@ -129,14 +129,14 @@ pub fn code_object_too_old(failure: &FailureFacts) -> Option<CandidateCause> {
 
 /// The table of releases cannot explain a refusal by a ROCm of unknown version, or by a HIP that is
 /// stricter than its own ROCr. If the object has no defect, its version is the only reason left.
-fn only_version_explains_refusal(failure: &FailureFacts, object: &CodeObject) -> bool {
+fn only_version_explains_refusal(failure: &DiagnosisInput, object: &CodeObject) -> bool {
     let by_rocr = failure.status_line(&["HSA_STATUS_ERROR_INVALID_CODE_OBJECT"]).is_some();
     let by_hip_alone = failure.log.has("COMGR failed to get code object ISA name") && !by_rocr;
     let is_refused = (by_rocr && failure.version(Axis::Rocm).is_none()) || by_hip_alone;
     is_refused && object.problems.is_empty() && object.version >= Some(OLDEST_CURRENT_VERSION)
 }
 
-fn build_advice(failure: &FailureFacts, version: u8) -> String {
+fn build_advice(failure: &DiagnosisInput, version: u8) -> String {
     let flag = match version {
         2 => "-mcode-object-version=2 (-mno-code-object-v3 before LLVM 12)".into(),
         _ => format!("-mcode-object-version={version}"),
@@ -150,28 +150,32 @@ fn build_advice(failure: &FailureFacts, version: u8) -> String {
 }
 
 /// How to repair a defect. `None` if the defect alone would not stop the object from loading.
-fn repair_for(problem: &Problem, failure: &FailureFacts) -> Option<&'static str> {
+fn repair_for(problem: &ObjectDefect, failure: &DiagnosisInput) -> Option<&'static str> {
     let through_hip = failure.cell?.hip_status.is_some();
     Some(match problem {
-        Problem::Truncated { .. } | Problem::Unreadable { .. } => "build or copy the file again",
-        Problem::NotLinked => "link it with `ld.lld -shared`",
-        Problem::NoProgramHeaders | Problem::NoLoadableSegment => {
+        ObjectDefect::Truncated { .. } | ObjectDefect::Unreadable { .. } => {
+            "build or copy the file again"
+        }
+        ObjectDefect::NotLinked => "link it with `ld.lld -shared`",
+        ObjectDefect::NoProgramHeaders | ObjectDefect::NoLoadableSegment => {
             "give it PT_LOAD program headers, as `ld.lld -shared` does"
         }
-        Problem::NoSections => "keep its section headers",
-        Problem::WrongOsAbi { .. } => "build it for the triple amdgcn-amd-amdhsa",
-        Problem::NoVersionNote => "set EI_ABIVERSION to the code object version minus 2",
-        Problem::NoIsaNote => "build code object v3 or later for this processor",
-        Problem::UnknownProcessor { .. } => "put the processor's number in e_flags",
-        Problem::NoProcessor if failure.is_prebuilt() => "put the processor's number in e_flags",
-        Problem::NoMetadata | Problem::BadMetadata { .. } if through_hip => {
+        ObjectDefect::NoSections => "keep its section headers",
+        ObjectDefect::WrongOsAbi { .. } => "build it for the triple amdgcn-amd-amdhsa",
+        ObjectDefect::NoVersionNote => "set EI_ABIVERSION to the code object version minus 2",
+        ObjectDefect::NoIsaNote => "build code object v3 or later for this processor",
+        ObjectDefect::UnknownProcessor { .. } => "put the processor's number in e_flags",
+        ObjectDefect::NoProcessor if failure.is_prebuilt() => {
+            "put the processor's number in e_flags"
+        }
+        ObjectDefect::NoMetadata | ObjectDefect::BadMetadata { .. } if through_hip => {
             "give it a valid metadata note"
         }
         _ => return None,
     })
 }
 
-pub fn malformed_code_object(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn malformed_code_object(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let cause = CandidateCause::new("malformed-code-object");
     if let Some(reason) = &failure.unreadable_object {
         return Some(cause.with_evidence([format!("the object: {reason}")]));
@@ -191,7 +195,7 @@ pub fn malformed_code_object(failure: &FailureFacts) -> Option<CandidateCause> {
     Some(cause.with_evidence(defects.iter().map(|defect| format!("the object: {defect}"))))
 }
 
-pub fn undefined_symbols(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn undefined_symbols(failure: &DiagnosisInput) -> Option<CandidateCause> {
     const MAX_NAMED: usize = 5;
     let symbols = &failure.object?.undefined_symbols;
     let could_matter = was_refused(failure) || failure.failed_at(&[Stage::Link]);
@@ -205,7 +209,7 @@ pub fn undefined_symbols(failure: &FailureFacts) -> Option<CandidateCause> {
     Some(cause.with_evidence([format!("the object's undefined symbols: {named}")]))
 }
 
-pub fn kernel_not_found(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn kernel_not_found(failure: &DiagnosisInput) -> Option<CandidateCause> {
     const NOT_FOUND: &[&str] = &["HSA_STATUS_ERROR_INVALID_SYMBOL_NAME", "hipErrorNotFound"];
     if !failure.failed_at(&[Stage::Symbol]) && failure.status_line(NOT_FOUND).is_none() {
         return None;
@@ -220,9 +224,11 @@ pub fn kernel_not_found(failure: &FailureFacts) -> Option<CandidateCause> {
     };
     let cause = CandidateCause::new("symbol-name").with_evidence([exported]);
     let through_hip = failure.cell?.hip_status.is_some();
-    let hides_kernel = |problem: &&Problem| match problem {
-        Problem::Stripped | Problem::NoDescriptor { .. } | Problem::LocalDescriptor { .. } => true,
-        Problem::NoMetadata | Problem::NotInMetadata { .. } => through_hip,
+    let hides_kernel = |problem: &&ObjectDefect| match problem {
+        ObjectDefect::Stripped
+        | ObjectDefect::NoDescriptor { .. }
+        | ObjectDefect::LocalDescriptor { .. } => true,
+        ObjectDefect::NoMetadata | ObjectDefect::NotInMetadata { .. } => through_hip,
         _ => false,
     };
     Some(match object.problems.iter().find(hides_kernel) {

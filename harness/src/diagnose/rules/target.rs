@@ -6,7 +6,7 @@ use rocmatrix::amdgpu::target::{self, TargetId};
 
 use super::load::was_refused;
 use crate::axis::Axis;
-use crate::diagnose::causes::{CandidateCause, Confidence, FailureFacts};
+use crate::diagnose::causes::{CandidateCause, Confidence, DiagnosisInput};
 
 /// How ROCr, HIP and OpenMP say that the code's target is not the GPU's.
 const WRONG_TARGET: &[&str] = &[
@@ -24,7 +24,7 @@ const UNKNOWN_TARGET: &[&str] =
 const FIRST_WITH_GENERIC: &[u32] = &[6, 4];
 
 /// The GPU, if the runtime would not load the code for it.
-fn gpu_that_refused<'a>(failure: &'a FailureFacts) -> Option<&'a TargetId> {
+fn gpu_that_refused<'a>(failure: &'a DiagnosisInput) -> Option<&'a TargetId> {
     if was_refused(failure) || failure.log.has_any(WRONG_TARGET) {
         failure.gpu.as_ref()
     } else {
@@ -32,14 +32,14 @@ fn gpu_that_refused<'a>(failure: &'a FailureFacts) -> Option<&'a TargetId> {
     }
 }
 
-fn mismatch_evidence(failure: &FailureFacts, gpu: &TargetId) -> impl Iterator<Item = String> {
+fn mismatch_evidence(failure: &DiagnosisInput, gpu: &TargetId) -> impl Iterator<Item = String> {
     let compared =
         format!("the code is for {}, and the GPU is {gpu}", failure.built_for.iter().join(", "));
     [compared].into_iter().chain(failure.log.line_with(WRONG_TARGET))
 }
 
 /// The runtime is blamed only if the target may be the GPU's. Otherwise the target is what is wrong.
-pub fn unknown_to_runtime(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn unknown_to_runtime(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let target = failure.built_for.first().filter(|target| !target.is_generic())?;
     let line = failure.log.line_with(UNKNOWN_TARGET)?;
     if !may_suit_gpu(failure, target) {
@@ -49,7 +49,7 @@ pub fn unknown_to_runtime(failure: &FailureFacts) -> Option<CandidateCause> {
     Some(CandidateCause::new("runtime-lacks-gpu").with_summary(summary).with_evidence([line]))
 }
 
-pub fn generic_unsupported(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn generic_unsupported(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let target = failure.built_for.iter().find(|target| target.is_generic())?;
     let mut line = failure.log.line_with(UNKNOWN_TARGET);
     // A runtime that knew this generic target would not report a mismatch for a GPU that it covers.
@@ -69,7 +69,7 @@ pub fn generic_unsupported(failure: &FailureFacts) -> Option<CandidateCause> {
     Some(cause.with_evidence([format!("the code is for {target}")]).with_evidence(line))
 }
 
-pub fn wrong_processor(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn wrong_processor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let gpu = gpu_that_refused(failure)?;
     let code = &failure.built_for;
     if code.is_empty() || code.iter().any(|target| target.covers(&gpu.processor)) {
@@ -98,7 +98,7 @@ fn override_advice(code: &TargetId, gpu: &TargetId) -> Option<String> {
     (are_relatives && major >= 10).then(|| format!(" As a stopgap, {variable} may run this code."))
 }
 
-pub fn wrong_features(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn wrong_features(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let gpu = gpu_that_refused(failure)?;
     let candidates = failure.built_for.iter().filter(|target| target.covers(&gpu.processor));
     let code = candidates.min_by_key(|target| target.conflicts_with(gpu).len())?;
@@ -120,7 +120,7 @@ pub fn wrong_features(failure: &FailureFacts) -> Option<CandidateCause> {
 }
 
 /// For a log that reports a mismatch, but does not name both the code's target and the GPU.
-pub fn possibly_wrong_processor(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn possibly_wrong_processor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let cause = CandidateCause::new("target-mismatch")
         .with_evidence([mismatch_without_both_targets(failure)?]);
     match failure.built_for.last() {
@@ -131,7 +131,7 @@ pub fn possibly_wrong_processor(failure: &FailureFacts) -> Option<CandidateCause
     }
 }
 
-pub fn possibly_wrong_features(failure: &FailureFacts) -> Option<CandidateCause> {
+pub fn possibly_wrong_features(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let line = mismatch_without_both_targets(failure)?;
     if !failure.built_for.last().is_none_or(has_features) {
         return None;
@@ -140,14 +140,14 @@ pub fn possibly_wrong_features(failure: &FailureFacts) -> Option<CandidateCause>
     Some(cause.with_confidence(Confidence::Possible))
 }
 
-fn mismatch_without_both_targets(failure: &FailureFacts) -> Option<String> {
+fn mismatch_without_both_targets(failure: &DiagnosisInput) -> Option<String> {
     if failure.gpu.is_some() && !failure.built_for.is_empty() {
         return None;
     }
     failure.log.line_with(WRONG_TARGET)
 }
 
-fn may_suit_gpu(failure: &FailureFacts, target: &TargetId) -> bool {
+fn may_suit_gpu(failure: &DiagnosisInput, target: &TargetId) -> bool {
     let suits =
         |gpu: &TargetId| target.covers(&gpu.processor) && target.conflicts_with(gpu).is_empty();
     failure.gpu.as_ref().is_none_or(suits)

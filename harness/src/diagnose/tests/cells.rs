@@ -1,6 +1,6 @@
 //! The rules on cells that the real tools are slow or unable to produce here.
 
-use rocmatrix::amdgpu::code_object::{CodeObject, Problem};
+use rocmatrix::amdgpu::code_object::{CodeObject, ObjectDefect};
 
 use crate::axis::{Axes, Axis};
 use crate::diagnose::causes::RelatedCells;
@@ -45,7 +45,7 @@ impl Case {
         self.with(|cell, _| cell.outcome = outcome)
     }
 
-    fn problem(self, problem: Problem) -> Self {
+    fn problem(self, problem: ObjectDefect) -> Self {
         self.with(|_, object| object.problems.push(problem))
     }
 
@@ -112,8 +112,8 @@ fn one_status_has_different_causes_at_different_stages() {
 fn a_runtime_of_unknown_age_is_too_old_only_if_nothing_else_explains_it() {
     let refused = || failed(Stage::Load).hsa(0x1010).axis(Axis::Rocm, "site");
     refused().assert_causes(&["code-object-too-new"]);
-    refused().problem(Problem::NotLinked).assert_causes(&["malformed-code-object"]);
-    refused().problem(Problem::NoProcessor).assert_causes(&["compiler-lacks-target"]);
+    refused().problem(ObjectDefect::NotLinked).assert_causes(&["malformed-code-object"]);
+    refused().problem(ObjectDefect::NoProcessor).assert_causes(&["compiler-lacks-target"]);
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn an_override_is_suggested_only_within_a_family() {
 
 #[test]
 fn the_cells_llvm_is_blamed_only_for_the_processor_that_it_refused() {
-    let prebuilt = failed(Stage::Load).hsa(0x1010).problem(Problem::NoProcessor);
+    let prebuilt = failed(Stage::Load).hsa(0x1010).problem(ObjectDefect::NoProcessor);
     let for_host = failed(Stage::Compile).printed(Stage::Compile, "unknown target CPU 'znver9'");
     for case in [prebuilt, for_host] {
         assert!(!case.assert_causes(&["compiler-lacks-target"])[0].summary.contains("gfx900"));
@@ -190,7 +190,7 @@ fn a_hip_that_is_stricter_than_its_runtime_is_too_old() {
 
 #[test]
 fn the_cause_of_the_status_comes_before_those_that_it_hides() {
-    let case = || failed(Stage::Load).on("gfx906").problem(Problem::NoProgramHeaders);
+    let case = || failed(Stage::Load).on("gfx906").problem(ObjectDefect::NoProgramHeaders);
     case().hsa(0x100d).assert_causes(&["target-mismatch", "malformed-code-object"]);
     case().hsa(0x1010).assert_causes(&["malformed-code-object", "target-mismatch"]);
 }
@@ -206,14 +206,15 @@ fn undefined_symbols_are_read_from_the_object() {
 
 #[test]
 fn what_may_have_led_to_a_bad_run_is_listed_with_it() {
-    let conflict = Problem::VersionConflict { header: 4, metadata: 5..=6 };
+    let conflict = ObjectDefect::VersionConflict { header: 4, metadata: 5..=6 };
     failed(Stage::Verify).problem(conflict).assert_causes(&["abi-mismatch", "wrong-result"]);
 
     let old_libraries = failed(Stage::Verify).axis(Axis::DeviceLibs, "2.7");
     old_libraries.printed(Stage::Bitcode, "").assert_causes(&["abi-mismatch", "wrong-result"]);
     failed(Stage::Verify).axis(Axis::DeviceLibs, "2.7").assert_causes(&["wrong-result"]);
 
-    let defect = Problem::BadDescriptor { symbol: "k.kd".into(), defect: "is cut short".into() };
+    let defect =
+        ObjectDefect::BadDescriptor { symbol: "k.kd".into(), defect: "is cut short".into() };
     failed(Stage::Dispatch)
         .hsa(0x29)
         .problem(defect)

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::number::{self, Number};
 use super::values::{self, BufferValues};
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 
 const MAX_BUFFER_BYTES: usize = 1 << 30;
 const MAX_ARGUMENTS: usize = 1024;
@@ -37,7 +37,7 @@ enum PlannedArgument {
 }
 
 impl LaunchPlan {
-    pub fn read(table: &Table, args: Node) -> Result<Self> {
+    pub fn read(table: &Table, args: TomlEntry) -> Result<Self> {
         if args.items().len() > MAX_ARGUMENTS {
             return Err(args.error(format!("a kernel takes at most {MAX_ARGUMENTS} arguments")));
         }
@@ -95,7 +95,7 @@ fn three_dimensions<T: Copy + From<u8>>(table: &Table, key: &str, sizes: &[T]) -
     Ok(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1.into())))
 }
 
-fn read_argument(node: Node) -> Result<PlannedArgument> {
+fn read_argument(node: TomlEntry) -> Result<PlannedArgument> {
     let table = node.table(&ARGUMENT_KEYS)?;
     let kind = table.one_of(&["buffer", "scalar", "lds"])?.ok_or_else(|| {
         node.error(
@@ -146,7 +146,7 @@ fn read_buffer(table: &Table, element: Element) -> Result<PlannedArgument> {
     Ok(PlannedArgument::Buffer { buffer, data, expect })
 }
 
-fn read_tolerance(node: Node) -> Result<f64> {
+fn read_tolerance(node: TomlEntry) -> Result<f64> {
     let tolerance = Number::read(node)?.real().filter(|value| value.is_finite() && *value >= 0.0);
     tolerance.ok_or_else(|| node.wrong_type("a number from 0 up, such as 1e-5"))
 }

@@ -20,7 +20,7 @@ pub use self::template::{CommandTemplate, Template, read_words};
 use crate::axis::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
 use crate::util::assets;
-use crate::util::document::{Document, Node, Table};
+use crate::util::document::{Document, Table, TomlEntry};
 
 const MANIFEST_FILE_NAME: &str = "kernel.toml";
 
@@ -136,13 +136,13 @@ impl Kernel {
             dir: table.node.document.dir.clone(),
             setup: table.read("setup", |node| read_command(table, node, None))?,
             build,
-            inputs: table.read("inputs", |node| node.each(Node::existing_path))?,
+            inputs: table.read("inputs", |node| node.each(TomlEntry::existing_path))?,
             run: table.read("run", |node| read_command(table, node, object_variable))?,
             image: table
                 .read("image", |node| Template::read(node, node.text()?, &variables_and([])))?,
             on_host: table.read("engine", |node| node.choice(&["host"]))?.is_some(),
-            env: table.read("env", Node::variables)?.unwrap_or_default(),
-            entry: table.read("entry", Node::string)?,
+            env: table.read("env", TomlEntry::variables)?.unwrap_or_default(),
+            entry: table.read("entry", TomlEntry::string)?,
             is_shipped: false,
             launch: table.read("args", |args| LaunchPlan::read(table, args))?,
         })
@@ -171,7 +171,7 @@ fn read_build(table: &Table) -> Result<Option<KernelBuild>> {
 }
 
 /// Reads the path of a `source` or an `object`.
-fn read_kernel_file(table: &Table, node: Node) -> Result<PathBuf> {
+fn read_kernel_file(table: &Table, node: TomlEntry) -> Result<PathBuf> {
     let path = node.path()?;
     if path.is_dir() {
         return Err(node.wrong_type("a file"));
@@ -192,7 +192,7 @@ fn read_kernel_file(table: &Table, node: Node) -> Result<PathBuf> {
 /// `own_variable` is the variable that only this command has.
 fn read_command(
     table: &Table,
-    node: Node,
+    node: TomlEntry,
     own_variable: Option<&'static str>,
 ) -> Result<CommandTemplate> {
     let paths = ["rocm_path", "llvm_path", "lld_path", "device_libs_path"];

@@ -8,7 +8,7 @@ use half::f16;
 use rocmatrix::amdgpu::launch::Element;
 use toml::de::DeValue;
 
-use crate::util::document::Node;
+use crate::util::document::TomlEntry;
 
 /// Whole numbers are kept exact, since a double cannot hold every `u64`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -23,7 +23,7 @@ pub enum Number {
 }
 
 impl Number {
-    pub fn read(node: Node) -> Result<Self> {
+    pub fn read(node: TomlEntry) -> Result<Self> {
         let number = match node.value() {
             DeValue::Integer(integer) => {
                 i128::from_str_radix(integer.as_str(), integer.radix()).ok().map(Self::Whole)
@@ -127,7 +127,7 @@ const ELEMENTS: [(&str, Element); 11] = [
     ("f64", Element::F64),
 ];
 
-pub fn read_element(node: Node) -> Result<Element> {
+pub fn read_element(node: TomlEntry) -> Result<Element> {
     let name = node.text()?.trim();
     match ELEMENTS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
         Some((_, element)) => Ok(element),

@@ -7,7 +7,7 @@ pub use rocmatrix::amdgpu::messages::probe::Language;
 use serde::Serialize;
 use strum::{Display, VariantArray};
 
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 
 const OPTIMIZATION_LEVELS: [&str; 5] = ["0", "1", "2", "3", "s"];
 const DEFAULT_OPTIMIZATION: &str = "2";
@@ -63,7 +63,7 @@ impl KernelSource {
         }
     }
 
-    pub(super) fn read(table: &Table, node: Node, file: PathBuf) -> Result<Self> {
+    pub(super) fn read(table: &Table, node: TomlEntry, file: PathBuf) -> Result<Self> {
         let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let language = match extension.as_str() {
             "cl" => Language::OpenCl,
@@ -95,7 +95,7 @@ impl KernelSource {
 }
 
 /// An entry of `includes` may name a header, which means the folder that holds it.
-fn read_include(node: Node) -> Result<PathBuf> {
+fn read_include(node: TomlEntry) -> Result<PathBuf> {
     let mut path = node.existing_path()?.canonicalize()?;
     if !path.is_dir() {
         path.pop();
@@ -104,10 +104,10 @@ fn read_include(node: Node) -> Result<PathBuf> {
 }
 
 /// A list, or one string as in `CFLAGS`.
-fn read_flags(node: Node) -> Result<Vec<String>> {
+fn read_flags(node: TomlEntry) -> Result<Vec<String>> {
     match node.value().as_str() {
         Some(_) => shlex::split(node.text()?).ok_or_else(|| node.error("a quote is not closed")),
-        None => node.each(Node::string),
+        None => node.each(TomlEntry::string),
     }
 }
 
@@ -139,7 +139,7 @@ fn make_paths_absolute(dir: &Path, flags: &mut [String]) -> Vec<PathBuf> {
     absolute_paths
 }
 
-fn read_library(node: Node) -> Result<String> {
+fn read_library(node: TomlEntry) -> Result<String> {
     let name = node.text()?.trim().trim_end_matches(".bc").trim_end_matches(".amdgcn");
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
         return Err(node.wrong_type("names of device libraries, such as \"ocml\""));
@@ -147,7 +147,7 @@ fn read_library(node: Node) -> Result<String> {
     Ok(name.to_lowercase())
 }
 
-fn read_level(node: Node) -> Result<&'static str> {
+fn read_level(node: TomlEntry) -> Result<&'static str> {
     let level = node.text()?.trim_start_matches(['-', 'O']);
     let known = OPTIMIZATION_LEVELS.into_iter().find(|&known| known == level);
     known.ok_or_else(|| node.wrong_type("0, 1, 2, 3 or \"s\""))

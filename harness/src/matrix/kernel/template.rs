@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use tera::Tera;
 
-use crate::util::document::{Node, expand_home};
+use crate::util::document::{TomlEntry, expand_home};
 use crate::util::suggest;
 
 /// Tera escapes values for HTML if the name has an extension such as `.html`, so this has none.
@@ -35,7 +35,7 @@ impl Template {
         Ok(Self { text: text.into(), variables, engine: Some(Arc::new(engine)) })
     }
 
-    pub(super) fn read(node: Node, text: &str, known: &[String]) -> Result<Self> {
+    pub(super) fn read(node: TomlEntry, text: &str, known: &[String]) -> Result<Self> {
         let template = Self::parse(text).map_err(|error| {
             let error = error.to_string();
             let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
@@ -81,7 +81,7 @@ impl PartialEq for Template {
 pub struct CommandTemplate(Vec<Template>);
 
 impl CommandTemplate {
-    pub(super) fn read(node: Node, known: &[String]) -> Result<Self> {
+    pub(super) fn read(node: TomlEntry, known: &[String]) -> Result<Self> {
         let words = node.items().into_iter().zip(read_words(node)?);
         let templates = words.map(|(item, word)| Template::read(item, &word, known));
         templates.collect::<Result<_>>().map(Self)
@@ -116,7 +116,7 @@ impl CommandTemplate {
 }
 
 /// A command's arguments. A single string is a program without arguments.
-pub fn read_words(node: Node) -> Result<Vec<String>> {
+pub fn read_words(node: TomlEntry) -> Result<Vec<String>> {
     let words = node.each(|item| {
         let word = item.text()?;
         Ok(if word.starts_with("~/") {

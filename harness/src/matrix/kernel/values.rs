@@ -12,7 +12,7 @@ use toml::de::DeValue;
 
 use super::formula::Formula;
 use super::number::{self, Number};
-use crate::util::document::Node;
+use crate::util::document::TomlEntry;
 use crate::util::exit::bad_input;
 
 const NPY_MAGIC: &[u8] = b"\x93NUMPY";
@@ -40,7 +40,7 @@ pub enum BufferValues {
 }
 
 impl BufferValues {
-    pub fn read(node: Node, element: Element) -> Result<Self> {
+    pub fn read(node: TomlEntry, element: Element) -> Result<Self> {
         match node.value() {
             DeValue::Array(_) => encode_list(node, element).map(Self::Listed),
             DeValue::String(_) if node.path()?.is_file() => read_file(node, element),
@@ -124,21 +124,21 @@ fn evaluate(
 }
 
 /// One number's bytes.
-pub fn encode(node: Node, element: Element) -> Result<Vec<u8>> {
+pub fn encode(node: TomlEntry, element: Element) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     Number::read(node)?.encode(element, &mut bytes).map_err(|why| node.error(why))?;
     Ok(bytes)
 }
 
 /// A list of lists is read row by row.
-fn encode_list(node: Node, element: Element) -> Result<Vec<u8>> {
+fn encode_list(node: TomlEntry, element: Element) -> Result<Vec<u8>> {
     if !node.value().is_array() {
         return encode(node, element);
     }
     Ok(node.each(|item| encode_list(item, element))?.concat())
 }
 
-fn read_file(node: Node, element: Element) -> Result<BufferValues> {
+fn read_file(node: TomlEntry, element: Element) -> Result<BufferValues> {
     let path = node.path()?;
     let (offset, len) = locate_elements(&path, element)
         .map_err(|why| node.error(format!("cannot use {}: {why:#}", path.display())))?;

@@ -14,7 +14,7 @@ use crate::pipeline::OBJECT;
 use crate::pipeline::cell_run::{self, CellRun};
 use crate::release::{Releases, Rocm};
 use crate::results::{self, Device, RuntimeRecord, Stage, StageRecord, SymbolLookup};
-use crate::verdict::{Ending, Failure, GpuObservation, Observation, ProbeReport, Symptom};
+use crate::verdict::{AttemptEnd, Failure, GpuObservation, Observation, ProbeReport, Symptom};
 
 pub fn execute(run: &mut CellRun) -> Result<Observation> {
     let loader = run.axes.loader();
@@ -54,18 +54,18 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
             hides_needed_link: gpu.hides_link_needed_by(&rocm),
             lacks_host_call_buffer: loader != Loader::Hip && object_calls_the_host(run),
         },
-        ending: Ending::Failed(Box::new(failure)),
+        ending: AttemptEnd::Failed(Box::new(failure)),
     })
 }
 
 /// How much a probe that meets no failure will have shown.
-fn ending_on_success(launch: Option<&Launch>) -> Ending {
+fn ending_on_success(launch: Option<&Launch>) -> AttemptEnd {
     let is_compared =
         |arg: &Argument| matches!(arg, Argument::Buffer(buffer) if buffer.expect.is_some());
     match launch {
-        Some(launch) if launch.args.iter().any(is_compared) => Ending::Verified,
-        Some(_) => Ending::OnlyDispatched,
-        None => Ending::OnlyLoaded,
+        Some(launch) if launch.args.iter().any(is_compared) => AttemptEnd::Verified,
+        Some(_) => AttemptEnd::OnlyDispatched,
+        None => AttemptEnd::OnlyLoaded,
     }
 }
 

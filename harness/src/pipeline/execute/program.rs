@@ -12,7 +12,7 @@ use crate::pipeline::OBJECT;
 use crate::pipeline::cell_run::CellRun;
 use crate::pipeline::command::{CommandRole, UserCommand};
 use crate::results::Stage;
-use crate::verdict::{Ending, GpuObservation, Observation, Symptom};
+use crate::verdict::{AttemptEnd, GpuObservation, Observation, Symptom};
 
 pub fn execute<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Result<Observation> {
     let mut command = UserCommand::new(run, template, CommandRole::Run)?;
@@ -36,7 +36,7 @@ pub fn execute<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Resu
     let finished = ProcessOutput { output: process.log(), ..process.finished };
     // A program may succeed without using the GPU, so it does not make its runtime known-good.
     let Some(mut failure) = run.add_process(Stage::Run, &process.command, &finished, false) else {
-        return Ok(Observation::new(Ending::ProgramSucceeded, run.last_completed));
+        return Ok(Observation::new(AttemptEnd::ProgramSucceeded, run.last_completed));
     };
     // A runtime that cannot start on this machine would fail the check on a healthy GPU too.
     let health = match before.runtime_start_error {
@@ -44,7 +44,7 @@ pub fn execute<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Resu
         Some(_) => None,
     };
     Ok(Observation {
-        ending: Ending::Failed(Box::new(failure)),
+        ending: AttemptEnd::Failed(Box::new(failure)),
         last_completed: run.last_completed,
         gpu: GpuObservation { notices: process.notices, health, ..before },
     })

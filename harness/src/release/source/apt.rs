@@ -15,10 +15,10 @@ use crate::release::config::ReleaseSettings;
 use crate::release::containerfile_value::ContainerfileValue;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::Installer;
-use crate::release::part::Need;
+use crate::release::part::NeededPart;
 use crate::release::recipe::{AptInstall, Recipe, SigningKey};
 use crate::release::release_files::ReleaseFiles;
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 
 pub(super) const TYPE: SourceType =
     SourceType { key: "apt", extra_keys: &[], read, pin: Some(debian::pin) };
@@ -42,7 +42,7 @@ pub struct CatalogueInfo {
     pub never_built: bool,
 }
 
-fn read(_: ReleaseKind, value: Node, _: &Table) -> Result<Source> {
+fn read(_: ReleaseKind, value: TomlEntry, _: &Table) -> Result<Source> {
     use ContainerfileValue::{Address, Image, Package, Suite};
 
     let table =
@@ -55,7 +55,7 @@ fn read(_: ReleaseKind, value: Node, _: &Table) -> Result<Source> {
         suite: table.read("suite", |node| Suite.read(node))?,
         components: table.read("components", |list| list.each(|node| Suite.read(node)))?,
         key: table.read("key", read_signing_key)?,
-        path: table.read("path", Node::text)?.map(PathBuf::from),
+        path: table.read("path", TomlEntry::text)?.map(PathBuf::from),
     };
     if apt.packages.is_empty() {
         return Err(packages.error("`packages` must name at least one package"));
@@ -71,7 +71,7 @@ fn read(_: ReleaseKind, value: Node, _: &Table) -> Result<Source> {
     Ok(Source::Apt(Box::new(AptSource { apt, catalogue: None })))
 }
 
-fn read_signing_key(node: Node) -> Result<SigningKey> {
+fn read_signing_key(node: TomlEntry) -> Result<SigningKey> {
     Ok(match SigningKey::from(node.string()?) {
         SigningKey::Url(_) => SigningKey::Url(ContainerfileValue::Address.read(node)?),
         SigningKey::File(_) => SigningKey::File(node.path()?),
@@ -83,7 +83,7 @@ impl Provider for AptSource {
         self.catalogue.as_ref().map_or("apt", |info| &info.packager)
     }
 
-    fn availability(&self, need: &Need, planner: &mut Planner) -> Availability {
+    fn availability(&self, need: &NeededPart, planner: &mut Planner) -> Availability {
         if let Some(part) = DebianPart::to_unpack(need, self, planner.context) {
             return part.availability(planner);
         }
@@ -96,11 +96,11 @@ impl Provider for AptSource {
         }
     }
 
-    fn recipe(&self, need: &Need, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
+    fn recipe(&self, need: &NeededPart, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
         self.image_recipe(need, settings).map(Some)
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
+    fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles> {
         if let Some(part) = DebianPart::to_unpack(need, self, &installer.context) {
             return part.install(need, &installer.context);
         }
@@ -140,7 +140,7 @@ impl AptSource {
         Self { apt, catalogue: Some(info) }
     }
 
-    fn image_recipe(&self, need: &Need, settings: &ReleaseSettings) -> Result<Recipe> {
+    fn image_recipe(&self, need: &NeededPart, settings: &ReleaseSettings) -> Result<Recipe> {
         let name = match &self.catalogue {
             Some(info) => format!("{}-{}", info.version, info.packager),
             None => need.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"),

@@ -11,10 +11,10 @@ use crate::release::config::ReleaseSettings;
 use crate::release::containerfile_value::ContainerfileValue;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::Installer;
-use crate::release::part::Need;
+use crate::release::part::NeededPart;
 use crate::release::recipe::Recipe;
 use crate::release::release_files::ReleaseFiles;
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 
 pub(super) const TYPE: SourceType =
     SourceType { key: "image", extra_keys: &["path"], read, pin: None };
@@ -26,10 +26,10 @@ pub struct ImageSource {
     path: Option<PathBuf>,
 }
 
-fn read(_: ReleaseKind, value: Node, table: &Table) -> Result<Source> {
+fn read(_: ReleaseKind, value: TomlEntry, table: &Table) -> Result<Source> {
     Ok(Source::Image(ImageSource {
         reference: ContainerfileValue::Image.read(value)?,
-        path: table.read("path", Node::text)?.map(PathBuf::from),
+        path: table.read("path", TomlEntry::text)?.map(PathBuf::from),
     }))
 }
 
@@ -38,15 +38,15 @@ impl Provider for ImageSource {
         "image"
     }
 
-    fn availability(&self, _: &Need, planner: &mut Planner) -> Availability {
+    fn availability(&self, _: &NeededPart, planner: &mut Planner) -> Availability {
         Availability::Pull { image: planner.context.settings().mirrored(&self.reference) }
     }
 
-    fn recipe(&self, _: &Need, _: &ReleaseSettings) -> Result<Option<Recipe>> {
+    fn recipe(&self, _: &NeededPart, _: &ReleaseSettings) -> Result<Option<Recipe>> {
         Ok(None)
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
+    fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles> {
         installer.require_engine(need, None)?;
         let image = installer.pull(&self.reference)?;
         installer.find_in_image(need, image, self.path.as_deref())

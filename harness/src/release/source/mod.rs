@@ -22,11 +22,11 @@ use serde::Serialize;
 use super::config::ReleaseSettings;
 use super::download_plan::{Availability, Planner};
 use super::installer::{Installer, SourceContext};
-use super::part::Need;
+use super::part::NeededPart;
 use super::recipe::Recipe;
 use super::release_files::ReleaseFiles;
 use crate::axis::ReleaseKind;
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 
 /// Messages list the sources in this order.
 const TYPES: &[SourceType] =
@@ -60,16 +60,16 @@ pub(super) trait Provider {
     fn packager(&self) -> &str;
 
     /// What `plan` says of the release. This must use no network and start no process.
-    fn availability(&self, need: &Need, planner: &mut Planner) -> Availability;
+    fn availability(&self, need: &NeededPart, planner: &mut Planner) -> Availability;
 
     /// The image to build for the release under a container engine, or `None` if it runs in one
     /// that exists already. By default that is the base image with the matrix's `image_packages`.
-    fn recipe(&self, _need: &Need, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
+    fn recipe(&self, _need: &NeededPart, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
         Recipe::base(&[], settings)
     }
 
     /// Installs the release unless it is present, and finds its files.
-    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles>;
+    fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles>;
 }
 
 /// What all releases from one source have in common.
@@ -79,16 +79,16 @@ struct SourceType {
     /// The other keys that such a table may then have.
     extra_keys: &'static [&'static str],
     /// Reads the value of `key`, and the extra keys from the table around it.
-    read: fn(ReleaseKind, Node, &Table) -> Result<Source>,
+    read: fn(ReleaseKind, TomlEntry, &Table) -> Result<Source>,
     /// Pins this source's releases in `matrix.lock`. It is given every release of the run at once,
     /// so that it can ask its server about them in parallel.
     pin: Option<PinReleases>,
 }
 
-type PinReleases = fn(&SourceContext, &[(&Need, Source)]) -> Result<()>;
+type PinReleases = fn(&SourceContext, &[(&NeededPart, Source)]) -> Result<()>;
 
 /// Lets each source pin its own releases among these.
-pub(super) fn pin_all(context: &SourceContext, releases: &[(&Need, Source)]) -> Result<()> {
+pub(super) fn pin_all(context: &SourceContext, releases: &[(&NeededPart, Source)]) -> Result<()> {
     for pin in TYPES.iter().filter_map(|source_type| source_type.pin) {
         pin(context, releases)?;
     }
@@ -97,7 +97,7 @@ pub(super) fn pin_all(context: &SourceContext, releases: &[(&Need, Source)]) -> 
 
 impl Source {
     /// Reads a `[rocm.NAME]` or `[llvm.NAME]` table.
-    pub fn read(kind: ReleaseKind, node: Node) -> Result<Self> {
+    pub fn read(kind: ReleaseKind, node: TomlEntry) -> Result<Self> {
         let extra_keys = TYPES.iter().flat_map(|source_type| source_type.extra_keys).copied();
         let known_keys = keys_where(|_| true).into_iter().chain(extra_keys).unique().collect_vec();
         let table = node.table(&known_keys)?;
@@ -111,7 +111,7 @@ impl Source {
 }
 
 /// The one source that the table selects, and the value of its key.
-fn selected_type<'a>(table: &Table<'a>) -> Result<(&'static SourceType, Node<'a>)> {
+fn selected_type<'a>(table: &Table<'a>) -> Result<(&'static SourceType, TomlEntry<'a>)> {
     // `path` selects a source only when it stands alone. Some sources take it as an extra key.
     let path = path::TYPE.key;
     table.one_of(&keys_where(|source_type| !source_type.extra_keys.contains(&path)))?;

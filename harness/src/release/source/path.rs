@@ -19,9 +19,9 @@ use crate::axis::ReleaseKind;
 use crate::engine::ContainerSpec;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::Installer;
-use crate::release::part::Need;
+use crate::release::part::NeededPart;
 use crate::release::release_files::{ReleaseFiles, survey_folder};
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 use crate::util::{digest, paths};
 
 pub(super) const TYPE: SourceType = SourceType { key: "path", extra_keys: &[], read, pin: None };
@@ -29,7 +29,7 @@ pub(super) const TYPE: SourceType = SourceType { key: "path", extra_keys: &[], r
 /// A Nix package finds its loader and its libraries in other packages below this folder.
 const NIX_STORE: &str = "/nix/store";
 
-fn read(_: ReleaseKind, value: Node, _: &Table) -> Result<Source> {
+fn read(_: ReleaseKind, value: TomlEntry, _: &Table) -> Result<Source> {
     value.path().map(Source::Path)
 }
 
@@ -38,7 +38,7 @@ impl Provider for PathBuf {
         "path"
     }
 
-    fn availability(&self, _: &Need, _: &mut Planner) -> Availability {
+    fn availability(&self, _: &NeededPart, _: &mut Planner) -> Availability {
         if self.exists() {
             Availability::Local { path: self.clone() }
         } else {
@@ -46,7 +46,7 @@ impl Provider for PathBuf {
         }
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
+    fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles> {
         let mut container = installer.base_container(need, self)?;
         let kind = need.part.kind();
         ensure!(self.exists(), "{kind} {}: {} does not exist", need.name, self.display());

@@ -12,7 +12,7 @@ use crate::report::Report;
 use crate::report::grid::{self, CellLabel};
 use crate::report::history::format_time;
 use crate::results::diff::{Change, ChangeKind};
-use crate::results::merged_cell::MergedCell;
+use crate::results::merged_cell::CellResults;
 use crate::results::{Cell, Run, StageRecord};
 use crate::util::text::escape::shown_shell;
 
@@ -34,7 +34,7 @@ type PackedResult =
     (ValueIndex, ValueIndex, Vec<ValueIndex>, Vec<ValueIndex>, Vec<ValueIndex>, Vec<u64>);
 type ChangesById<'a> = HashMap<&'a str, Vec<(ChangeKind, &'a Change)>>;
 
-pub fn pack(report: &Report, merged_cells: &[MergedCell]) -> String {
+pub fn pack(report: &Report, merged_cells: &[CellResults]) -> String {
     let run = &report.results.run;
     let changes = changes_by_id(report);
     let first_change = |cell: &Cell| {

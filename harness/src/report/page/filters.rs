@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::axis::{Axis, version};
 use crate::report::causes;
-use crate::results::merged_cell::{self, MergedCell};
+use crate::results::merged_cell::{self, CellResults};
 use crate::results::{Cell, Device, Run};
 use crate::util::text::escape::shown_shell;
 
@@ -33,7 +33,7 @@ pub struct FilterField {
 
 /// `change_of` gives the title of the first list of changes that holds a cell.
 pub fn fields(
-    merged_cells: &[MergedCell],
+    merged_cells: &[CellResults],
     run: &Run,
     change_of: impl Fn(&Cell) -> Option<String>,
 ) -> Vec<FilterField> {
@@ -59,7 +59,7 @@ fn failed_stage(cell: &Cell) -> Option<String> {
 
 impl FilterField {
     fn new(
-        merged_cells: &[MergedCell],
+        merged_cells: &[CellResults],
         title: &'static str,
         name_of: impl Fn(&Cell) -> Option<String>,
     ) -> Self {
@@ -81,7 +81,7 @@ impl FilterField {
         }
     }
 
-    fn of_axis(merged_cells: &[MergedCell], axis: Axis, run: &Run) -> Self {
+    fn of_axis(merged_cells: &[CellResults], axis: Axis, run: &Run) -> Self {
         let stated = merged_cell::is_stated(merged_cells, axis);
         let field = Self {
             key: axis.to_string(),

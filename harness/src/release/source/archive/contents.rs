@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::install::Unpacked;
 use super::requirement::WheelName;
 use crate::axis::ReleaseKind;
-use crate::release::part::Need;
+use crate::release::part::NeededPart;
 use crate::release::release_files::survey_folder;
 
 /// Triton's wheels have their ROCm three folders down.
@@ -18,7 +18,7 @@ const MAX_DEPTH: usize = 5;
 /// The wheel whose version is that of ROCm.
 const AMD_CORE_WHEEL: &str = "rocm-sdk-core";
 
-pub fn find(need: &Need, unpacked: &Unpacked, path: Option<&Path>) -> Result<PrefixContents> {
+pub fn find(need: &NeededPart, unpacked: &Unpacked, path: Option<&Path>) -> Result<PrefixContents> {
     let kind = need.part.kind();
     let prefix = match path {
         Some(path) => unpacked.dir.join(path),
@@ -42,7 +42,7 @@ pub fn find(need: &Need, unpacked: &Unpacked, path: Option<&Path>) -> Result<Pre
 }
 
 /// The folder nearest to the top that holds a release. Without one, it is the top itself.
-fn only_release(need: &Need, top: &Path) -> Result<PathBuf> {
+fn only_release(need: &NeededPart, top: &Path) -> Result<PathBuf> {
     let kind = need.part.kind();
     // Each function gives the file by which a release is known, in the order of preference.
     let main_files: &[fn(&Path) -> Option<PathBuf>] = match kind {

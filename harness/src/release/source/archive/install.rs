@@ -16,7 +16,7 @@ use super::{Archive, ArchiveSource, Requirement, pip_config, unpack};
 use crate::release::config::{ReleaseConfig, ReleaseOptions};
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::lock_file::LockFile;
-use crate::release::part::Need;
+use crate::release::part::NeededPart;
 use crate::store::{Area, Store};
 use crate::util::exit::bad_input;
 use crate::util::memo::{Memo, ResultMemo};
@@ -61,7 +61,7 @@ impl Archives {
     }
 
     /// Fails under `--locked` if the release would have to be pinned.
-    pub fn refuse_unpinned(&self, need: &Need, source: &ArchiveSource) -> Result<()> {
+    pub fn refuse_unpinned(&self, need: &NeededPart, source: &ArchiveSource) -> Result<()> {
         // A file that cannot be read fails later, in the cells that need it.
         if !self.options.locked || source.sha256.is_some() || self.local_pins(source).is_err() {
             return Ok(());
@@ -79,7 +79,7 @@ impl Archives {
 
     pub fn availability(
         &self,
-        need: &Need,
+        need: &NeededPart,
         source: &ArchiveSource,
         planner: &mut Planner,
     ) -> Result<Availability> {
@@ -116,7 +116,7 @@ impl Archives {
     }
 
     /// Unpacks the release unless the store has it, and pins it.
-    pub fn install(&self, need: &Need, source: &ArchiveSource) -> Result<Unpacked> {
+    pub fn install(&self, need: &NeededPart, source: &ArchiveSource) -> Result<Unpacked> {
         self.refuse_unpinned(need, source)?;
         let key = digest::key(&(
             source.request(),
@@ -133,7 +133,7 @@ impl Archives {
         Ok(unpacked)
     }
 
-    fn unpack(&self, need: &Need, source: &ArchiveSource) -> Result<Unpacked> {
+    fn unpack(&self, need: &NeededPart, source: &ArchiveSource) -> Result<Unpacked> {
         let known = self.known_pins(need, source)?;
         if let Some(pins) = &known {
             let dir = self.store.hold(Area::Releases, &entry_name(source, pins))?;
@@ -227,7 +227,7 @@ impl Archives {
     }
 
     /// The pins as far as they are known without asking a server.
-    fn known_pins(&self, need: &Need, source: &ArchiveSource) -> Result<Option<Vec<Pin>>> {
+    fn known_pins(&self, need: &NeededPart, source: &ArchiveSource) -> Result<Option<Vec<Pin>>> {
         if let Some(pins) = self.locked_pins(need, source)? {
             return Ok(Some(pins));
         }
@@ -243,7 +243,7 @@ impl Archives {
     }
 
     /// The pins in `matrix.lock`, unless the release's table or one of its files has changed.
-    fn locked_pins(&self, need: &Need, source: &ArchiveSource) -> Result<Option<Vec<Pin>>> {
+    fn locked_pins(&self, need: &NeededPart, source: &ArchiveSource) -> Result<Option<Vec<Pin>>> {
         let local = self.local_pins(source)?;
         let pinned = self.lock.get(need).filter(|pinned| {
             !self.options.update
@@ -292,7 +292,7 @@ impl Archives {
         self.store.area(Area::Releases).join(entry_name(source, pins)).is_dir()
     }
 
-    fn save(&self, need: &Need, source: &ArchiveSource, pins: &[Pin]) -> Result<()> {
+    fn save(&self, need: &NeededPart, source: &ArchiveSource, pins: &[Pin]) -> Result<()> {
         let release = ReleasePins { request: source.request(), files: pins.to_vec() };
         let old = self.lock.get(need);
         if self.options.locked || old == Some(&release) {
@@ -329,6 +329,6 @@ fn entry_name(source: &ArchiveSource, pins: &[Pin]) -> String {
 }
 
 /// All parts of a release are in the same archives, so messages name the whole.
-fn label(need: &Need) -> String {
+fn label(need: &NeededPart) -> String {
     format!("{} {}", need.part.kind(), need.name)
 }

@@ -24,10 +24,10 @@ use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::{Installer, SourceContext};
-use crate::release::part::Need;
+use crate::release::part::NeededPart;
 use crate::release::release_files::ReleaseFiles;
 use crate::util::digest;
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 
 pub(super) const WHEEL: SourceType = SourceType {
     key: "wheel",
@@ -74,7 +74,7 @@ pub struct CatalogueInfo {
     pub never_fetched: bool,
 }
 
-fn read_wheels(_: ReleaseKind, value: Node, table: &Table) -> Result<Source> {
+fn read_wheels(_: ReleaseKind, value: TomlEntry, table: &Table) -> Result<Source> {
     let archives = value.each(|node| match node.text()? {
         text if text.contains("://") || text.ends_with(".whl") => read_file_or_address(node),
         text => text.parse().map(Archive::Requirement).map_err(|reason| node.error(reason)),
@@ -95,7 +95,7 @@ fn read_wheels(_: ReleaseKind, value: Node, table: &Table) -> Result<Source> {
     })))
 }
 
-fn read_tarball(_: ReleaseKind, value: Node, table: &Table) -> Result<Source> {
+fn read_tarball(_: ReleaseKind, value: TomlEntry, table: &Table) -> Result<Source> {
     Ok(Source::Archive(Box::new(ArchiveSource {
         format: Format::Tarball,
         archives: vec![read_file_or_address(value)?],
@@ -106,7 +106,7 @@ fn read_tarball(_: ReleaseKind, value: Node, table: &Table) -> Result<Source> {
     })))
 }
 
-fn read_file_or_address(node: Node) -> Result<Archive> {
+fn read_file_or_address(node: TomlEntry) -> Result<Archive> {
     if !node.text()?.contains("://") {
         return node.path().map(Archive::File);
     }
@@ -114,11 +114,11 @@ fn read_file_or_address(node: Node) -> Result<Archive> {
     Ok(address.local_file().map_or(Archive::Address(address), Archive::File))
 }
 
-fn read_address(node: Node) -> Result<Address> {
+fn read_address(node: TomlEntry) -> Result<Address> {
     Address::parse(node.text()?).map_err(|error| node.error(error))
 }
 
-fn read_sha256(node: Node) -> Result<String> {
+fn read_sha256(node: TomlEntry) -> Result<String> {
     let digest = node.text()?.trim().to_lowercase();
     if pins::is_sha256(&digest) {
         Ok(digest)
@@ -127,7 +127,7 @@ fn read_sha256(node: Node) -> Result<String> {
     }
 }
 
-fn read_inner_path(node: Node) -> Result<PathBuf> {
+fn read_inner_path(node: TomlEntry) -> Result<PathBuf> {
     let path = PathBuf::from(node.text()?);
     if path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         Ok(path)
@@ -138,7 +138,7 @@ fn read_inner_path(node: Node) -> Result<PathBuf> {
 
 /// Many servers state no digest, so an archive is pinned when it is installed. Before that, there is
 /// only `--locked` to check.
-fn refuse_unpinned(context: &SourceContext, releases: &[(&Need, Source)]) -> Result<()> {
+fn refuse_unpinned(context: &SourceContext, releases: &[(&NeededPart, Source)]) -> Result<()> {
     for (need, source) in releases {
         if let Source::Archive(source) = source {
             context.archives.refuse_unpinned(need, source)?;
@@ -187,13 +187,13 @@ impl Provider for ArchiveSource {
         self.catalogue.as_ref().map_or(self.format.key(), |info| &info.packager)
     }
 
-    fn availability(&self, need: &Need, planner: &mut Planner) -> Availability {
+    fn availability(&self, need: &NeededPart, planner: &mut Planner) -> Availability {
         let availability = planner.context.archives.availability(need, self, planner);
         availability
             .unwrap_or_else(|error| Availability::Unavailable { reason: format!("{error:#}") })
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
+    fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles> {
         let unpacked = installer.context.archives.install(need, self)?;
         let contents = contents::find(need, &unpacked, self.path.as_deref())?;
         let container = installer.base_container(need, self)?;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::release::lock_file::LockFile;
-use crate::release::part::Need;
+use crate::release::part::NeededPart;
 use crate::store::{Area, Store};
 use crate::util::exit::bad_input;
 use crate::util::{digest, files};
@@ -51,12 +51,12 @@ impl ArchivePins {
         Ok(pins)
     }
 
-    pub fn get(&self, need: &Need) -> Option<&ReleasePins> {
+    pub fn get(&self, need: &NeededPart) -> Option<&ReleasePins> {
         self.0.get(need.part.kind().key())?.get(&need.name)
     }
 
     /// Changes the pins of one release, and keeps all others.
-    pub fn set(lock: &mut LockFile, need: &Need, release: ReleasePins) -> Result<()> {
+    pub fn set(lock: &mut LockFile, need: &NeededPart, release: ReleasePins) -> Result<()> {
         let mut pins = Self::read(lock)?;
         pins.0.entry(need.part.kind().key().into()).or_default().insert(need.name.clone(), release);
         lock.set_section(SECTION, pins)

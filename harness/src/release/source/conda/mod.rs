@@ -22,10 +22,10 @@ use crate::release::catalogue;
 use crate::release::config::ReleaseSettings;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::{Installer, SourceContext};
-use crate::release::part::Need;
+use crate::release::part::NeededPart;
 use crate::release::recipe::Recipe;
 use crate::release::release_files::{ReleaseFiles, survey_folder};
-use crate::util::document::{Node, Table};
+use crate::util::document::{Table, TomlEntry};
 
 pub const PACKAGER: &str = "conda";
 
@@ -39,13 +39,13 @@ pub struct CondaSource {
     pub system_packages: Vec<String>,
 }
 
-fn read(kind: ReleaseKind, value: Node, _: &Table) -> Result<Source> {
+fn read(kind: ReleaseKind, value: TomlEntry, _: &Table) -> Result<Source> {
     let version = value.text()?.trim().parse::<Version>().map_err(|error| value.error(error))?;
     let system_packages = catalogue::system_packages(kind, &version, PACKAGER);
     Ok(Source::Conda(CondaSource { version, system_packages }))
 }
 
-fn pin(context: &SourceContext, releases: &[(&Need, Source)]) -> Result<()> {
+fn pin(context: &SourceContext, releases: &[(&NeededPart, Source)]) -> Result<()> {
     let requests = releases.iter().filter_map(|(need, source)| match source {
         Source::Conda(source) => Some(PinRequest::new(need.part, &source.version)),
         _ => None,
@@ -58,7 +58,7 @@ impl Provider for CondaSource {
         PACKAGER
     }
 
-    fn availability(&self, need: &Need, planner: &mut Planner) -> Availability {
+    fn availability(&self, need: &NeededPart, planner: &mut Planner) -> Availability {
         let conda = &planner.context.conda;
         let request = PinRequest::new(need.part, &self.version);
         let pins = match conda.known_pins(&request) {
@@ -73,11 +73,11 @@ impl Provider for CondaSource {
         planner.download(missing.iter().map(|pin| (pin.file.as_str(), pin.size)))
     }
 
-    fn recipe(&self, _: &Need, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
+    fn recipe(&self, _: &NeededPart, settings: &ReleaseSettings) -> Result<Option<Recipe>> {
         Recipe::base(&self.system_packages, settings)
     }
 
-    fn install(&self, need: &Need, installer: &Installer) -> Result<ReleaseFiles> {
+    fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles> {
         let conda = &installer.context.conda;
         let request = PinRequest::new(need.part, &self.version);
         let pins = conda.pins(&request)?;

@@ -22,7 +22,7 @@ use crate::axis::version::Version;
 use crate::engine::ContainerSpec;
 use crate::release::download_plan::{Availability, Planner};
 use crate::release::installer::SourceContext;
-use crate::release::part::{Need, Part};
+use crate::release::part::{NeededPart, Part};
 use crate::release::release_files::{ReleaseFiles, survey_folder};
 
 pub const PACKAGER: &str = "debian";
@@ -45,7 +45,7 @@ pub struct DebianPart {
     prefix: PathBuf,
 }
 
-pub(super) fn pin(context: &SourceContext, releases: &[(&Need, Source)]) -> Result<()> {
+pub(super) fn pin(context: &SourceContext, releases: &[(&NeededPart, Source)]) -> Result<()> {
     for (need, source) in releases {
         if let Source::Apt(source) = source
             && let Some(part) = DebianPart::to_unpack(need, source, context)
@@ -59,7 +59,7 @@ pub(super) fn pin(context: &SourceContext, releases: &[(&Need, Source)]) -> Resu
 impl DebianPart {
     /// `None` if the release is to be installed in an image instead.
     pub(super) fn to_unpack(
-        need: &Need,
+        need: &NeededPart,
         source: &AptSource,
         context: &SourceContext,
     ) -> Option<Self> {
@@ -98,7 +98,11 @@ impl DebianPart {
             .unwrap_or_else(|error| Availability::Unavailable { reason: format!("{error:#}") })
     }
 
-    pub(super) fn install(&self, need: &Need, context: &SourceContext) -> Result<ReleaseFiles> {
+    pub(super) fn install(
+        &self,
+        need: &NeededPart,
+        context: &SourceContext,
+    ) -> Result<ReleaseFiles> {
         let pins = context.debian.pins(self)?;
         let version = self.version_in(&pins)?;
         let root = context.debian.install(self, &pins)?;
