@@ -138,7 +138,7 @@ fn a_request_that_is_not_about_one_cell_is_bad_input() {
     for (args, message) in [
         (
             "--axis llvm --good 17 --bad 19 --kernel saxpy".into(),
-            "--rocm (6.0, 6.1, 6.3), --target",
+            "--rocm (6.0, 6.1, 6.3, 7.2), --target",
         ),
         (format!("--axis llvm --good 15..17 --bad 19 {one}"), "one value of `llvm`"),
         (format!("--axis llvm --good 19 --bad llvm-19 {one}"), "both llvm 19"),
