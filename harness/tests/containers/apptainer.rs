@@ -146,7 +146,8 @@ fn an_ordinary_user_builds_an_image_once_and_prunes_it() {
         || as_user(&project, "cache --format json").json()["areas"]["images"]["bytes"].as_u64();
     assert!(size() > Some(10_000_000));
     as_user(&project, "cache prune --all").expect(0);
-    assert_eq!(size(), Some(0));
+    // `cache` lists only the areas that have entries.
+    assert_eq!(size(), None);
 }
 
 /// The script answers `pull` in place of a registry, and leaves all else to the real Apptainer.

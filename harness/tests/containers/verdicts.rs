@@ -15,11 +15,13 @@ fn verdicts(cells: &[Value]) -> BTreeMap<String, String> {
 #[test]
 #[ignore = "needs Podman and Docker"]
 fn the_default_matrix_is_the_same_under_every_engine() {
+    // The image of ROCm 7.2 starts from a base that only a registry has.
+    let releases = "--rocm 6.0,6.1,6.3";
     let project = Project::new();
-    let on_host = verdicts(&project.run("--engine host"));
+    let on_host = verdicts(&project.run(&format!("--engine host {releases}")));
     assert_eq!(on_host.len(), 54);
     for engine in ENGINES {
-        let cells = project.run(&format!("--engine {engine}"));
+        let cells = project.run(&format!("--engine {engine} {releases}"));
         assert_eq!(verdicts(&cells), on_host);
         let base =
             call(&format!("{engine} inspect --format {{{{.Id}}}} docker.io/library/debian:trixie"));
@@ -29,6 +31,15 @@ fn the_default_matrix_is_the_same_under_every_engine() {
             assert!(image.ends_with(&base), "{image} is not {base}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs Podman"]
+fn the_default_matrix_skips_rocm_7_2_where_its_image_cannot_be_built() {
+    let cells = Project::new().run("--engine podman --llvm 19 --target gfx900 --kernel saxpy");
+    let outcomes: Vec<_> = cells.iter().map(|cell| &cell["outcome"]).collect();
+    assert_eq!(outcomes, ["pass", "pass", "pass", "skip"]);
+    assert_contains(cells[3]["message"].as_str().unwrap(), "7.2");
 }
 
 /// The verdicts were taken with the same packages, by hand.
