@@ -34,6 +34,21 @@ pub struct Details {
     pub tried_fixes: Vec<TriedFix>,
     /// How the cell contradicts an `[[expect]]`.
     pub unexpected: Option<String>,
+    /// The tests that the kernel's program reported, each under a name of its own.
+    pub tests: Vec<TestRecord>,
+    /// How many of the program's kernels the virtual GPU ran, not counting the runtime's own.
+    pub dispatches: Option<u64>,
+}
+
+/// One test of a suite.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Test")]
+pub struct TestRecord {
+    pub name: String,
+    pub outcome: Outcome,
+    /// Why the test did not pass.
+    pub message: Option<String>,
+    pub seconds: Option<f64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -13,9 +13,10 @@ mod summary;
 pub mod table_size;
 pub mod target_groups;
 
+#[allow(unused_imports)]
 pub use details::{
     AttemptRecord, Crash, Details, Gpu, Host, HsaAgent, ObjectRecord, ReleaseRecord, RuntimeRecord,
-    StageRecord, SymbolLookup, TriedFix,
+    StageRecord, SymbolLookup, TestRecord, TriedFix,
 };
 pub use file::{FILE_NAME, JOURNAL, file_in, read, to_json};
 pub use format::{Cell, FORMAT, Results, Run, Shard, default_runner};
