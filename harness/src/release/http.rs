@@ -20,8 +20,10 @@ const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 
 /// reqwest checks certificates against the system's trust store, and heeds the proxy variables.
 pub fn client(offline: bool) -> reqwest_middleware::ClientWithMiddleware {
-    // ring builds much faster than reqwest's default. Only the first call installs it.
-    rustls::crypto::ring::default_provider().install_default().ok();
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster")]
+    let provider = rustls::crypto::ring::default_provider();
+    // Only the first call installs it.
+    provider.install_default().ok();
     let builder = || {
         reqwest::Client::builder()
             .user_agent(concat!("rocmatrix/", env!("CARGO_PKG_VERSION")))
