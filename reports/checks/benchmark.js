@@ -1,5 +1,5 @@
-// `node benchmark.js ROCMATRIX [CELLS [FOLDER]]` times the HTML report of a large run. FOLDER keeps
-// the results and the page.
+// `node benchmark.js ROCMATRIX [CELLS[xTESTS] [FOLDER]]` times the HTML report of a large run, such
+// as 200x2000. FOLDER keeps the results and the page. It needs GNU time, for the memory.
 //
 // The cells are copies of those in the example report under other names. Each has its own code
 // object and times, and each release its own paths, so that they share no more than real cells do.
@@ -22,10 +22,10 @@ const KERNELS = ["saxpy", "math"];
 /** @param {string} text */
 const digest = (text) => createHash("sha256").update(text).digest("hex");
 
-/** @param {Cell[]} example @param {number} index */
-function copyOfACell(example, index) {
-  const kernel = KERNELS[index % KERNELS.length];
-  const tile = Math.floor(index / KERNELS.length);
+/** @param {Cell[]} example @param {string[]} kernels @param {number} index */
+function copyOfACell(example, kernels, index) {
+  const kernel = kernels[index % kernels.length];
+  const tile = Math.floor(index / kernels.length);
   const rocm = `6.${tile % ROCMS}`;
   const llvm = String(13 + (Math.floor(tile / ROCMS) % LLVMS));
   const target = `gfx${1000 + Math.floor(tile / ROCMS / LLVMS)}`;
@@ -44,12 +44,33 @@ function copyOfACell(example, index) {
   return { ...cell, id, rocm, device_libs: rocm, llvm, lld: llvm };
 }
 
-/** @param {number} count */
-function largeRun(count) {
+/**
+ * One test in fifty fails in some cells, with a message of its own in each.
+ * @param {number} count @param {number} cell
+ */
+function tests(count, cell) {
+  return Array.from({ length: count }, (_, index) => {
+    const fails = index % 50 === 0 && (index / 50 + cell) % 3 === 0;
+    return {
+      name: `tests.test_ops.TestOps::test_operator_${index}[float32-128x${index % 64}]`,
+      outcome: fails ? "fail" : "pass",
+      message: fails ? `AssertionError: ${cell} of ${index} elements differ` : null,
+      seconds: ((cell + index) % 977) / 1000,
+    };
+  });
+}
+
+/** @param {number} count @param {number} testCount */
+function largeRun(count, testCount) {
   const example = JSON.parse(
     readFileSync(new URL("../example/results.json", import.meta.url), "utf8"),
   );
-  const cells = Array.from({ length: count }, (_, index) => copyOfACell(example.cells, index));
+  // With one kernel, all the tests are in one table, which is the slowest to draw.
+  const kernels = testCount ? KERNELS.slice(0, 1) : KERNELS;
+  const cells = Array.from({ length: count }, (_, index) => ({
+    ...copyOfACell(example.cells, kernels, index),
+    tests: tests(testCount, index),
+  }));
   return JSON.stringify({ ...example, cells });
 }
 
@@ -80,24 +101,27 @@ async function millisecondsToUsable(browser, file) {
   return usable.jsonValue().finally(() => page.close());
 }
 
-const [rocmatrix, count = "10000", kept] = process.argv.slice(2);
-if (!rocmatrix) throw new Error("usage: node benchmark.js ROCMATRIX [CELLS [FOLDER]]");
+const [rocmatrix, size = "10000", kept] = process.argv.slice(2);
+if (!rocmatrix) throw new Error("usage: node benchmark.js ROCMATRIX [CELLS[xTESTS] [FOLDER]]");
+const [count, testCount = 0] = size.split("x").map(Number);
 const folder = kept ?? mkdtempSync(join(tmpdir(), "rocmatrix-report-"));
 const results = join(folder, "results.json");
 const page = join(folder, "index.html");
 const browser = await launch();
 try {
-  writeFileSync(results, largeRun(Number(count)));
+  writeFileSync(results, largeRun(count, testCount));
+  const memory = join(folder, "memory.txt");
   const render = await median(() => {
     const start = performance.now();
-    execFileSync(rocmatrix, ["report", results, "--out", page]);
+    execFileSync("time", ["-f%M", `-o${memory}`, rocmatrix, "report", results, "--out", page]);
     return performance.now() - start;
   });
   const usable = await median(() => millisecondsToUsable(browser, page));
   /** @param {string} file */
   const megabytes = (file) => `${(statSync(file).size / 1e6).toFixed(1)} MB`;
-  console.log(`${count} cells in ${megabytes(results)} of results; medians of ${RUNS} runs`);
+  console.log(`${size} cells in ${megabytes(results)} of results; medians of ${RUNS} runs`);
   console.log(`read and render   ${(render / 1000).toFixed(2)} s`);
+  console.log(`peak memory       ${(Number(readFileSync(memory, "utf8")) / 1024).toFixed(0)} MiB`);
   console.log(`page              ${megabytes(page)}`);
   console.log(`usable            ${(usable / 1000).toFixed(2)} s`);
 } finally {

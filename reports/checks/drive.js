@@ -134,10 +134,24 @@ const SCENARIOS = {
     ]);
   },
 
+  async tests(page) {
+    const rows = () => texts(page, "#tests th[scope=row]");
+    assert.deepEqual((await rows()).slice(0, 4), ["t::breaks", "t::only_new", "t::broken", "t::0"]);
+    assert.deepEqual(await texts(page, "#tests th[scope=col]"), ["LLVM 19", "LLVM 22"]);
+    await page.getByRole("button", { name: /Show more/ }).click();
+    assert.equal((await rows()).length, 43);
+
+    await page.getByLabel("Find a test").fill("BREAK");
+    await page.reload();
+    assert.deepEqual(await rows(), ["t::breaks"]);
+    await page.getByRole("link", { name: "LLVM 22: crash" }).click();
+    await panelShows(page, /Tests: 1 crash, 1 fail, 41 pass.*t::breaks.*<b>t::breaks: crash/);
+  },
+
   async markup(page) {
     const markup = "</script><img src=x onerror=alert(1)><!--<script>'\"{{ 7*7 }}";
     await page.selectOption("[name=rows]", "kernel");
-    assert.deepEqual(await texts(page, "th[scope=row]"), [markup]);
+    assert.deepEqual(await texts(page, "th[scope=row]"), [markup, markup]);
     await page.locator("#grids a").click();
     await panelShows(page, /Run it again/);
     await page.reload();

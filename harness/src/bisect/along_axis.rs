@@ -70,7 +70,7 @@ pub fn along_axis(
     let log = TrialLog::open(request, &mut plan, &cell.at(&bad), &range)?;
     let session = Session::open(plan, store.clone(), &request.options, log.dir())?;
     let space = AxisSearch { session, cell };
-    let mut bisection = Bisection::begin(&space, log, [&good, &bad], request.any_failure)?;
+    let mut bisection = Bisection::begin(&space, log, [&good, &bad], request)?;
     if bisection.result.problem.is_some() {
         return bisection.finish(Vec::new());
     }

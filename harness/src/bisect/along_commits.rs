@@ -89,7 +89,7 @@ pub fn along_commits(
         )));
     }
 
-    let mut bisection = Bisection::begin(&commits, log, [&good, &bad], request.any_failure)?;
+    let mut bisection = Bisection::begin(&commits, log, [&good, &bad], request)?;
     let transition = match bisection.result.problem {
         Some(_) => None,
         None => commits.search(&mut bisection, [&good, &bad], is_fix)?,

@@ -1,18 +1,18 @@
 //! What a search along an axis and one along commits have in common: checking the two ends,
 //! classifying each trial, and building the result.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
-use super::objects;
 use super::result::{BisectResult, Transition, TrialRole, TrialSummary};
 use super::search::BisectSide;
 use super::trial::{Trial, TrialClassifier};
 use super::trial_log::TrialLog;
+use super::{BisectRequest, objects};
 use crate::results::{Cell, Outcome};
 use crate::util::progress;
-use crate::util::text::printable;
+use crate::util::text::{escape, printable};
 
 /// The values that a bisection can try: those of an axis, or the commits of a repository.
 pub trait SearchSpace {
@@ -43,12 +43,15 @@ impl<'a> Bisection<'a> {
         space: &'a dyn SearchSpace,
         mut log: TrialLog,
         [good, bad]: [&str; 2],
-        any_failure: bool,
+        request: &BisectRequest,
     ) -> Result<Self> {
-        let good_end = try_value(space, &mut log, good)?;
-        let bad_end = try_value(space, &mut log, bad)?;
+        let test = request.test.as_deref();
+        let good_end = try_value(space, &mut log, good, test)?;
+        let bad_end = try_value(space, &mut log, bad, test)?;
         let mut result = BisectResult::new(space.name(), &bad_end.cell.axes);
+        result.test.clone_from(&request.test);
         result.problem = problem_with_ends(&good_end.cell, &bad_end.cell);
+        let any_failure = request.any_failure;
         let classifier = TrialClassifier { bad_end: bad_end.cell.clone(), any_failure };
         let mut bisection = Self { space, log, classifier, trials: BTreeMap::new(), result };
         bisection.record(TrialRole::End, good, good_end);
@@ -61,7 +64,7 @@ impl<'a> Bisection<'a> {
         if let Some(trial) = self.trials.get(value) {
             return Ok(self.classifier.classify(&trial.cell));
         }
-        let trial = try_value(self.space, &mut self.log, value)?;
+        let trial = try_value(self.space, &mut self.log, value, self.result.test.as_deref())?;
         Ok(self.record(TrialRole::Search, value, trial))
     }
 
@@ -72,7 +75,7 @@ impl<'a> Bisection<'a> {
         run: impl FnOnce() -> Result<Trial>,
     ) -> Result<BisectSide> {
         progress::note(format_args!("Trying {description}"));
-        let trial = self.log.get_or_run(description, run)?;
+        let trial = self.log.get_or_run(description, run)?.judged_by(self.result.test.as_deref());
         print_outcome(&trial.cell);
         Ok(self.record(TrialRole::Swap, description, trial))
     }
@@ -122,10 +125,15 @@ impl<'a> Bisection<'a> {
     }
 }
 
-fn try_value(space: &dyn SearchSpace, log: &mut TrialLog, value: &str) -> Result<Trial> {
+fn try_value(
+    space: &dyn SearchSpace,
+    log: &mut TrialLog,
+    value: &str,
+    test: Option<&str>,
+) -> Result<Trial> {
     let title = space.title(value).map(|title| format!(" ({})", printable(&title)));
     progress::note(format_args!("Trying {} {value}{}", space.name(), title.unwrap_or_default()));
-    let trial = log.get_or_run(value, || space.run_trial(value))?;
+    let trial = log.get_or_run(value, || space.run_trial(value))?.judged_by(test);
     print_outcome(&trial.cell);
     Ok(trial)
 }
@@ -151,6 +159,10 @@ fn problem_with_ends(good: &Cell, bad: &Cell) -> Option<String> {
         return None;
     } else if are_good_and_bad(bad, good) {
         "the good end fails and the bad end works; swap --good and --bad".into()
+    } else if let Some(test) = newly_failing_test(good, bad) {
+        format!(
+            "tests fail at the good end too; follow one that passes there, as with --test {test}"
+        )
     } else if bad.outcome.is_failure() {
         format!("the good end does not work: {}", outcome_with_message(good))
     } else if bad.outcome == Outcome::Flaky {
@@ -159,6 +171,14 @@ fn problem_with_ends(good: &Cell, bad: &Cell) -> Option<String> {
         format!("the bad end does not fail: {}", bad.summary())
     };
     Some(problem)
+}
+
+/// The name, quoted for a shell, of a test that passes in the good cell and fails in the bad one.
+fn newly_failing_test(good: &Cell, bad: &Cell) -> Option<String> {
+    let passes = good.details.tests.iter().filter(|test| test.outcome == Outcome::Pass);
+    let passes: HashSet<_> = passes.map(|test| &test.name).collect();
+    let test = bad.failed_tests().find(|test| passes.contains(&test.name))?;
+    good.outcome.is_failure().then(|| escape::shown_shell(&test.name))
 }
 
 /// Whether the second cell fails, and the first gets past the stage at which it does.

@@ -14,7 +14,9 @@ const SHORT_HASH_LEN: usize = 12;
 impl Display for BisectResult {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let fixed = self.cell.stated().filter(|(axis, _)| axis.to_string() != self.over);
-        let fixed = fixed.map(|(axis, value)| format!("{axis} {}", text(value))).join(", ");
+        let fixed = fixed.map(|(axis, value)| format!("{axis} {}", text(value)));
+        let fixed =
+            fixed.chain(self.test.iter().map(|test| format!("test {}", text(test)))).join(", ");
         writeln!(out, "## Bisection by {}: {fixed}\n", self.over)?;
         self.write_answer(out)?;
         self.write_steps(out)?;

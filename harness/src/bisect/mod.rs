@@ -32,6 +32,8 @@ pub struct BisectRequest {
     pub bad: String,
     /// Whether every failure counts as bad, and not only the one seen at the bad end.
     pub any_failure: bool,
+    /// The one test of the cell to judge each trial by.
+    pub test: Option<String>,
     /// Whether to discard the trials of an interrupted search.
     pub restart: bool,
 }

@@ -16,6 +16,8 @@ pub struct BisectResult {
     pub over: String,
     /// The cell at the bad end.
     pub cell: Axes,
+    /// The one test that each trial was judged by.
+    pub test: Option<String>,
     /// The two sides of the boundary. Both are null if there is a `problem`.
     pub good: Option<String>,
     pub bad: Option<String>,
@@ -42,6 +44,7 @@ impl BisectResult {
         Self {
             over,
             cell: cell.clone(),
+            test: None,
             good: None,
             bad: None,
             untested: Vec::new(),

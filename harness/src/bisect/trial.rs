@@ -1,15 +1,18 @@
 //! One run of the cell during a bisection, and whether it counts as good or bad.
 
+use std::collections::HashSet;
 use std::fs;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::objects::{self, ObjectProperties};
 use super::search::BisectSide;
 use crate::axis::Axes;
-use crate::results::{Cell, Outcome};
+use crate::results::{Cell, Outcome, Stage};
 use crate::schedule::Session;
+use crate::util::suggest;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trial {
@@ -33,6 +36,36 @@ impl Trial {
         let cell = Cell::skipped(axes.clone(), reason);
         Self { cell, object: None }
     }
+
+    /// Gives the cell the result of one of its tests, as if that were all it had run.
+    pub fn judged_by(mut self, test: Option<&str>) -> Self {
+        let Some(name) = test else { return self };
+        let cell = &mut self.cell;
+        let Some(test) = cell.details.tests.iter().find(|test| test.name == name).cloned() else {
+            return Self::skipped(&self.cell.axes, why_not_run(&self.cell, name));
+        };
+        // The cell's cause may be that of another test.
+        if cell.failed_tests().any(|failed| failed.name != name) || !test.outcome.is_failure() {
+            cell.cause = None;
+        }
+        cell.outcome = test.outcome;
+        cell.message.clone_from(&test.message);
+        // A test that stopped early completed nothing, so it must not count as good.
+        cell.stage = (test.outcome != Outcome::Partial).then_some(Stage::Run);
+        cell.hsa_status = None;
+        cell.hip_status = None;
+        cell.details.tests = vec![test];
+        self
+    }
+}
+
+fn why_not_run(cell: &Cell, test: &str) -> String {
+    let names = cell.details.tests.iter().map(|test| test.name.as_str()).collect_vec();
+    if names.is_empty() {
+        let ending = [cell.summary().to_string()].iter().chain(&cell.message).join(": ");
+        return format!("it reported no test, and ended as {ending}");
+    }
+    suggest::unknown_test(test, &names)
 }
 
 /// Decides whether a trial is good or bad by comparing it with the trial at the bad end.
@@ -51,19 +84,26 @@ impl TrialClassifier {
             // The cell stopped early, but it completed the stage at which the bad end fails.
             Outcome::Partial if cell.stage >= self.bad_end.stage => BisectSide::Good,
             Outcome::Fail | Outcome::Crash | Outcome::Timeout
-                if self.any_failure || cell.ends_like(&self.bad_end) =>
+                if self.any_failure || self.has_failure_of_bad_end(cell) =>
             {
                 BisectSide::Bad
             }
             _ => BisectSide::Unknown,
         }
     }
+
+    /// A suite in which only other tests fail has another bug.
+    fn has_failure_of_bad_end(&self, cell: &Cell) -> bool {
+        let failed: HashSet<_> = self.bad_end.failed_tests().map(|test| &test.name).collect();
+        cell.ends_like(&self.bad_end)
+            && (failed.is_empty() || cell.failed_tests().any(|test| failed.contains(&test.name)))
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::{CallStatus, Stage};
+    use crate::results::CallStatus;
 
     fn cell(outcome: Outcome, stage: Stage, status: Option<u32>) -> Cell {
         Cell {

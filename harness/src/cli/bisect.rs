@@ -47,6 +47,9 @@ pub struct Args {
     /// Count every failure as bad, and not only the one seen at the bad end
     #[arg(long)]
     any_failure: bool,
+    /// Judge each step by this one test of the kernel's suite
+    #[arg(long, value_name = "NAME")]
+    test: Option<String>,
     /// Try every release between the ends, and list every change
     #[arg(long, conflicts_with = "repo")]
     scan: bool,
@@ -72,9 +75,10 @@ fn ordered_axis() -> impl TypedValueParser<Value = Axis> {
 }
 
 pub fn main(args: Args) -> Result<Exit> {
-    let Args { axis, good, bad, any_failure, restart, options, selection, prefix, .. } = args;
+    let Args { axis, good, bad, any_failure, test, restart, options, selection, prefix, .. } = args;
     interrupt::catch()?;
-    let request = BisectRequest { store: Store::open()?, options, good, bad, any_failure, restart };
+    let request =
+        BisectRequest { store: Store::open()?, options, good, bad, any_failure, test, restart };
     let result = match (args.repo.zip(args.build), axis) {
         (Some((dir, build_command)), _) => {
             let repo = RepoOptions { dir, build_command, axis, prefix };

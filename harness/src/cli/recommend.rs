@@ -68,6 +68,9 @@ pub fn main(args: Args) -> Result<Exit> {
             names.join(", ")
         ));
     }
+    if let Some(notice) = report::unused_gpu_notice(&merged_cell::of(cells.iter().copied())) {
+        progress::warn(notice);
+    }
     let device = match args.device {
         DeviceChoice::Auto => None,
         DeviceChoice::Hardware => Some(Device::Hardware),

@@ -13,6 +13,7 @@ mod rules;
 mod selection;
 mod settings;
 pub mod shard;
+mod test_pattern;
 
 pub use kernel::{CommandTemplate, Compiler, Kernel, KernelBuild, KernelSource, Language};
 pub use load::{FILE_NAME, load};

@@ -69,7 +69,7 @@ impl Plan {
 
     /// How the cell contradicts an `[[expect]]`, if it does.
     pub fn contradiction(&self, cell: &Cell) -> Option<String> {
-        self.expectations.iter().find_map(|expectation| expectation.contradiction(cell))
+        Expectation::first_contradiction(&self.expectations, cell)
     }
 
     /// Whether the cells that need this are skipped if it cannot be had. That never holds for a

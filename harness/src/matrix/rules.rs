@@ -1,6 +1,6 @@
 //! `[[exclude]]` and `[[expect]]`: which cells a rule is about, and what it says of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 
 use anyhow::Result;
@@ -9,11 +9,13 @@ use strum::VariantArray;
 
 use super::grid::{self, Grid};
 use super::pattern::{self, DefinedNames, Pattern};
+use super::test_pattern::TestPattern;
 use crate::axis::{Axes, Axis, AxisValue};
 use crate::diagnose;
 use crate::results::{Cell, Device, Outcome, Stage};
 use crate::util::document::{Table, TomlEntry};
 use crate::util::exit::bad_input;
+use crate::util::text::{counted, printable};
 use crate::util::{progress, suggest};
 
 /// In the order in which an error message offers them.
@@ -120,6 +122,8 @@ impl Exclusion {
 #[derive(Debug, Clone)]
 pub struct Expectation {
     filter: CellFilter,
+    /// If there are any, `outcome` is that of these tests and not that of the cell.
+    tests: Vec<TestPattern>,
     outcome: Vec<Outcome>,
     stage: Vec<Stage>,
     device: Vec<Device>,
@@ -131,8 +135,8 @@ pub struct Expectation {
 
 impl Expectation {
     pub fn read(node: TomlEntry, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
-        let table =
-            node.table(&grid::keys_and(&["outcome", "stage", "device", "cause", "reason"]))?;
+        let table = node
+            .table(&grid::keys_and(&["test", "outcome", "stage", "device", "cause", "reason"]))?;
         let filter = CellFilter::read(&table, names)?;
         let outcome = table.require("outcome", "\"pass\"")?;
         if outcome.items().is_empty() {
@@ -144,6 +148,7 @@ impl Expectation {
         }
         Ok(Self {
             filter,
+            tests: table.read("test", TestPattern::read_list)?.unwrap_or_default(),
             outcome: outcome.each(read_expected_outcome)?,
             stage: table.list("stage", |item| item.choice(Stage::VARIANTS))?,
             device: table.list("device", |item| item.choice(&DEVICES))?,
@@ -153,18 +158,60 @@ impl Expectation {
         })
     }
 
-    /// A `skip` or an `error` says nothing about compatibility, so it contradicts nothing.
-    pub fn contradiction(&self, cell: &Cell) -> Option<String> {
-        if !cell.outcome.is_verdict() || !self.filter.matches(&cell.axes) {
-            return None;
-        }
+    /// How the cell contradicts the first of these rules that it does contradict. A `skip` or an
+    /// `error` says nothing about compatibility, so it contradicts nothing.
+    pub fn first_contradiction(rules: &[Self], cell: &Cell) -> Option<String> {
+        let mut rules = rules
+            .iter()
+            .filter(|rule| cell.outcome.is_verdict() && rule.filter.matches(&cell.axes));
+        let patterns = rules.clone().flat_map(|rule| &rule.tests);
+        let named_in_full = patterns.filter_map(TestPattern::full_name).collect();
+        rules.find_map(|rule| rule.contradiction(cell, &named_in_full))
+    }
+
+    fn contradiction(&self, cell: &Cell, named_in_full: &HashSet<&str>) -> Option<String> {
         let cause = cell.cause.as_ref().map(|cause| cause.id.as_str());
-        let difference = describe_mismatch("outcome", &self.outcome, Some(&cell.outcome))
+        let of_outcome = match self.tests[..] {
+            [] => describe_mismatch("outcome", &self.outcome, Some(&cell.outcome)),
+            _ => self.mismatch_of_tests(cell, named_in_full).map(|text| printable(&text).into()),
+        };
+        let difference = of_outcome
             .or_else(|| describe_mismatch("stage", &self.stage, cell.stage.as_ref()))
             .or_else(|| describe_mismatch("device", &self.device, Some(&cell.device)))
             .or_else(|| describe_mismatch("cause", &self.cause, cause.as_ref()))?;
         let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         Some(format!("{} {difference}{reason}", self.place))
+    }
+
+    /// A `*` leaves out the tests that some rule names in full, so that a known failure can be an
+    /// exception to "all must pass".
+    fn mismatch_of_tests(&self, cell: &Cell, named_in_full: &HashSet<&str>) -> Option<String> {
+        for pattern in &self.tests {
+            if let Some(why) = pattern.explain_no_match(cell) {
+                return Some(format!("expects the test `{pattern}`, but {why}"));
+            }
+        }
+        let is_covered = |name: &str| {
+            self.tests.iter().any(|pattern| match pattern.full_name() {
+                Some(full_name) => full_name == name,
+                None => !named_in_full.contains(name) && pattern.matches(name),
+            })
+        };
+        let mut wrong = cell.details.tests.iter().filter(|test| {
+            test.outcome.is_verdict()
+                && !self.outcome.contains(&test.outcome)
+                && is_covered(&test.name)
+        });
+        let first = wrong.next()?;
+        let others = match wrong.count() {
+            0 => String::new(),
+            count => format!(", and the rule fails for {}", counted(count, "more test")),
+        };
+        let wanted = self.outcome.iter().format(" or ");
+        Some(format!(
+            "expects the outcome {wanted} of the test `{}`, but it is {}{others}",
+            first.name, first.outcome
+        ))
     }
 }
 

@@ -5,11 +5,10 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::advice::ranges;
-use super::overview::counted;
-use crate::axis::Axis;
-use crate::results::merged_cell::{self, CellResults};
+use super::scope::Scopes;
+use crate::results::merged_cell::CellResults;
 use crate::results::{Cell, Outcome};
+use crate::util::text::counted;
 
 const EXAMPLES_SHOWN: usize = 3;
 const UNEXPLAINED: &str = "no-known-cause";
@@ -81,9 +80,7 @@ pub fn group_id(cell: &Cell) -> Option<&str> {
 
 /// The largest group first.
 pub fn groups<'a>(merged_cells: &[CellResults<'a>]) -> Vec<CauseGroup<'a>> {
-    let axes = Axis::all().filter(|axis| merged_cell::is_stated(merged_cells, *axis));
-    let name_counts =
-        axes.map(|axis| (axis, merged_cell::names(merged_cells, axis).len())).collect_vec();
+    let scopes = Scopes::of(merged_cells);
     let by_id = merged_cells
         .iter()
         .filter_map(|merged_cell| Some((group_id(merged_cell.cell)?, merged_cell.clone())));
@@ -91,17 +88,15 @@ pub fn groups<'a>(merged_cells: &[CellResults<'a>]) -> Vec<CauseGroup<'a>> {
         let count = members.len();
         let examples = examples(&members);
         let unlisted = count - examples.iter().map(|example| example.count).sum::<usize>();
-        CauseGroup { id, count, scope: scope(&members, &name_counts), examples, unlisted }
+        CauseGroup {
+            id,
+            count,
+            scope: scopes.describe(members.iter().map(|member| member.cell)),
+            examples,
+            unlisted,
+        }
     });
     groups.sorted_by_key(|group| (Reverse(group.count), group.id)).collect()
-}
-
-fn scope(members: &[CellResults], name_counts: &[(Axis, usize)]) -> String {
-    let mut narrowed = name_counts.iter().filter_map(|&(axis, name_count)| {
-        let names = merged_cell::names(members, axis);
-        (names.len() < name_count).then(|| format!("{} {}", axis.title(), ranges(&names)))
-    });
-    narrowed.join(" · ")
 }
 
 fn examples<'a>(members: &[CellResults<'a>]) -> Vec<CauseExample<'a>> {

@@ -11,6 +11,7 @@ use serde::Serialize;
 use crate::axis::Axis;
 use crate::results::merged_cell::{self, CellResults};
 use crate::results::{Device, Outcome};
+use crate::util::text::counted;
 
 const NOTES_SHOWN: usize = 2;
 
@@ -39,6 +40,9 @@ pub struct GridRow<'a> {
 pub struct Tile {
     /// The worst among the cells.
     pub outcome: Outcome,
+    /// Whether the worst is a pass that never opened a GPU.
+    #[serde(skip)]
+    pub is_unproven: bool,
     /// The outcome, the device, and `mixed` if some other cell passed.
     pub css_classes: String,
     /// Such as `pass`, `2 pass` or `1 of 2 fail`.
@@ -62,8 +66,11 @@ impl CellLabel {
     pub fn of(merged_cell: &CellResults) -> Self {
         let cell = merged_cell.cell;
         let stage = cell.stage.map(|stage| stage.to_string());
+        let (tests, failed_tests) = (cell.details.tests.len(), cell.failed_tests().count());
         let note = match cell.outcome {
-            Outcome::Pass if cell.device == Device::None => cell.device.phrase().into(),
+            _ if cell.passed_without_gpu() => "GPU unused".into(),
+            _ if cell.passed_without_dispatch() => "no dispatch".into(),
+            _ if failed_tests > 0 => format!("{failed_tests} of {}", counted(tests, "test")),
             Outcome::Pass => cell.device.to_string(),
             Outcome::Skip if cell.details.excluded => "excluded".into(),
             Outcome::Skip => "no GPU".into(),
@@ -144,7 +151,8 @@ impl Tile {
         }
         let mixed = if noted.len() < labels.len() { " mixed" } else { "" };
         let css_classes = format!("{outcome} {device}{mixed}");
-        Self { outcome, css_classes, headline: tile_headline(&labels, outcome), notes }
+        let is_unproven = outcome == Outcome::Pass && device == Device::None;
+        Self { outcome, is_unproven, css_classes, headline: tile_headline(&labels, outcome), notes }
     }
 }
 

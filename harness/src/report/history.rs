@@ -48,7 +48,7 @@ impl NightlyHistory {
                 let mut turned = false;
                 if cell.outcome.is_verdict() {
                     let before = last_verdicts.insert(&cell.id, cell);
-                    turned = before.is_some_and(|before| !before.ends_like(cell));
+                    turned = before.is_some_and(|before| !is_unchanged(before, cell));
                 }
                 let results = history
                     .results_by_id
@@ -77,6 +77,10 @@ impl NightResult {
             turned,
         }
     }
+}
+
+fn is_unchanged(before: &Cell, now: &Cell) -> bool {
+    before.agrees_with(now) && before.passed_without_gpu() == now.passed_without_gpu()
 }
 
 pub fn format_time(time: Timestamp) -> String {

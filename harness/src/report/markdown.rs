@@ -4,19 +4,22 @@ use itertools::Itertools;
 
 use super::causes::{self, CauseGroup};
 use super::grid::{Grid, TargetGrids, Tile};
-use super::overview::{headline, notices, pass_devices};
+use super::overview::{headline, notices, pass_devices, test_headline};
+use super::test_list::{ListedTest, TestList, changed_tests};
 use super::{Report, advice};
-use crate::results::diff::{Change, Diff};
+use crate::results::diff::{self, Change, Diff};
 use crate::results::recommend::{RecommendOptions, recommend};
 use crate::results::{Outcome, merged_cell};
-use crate::util::text::escape;
+use crate::util::text::{escape, shortened};
 
 /// Together these stay under GitHub's limit of 65,536 characters for a comment.
 const ADVICE_BYTES: usize = 3_000;
 const BYTES_PER_KIND_OF_CHANGE: usize = 3_000;
-const GRID_BYTES: usize = 30_000;
+const GRID_BYTES: usize = 24_000;
+const TEST_BYTES: usize = 8_000;
 const CAUSE_BYTES: usize = 12_000;
 const QUOTED_CHARACTERS: usize = 400;
+const CHANGED_TESTS_LISTED: usize = 5;
 
 pub fn render(report: &Report) -> String {
     let results = &report.results;
@@ -29,6 +32,7 @@ pub fn render(report: &Report) -> String {
             pass_devices(&merged_cells).unwrap_or_default()
         ),
     ];
+    blocks.extend(test_headline(&merged_cells).map(|line| format!("{line}.")));
     blocks.extend(notices(&results.run, &merged_cells).iter().map(|notice| format!("> {notice}")));
 
     let all = recommend(&results.cells.iter().collect_vec(), &RecommendOptions::default());
@@ -52,32 +56,47 @@ pub fn render(report: &Report) -> String {
         blocks.push("### Failures by cause".into());
         blocks.push(fit_within(CAUSE_BYTES, groups.iter().map(cause)));
     }
+    if let Some(TestList { listed, unlisted }) = TestList::of(&merged_cells) {
+        blocks.push(format!("### {}", TestList::TITLE));
+        blocks.push(fit_first(TEST_BYTES, listed.iter().map(test), listed.len() + unlisted));
+    }
     blocks.iter().map(|block| block.trim_end()).join("\n\n") + "\n"
 }
 
 /// As many of the parts as fit, and a count of the rest.
 fn fit_within(bytes: usize, parts: impl ExactSizeIterator<Item = String>) -> String {
     let count = parts.len();
+    fit_first(bytes, parts, count)
+}
+
+/// `parts` are the first of `count`.
+fn fit_first(bytes: usize, parts: impl Iterator<Item = String>, mut count: usize) -> String {
     let mut fitting = String::new();
-    for (index, part) in parts.enumerate() {
+    for part in parts {
         if fitting.len() + part.len() > bytes {
-            return format!("{}\n\n{} more in the HTML report.", fitting.trim_end(), count - index);
+            break;
         }
         fitting += &part;
+        count -= 1;
     }
-    fitting
+    match count {
+        0 => fitting,
+        _ => format!("{}\n\n{count} more in the HTML report.", fitting.trim_end()),
+    }
 }
 
 fn changes(diff: &Diff) -> Vec<String> {
     let item = |change: &Change| {
         let differences = change.differences.iter().map(|difference| format!("; {difference}"));
         let line = format!("{}: {}{}", change.axes, change.transition(), differences.format(""));
-        format!("- {}\n", excerpt(&line))
+        let tests = changed_tests(change, CHANGED_TESTS_LISTED).into_iter();
+        let tests = tests.map(|line| format!("  - {}\n", excerpt(&line)));
+        format!("- {}\n{}", excerpt(&line), tests.format(""))
     };
     let mut lists = Vec::new();
     for (kind, changes) in diff.lists() {
         let items = fit_within(BYTES_PER_KIND_OF_CHANGE, changes.iter().map(item));
-        lists.push(format!("**{} ({})**\n\n{items}", kind.title(), changes.len()));
+        lists.push(format!("**{} ({})**\n\n{items}", kind.title(), diff::describe_size(changes)));
     }
     if lists.is_empty() {
         lists.push("Nothing.".into());
@@ -102,6 +121,7 @@ fn table(grid: &Grid, columns: &[String]) -> String {
 
 fn tile(tile: &Tile) -> String {
     let symbol = match tile.outcome {
+        Outcome::Pass if tile.is_unproven => "⚪",
         Outcome::Pass => "✅",
         Outcome::Partial => "🔹",
         Outcome::Flaky => "🟡",
@@ -124,10 +144,17 @@ fn cause(group: &CauseGroup) -> String {
     item
 }
 
+fn test(test: &ListedTest) -> String {
+    let message = test.message.map(|message| format!("  - {}\n", excerpt(message)));
+    format!(
+        "- **{}**: {}\n{}",
+        excerpt(test.name),
+        excerpt(&test.result),
+        message.unwrap_or_default()
+    )
+}
+
 /// Escapes a line, and cuts it short if it is long.
 fn excerpt(line: &str) -> String {
-    match line.char_indices().nth(QUOTED_CHARACTERS) {
-        Some((end, _)) => escape::markdown(&line[..end]) + "…",
-        None => escape::markdown(line),
-    }
+    escape::markdown(&shortened(line, QUOTED_CHARACTERS))
 }

@@ -10,12 +10,14 @@ pub mod markdown;
 mod overview;
 pub mod page;
 pub mod redact;
+mod scope;
 mod terminal;
+mod test_list;
 
 use anyhow::Result;
 
 use self::history::NightlyHistory;
-pub use self::overview::incomplete_notice;
+pub use self::overview::{incomplete_notice, unused_gpu_notice};
 pub use self::terminal::{changes, summary};
 use crate::results::diff::{self, Diff};
 use crate::results::{Results, merge};

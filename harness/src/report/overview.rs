@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 use serde::Serialize;
+use strum::VariantArray;
 
 use crate::results::merged_cell::CellResults;
 use crate::results::{Device, Outcome, Run};
+use crate::util::text::counted;
 
 const SHARDS_NAMED: usize = 10;
 
@@ -15,22 +17,32 @@ pub struct OutcomeCount {
 }
 
 pub fn totals(merged_cells: &[CellResults]) -> Vec<OutcomeCount> {
-    let counts = merged_cells.iter().counts_by(|merged_cell| merged_cell.cell.outcome);
-    counts.into_iter().sorted().map(|(outcome, count)| OutcomeCount { outcome, count }).collect()
+    count_outcomes(merged_cells.iter().map(|merged_cell| merged_cell.cell.outcome))
+}
+
+fn count_outcomes(outcomes: impl Iterator<Item = Outcome>) -> Vec<OutcomeCount> {
+    let mut counts = [0; Outcome::VARIANTS.len()];
+    outcomes.for_each(|outcome| counts[outcome as usize] += 1);
+    let counts = Outcome::VARIANTS.iter().zip(counts).filter(|(_, count)| *count > 0);
+    counts.map(|(&outcome, count)| OutcomeCount { outcome, count }).collect()
 }
 
 /// Such as `54 cells: 30 pass, 24 fail`.
 pub fn headline(merged_cells: &[CellResults]) -> String {
-    let cells = counted(merged_cells.len(), "cell");
-    let totals = totals(merged_cells)
-        .iter()
-        .map(|total| format!("{} {}", total.count, total.outcome))
-        .join(", ");
-    if totals.is_empty() { cells } else { format!("{cells}: {totals}") }
+    describe_totals(&totals(merged_cells), "cell")
 }
 
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// Such as `40 test results: 39 pass, 1 fail`. `None` if no cell has tests.
+pub fn test_headline(merged_cells: &[CellResults]) -> Option<String> {
+    let tests = merged_cells.iter().flat_map(|merged_cell| &merged_cell.cell.details.tests);
+    let totals = count_outcomes(tests.map(|test| test.outcome));
+    (!totals.is_empty()).then(|| describe_totals(&totals, "test result"))
+}
+
+fn describe_totals(totals: &[OutcomeCount], noun: &str) -> String {
+    let all = counted(totals.iter().map(|total| total.count).sum(), noun);
+    let each = totals.iter().map(|total| format!("{} {}", total.count, total.outcome)).join(", ");
+    if each.is_empty() { all } else { format!("{all}: {each}") }
 }
 
 /// A sentence that says why the results are incomplete. `None` if they are complete.
@@ -49,10 +61,7 @@ pub fn incomplete_notice(run: &Run) -> Option<String> {
 
 /// Warnings about what the grids alone do not show.
 pub fn notices(run: &Run, merged_cells: &[CellResults]) -> Vec<String> {
-    let cells_where = |applies: fn(&CellResults) -> bool| {
-        let count = merged_cells.iter().filter(|merged_cell| applies(merged_cell)).count();
-        (count > 0).then(|| counted(count, "cell"))
-    };
+    let cells_where = |applies| count_cells(merged_cells, applies);
     let mut notices = Vec::from_iter(incomplete_notice(run));
     if let Some(cells) = cells_where(|merged_cell| merged_cell.is_disputed()) {
         notices.push(format!("Runners or devices disagree on {cells}."));
@@ -65,7 +74,22 @@ pub fn notices(run: &Run, merged_cells: &[CellResults]) -> Vec<String> {
             "The harness or the machine failed for {cells}, which says nothing about compatibility."
         ));
     }
+    notices.extend(unused_gpu_notice(merged_cells));
+    if let Some(cells) = cells_where(|merged_cell| merged_cell.cell.passed_without_dispatch()) {
+        notices.push(format!("{cells} passed without dispatching a kernel."));
+    }
     notices
+}
+
+pub fn unused_gpu_notice(merged_cells: &[CellResults]) -> Option<String> {
+    let cells = count_cells(merged_cells, |merged_cell| merged_cell.cell.passed_without_gpu())?;
+    Some(format!("{cells} passed without opening a GPU, which is no proof of compatibility."))
+}
+
+/// Such as `2 cells`. `None` if there is none.
+fn count_cells(merged_cells: &[CellResults], applies: fn(&CellResults) -> bool) -> Option<String> {
+    let count = merged_cells.iter().filter(|merged_cell| applies(merged_cell)).count();
+    (count > 0).then(|| counted(count, "cell"))
 }
 
 fn has_unexpected_result(merged_cell: &CellResults) -> bool {
@@ -84,6 +108,7 @@ pub fn pass_devices(merged_cells: &[CellResults]) -> Option<String> {
     match counts.collect_vec()[..] {
         [] => None,
         [(Device::Hardware, _)] => Some("Every pass ran on hardware.".into()),
+        [(Device::None, _)] => Some("No pass used a GPU.".into()),
         [(device, _)] => Some(format!("Every pass ran on {}, none on hardware.", device.phrase())),
         ref several => {
             let parts = several.iter().map(|(on, count)| format!("{count} on {}", on.phrase()));

@@ -19,11 +19,14 @@ pub fn redact(results: &mut Results) {
     run.matrix_flags.iter_mut().chain(cleared).for_each(|text| redactor.mask(text));
     results.cells.par_iter_mut().for_each(|cell| {
         free_text(cell).for_each(|text| redactor.mask(text));
+        // Tests are matched by name, so `test_gpu` must keep its name on a host that is called `gpu`.
+        let names = cell.details.tests.iter_mut().map(|test| &mut test.name);
+        names.filter(|name| name.contains('/')).for_each(|name| redactor.mask_homes(name));
     });
 }
 
 struct Redactor {
-    /// Each pattern, with what is shown in place of a match.
+    /// Each pattern, with what is shown in place of a match. That of the home folders is first.
     patterns: Vec<(Regex, &'static str)>,
 }
 
@@ -62,13 +65,19 @@ impl Redactor {
     }
 
     fn mask(&self, text: &mut String) {
-        for (pattern, replacement) in &self.patterns {
-            let found = pattern.find_iter(text).map(|found| found.range());
-            let spans = found.filter(|span| is_whole_word(text, span)).collect_vec();
-            for span in spans.into_iter().rev() {
-                text.replace_range(span, replacement);
-            }
-        }
+        self.patterns.iter().for_each(|pattern| replace_words(text, pattern));
+    }
+
+    fn mask_homes(&self, text: &mut String) {
+        replace_words(text, &self.patterns[0]);
+    }
+}
+
+fn replace_words(text: &mut String, (pattern, replacement): &(Regex, &str)) {
+    let found = pattern.find_iter(text).map(|found| found.range());
+    let spans = found.filter(|span| is_whole_word(text, span)).collect_vec();
+    for span in spans.into_iter().rev() {
+        text.replace_range(span, replacement);
     }
 }
 
@@ -105,6 +114,7 @@ fn free_text(cell: &mut Cell) -> impl Iterator<Item = &mut String> {
         .chain(runtime.flat_map(|runtime| runtime.file.iter_mut().chain(&mut runtime.hip_file)))
         .chain(crash.flat_map(|crash| crash.backtrace.iter_mut().chain(&mut crash.kernel_log)))
         .chain(details.attempts.iter_mut().flat_map(|attempt| &mut attempt.message))
+        .chain(details.tests.iter_mut().flat_map(|test| &mut test.message))
         .chain(details.tried_fixes.iter_mut().map(|fix| &mut fix.summary))
         .chain(details.object.iter_mut().map(|object| &mut object.file))
         .chain(details.env.values_mut())

@@ -5,14 +5,16 @@ use itertools::Itertools;
 
 use super::causes::{self, CauseGroup};
 use super::grid::{Grid, TargetGrids, Tile};
-use super::overview::{headline, notices, pass_devices};
-use crate::results::diff::{ChangeKind, Diff};
+use super::overview::{headline, notices, pass_devices, test_headline};
+use super::test_list::{TestList, changed_tests};
+use crate::results::diff::{self, ChangeKind, Diff};
 use crate::results::{Outcome, Results, merged_cell};
 use crate::util::text::printable;
 
 /// Columns beyond this width continue in another grid below.
 const MAX_WIDTH: usize = 120;
 const GUTTER: usize = 3;
+const CHANGED_TESTS_LISTED: usize = 20;
 
 /// The lines of one tile or heading.
 struct TextBlock {
@@ -25,7 +27,9 @@ pub fn summary(results: &Results) -> String {
     let TargetGrids { columns, grids } = TargetGrids::of(&merged_cells).merge_identical();
     let mut paragraphs = grids.iter().flat_map(|grid| draw(grid, &columns)).collect_vec();
     paragraphs.extend(causes::groups(&merged_cells).iter().map(cause));
+    paragraphs.extend(TestList::of(&merged_cells).as_ref().map(tests));
     let mut closing = vec![style(headline(&merged_cells)).bold().to_string()];
+    closing.extend(test_headline(&merged_cells));
     closing.extend(
         pass_devices(&merged_cells).into_iter().chain(notices(&results.run, &merged_cells)),
     );
@@ -36,14 +40,16 @@ pub fn summary(results: &Results) -> String {
 pub fn changes(diff: &Diff) -> String {
     let mut paragraphs = Vec::new();
     for (kind, changes) in diff.lists() {
-        let title = style(format!("{} ({})", kind.title(), changes.len())).bold();
+        let title = style(format!("{} ({})", kind.title(), diff::describe_size(changes))).bold();
         let title = if kind == ChangeKind::Fixes { title.green() } else { title.red() };
         let mut lines = vec![title.to_string()];
         for change in changes {
             let cause = change.cause.iter().map(|cause| format!("cause: {cause}"));
             let differences = change.differences.iter().map(ToString::to_string);
             lines.push(indented(1, &format!("{}: {}", change.id, change.transition())));
-            let more = change.message.iter().cloned().chain(cause).chain(differences);
+            let of_cell = change.message.iter().cloned().chain(cause);
+            let more = of_cell.filter(|_| change.includes_cell);
+            let more = more.chain(changed_tests(change, CHANGED_TESTS_LISTED)).chain(differences);
             lines.extend(more.map(|line| indented(3, &line)));
         }
         paragraphs.push(lines);
@@ -65,6 +71,18 @@ fn cause(group: &CauseGroup) -> Vec<String> {
     for (example, details) in group.outline() {
         lines.push(indented(1, &example));
         lines.extend(details.iter().map(|detail| indented(2, detail)));
+    }
+    lines
+}
+
+fn tests(list: &TestList) -> Vec<String> {
+    let mut lines = vec![style(TestList::TITLE).bold().to_string()];
+    for test in &list.listed {
+        lines.push(indented(1, &format!("{}: {}", test.name, test.result)));
+        lines.extend(test.message.map(|message| indented(2, message)));
+    }
+    if list.unlisted > 0 {
+        lines.push(indented(1, &format!("and {} more", list.unlisted)));
     }
     lines
 }
@@ -115,6 +133,7 @@ fn tile(tile: Option<&Tile>) -> TextBlock {
         return TextBlock { lines: vec!["untested".into()], style: Style::new().dim() };
     };
     let style = match tile.outcome {
+        Outcome::Pass if tile.is_unproven => Style::new(),
         Outcome::Pass => Style::new().green(),
         Outcome::Partial => Style::new().cyan(),
         Outcome::Flaky => Style::new().yellow(),

@@ -35,6 +35,7 @@ pub struct Details {
     /// How the cell contradicts an `[[expect]]`.
     pub unexpected: Option<String>,
     /// The tests that the kernel's program reported, each under a name of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestRecord>,
     /// How many of the program's kernels the virtual GPU ran, not counting the runtime's own.
     pub dispatches: Option<u64>,

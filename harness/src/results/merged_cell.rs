@@ -27,7 +27,7 @@ impl<'a> CellResults<'a> {
     /// Whether runners or devices disagree. A result that only stopped early does not count.
     pub fn is_disputed(&self) -> bool {
         let is_final = |cell: &&Cell| cell.outcome.is_verdict() && cell.outcome != Outcome::Partial;
-        !self.results().filter(is_final).tuple_windows().all(|(a, b)| a.ends_like(b))
+        !self.results().filter(is_final).tuple_windows().all(|(a, b)| a.agrees_with(b))
     }
 }
 
@@ -72,10 +72,11 @@ fn choose_main_result(results: Vec<&Cell>) -> CellResults<'_> {
 }
 
 /// A newer verdict replaces the result of the same runner and device. A failed build reaches no
-/// device, so it replaces that runner's results on every device, and any of them replaces it.
+/// device, and neither does a program that never opens one. So these replace that runner's results
+/// on every device, and any of those replaces them.
 fn replaces(newer: &Cell, older: &Cell) -> bool {
-    let is_broken_build = newer.device == Device::None && newer.outcome.is_failure();
+    let holds_for_any_device = newer.device == Device::None && newer.outcome != Outcome::Partial;
     newer.runner == older.runner
         && newer.outcome.is_verdict()
-        && (is_broken_build || older.device == Device::None || older.device == newer.device)
+        && (holds_for_any_device || older.device == Device::None || older.device == newer.device)
 }

@@ -13,7 +13,6 @@ mod summary;
 pub mod table_size;
 pub mod target_groups;
 
-#[allow(unused_imports)]
 pub use details::{
     AttemptRecord, Crash, Details, Gpu, Host, HsaAgent, ObjectRecord, ReleaseRecord, RuntimeRecord,
     StageRecord, SymbolLookup, TestRecord, TriedFix,

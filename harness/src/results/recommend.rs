@@ -72,7 +72,7 @@ pub struct ReleaseCompatibility {
     pub release: String,
     pub works: Vec<String>,
     pub fails: Vec<String>,
-    /// Not run, skipped, partial, or lost to a harness error.
+    /// Not run, skipped, partial, passed without a GPU, or lost to a harness error.
     pub untested: Vec<String>,
     /// Those of `fails` and `untested` that lie between two that work.
     pub holes: Vec<String>,
@@ -191,7 +191,7 @@ impl TableBuilder<'_> {
 }
 
 /// Only results on one device count: the given one, or else the one closest to hardware. A build
-/// that failed on any runner counts too.
+/// that failed on any runner counts too. A pass that never opened a GPU proves nothing.
 fn status_of_cell(results: &[&Cell], wanted_device: Option<Device>) -> PairStatus {
     let verdicts = || results.iter().filter(|cell| cell.outcome.is_verdict());
     let Some(device) = wanted_device.or(verdicts().map(|cell| cell.device).max()) else {
@@ -199,7 +199,7 @@ fn status_of_cell(results: &[&Cell], wanted_device: Option<Device>) -> PairStatu
     };
     let counted = verdicts().filter(|cell| [device, Device::None].contains(&cell.device));
     let statuses = counted.filter_map(|cell| match cell.outcome {
-        Outcome::Pass => (cell.device == device).then_some(PairStatus::Works(device)),
+        Outcome::Pass => (!cell.passed_without_gpu()).then_some(PairStatus::Works(device)),
         Outcome::Partial => None,
         _ => Some(PairStatus::Fails),
     });

@@ -1,9 +1,11 @@
 //! A cell's result without its details, and the one-line form in which it is printed.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::Serialize;
 
+use super::details::TestRecord;
 use super::format::Cell;
 use super::outcome::{CallStatus, Device, Outcome, Stage};
 
@@ -15,6 +17,7 @@ pub struct CellSummary {
     pub runner: String,
     pub hsa_status: Option<CallStatus>,
     pub hip_status: Option<CallStatus>,
+    pub dispatches: Option<u64>,
 }
 
 impl Cell {
@@ -26,7 +29,31 @@ impl Cell {
             runner: self.runner.clone(),
             hsa_status: self.hsa_status.clone(),
             hip_status: self.hip_status.clone(),
+            dispatches: self.details.dispatches,
         }
+    }
+
+    /// Whether the cell's program succeeded and never opened a GPU, as after a fallback to the CPU.
+    pub fn passed_without_gpu(&self) -> bool {
+        self.outcome == Outcome::Pass && self.device == Device::None
+    }
+
+    /// Whether the cell's program opened the GPU and succeeded, but ran no kernel there.
+    pub fn passed_without_dispatch(&self) -> bool {
+        self.outcome == Outcome::Pass
+            && self.device != Device::None
+            && self.details.dispatches == Some(0)
+    }
+
+    pub fn failed_tests(&self) -> impl Iterator<Item = &TestRecord> {
+        self.details.tests.iter().filter(|test| test.outcome.is_failure())
+    }
+
+    /// Whether two results end alike, and the same tests fail in both.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let [own, others] = [self, other]
+            .map(|cell| cell.failed_tests().map(|test| &test.name).collect::<HashSet<_>>());
+        self.ends_like(other) && own == others
     }
 
     /// Whether two results have the same outcome and, if they are failures, the same stage and
@@ -70,9 +97,13 @@ impl fmt::Display for CellSummary {
         if let Some(code) = self.status_code() {
             write!(formatter, " ({code})")?;
         }
-        match self.device {
-            Device::None => Ok(()),
-            device => write!(formatter, " on {}", device.phrase()),
+        match (self.outcome, self.device, self.dispatches) {
+            (Outcome::Pass, Device::None, _) => write!(formatter, " without opening a GPU"),
+            (_, Device::None, _) => Ok(()),
+            (Outcome::Pass, device, Some(0)) => {
+                write!(formatter, " on {} with no dispatch", device.phrase())
+            }
+            (_, device, _) => write!(formatter, " on {}", device.phrase()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! From a run's results to its exit code, with the reasons.
 
-use crate::results::diff::{ChangeKind, Diff};
+use crate::results::diff::{self, ChangeKind, Diff};
 use crate::results::{Cell, Outcome, Results};
 use crate::util::exit::Exit;
 
@@ -40,7 +40,7 @@ impl Gates<'_> {
                 failed.push(format!(
                     "--baseline: {} ({})",
                     kind.title().to_lowercase(),
-                    changes.len()
+                    diff::describe_size(changes)
                 ));
             }
         }

@@ -9,6 +9,15 @@ pub fn unknown<S: AsRef<str>>(what: &str, word: &str, choices: &[S]) -> String {
     format!("unknown {what} `{}`; {}", word.escape_debug(), instead_of(word, choices))
 }
 
+/// A test's full name starts with its file or class, which is easily left out.
+pub fn unknown_test(word: &str, names: &[&str]) -> String {
+    let advice = match names.iter().filter(|name| name.contains(word)).min_by_key(|it| it.len()) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => instead_of(word, names),
+    };
+    format!("it has no test `{word}`; {advice}")
+}
+
 /// Suggests the choice that the word is a typo of. If there is none, it lists the choices.
 pub fn instead_of<S: AsRef<str>>(word: &str, choices: &[S]) -> String {
     let choices = choices.iter().map(AsRef::as_ref);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{cell, night, rendered, results, saxpy, with, without_llvm};
+use super::{cell, night, rendered, results, saxpy, with, with_tests, without_llvm};
 use crate::support::{Output, Project, repository};
 
 fn drive(scenario: &str, runs: &[String]) {
@@ -100,10 +100,24 @@ fn history_shows_the_night_on_which_a_cell_changed() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn the_tests_that_differ_between_cells_come_first() {
+    let passes: String = (0..40).map(|number| format!("t::{number}=pass ")).collect();
+    let cells = [("19", "t::breaks=pass"), ("22", "t::only_new=pass t::breaks=crash")].map(
+        |(llvm, tests)| {
+            let cell = cell(&format!("6.1 {llvm} gfx900 ops"), "fail virtual run");
+            with_tests(cell, &format!("{passes} t::broken=fail {tests}"))
+        },
+    );
+    drive("tests", &[results(json!({}), &cells)]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn markup_in_names_and_logs_is_inert() {
     let markup = "</script><img src=x onerror=alert(1)><!--<script>'\"{{ 7*7 }}";
     let mut hostile = json!({
         "cause": { "id": markup, "summary": markup, "fix": markup, "evidence": [markup] },
+        "tests": [{ "name": markup, "outcome": "fail", "message": markup }],
         "stages": [{ "stage": "load", "command": [markup], "status": markup, "seconds": 0, "log": markup }],
     });
     for field in ["id", "rocm", "llvm", "target", "kernel", "runner", "engine", "message"] {

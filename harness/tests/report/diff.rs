@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use super::{SAXPY_ID, cell, rendered, results, saxpy, with};
 use crate::support::{Project, assert_contains};
 
-fn project(old: &[Value], new_run: Value, new: &[Value]) -> Project {
+pub fn project(old: &[Value], new_run: Value, new: &[Value]) -> Project {
     let project = Project::new();
     project.write("old", results(json!({}), old)).write("new", results(new_run, new));
     project
 }
 
 /// The kinds under which the cell is listed, which must also decide the exit code.
-fn kinds(old: &[Value], new_run: Value, new: &[Value]) -> String {
+pub fn kinds(old: &[Value], new_run: Value, new: &[Value]) -> String {
     let output = project(old, new_run, new).rocmatrix("diff old new --format json");
     let diff = output.json();
     let lists = |kind: &&str| diff[kind].as_array().unwrap().iter().any(|c| c["id"] == SAXPY_ID);

@@ -31,6 +31,7 @@ fn nothing_private_is_published() {
         "crash": { "backtrace": [text], "kernel_log": [text, "node170 /rootfs"] },
         "attempts": [{ "outcome": "fail", "message": text }],
         "unexpected": text,
+        "tests": [{ "name": "t[/home/grace/a]", "outcome": "fail", "message": text }],
     });
     let run = json!({ "hosts": { "local": host }, "matrix_flags": ["--matrix", text] });
     let project = Project::new();

@@ -6,6 +6,8 @@ mod formats;
 mod merging;
 mod reading;
 mod recommend;
+mod suites;
+mod unused_gpu;
 
 use serde_json::{Value, json};
 
@@ -28,6 +30,16 @@ fn cell(axes: &str, verdict: &str) -> Value {
 /// The cell that a test uses when it needs only one.
 fn saxpy(verdict: &str) -> Value {
     cell("6.1 22 gfx900 saxpy", verdict)
+}
+
+/// The cell with these tests, each written as `NAME=OUTCOME`. Those that did not pass have a message.
+fn with_tests(cell: Value, tests: &str) -> Value {
+    let test = |word: &str| {
+        let (name, outcome) = word.split_once('=').unwrap();
+        let message = (outcome != "pass").then(|| format!("<b>{name}: {outcome}\nmore"));
+        json!({ "name": name, "outcome": outcome, "message": message, "seconds": 0.25 })
+    };
+    with(cell, json!({ "tests": tests.split_whitespace().map(test).collect::<Vec<_>>() }))
 }
 
 /// Three prebuilt kernels on two chips. On one, each ends differently.

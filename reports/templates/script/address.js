@@ -3,7 +3,9 @@
 //   rows, columns, tables   the axes that lay out the grids
 //   FIELD=NAME              a filter; repeat it for several names
 //   changed                 only what changed
+//   tests.find=TEXT         only the tests with this in their name
 //   cell=ID                 the open cell
+//   cell.test=NAME          the test that it lists first
 //   at.AXIS=NAME            the open tile
 
 /**
@@ -35,9 +37,18 @@ function goToFragment(fragment) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
+/**
+ * As `goToFragment`, without a new entry in the browser's history.
+ * @param {string} fragment
+ */
+function replaceFragment(fragment) {
+  history.replaceState(history.state, "", fragment);
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
 /** The address with the panel closed. */
 function gridAddress() {
-  const kept = [...address()].filter(([key]) => key !== "cell" && !key.startsWith("at."));
+  const kept = [...address()].filter(([key]) => !/^(cell$|cell\.|at\.)/.test(key));
   return String(new URLSearchParams(kept));
 }
 

@@ -16,9 +16,10 @@
  * @property {number} index Its index in a cell's `nameIndexes`.
  *
  * @typedef {{outcome: string, device: string, rank: [number, number], note: string, disputed: boolean}} CellLabel
- * @typedef {[title: string, transition: string, differences: string[]]} Change
+ * @typedef {[title: string, transition: string, tests: string[], differences: string[]]} Change
  * @typedef {{outcome: string, device: string, text: string, turned: boolean} | null} NightResult
- * @typedef {[verdict: ValueIndex, message: ValueIndex, causes: ValueIndex[], sections: ValueIndex[], stages: ValueIndex[], milliseconds: number[]]} Result
+ * @typedef {[verdict: ValueIndex, message: ValueIndex, causes: ValueIndex[], sections: ValueIndex[], stages: ValueIndex[], milliseconds: number[], tests: PackedTests | null]} Result
+ * @typedef {[names: number, outcomes: number, messages: [position: number, message: number][]]} PackedTests Indexes into `test_pool`.
  * @typedef {[outcome: string, device: string, text: string, runner: string, finished: string | null, isWhole: boolean]} Verdict
  * @typedef {{id: string, summary: string, fix: string, evidence: string[]}} Cause
  * @typedef {{title: string, rows: [label: string, text: string][]}} DetailSection
@@ -33,9 +34,10 @@
  * @property {Result[]} results The result that the grid shows, then those of other runners and devices.
  *
  * @typedef {object} Data
- * @property {{facets: Omit<FilterField, "index">[], columns: string, nights: string[], rerun: string}} head
+ * @property {{facets: Omit<FilterField, "index">[], columns: string, outcomes: string[], nights: string[], rerun: string}} head
  * @property {[string, number[], ValueIndex, ValueIndex, ValueIndex, Result[]][]} cells
  * @property {unknown[]} pool
+ * @property {unknown[]} test_pool
  */
 
 /** @type {Data} */
@@ -62,6 +64,13 @@ const CELLS = DATA.cells.map(([id, nameIndexes, label, changes, history, results
  */
 function valueAt(index) {
   return /** @type {T} */ (DATA.pool[index]);
+}
+
+/** @param {string} key */
+function fieldOf(key) {
+  const field = FILTER_FIELDS.find((field) => field.key === key);
+  if (!field) throw new Error(`the data has no field ${key}`);
+  return field;
 }
 
 /** @param {Cell} cell @param {FilterField} field */

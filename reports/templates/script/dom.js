@@ -43,3 +43,8 @@ function button(label, onClick) {
 function capitalised(text) {
   return text === "lld" ? text : text[0].toUpperCase() + text.slice(1);
 }
+
+/** @param {number} count @param {string} noun */
+function counted(count, noun) {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

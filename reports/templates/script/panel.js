@@ -11,6 +11,7 @@ function drawPanel(shown) {
   const cell = CELLS.find((cell) => cell.id === id);
   if (cell) {
     now.delete("cell");
+    now.delete("cell.test");
     const back = element("p", {}, [element("a", { href: `#${now}` }, [`← All of ${tileName}`])]);
     openPanel(cellName(cell), [fixed.length > 0 && back, ...cellDetail(cell)]);
   } else if (id !== null) {
@@ -59,6 +60,7 @@ function cellDetail(cell) {
     ...cell.results.map(verdictLine),
     ...explanation(main),
     ...cell.changes.map(changeNote),
+    testSection(main),
     cell.history.length > 0 && section("History", [historyStrip(cell), " ", lastChangeNote(cell)]),
     section("Run it again", [copyable(rerunCommand(cell))]),
     ...evidence(main),
@@ -68,12 +70,12 @@ function cellDetail(cell) {
 }
 
 /** @param {Change} change */
-function changeNote([title, transition, differences]) {
+function changeNote([title, transition, tests, differences]) {
   const items = differences.length
     ? differences
     : ["No recorded version, image or driver differs."];
   return section(`Listed under ${title}`, [
-    element("p", {}, [transition]),
+    ...[transition, ...tests].map((line) => element("p", {}, [line])),
     element(
       "ul",
       {},

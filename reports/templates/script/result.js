@@ -25,6 +25,7 @@ function otherResult(result) {
   return element("details", { class: "other" }, [
     summary,
     ...explanation(result),
+    testSection(result),
     ...evidence(result),
   ]);
 }

@@ -1,6 +1,7 @@
 // Connects the parts, and draws whatever the address asks for. This file must be the last by name.
 
 const updateControls = buildControls();
+const search = document.getElementById("tests") && testSearch();
 /** The address that the grids were drawn for. Redrawing them would lose the focus. */
 let drawnFor = /** @type {string | null} */ (null);
 
@@ -10,6 +11,8 @@ function draw() {
     drawnFor = gridAddress();
     updateControls(shown);
     drawGrids(shown);
+    search?.update();
+    if (search) drawTestTables(shown);
     drawChangedCells(shown);
     connectLinks();
   }
@@ -18,7 +21,7 @@ function draw() {
 
 /** The template gives these links no `href`, because they work only when the script runs. */
 function connectLinks() {
-  for (const link of document.querySelectorAll("main > :not(#results) a")) {
+  for (const link of document.querySelectorAll("a[data-cell], a[data-cause]")) {
     const id = link.getAttribute("data-cell");
     const cause = link.getAttribute("data-cause");
     if (id !== null) link.setAttribute("href", cellLink(id, gridAddress()));
@@ -36,6 +39,10 @@ function switchTheme() {
 
 addEventListener("hashchange", draw);
 byId("grids").addEventListener("keydown", moveInGrid);
+if (search) {
+  byId("test-tables").before(search.node);
+  byId("test-tables").addEventListener("keydown", moveInGrid);
+}
 byId("theme").addEventListener("click", switchTheme);
 byId("theme").hidden = false;
 document.getElementById("causes")?.addEventListener("click", ({ target }) => {

@@ -5,15 +5,18 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use serde_json::json;
+use strum::VariantArray;
 
+use super::test_rows::{PackedTests, TestPacker};
 use super::value_table::{ValueIndex, ValueTable};
 use super::{filters, sections};
 use crate::report::Report;
 use crate::report::grid::{self, CellLabel};
 use crate::report::history::format_time;
+use crate::report::test_list::changed_tests;
 use crate::results::diff::{Change, ChangeKind};
 use crate::results::merged_cell::CellResults;
-use crate::results::{Cell, Run, StageRecord};
+use crate::results::{Cell, Outcome, Run, StageRecord};
 use crate::util::text::escape::shown_shell;
 
 /// The page holds commands and logs until it reaches this size. The worst cells get theirs first.
@@ -22,6 +25,7 @@ const PAGE_BYTES: usize = 4_500_000;
 const RESULT_BYTES: usize = 280;
 /// The value table always gets this much, so that even a huge page explains its worst failures.
 const MIN_TABLE_BYTES: usize = 1_000_000;
+const CHANGED_TESTS_LISTED: usize = 20;
 /// Running a cell again must not overwrite the report that is being read.
 const RERUN_OUT: [&str; 2] = ["--out", "reports/again"];
 
@@ -29,9 +33,16 @@ const RERUN_OUT: [&str; 2] = ["--out", "reports/again"];
 /// The id, the index of its name in each filter field, the label, the changes, the history and the
 /// results.
 type PackedCell<'a> = (&'a str, Vec<usize>, ValueIndex, ValueIndex, ValueIndex, Vec<PackedResult>);
-/// The verdict, the message, the causes, the sections, the stages and their milliseconds.
-type PackedResult =
-    (ValueIndex, ValueIndex, Vec<ValueIndex>, Vec<ValueIndex>, Vec<ValueIndex>, Vec<u64>);
+/// The verdict, the message, the causes, the sections, the stages, their milliseconds and the tests.
+type PackedResult = (
+    ValueIndex,
+    ValueIndex,
+    Vec<ValueIndex>,
+    Vec<ValueIndex>,
+    Vec<ValueIndex>,
+    Vec<u64>,
+    Option<PackedTests>,
+);
 type ChangesById<'a> = HashMap<&'a str, Vec<(ChangeKind, &'a Change)>>;
 
 pub fn pack(report: &Report, merged_cells: &[CellResults]) -> String {
@@ -46,6 +57,7 @@ pub fn pack(report: &Report, merged_cells: &[CellResults]) -> String {
         PAGE_BYTES.saturating_sub(report.results.cells.len() * RESULT_BYTES).max(MIN_TABLE_BYTES);
 
     let mut table = ValueTable::default();
+    let mut tests = TestPacker::new(&report.results.cells);
     let worst_first = merged_cells
         .iter()
         .enumerate()
@@ -55,7 +67,12 @@ pub fn pack(report: &Report, merged_cells: &[CellResults]) -> String {
         let nights = table.add_each(report.history.results_of(id));
         let changes = changes.get(id).into_iter().flatten().map(|(kind, change)| {
             let differences = change.differences.iter().map(ToString::to_string).collect_vec();
-            (kind.title(), change.transition(), differences)
+            (
+                kind.title(),
+                change.transition(),
+                changed_tests(change, CHANGED_TESTS_LISTED),
+                differences,
+            )
         });
         let cell: PackedCell = (
             id,
@@ -65,7 +82,9 @@ pub fn pack(report: &Report, merged_cells: &[CellResults]) -> String {
             table.add(&nights),
             merged_cell
                 .results()
-                .map(|cell| pack_result(&mut table, max_bytes, cell, run))
+                .map(|cell| {
+                    pack_result(&mut table, max_bytes, cell, run, tests.pack(&cell.details.tests))
+                })
                 .collect(),
         );
         (index, cell)
@@ -76,11 +95,13 @@ pub fn pack(report: &Report, merged_cells: &[CellResults]) -> String {
     let head = json!({
         "facets": fields,
         "columns": grid::column_axis(merged_cells),
+        "outcomes": Outcome::VARIANTS.iter().sorted_by_key(|outcome| outcome.rank()).collect_vec(),
         "nights": report.history.nights.iter().map(|night| &night.name).collect_vec(),
         "rerun": start.chain(RERUN_OUT).map(shown_shell).join(" "),
     });
     let cells = serde_json::to_string(&cells).expect("the page's data is plain");
-    format!(r#"{{"head":{head},"cells":{cells},"pool":{}}}"#, table.into_json())
+    let (pool, tests) = (table.into_json(), tests.into_json());
+    format!(r#"{{"head":{head},"cells":{cells},"pool":{pool},"test_pool":{tests}}}"#)
 }
 
 fn changes_by_id(report: &Report) -> ChangesById<'_> {
@@ -94,7 +115,13 @@ fn changes_by_id(report: &Report) -> ChangesById<'_> {
 }
 
 /// Once the table holds `max_bytes`, a result keeps only the parts that many results share.
-fn pack_result(table: &mut ValueTable, max_bytes: usize, cell: &Cell, run: &Run) -> PackedResult {
+fn pack_result(
+    table: &mut ValueTable,
+    max_bytes: usize,
+    cell: &Cell,
+    run: &Run,
+    tests: Option<PackedTests>,
+) -> PackedResult {
     let is_whole = table.bytes() < max_bytes;
     let text = cell.summary().to_string();
     let finished = cell.details.finished.map(format_time);
@@ -118,6 +145,7 @@ fn pack_result(table: &mut ValueTable, max_bytes: usize, cell: &Cell, run: &Run)
         table.add_each(sections.iter().filter(|section| !section.is_empty())),
         stages.iter().map(|record| pack_stage(table, record, is_whole)).collect(),
         stages.iter().map(|record| (record.seconds * 1000.0).round() as u64).collect(),
+        tests,
     )
 }
 

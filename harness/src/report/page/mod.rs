@@ -3,6 +3,7 @@
 mod data;
 mod filters;
 mod sections;
+mod test_rows;
 mod value_table;
 
 use anyhow::Result;
@@ -12,17 +13,19 @@ use tera::{Context, Tera};
 
 use super::grid::TargetGrids;
 use super::history::format_time;
-use super::overview::{counted, notices, pass_devices, totals};
+use super::overview::{notices, pass_devices, test_headline, totals, unused_gpu_notice};
+use super::test_list::{TestList, changed_tests};
 use super::{Report, advice, causes};
-use crate::results::diff::{Change, Diff};
+use crate::results::diff::{self, Change, Diff};
 use crate::results::recommend::{RecommendOptions, recommend};
 use crate::results::{Results, merged_cell};
 use crate::util::assets;
-use crate::util::text::escape;
+use crate::util::text::{counted, escape};
 
 const TEMPLATE: &str = "report.html";
 /// The reader can find the rest with the `change` filter.
 const CHANGES_LISTED: usize = 50;
+const CHANGED_TESTS_LISTED: usize = 3;
 
 pub fn render(report: &Report) -> Result<String> {
     let results = &report.results;
@@ -31,12 +34,15 @@ pub fn render(report: &Report) -> Result<String> {
     context.insert("about", &about(results, merged_cells.len()));
     context.insert("totals", &totals(&merged_cells));
     context.insert("pass_devices", &pass_devices(&merged_cells));
+    context.insert("has_unproven_pass", &unused_gpu_notice(&merged_cells).is_some());
     context.insert("notices", &notices(&results.run, &merged_cells));
     context.insert("works", &what_works(results));
     context.insert("changes", &report.diff.as_ref().map(what_changed));
     context.insert("compared_with", report.compared_with());
     context.insert("table", &TargetGrids::of(&merged_cells));
     context.insert("causes", &causes::groups(&merged_cells));
+    context.insert("test_totals", &test_headline(&merged_cells));
+    context.insert("test_list", &TestList::of(&merged_cells));
     context.insert("nights", &report.history.nights);
     context.insert("data", &escape::script_json(&data::pack(report, &merged_cells)));
     context.insert("style", &concatenate_assets("style/", ".css"));
@@ -87,6 +93,7 @@ fn what_changed(diff: &Diff) -> Vec<Value> {
             "id": change.now.as_ref().map(|_| &change.id),
             "name": change.axes.to_string(),
             "transition": change.transition(),
+            "tests": changed_tests(change, CHANGED_TESTS_LISTED),
             "differences": change.differences.iter().join("; "),
         })
     };
@@ -95,6 +102,7 @@ fn what_changed(diff: &Diff) -> Vec<Value> {
             "kind": kind,
             "title": kind.title(),
             "count": changes.len(),
+            "size": diff::describe_size(changes),
             "items": changes.iter().take(CHANGES_LISTED).map(item).collect_vec(),
             "rest": changes.len().saturating_sub(CHANGES_LISTED),
         })

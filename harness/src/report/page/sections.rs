@@ -82,6 +82,7 @@ pub fn versions(cell: &Cell) -> DetailSection {
 pub fn device(cell: &Cell, host: Option<&Host>) -> DetailSection {
     let mut section = DetailSection::new("Where it ran");
     section.add("Device", [cell.device.phrase()]);
+    section.add("Dispatches", cell.details.dispatches);
     section.add("Runner", [&cell.runner]);
     section.add("Engine", &cell.engine);
     section.add("Image", &cell.details.image);

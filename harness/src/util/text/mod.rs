@@ -3,5 +3,20 @@
 mod decode;
 pub mod escape;
 
+use std::borrow::Cow;
+
 pub use decode::{DecodeError, decode, decode_lossy};
 pub use escape::printable;
+
+/// The text, or its start and `…` if it has more than this many characters.
+pub fn shortened(text: &str, characters: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// Such as `1 cell` or `2 cells`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
