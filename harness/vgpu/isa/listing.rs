@@ -1,9 +1,13 @@
 //! Shows how the interpreter decodes an instruction, so that tests can compare that with LLVM.
 
 use super::Halt;
+use super::action::Action;
+pub use super::action::wait::{Counter, Wait};
 use super::chip::Chip;
 use super::decode::decode;
-use super::encoding::Parser;
+use super::effects::Effects;
+use super::encoding::{Instruction, Parser};
+pub use super::machine::wave::AGPR0;
 
 pub struct Line {
     /// As LLVM prints it, without a suffix such as `_e32` or `_sdwa`.
@@ -12,6 +16,19 @@ pub struct Line {
     pub len: usize,
     /// Why running the instruction would stop the dispatch, if it always would.
     pub halt: Option<Halt>,
+    instruction: Instruction,
+    action: Action,
+}
+
+impl Line {
+    /// What the instruction reads and writes in a wave of 32 or 64 lanes.
+    pub fn effects(&self, lanes: usize) -> Effects {
+        Effects::of(&self.instruction, &self.action, lanes)
+    }
+
+    pub fn wait(&self) -> Option<&Wait> {
+        if let Action::Wait(wait) = &self.action { Some(wait) } else { None }
+    }
 }
 
 pub struct Disassembler(Parser);
@@ -27,7 +44,16 @@ impl Disassembler {
             let word = words.get(address as usize / 4).copied();
             word.ok_or(Halt::PageFault { address, write: false })
         })?;
-        let halt = decode(&instruction).err();
-        Ok(Line { name: instruction.name(), len: instruction.len as usize, halt })
+        let (action, halt) = match decode(&instruction) {
+            Ok(action) => (action, None),
+            Err(halt) => (Action::Nothing, Some(halt)),
+        };
+        Ok(Line {
+            name: instruction.name(),
+            len: instruction.len as usize,
+            halt,
+            instruction,
+            action,
+        })
     }
 }

@@ -2,14 +2,16 @@
 //!
 //! `launch` sets up waves from the packet and the descriptor, and `schedule` runs them in turn.
 //! `program` passes each instruction that a wave reaches through `encoding`, which names it, and
-//! `decode`, which binds its fields to a meaning from `operation`. The resulting step acts on the
-//! state in `machine`.
+//! `decode`, which turns its fields into an `action`. That is plain data: it acts on the state in
+//! `machine`, takes its arithmetic from `operation`, and says in `effects` what it reads and writes.
 
+mod action;
 mod bits;
 mod chip;
 #[cfg(test)]
 mod corrupt_code;
 mod decode;
+pub mod effects;
 mod encoding;
 mod float_mode;
 mod halt;
@@ -20,6 +22,7 @@ mod memory;
 mod operation;
 mod program;
 mod schedule;
+pub mod simd;
 
 use std::sync::atomic::AtomicBool;
 

@@ -1,77 +1,119 @@
-//! A kernel's instructions, each decoded when a wave first reaches it.
+//! A kernel's instructions, decoded a block at a time when a wave first reaches them.
 
 use std::collections::HashMap;
 
 use super::Halt;
+use super::action::Action;
 use super::chip::Chip;
 use super::decode::decode;
-use super::encoding::Parser;
-use super::machine::wave::{Status, Wave};
-use super::machine::{ComputeUnit, Step};
+use super::encoding::{Instruction, Parser};
+use super::machine::ComputeUnit;
+use super::machine::wave::{Mode, Status, Wave};
 
-/// A wave that jumps into a large data buffer must not fill the host's memory with decoded steps.
-const MAX_STEPS: usize = 1 << 19;
+/// A wave that jumps into a large data buffer must not fill the host's memory with instructions.
+const MAX_INSTRUCTIONS: usize = 1 << 18;
+const MAX_BLOCK_INSTRUCTIONS: usize = 256;
+
+/// Where a block starts, and the mode in which all of it runs.
+type Entry = (u64, Mode);
 
 struct Decoded {
-    step: Step,
-    /// The `pc` after the instruction.
+    instruction: Instruction,
+    action: Action,
+}
+
+/// Instructions that always run one after another.
+struct Block {
+    instructions: Vec<Decoded>,
+    /// The `pc` after the last instruction.
     end: u64,
-    /// The address and index of the step that ran next last time: without a jump, and with one.
-    successors: [Option<(u64, usize)>; 2],
+    /// The entry and index of the block that ran next last time: without a jump, and with one.
+    successors: [Option<(Entry, usize)>; 2],
 }
 
 pub struct Program {
     parser: Parser,
-    steps: Vec<Decoded>,
-    by_address: HashMap<u64, usize>,
+    blocks: Vec<Block>,
+    by_entry: HashMap<Entry, usize>,
+    instruction_count: usize,
 }
 
 impl Program {
     pub fn new(chip: Chip) -> Self {
-        Self { parser: Parser::new(chip), steps: Vec::new(), by_address: HashMap::new() }
+        let parser = Parser::new(chip);
+        Self { parser, blocks: Vec::new(), by_entry: HashMap::new(), instruction_count: 0 }
     }
 
-    /// Runs the wave until it stops running, for at most `budget` instructions.
+    /// Runs the wave until it stops running, or until a block ends after `budget` instructions.
     pub fn advance(
         &mut self,
         wave: &mut Wave,
         unit: &mut ComputeUnit,
-        budget: u32,
+        budget: u64,
     ) -> Result<(), Halt> {
-        if self.steps.len() > MAX_STEPS {
-            self.steps.clear();
-            self.by_address.clear();
+        if self.instruction_count > MAX_INSTRUCTIONS {
+            self.blocks.clear();
+            self.by_entry.clear();
+            self.instruction_count = 0;
         }
-        let mut index = self.find(wave.pc, unit)?;
-        for _ in 0..budget {
-            let decoded = &self.steps[index];
-            wave.pc = decoded.end;
-            unit.clock += 1;
-            (decoded.step)(wave, unit)?;
-            if wave.status != Status::Running {
-                break;
+        let deadline = unit.clock + budget;
+        let mut index = self.find(wave, unit)?;
+        loop {
+            let block = &self.blocks[index];
+            wave.pc = block.end;
+            unit.clock += block.instructions.len() as u64;
+            for decoded in &block.instructions {
+                decoded.action.run(wave, unit)?;
             }
-            let slot = usize::from(wave.pc != decoded.end);
-            index = match decoded.successors[slot] {
-                Some((address, next)) if address == wave.pc => next,
+            if wave.status != Status::Running || unit.clock >= deadline {
+                return Ok(());
+            }
+            let (entry, slot) = ((wave.pc, wave.mode), usize::from(wave.pc != block.end));
+            index = match block.successors[slot] {
+                Some((known, next)) if known == entry => next,
                 _ => {
-                    let next = self.find(wave.pc, unit)?;
-                    self.steps[index].successors[slot] = Some((wave.pc, next));
+                    let next = self.find(wave, unit)?;
+                    self.blocks[index].successors[slot] = Some((entry, next));
                     next
                 }
             };
         }
-        Ok(())
     }
 
-    fn find(&mut self, pc: u64, unit: &mut ComputeUnit) -> Result<usize, Halt> {
-        if let Some(&index) = self.by_address.get(&pc) {
+    /// The index of the block that the wave is about to run.
+    fn find(&mut self, wave: &Wave, unit: &mut ComputeUnit) -> Result<usize, Halt> {
+        let entry = (wave.pc, wave.mode);
+        if let Some(&index) = self.by_entry.get(&entry) {
             return Ok(index);
         }
+        let block = self.decode_block(wave, unit)?;
+        self.instruction_count += block.instructions.len();
+        self.by_entry.insert(entry, self.blocks.len());
+        self.blocks.push(block);
+        Ok(self.blocks.len() - 1)
+    }
+
+    fn decode_block(&self, wave: &Wave, unit: &mut ComputeUnit) -> Result<Block, Halt> {
+        let (mut instructions, mut end) = (Vec::new(), wave.pc);
+        while instructions.len() < MAX_BLOCK_INSTRUCTIONS {
+            let decoded = match self.decode_at(end, unit) {
+                Ok(decoded) => decoded,
+                Err(halt) if instructions.is_empty() => return Err(halt),
+                // The instructions before it must run first. It then starts a block of its own.
+                Err(_) => break,
+            };
+            let is_last = decoded.action.ends_block();
+            end = decoded.instruction.end();
+            instructions.push(decoded);
+            if is_last {
+                break;
+            }
+        }
+        Ok(Block { instructions, end, successors: [None; 2] })
+    }
+
+    fn decode_at(&self, pc: u64, unit: &mut ComputeUnit) -> Result<Decoded, Halt> {
         let instruction = self.parser.parse(pc, |address| unit.spaces.read_word(address))?;
-        let step = decode(&instruction)?;
-        self.by_address.insert(pc, self.steps.len());
-        self.steps.push(Decoded { step, end: instruction.end(), successors: [None; 2] });
-        Ok(self.steps.len() - 1)
+        Ok(Decoded { action: decode(&instruction)?, instruction })
     }
 }

@@ -14,7 +14,7 @@ use super::machine::wave::{Status, Wave};
 use super::program::Program;
 
 /// Instructions that a wave runs before the next one's turn.
-const WAVE_TIME_SLICE: u32 = 4096;
+const WAVE_TIME_SLICE: u64 = 4096;
 /// Instructions that a workgroup runs before the next one's turn.
 const WORKGROUP_TIME_SLICE: u64 = 1 << 17;
 const MAX_RESIDENT: usize = 64;

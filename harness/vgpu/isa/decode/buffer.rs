@@ -1,20 +1,21 @@
 //! Memory instructions that go through a buffer resource. Before gfx11, scratch uses them too.
 
 use super::flat;
-use super::resource::{Access, Resource};
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::action::Action;
+use crate::vgpu::isa::action::access::Access;
+use crate::vgpu::isa::action::address::{Address, BufferAddress};
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{Gfx11, Gfx12};
 use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::wave::{Sgpr, Vgpr};
-use crate::vgpu::isa::machine::{Step, no_effect};
 use crate::vgpu::isa::operation::types::Type;
 
 const CACHE_CONTROLS: [&str; 3] = ["wb", "inv", "gl"];
 
-pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     if CACHE_CONTROLS.iter().any(|control| name.starts_with(control)) {
-        return Ok(no_effect());
+        return Ok(Action::Fence);
     }
     let fields = Fields::of(instruction);
     let transfer = match fields.loads_into_lds {
@@ -22,20 +23,15 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         false => flat::transfer(name, fields.data, fields.data, fields.returns),
     };
     let transfer = transfer.ok_or_else(|| instruction.unsupported())?;
-    let scalar_offset = instruction.scalar(fields.scalar_offset, Type::U32)?;
-    let generation = instruction.chip.generation;
-
-    Ok(transfer.into_step(move |wave, unit, lane| {
-        let register = |used: bool, index: Vgpr| used.then(|| wave.vgpr(index)[lane]);
-        let offset = register(fields.has_offset, fields.address + usize::from(fields.has_index));
-        Resource::at(generation, wave, fields.resource).locate(Access {
-            lane,
-            index: register(fields.has_index, fields.address),
-            offset: offset.unwrap_or(0).wrapping_add(fields.offset),
-            scalar_offset: scalar_offset.word(wave, unit),
-            bytes: transfer.bytes(),
-        })
-    }))
+    let address = Address::Buffer(BufferAddress {
+        generation: instruction.chip.generation,
+        resource: fields.resource,
+        index: fields.has_index.then_some(fields.address),
+        vector_offset: fields.has_offset.then_some(fields.address + usize::from(fields.has_index)),
+        scalar_offset: instruction.scalar(fields.scalar_offset, Type::U32)?,
+        offset: fields.offset,
+    });
+    Ok(Action::Access(Access { address, transfer }))
 }
 
 #[derive(Clone, Copy)]

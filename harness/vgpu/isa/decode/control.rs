@@ -1,16 +1,16 @@
 //! Branches, calls, barriers and messages.
 
+use super::wait;
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::action::Action;
+use crate::vgpu::isa::action::control::Control;
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::Gfx11;
 use crate::vgpu::isa::encoding::Instruction;
-use crate::vgpu::isa::machine::wave::{M0, Status, VCC, Wave};
-use crate::vgpu::isa::machine::{Step, no_effect, on_wave};
+use crate::vgpu::isa::machine::operand::Scalar;
 
-/// These start the names of waits and hints. Every instruction here completes at once, so they
-/// have nothing to do.
-const HINTS: [&str; 15] = [
-    "nop",
+/// These start the names of hints, and of waits for what the interpreter does not count.
+const HINTS: [&str; 14] = [
     "wait",
     "delay_alu",
     "clause",
@@ -36,86 +36,69 @@ const MESSAGE_DEALLOC_VGPRS: u32 = 3;
 const MESSAGE_GET_REALTIME: u32 = 131;
 
 /// `None` if this is not a control instruction.
-pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Step, Halt>> {
+pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Action, Halt>> {
+    if let Some(wait) = wait::decode(instruction, name) {
+        return Some(Ok(Action::Wait(wait)));
+    }
     let (pc, immediate) = (instruction.pc, instruction.bits(15, 0));
+    let control = |control| Ok(Action::Control(control));
     Some(match name {
-        _ if HINTS.iter().any(|hint| name.starts_with(hint)) => Ok(no_effect()),
-        "endpgm" => Ok(on_wave(|wave| wave.status = Status::Ended)),
+        _ if HINTS.iter().any(|hint| name.starts_with(hint)) => Ok(Action::Nothing),
+        "endpgm" => control(Control::End),
         "code_end" => Err(instruction.illegal()),
         "trap" => match instruction.bits(7, 0) as u16 {
-            DEBUG_TRAP => Ok(no_effect()),
+            DEBUG_TRAP => Ok(Action::Nothing),
             id => Err(Halt::Trap { pc, id }),
         },
-        "barrier" => Ok(on_wave(|wave| {
-            wave.arrivals += 1;
-            wave.status = Status::AtBarrier;
-        })),
+        "barrier" => control(Control::Barrier { arrives: true, waits: true }),
         "barrier_signal" if instruction.bits(7, 0) == WORKGROUP_BARRIER => {
-            Ok(on_wave(|wave| wave.arrivals += 1))
+            control(Control::Barrier { arrives: true, waits: false })
         }
-        "barrier_wait" => Ok(on_wave(|wave| wave.status = Status::AtBarrier)),
-        "sendmsg" if immediate == MESSAGE_INTERRUPT => Ok(Box::new(|wave, unit| {
-            (unit.interrupt)(wave.sgpr(M0) as u8);
-            Ok(())
-        })),
+        "barrier_wait" => control(Control::Barrier { arrives: false, waits: true }),
+        "sendmsg" if immediate == MESSAGE_INTERRUPT => control(Control::Interrupt),
         "sendmsg" if instruction.chip.generation >= Gfx11 && immediate == MESSAGE_DEALLOC_VGPRS => {
-            Ok(no_effect())
+            Ok(Action::Nothing)
         }
         "sendmsg_rtn_b32" | "sendmsg_rtn_b64" if instruction.bits(7, 0) == MESSAGE_GET_REALTIME => {
             let bits = if name.ends_with("b64") { 64 } else { 32 };
             Ok(read_clock(instruction, instruction.bits(22, 16), bits))
         }
-        _ => return branch(instruction, name).map(Ok).or_else(|| jump(instruction, name).map(Ok)),
+        _ => control(branch(instruction, name).or_else(|| jump(instruction, name))?),
     })
 }
 
-pub fn read_clock(instruction: &Instruction, target: u32, bits: u32) -> Step {
-    let target = instruction.sgpr(target);
-    Box::new(move |wave, unit| {
-        wave.set_scalar(target, bits, unit.clock);
-        Ok(())
-    })
+pub fn read_clock(instruction: &Instruction, target: u32, bits: u32) -> Action {
+    Action::Control(Control::ReadClock { target: instruction.sgpr(target), bits })
 }
 
 fn branch_target(instruction: &Instruction) -> u64 {
     instruction.end().wrapping_add_signed(4 * instruction.code.signed_bits(15, 0))
 }
 
-fn branch(instruction: &Instruction, name: &str) -> Option<Step> {
-    let is_taken: fn(&Wave) -> bool = match name {
-        "branch" => |_| true,
-        "cbranch_scc0" => |wave| !wave.scc,
-        "cbranch_scc1" => |wave| wave.scc,
-        "cbranch_vccz" => |wave| wave.mask(VCC) == 0,
-        "cbranch_vccnz" => |wave| wave.mask(VCC) != 0,
-        "cbranch_execz" => |wave| wave.exec() == 0,
-        "cbranch_execnz" => |wave| wave.exec() != 0,
+fn branch(instruction: &Instruction, name: &str) -> Option<Control> {
+    let (condition, taken_if) = match name.strip_prefix("cbranch_")? {
+        "scc0" => (Scalar::Scc, false),
+        "scc1" => (Scalar::Scc, true),
+        "vccz" => (Scalar::VccIsZero, true),
+        "vccnz" => (Scalar::VccIsZero, false),
+        "execz" => (Scalar::ExecIsZero, true),
+        "execnz" => (Scalar::ExecIsZero, false),
         _ => return None,
     };
-    let target = branch_target(instruction);
-    Some(on_wave(move |wave| {
-        if is_taken(wave) {
-            wave.pc = target;
-        }
-    }))
+    Some(Control::Branch { condition, taken_if, target: branch_target(instruction) })
 }
 
-fn jump(instruction: &Instruction, name: &str) -> Option<Step> {
-    let (from, link) =
-        (instruction.sgpr(instruction.bits(6, 0)), instruction.sgpr(instruction.bits(22, 16)));
-    let (next, relative) = (instruction.end(), branch_target(instruction));
-    let address_in = move |wave: &Wave| wave.sgpr_pair(from) & !3;
-    Some(match name {
-        "getpc_b64" => on_wave(move |wave| wave.set_sgpr_pair(link, next)),
-        "setpc_b64" => on_wave(move |wave| wave.pc = address_in(wave)),
-        "swappc_b64" => on_wave(move |wave| {
-            wave.pc = address_in(wave);
-            wave.set_sgpr_pair(link, next);
-        }),
-        "call_b64" => on_wave(move |wave| {
-            wave.pc = relative;
-            wave.set_sgpr_pair(link, next);
-        }),
+fn jump(instruction: &Instruction, name: &str) -> Option<Control> {
+    let in_register = Scalar::Register(instruction.sgpr(instruction.bits(6, 0)));
+    let relative = Scalar::Constant(branch_target(instruction));
+    let link = Some(instruction.sgpr(instruction.bits(22, 16)));
+    let (target, link) = match name {
+        "branch" => (relative, None),
+        "call_b64" => (relative, link),
+        "getpc_b64" => (Scalar::Constant(instruction.end()), link),
+        "setpc_b64" => (in_register, None),
+        "swappc_b64" => (in_register, link),
         _ => return None,
-    })
+    };
+    Some(Control::Jump { target, link })
 }

@@ -2,16 +2,17 @@
 
 use super::operand::Operand;
 use crate::vgpu::isa::Halt;
-use crate::vgpu::isa::bits::{Bits, join};
+use crate::vgpu::isa::action::Action;
+use crate::vgpu::isa::action::cross_lane::{Columns, CrossLane, RowPermutation};
+use crate::vgpu::isa::action::relative_move::{self, RelativeMove};
 use crate::vgpu::isa::encoding::{Encoding, Instruction};
 use crate::vgpu::isa::machine::operand::Place;
-use crate::vgpu::isa::machine::wave::{M0, Vgpr, Wave};
-use crate::vgpu::isa::machine::{ComputeUnit, Step, on_wave};
+use crate::vgpu::isa::machine::wave::Vgpr;
 use crate::vgpu::isa::operation::types::Type;
 
 /// `None` if this is not a cross-lane instruction.
-pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Step, Halt>> {
-    let build: fn(&Instruction, &str, Operands) -> Step = match name {
+pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Action, Halt>> {
+    let build: fn(&Instruction, &str, Operands) -> Action = match name {
         "readlane_b32" | "readfirstlane_b32" => read_lane,
         "writelane_b32" => write_lane,
         "movrels_b32" | "movreld_b32" | "movrelsd_b32" => relative_move,
@@ -19,7 +20,7 @@ pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Step, Halt
             permute_rows
         }
         "permlane64_b32" => swap_halves,
-        "permlane16_swap_b32" | "permlane32_swap_b32" => swap_rows,
+        "permlane16_swap_b32" | "permlane32_swap_b32" => swap_runs,
         _ => return None,
     };
     Some(Operands::of(instruction).map(|operands| build(instruction, name, operands)))
@@ -43,108 +44,54 @@ impl Operands {
         let [a, b, c] = codes.map(|code| instruction.source(Operand::new(code), Type::U32));
         Ok(Self { sources: [a?.place, b?.place, c?.place], target })
     }
-
-    fn value(&self, index: usize, wave: &Wave, unit: &ComputeUnit, lane: usize) -> u32 {
-        match self.sources[index] {
-            Place::Scalar(scalar) => scalar.word(wave, unit),
-            Place::Vector(register) => wave.vgpr(register)[lane],
-            Place::LaneId => lane as u32,
-        }
-    }
-
-    fn selected_lane(&self, wave: &Wave, unit: &ComputeUnit) -> usize {
-        self.value(1, wave, unit, 0) as usize % wave.lanes
-    }
 }
 
-/// Gives each active lane of `target` a new value, if `value` has one, after reading them all.
-pub fn gather(
-    target: Vgpr,
-    value: impl Fn(&Wave, &ComputeUnit, usize) -> Option<u32> + 'static,
-) -> Step {
-    Box::new(move |wave, unit| {
-        let mut values = *wave.vgpr(target);
-        for lane in wave.active_lanes() {
-            values[lane] = value(wave, unit, lane).unwrap_or(values[lane]);
-        }
-        if let Some(register) = wave.vgpr_mut(target) {
-            *register = values;
-        }
-        Ok(())
+fn read_lane(instruction: &Instruction, name: &str, operands: Operands) -> Action {
+    let [source, lane, _] = operands.sources;
+    let lane = (!name.contains("first")).then_some(lane);
+    Action::CrossLane(CrossLane::ReadLane {
+        source,
+        lane,
+        target: instruction.sgpr(operands.target),
     })
 }
 
-fn read_lane(instruction: &Instruction, name: &str, operands: Operands) -> Step {
-    let (target, first) = (instruction.sgpr(operands.target), name.contains("first"));
-    Box::new(move |wave, unit| {
-        let lane = match first {
-            true => wave.active_lanes().next().unwrap_or(0),
-            false => operands.selected_lane(wave, unit),
-        };
-        wave.set_sgpr(target, operands.value(0, wave, unit, lane));
-        Ok(())
+fn write_lane(_: &Instruction, _: &str, operands: Operands) -> Action {
+    let [source, lane, _] = operands.sources;
+    Action::CrossLane(CrossLane::WriteLane { source, lane, target: operands.target as Vgpr })
+}
+
+fn relative_move(_: &Instruction, name: &str, Operands { sources, target }: Operands) -> Action {
+    Action::RelativeMove(RelativeMove {
+        operands: relative_move::Operands::Vector { source: sources[0], target: target as Vgpr },
+        moves_source: name.starts_with("movrels"),
+        moves_target: name.ends_with("d_b32"),
     })
 }
 
-fn write_lane(_: &Instruction, _: &str, operands: Operands) -> Step {
-    Box::new(move |wave, unit| {
-        let lane = operands.selected_lane(wave, unit);
-        wave.set_lane(operands.target as Vgpr, lane, operands.value(0, wave, unit, lane));
-        Ok(())
-    })
+fn permute_rows(instruction: &Instruction, name: &str, operands: Operands) -> Action {
+    let [source, low, high] = operands.sources;
+    Action::CrossLane(CrossLane::PermuteRows(RowPermutation {
+        source,
+        target: operands.target as Vgpr,
+        columns: match name.contains("_var") {
+            true => Columns::PerLane(low),
+            false => Columns::Packed([low, high]),
+        },
+        reads_other_row: name.starts_with("permlanex"),
+        fetches_inactive: instruction.bit(11),
+        reads_zero: instruction.bit(12),
+    }))
 }
 
-/// A move with `m0` added to the number of its source, its target or both.
-fn relative_move(_: &Instruction, name: &str, operands: Operands) -> Step {
-    let (moves_source, moves_target) = (name.starts_with("movrels"), name.ends_with("d_b32"));
-    Box::new(move |wave, unit| {
-        let offset = wave.sgpr(M0).bits(9, 0) as Vgpr;
-        let mut operands = operands;
-        if let (Place::Vector(register), true) = (&mut operands.sources[0], moves_source) {
-            *register += offset;
-        }
-        let target = operands.target as Vgpr + if moves_target { offset } else { 0 };
-        for lane in wave.active_lanes() {
-            wave.set_lane(target, lane, operands.value(0, wave, unit, lane));
-        }
-        Ok(())
-    })
+fn swap_halves(_: &Instruction, _: &str, Operands { sources, target }: Operands) -> Action {
+    Action::CrossLane(CrossLane::SwapHalves { source: sources[0], target: target as Vgpr })
 }
 
-/// Each lane picks one of its own row of 16, or with `x` of the neighbouring row.
-fn permute_rows(instruction: &Instruction, name: &str, operands: Operands) -> Step {
-    let other_row = if name.starts_with("permlanex") { 16 } else { 0 };
-    let selects_per_lane = name.contains("_var");
-    let (fetches_inactive, reads_zero) = (instruction.bit(11), instruction.bit(12));
-    gather(operands.target as Vgpr, move |wave, unit, lane| {
-        let value = |index, lane| operands.value(index, wave, unit, lane);
-        let selectors = join(value(1, lane), value(2, lane));
-        let column = if selects_per_lane { selectors } else { selectors >> (4 * (lane % 16)) };
-        let from = (lane & !15 ^ other_row) + column as usize % 16;
-        match fetches_inactive || wave.exec().bit(from as u32) {
-            true => Some(value(0, from)),
-            false => reads_zero.then_some(0),
-        }
-    })
-}
-
-fn swap_halves(_: &Instruction, _: &str, operands: Operands) -> Step {
-    gather(operands.target as Vgpr, move |wave, unit, lane| {
-        (wave.lanes == 64).then(|| operands.value(0, wave, unit, lane ^ 32))
-    })
-}
-
-/// The target's odd runs of 16 or 32 lanes change places with the source's even ones.
-fn swap_rows(instruction: &Instruction, name: &str, operands: Operands) -> Step {
-    let run = if name.starts_with("permlane16") { 16 } else { 32 };
-    let source = instruction.vgpr_at(if instruction.encoding == Encoding::Vop3 { 32 } else { 0 });
-    let target = operands.target as Vgpr;
-    on_wave(move |wave| {
-        let (old_source, old_target) = (*wave.vgpr(source), *wave.vgpr(target));
-        for lane in wave.active_lanes() {
-            let (to, from) =
-                if lane & run == 0 { (source, &old_target) } else { (target, &old_source) };
-            wave.set_lane(to, lane, from[lane ^ run]);
-        }
+fn swap_runs(instruction: &Instruction, name: &str, operands: Operands) -> Action {
+    Action::CrossLane(CrossLane::SwapRuns {
+        source: instruction.vgpr_at(if instruction.encoding == Encoding::Vop3 { 32 } else { 0 }),
+        target: operands.target as Vgpr,
+        run: if name.starts_with("permlane16") { 16 } else { 32 },
     })
 }

@@ -1,22 +1,27 @@
 //! Flat, global and scratch memory instructions.
 
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::action::Action;
+use crate::vgpu::isa::action::access::Access;
+use crate::vgpu::isa::action::address::Address;
+use crate::vgpu::isa::action::transfer::{Transfer, Width};
 use crate::vgpu::isa::bits::Bits;
-use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
+use crate::vgpu::isa::chip::Generation::{Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::vgpu::isa::encoding::{Instruction, Segment};
-use crate::vgpu::isa::machine::spaces::{Location, SCRATCH_BASE};
-use crate::vgpu::isa::machine::transfer::{Transfer, Width};
-use crate::vgpu::isa::machine::wave::{HIDDEN_FLAT_SCRATCH, NAMED_FLAT_SCRATCH, Sgpr, Vgpr, Wave};
-use crate::vgpu::isa::machine::{Step, no_effect};
+use crate::vgpu::isa::machine::wave::{Sgpr, Vgpr};
 use crate::vgpu::isa::operation::atomic::Atomic;
 
 /// The scalar address field's value for "none" on gfx9, and for "no address at all" on gfx10.
 const OFF: u32 = 0x7f;
 
-pub fn decode(instruction: &Instruction, segment: Segment, name: &str) -> Result<Step, Halt> {
+pub fn decode(instruction: &Instruction, segment: Segment, name: &str) -> Result<Action, Halt> {
     if matches!(name, "inv" | "wb" | "wbinv") {
-        return Ok(no_effect());
+        return Ok(Action::Fence);
     }
+    access(instruction, segment, name).map(Action::Access)
+}
+
+pub fn access(instruction: &Instruction, segment: Segment, name: &str) -> Result<Access, Halt> {
     let fields = Fields::of(instruction, segment);
     let transfer = match fields.loads_into_lds {
         true => load_into_lds(&name.replace("_lds", ""), fields.offset as u32),
@@ -25,37 +30,15 @@ pub fn decode(instruction: &Instruction, segment: Segment, name: &str) -> Result
     let transfer = transfer.ok_or_else(|| instruction.unsupported())?;
     let Fields { vector, scalar, offset, .. } = fields;
     let generation = instruction.chip.generation;
-
-    Ok(match (segment, scalar) {
-        (Segment::Global, Some(base)) => transfer.into_step(move |wave, _, lane| {
-            let address = wave.sgpr_pair(base).wrapping_add(wave.vgpr(vector)[lane].into());
-            Location::Global(address.wrapping_add_signed(offset))
-        }),
-        (Segment::Global, None) => transfer.into_step(move |wave, _, lane| {
-            Location::Global(wave.lane_pair(vector, lane).wrapping_add_signed(offset))
-        }),
-        (Segment::Scratch, _) => transfer.into_step(move |wave, _, lane| {
-            let own = if fields.adds_vector { wave.vgpr(vector)[lane] } else { 0 };
-            let shared = scalar.map_or(0, |index| wave.sgpr(index));
-            scratch_location(
-                generation,
-                wave,
-                lane,
-                own.wrapping_add(shared).wrapping_add(offset as u32),
-            )
-        }),
-        (Segment::Generic, _) => transfer.into_step(move |wave, unit, lane| {
-            let address = wave.lane_pair(vector, lane).wrapping_add_signed(offset);
-            let is_in = |aperture: u64| address >> 32 == aperture >> 32;
-            if is_in(unit.spaces.apertures.lds) {
-                Location::Lds(address as u32)
-            } else if is_in(unit.spaces.apertures.scratch) {
-                scratch_location(generation, wave, lane, address as u32)
-            } else {
-                Location::Global(address)
-            }
-        }),
-    })
+    let address = match segment {
+        Segment::Global => Address::Global { vector, base: scalar, offset },
+        Segment::Generic => Address::Generic { generation, vector, offset },
+        Segment::Scratch => {
+            let vector = fields.adds_vector.then_some(vector);
+            Address::Scratch { generation, vector, scalar, offset: offset as u32 }
+        }
+    };
+    Ok(Access { address, transfer })
 }
 
 /// What a flat or buffer instruction moves. An atomic's second operand follows its first.
@@ -74,18 +57,6 @@ pub fn transfer(name: &str, data: Vgpr, target: Vgpr, returns: bool) -> Option<T
 
 pub fn load_into_lds(name: &str, offset: u32) -> Option<Transfer> {
     Some(Transfer::LoadIntoLds { width: Width::parse(name.strip_prefix("load_")?)?, offset })
-}
-
-/// A byte of the lane's own scratch, found through `FLAT_SCRATCH`.
-fn scratch_location(generation: Generation, wave: &Wave, lane: usize, offset: u32) -> Location {
-    let wave_base = match generation {
-        // The upper word counts 256 bytes from the start of the queue's scratch.
-        Gfx8 => SCRATCH_BASE + 256 * u64::from(wave.sgpr(NAMED_FLAT_SCRATCH + 1)),
-        Gfx9 => wave.sgpr_pair(NAMED_FLAT_SCRATCH),
-        Gfx10 | Gfx11 | Gfx12 => wave.sgpr_pair(HIDDEN_FLAT_SCRATCH),
-    };
-    let base = wave_base.wrapping_add(4 * lane as u64);
-    Location::Interleaved { base, offset, stride: 4 * wave.lanes as u32 }
 }
 
 #[derive(Clone, Copy)]

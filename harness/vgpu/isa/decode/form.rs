@@ -2,11 +2,11 @@
 
 use super::operand::{Operand, V0, arrange};
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::action::alu::{Alu, Flags};
+use crate::vgpu::isa::action::dpp::Dpp;
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{Gfx8, Gfx9, Gfx11};
 use crate::vgpu::isa::encoding::{Encoding, Extension, Instruction};
-use crate::vgpu::isa::machine::alu::{Alu, Flags};
-use crate::vgpu::isa::machine::dpp::Dpp;
 use crate::vgpu::isa::machine::operand::{OtherBits, Part, Target};
 use crate::vgpu::isa::machine::wave::{EXEC, VCC};
 use crate::vgpu::isa::operation::types::Type;

@@ -1,25 +1,23 @@
-//! From an instruction's fields to a step that can be run, once for each address.
+//! From an instruction's fields to what it does.
 
 mod buffer;
 mod control;
 mod cross_lane;
-mod crossbar;
 mod flat;
 mod form;
 mod hardware_register;
 mod lds;
-mod lds_fields;
 mod operand;
 mod packed;
-mod resource;
 mod scalar;
 mod scalar_memory;
 mod vector;
+mod wait;
 
 use super::Halt;
+use super::action::Action;
 use super::chip::Generation;
 use super::encoding::{Encoding, Instruction};
-use super::machine::Step;
 
 /// AMD has respelled many mnemonics without changing their meaning. These rules give each
 /// one a single spelling.
@@ -48,7 +46,7 @@ const RESPELLINGS: [(&str, &str); 18] = [
 const GFX8_CARRIES: [&str; 6] =
     ["v_add_u32", "v_sub_u32", "v_subrev_u32", "v_addc_u32", "v_subb_u32", "v_subbrev_u32"];
 
-pub fn decode(instruction: &Instruction) -> Result<Step, Halt> {
+pub fn decode(instruction: &Instruction) -> Result<Action, Halt> {
     let name = &name_of(instruction, instruction.mnemonic);
     match instruction.encoding {
         Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk | Encoding::Sopp => {

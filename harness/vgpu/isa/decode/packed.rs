@@ -5,8 +5,8 @@
 use super::form::{Form, first_source};
 use super::operand::{Operand, ZERO};
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::encoding::Instruction;
-use crate::vgpu::isa::machine::Step;
 use crate::vgpu::isa::machine::operand::Part;
 use crate::vgpu::isa::operation;
 use crate::vgpu::isa::operation::dot::{self, PackedModifiers};
@@ -17,7 +17,7 @@ const SELECT_BITS: [[u32; 3]; 2] = [[11, 12, 13], [59, 60, 14]];
 /// For each source, the bit that negates it for the low result, and for the high one.
 const NEGATE_BITS: [[u32; 3]; 2] = [[61, 62, 63], [8, 9, 10]];
 
-pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     let mut form = plain_form(instruction);
     if let Some(name) = name.strip_prefix("pk_") {
         let half = |high| half_form(instruction, name, high).build_named(instruction, name);
@@ -29,11 +29,11 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         _ if name.starts_with("dot") => return dot_product(instruction, name),
         _ => return mixed(instruction, name),
     }
-    Ok(form.build_named(instruction, "mov_b32")?.into_step())
+    form.build_named(instruction, "mov_b32").map(Action::Alu)
 }
 
 /// `pk_fmac_f16`, the one packed instruction in VOP2.
-pub fn decode_short(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+pub fn decode_short(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     if instruction.is_promoted {
         return Err(instruction.unsupported_with("the VOP3 encoding"));
     }
@@ -88,7 +88,7 @@ fn select_register(operand: Operand, high: bool) -> Operand {
 }
 
 /// `fma_mix` and `mad_mix` compute in `f32`, and each source and the result may be an `f16`.
-fn mixed(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+fn mixed(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     let (stem, result) = name.split_once("_mix").ok_or_else(|| instruction.unsupported())?;
     let mut operation =
         operation::vector(&format!("{stem}_f32")).ok_or_else(|| instruction.unsupported())?;
@@ -104,10 +104,10 @@ fn mixed(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         form.target = select_half(form.target, result.starts_with("hi"));
         operation.result = Some(Type::F16);
     }
-    Ok(form.build(instruction, operation)?.into_step())
+    form.build(instruction, operation).map(Action::Alu)
 }
 
-fn dot_product(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+fn dot_product(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     let modifiers = [0, 1].map(|source| PackedModifiers {
         from_high: SELECT_BITS.map(|bits| instruction.bit(bits[source])),
         negated: NEGATE_BITS.map(|bits| instruction.bit(bits[source])),
@@ -116,5 +116,5 @@ fn dot_product(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         dot::with_modifiers(name, modifiers).ok_or_else(|| instruction.unsupported())?;
     let mut form = plain_form(instruction);
     form.fields[2].neg = operation.sources[2].is_float() && instruction.bit(NEGATE_BITS[0][2]);
-    Ok(form.build(instruction, operation)?.into_step())
+    form.build(instruction, operation).map(Action::Alu)
 }

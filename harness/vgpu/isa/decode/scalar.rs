@@ -2,16 +2,17 @@
 
 use super::operand::{Operand, SCC, arrange};
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::action::Action;
+use crate::vgpu::isa::action::alu::{Alu, Flags};
+use crate::vgpu::isa::action::relative_move::{Operands, RelativeMove};
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::encoding::{Encoding, Instruction, LITERAL};
-use crate::vgpu::isa::machine::alu::{Alu, Flags};
 use crate::vgpu::isa::machine::operand::Target;
-use crate::vgpu::isa::machine::wave::{EXEC, M0, Sgpr};
-use crate::vgpu::isa::machine::{Step, on_wave};
+use crate::vgpu::isa::machine::wave::EXEC;
 use crate::vgpu::isa::operation;
 use crate::vgpu::isa::operation::types::Type;
 
-pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     let [first, second, target] =
         [(7, 0), (15, 8), (22, 16)].map(|(high, low)| instruction.bits(high, low));
     match instruction.encoding {
@@ -20,8 +21,8 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         Encoding::Sop1 if name.starts_with("movrel") => {
             relative_move(instruction, name, first, target)
         }
-        Encoding::Sop1 => Ok(alu(instruction, name, &[first], target)?.into_step()),
-        _ => Ok(alu(instruction, name, &[first, second], target)?.into_step()),
+        Encoding::Sop1 => alu(instruction, name, &[first], target).map(Action::Alu),
+        _ => alu(instruction, name, &[first, second], target).map(Action::Alu),
     }
 }
 
@@ -34,18 +35,23 @@ fn alu(instruction: &Instruction, name: &str, fields: &[u32], target: u32) -> Re
 }
 
 /// `addk_i32` is `add_i32` on its target and a 16-bit constant, and so on.
-fn with_immediate(instruction: &Instruction, name: &str, target: u32) -> Result<Step, Halt> {
+fn with_immediate(instruction: &Instruction, name: &str, target: u32) -> Result<Action, Halt> {
     let trailer = match name.ends_with("_u32") {
         true => instruction.bits(15, 0),
         false => instruction.code.signed_bits(15, 0) as u32,
     };
     let fields: &[u32] = if name.contains("movk") { &[LITERAL] } else { &[target, LITERAL] };
     let name = name.replacen("k_", "_", 1);
-    Ok(alu(&Instruction { trailer, ..*instruction }, &name, fields, target)?.into_step())
+    alu(&Instruction { trailer, ..*instruction }, &name, fields, target).map(Action::Alu)
 }
 
 /// Combines a source with `exec`, into `exec`. The target gets the old mask or the new one.
-fn on_exec(instruction: &Instruction, name: &str, source: u32, target: u32) -> Result<Step, Halt> {
+fn on_exec(
+    instruction: &Instruction,
+    name: &str,
+    source: u32,
+    target: u32,
+) -> Result<Action, Halt> {
     let exec = u32::from(EXEC);
     let logic = name.replace("_saveexec", "").replace("_wrexec", "");
     let copy = if name.contains("_wrexec") {
@@ -57,25 +63,18 @@ fn on_exec(instruction: &Instruction, name: &str, source: u32, target: u32) -> R
     Ok(copy.paired_with(alu(instruction, &logic, &[source, exec], exec)?))
 }
 
-/// A move with `m0` added to the number of one of its registers.
 fn relative_move(
     instruction: &Instruction,
     name: &str,
     source: u32,
     target: u32,
-) -> Result<Step, Halt> {
+) -> Result<Action, Halt> {
     let (stem, ty) = name.split_once('_').unwrap_or_default();
     let ty = Type::parse(ty).ok_or_else(|| instruction.unsupported())?;
-    let (from, to) = (instruction.sgpr(source), instruction.sgpr(target));
-    if stem == "movrels" {
-        return Ok(on_wave(move |wave| {
-            wave.set_scalar(to, ty.bits, wave.sgpr_pair(from.wrapping_add(wave.sgpr(M0) as Sgpr)));
-        }));
-    }
-    let source = instruction.scalar(source, ty)?;
-    Ok(Box::new(move |wave, unit| {
-        let value = source.read(wave, unit.spaces.apertures);
-        wave.set_scalar(to.wrapping_add(wave.sgpr(M0) as Sgpr), ty.bits, value);
-        Ok(())
+    let (source, target) = (instruction.scalar(source, ty)?, instruction.sgpr(target));
+    Ok(Action::RelativeMove(RelativeMove {
+        operands: Operands::Scalar { source, target, bits: ty.bits },
+        moves_source: stem == "movrels",
+        moves_target: stem != "movrels",
     }))
 }

@@ -3,18 +3,18 @@
 use super::form::Form;
 use super::operand::Operand;
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::encoding::{Encoding, Instruction};
 use crate::vgpu::isa::machine::operand::{OtherBits, Part};
-use crate::vgpu::isa::machine::{Step, no_effect};
 use crate::vgpu::isa::operation::{self, float8};
 
-pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     let name = match name {
-        "nop" | "pipeflush" | "clrexcp" => return Ok(no_effect()),
+        "nop" | "pipeflush" | "clrexcp" => return Ok(Action::Nothing),
         "swap_b32" | "swap_b16" => return swap(instruction, &name.replace("swap", "mov")),
         "accvgpr_mov_b32" => {
             let [from, to] = [instruction.bits(7, 0), instruction.bits(24, 17)].map(Operand::agpr);
-            return Ok(Form::new(vec![from], to).build_named(instruction, "mov_b32")?.into_step());
+            return Form::new(vec![from], to).build_named(instruction, "mov_b32").map(Action::Alu);
         }
         // A `v_s_` instruction is the ordinary vector operation with scalar operands.
         _ => name.strip_prefix("s_").unwrap_or(name).replace("cmpx_", "cmp_"),
@@ -26,10 +26,10 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
         return eight_bit_float(instruction, &name);
     }
     let operation = operation::vector(&name).ok_or_else(|| instruction.unsupported())?;
-    Ok(Form::of(instruction, &operation)?.build(instruction, operation)?.into_step())
+    Form::of(instruction, &operation)?.build(instruction, operation).map(Action::Alu)
 }
 
-pub fn decode_dual(instruction: &Instruction, names: [&str; 2]) -> Result<Step, Halt> {
+pub fn decode_dual(instruction: &Instruction, names: [&str; 2]) -> Result<Action, Halt> {
     let half = |name, at, target| {
         let first = Operand::new(instruction.bits(at + 8, at));
         let second = Operand::vgpr(instruction.bits(at + 16, at + 9));
@@ -41,7 +41,7 @@ pub fn decode_dual(instruction: &Instruction, names: [&str; 2]) -> Result<Step, 
     Ok(half(names[0], 0, first_target)?.paired_with(half(names[1], 32, second_target)?))
 }
 
-fn swap(instruction: &Instruction, mov: &str) -> Result<Step, Halt> {
+fn swap(instruction: &Instruction, mov: &str) -> Result<Action, Halt> {
     let operation = operation::vector(mov).ok_or_else(|| instruction.unsupported())?;
     let forward = Form::of(instruction, &operation)?;
     let backward = Form::new(vec![forward.target], forward.fields[0]);
@@ -49,17 +49,17 @@ fn swap(instruction: &Instruction, mov: &str) -> Result<Step, Halt> {
 }
 
 /// The truth table is stored in the bits that otherwise hold the float modifiers.
-fn truth_table(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+fn truth_table(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     let table =
         instruction.bits(60, 59) << 6 | instruction.bits(10, 8) << 3 | instruction.bits(63, 61);
     let operation =
         operation::with_truth_table(name, table).ok_or_else(|| instruction.unsupported())?;
     let mut form = Form::of(instruction, &operation)?;
     form.fields.iter_mut().for_each(|field| (field.abs, field.neg) = (false, false));
-    Ok(form.build(instruction, operation)?.into_step())
+    form.build(instruction, operation).map(Action::Alu)
 }
 
-fn eight_bit_float(instruction: &Instruction, name: &str) -> Result<Step, Halt> {
+fn eight_bit_float(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     let operation = float8::find(name, instruction.chip.float8_dialect())
         .ok_or_else(|| instruction.unsupported())?;
     let mut form = Form::of(instruction, &operation)?;
@@ -68,5 +68,5 @@ fn eight_bit_float(instruction: &Instruction, name: &str) -> Result<Step, Halt> 
         let byte = instruction.bits(11, 11) << 1 | instruction.bits(12, 12);
         form.fields[0].part = Part::byte(byte, OtherBits::Zero);
     }
-    Ok(form.build(instruction, operation)?.into_step())
+    form.build(instruction, operation).map(Action::Alu)
 }

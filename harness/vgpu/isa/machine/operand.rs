@@ -4,6 +4,7 @@ use super::ComputeUnit;
 use super::spaces::Apertures;
 use super::wave::{EXEC, Sgpr, VCC, Vgpr, Wave, lanes_in};
 use crate::vgpu::isa::bits::{join, ones, sign_extend};
+use crate::vgpu::isa::effects::{Effects, Registers, Role};
 use crate::vgpu::isa::operation::types::{Kind, Type, map};
 
 /// A value that is the same in every lane.
@@ -53,6 +54,17 @@ pub enum Place {
     LaneId,
 }
 
+impl Place {
+    #[inline]
+    pub fn word(self, wave: &Wave, unit: &ComputeUnit, lane: usize) -> u32 {
+        match self {
+            Self::Scalar(scalar) => scalar.word(wave, unit),
+            Self::Vector(register) => wave.vgpr(register)[lane],
+            Self::LaneId => lane as u32,
+        }
+    }
+}
+
 /// A byte or a half of a register, or all of it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Part {
@@ -81,6 +93,10 @@ impl Part {
         Self { shift: 8 * index, bits: 8, rest }
     }
 
+    pub fn mask(self) -> u32 {
+        (ones(self.bits) << self.shift) as u32
+    }
+
     #[inline]
     pub fn extend(self, value: u64) -> u32 {
         match self.rest {
@@ -91,8 +107,8 @@ impl Part {
 
     #[inline]
     pub fn insert(self, old: u32, value: u64) -> u32 {
-        let kept = if self.rest == OtherBits::Kept { !(ones(self.bits) << self.shift) } else { 0 };
-        old & kept as u32 | self.extend(value) << self.shift
+        let kept = if self.rest == OtherBits::Kept { !self.mask() } else { 0 };
+        old & kept | self.extend(value) << self.shift
     }
 }
 
@@ -106,6 +122,19 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn describe(&self, role: Role, effects: &mut Effects) {
+        match self.place {
+            Place::Scalar(Scalar::Register(index)) if self.ty.kind == Kind::Flag => {
+                effects.read(role, effects.mask(index));
+            }
+            Place::Scalar(scalar) => effects.read_scalar(role, scalar, self.ty.bits),
+            Place::Vector(index) => {
+                effects.read_part(role, Registers::vector(index, self.ty.words()), self.part);
+            }
+            Place::LaneId => {}
+        }
+    }
+
     /// Fetches raw bits, and returns how many lanes it filled: one, if they are all the same.
     #[inline]
     pub fn fetch(

@@ -24,6 +24,11 @@ pub const AGPR0: Vgpr = 1024;
 
 pub type Register = [u32; MAX_LANES];
 
+/// No vector load of the host then crosses a cache line.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Aligned(Register);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Running,
@@ -41,7 +46,7 @@ pub struct Wave {
     /// How many barriers the wave has arrived at.
     pub arrivals: u64,
     sgprs: [u32; 1 << Sgpr::BITS],
-    vgprs: Vec<Register>,
+    vgprs: Vec<Aligned>,
     first_agpr: usize,
 }
 
@@ -55,7 +60,7 @@ impl Wave {
             mode: Mode(0),
             arrivals: 0,
             sgprs: [0; _],
-            vgprs: vec![[0; _]; vgprs.max(1)],
+            vgprs: vec![Aligned([0; _]); vgprs.max(1)],
             first_agpr,
         }
     }
@@ -63,7 +68,7 @@ impl Wave {
     pub fn restart(&mut self, pc: u64, mode: Mode) {
         (self.pc, self.mode, self.status, self.arrivals) = (pc, mode, Status::Running, 0);
         self.sgprs.fill(UNINITIALIZED);
-        self.vgprs.fill([UNINITIALIZED; _]);
+        self.vgprs.fill(Aligned([UNINITIALIZED; _]));
     }
 
     #[inline]
@@ -117,14 +122,14 @@ impl Wave {
     /// A register beyond the wave's allocation reads as `v0`, as on the hardware.
     #[inline]
     pub fn vgpr(&self, index: Vgpr) -> &Register {
-        self.vgprs.get(self.position(index)).unwrap_or(&self.vgprs[0])
+        &self.vgprs.get(self.position(index)).unwrap_or(&self.vgprs[0]).0
     }
 
     /// A write beyond the wave's allocation is dropped, as on the hardware.
     #[inline]
     pub fn vgpr_mut(&mut self, index: Vgpr) -> Option<&mut Register> {
         let position = self.position(index);
-        self.vgprs.get_mut(position)
+        self.vgprs.get_mut(position).map(|register| &mut register.0)
     }
 
     #[inline]
@@ -163,7 +168,7 @@ pub fn lanes_in(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 /// The `MODE` register.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mode(pub u32);
 
 impl Mode {

@@ -7,9 +7,10 @@ use super::types::{Kind, Type};
 /// Takes the old value and the two data operands, all widened.
 type Update = fn(u64, u64, u64) -> u64;
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub struct Atomic {
     ty: Type,
+    operands: usize,
     update: Update,
 }
 
@@ -25,7 +26,13 @@ impl Atomic {
             ("max", Kind::Signed) => |old, data, _| (old as i64).max(data as i64) as u64,
             _ => integer_update(stem)?,
         };
-        Some(Self { ty: if stem == "pk_add" { Type::U32 } else { ty }, update })
+        let operands = if stem.starts_with("cmp") || stem == "mskor" { 2 } else { 1 };
+        Some(Self { ty: if stem == "pk_add" { Type::U32 } else { ty }, operands, update })
+    }
+
+    /// How many of the two data operands it uses.
+    pub fn operands(self) -> usize {
+        self.operands
     }
 
     pub fn bytes(self) -> usize {

@@ -14,6 +14,9 @@ mod integer;
 mod scalar;
 pub mod types;
 
+use std::fmt;
+use std::rc::Rc;
+
 use types::Type;
 
 pub const MAX_LANES: usize = 64;
@@ -28,10 +31,45 @@ pub struct Output {
     pub flags: u64,
 }
 
-/// Computes the given number of lanes.
-type Apply = Box<dyn Fn(&[Lanes; MAX_SOURCES], usize, &mut Output)>;
+/// From one lane's widened sources to its result and its flag.
+pub trait LaneFunction {
+    fn apply(&self, a: u64, b: u64, c: u64, d: u64) -> (u64, bool);
 
+    fn apply_to_lanes(
+        &self,
+        [a, b, c, d]: &[Lanes; MAX_SOURCES],
+        count: usize,
+        output: &mut Output,
+    ) {
+        let mut flags = 0;
+        for lane in 0..count.min(MAX_LANES) {
+            let (value, flag) = self.apply(a[lane], b[lane], c[lane], d[lane]);
+            output.values[lane] = value;
+            flags |= u64::from(flag) << lane;
+        }
+        output.flags = flags;
+    }
+}
+
+impl<F: Fn(u64, u64, u64, u64) -> (u64, bool)> LaneFunction for F {
+    #[inline]
+    fn apply(&self, a: u64, b: u64, c: u64, d: u64) -> (u64, bool) {
+        self(a, b, c, d)
+    }
+}
+
+impl fmt::Debug for dyn LaneFunction {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("..")
+    }
+}
+
+#[derive(Debug, Clone)]
 pub struct Operation {
+    /// The name without its types, such as `mul_hi`.
+    pub stem: String,
+    /// The last type in the name.
+    pub named_type: Type,
     pub sources: Vec<Type>,
     pub result: Option<Type>,
     pub gives_flag: bool,
@@ -42,7 +80,7 @@ pub struct Operation {
     pub is_exact: bool,
     /// A type whose denormals count as zero whatever the wave's mode says.
     pub flushes: Option<Type>,
-    pub apply: Apply,
+    pub function: Rc<dyn LaneFunction>,
 }
 
 /// Where the sources come from that the instruction has no field for.
@@ -127,24 +165,15 @@ impl<'a> Name<'a> {
         &self,
         f: impl Fn(A, B, C, D) -> R + 'static,
     ) -> Operation {
-        let apply: Apply = Box::new(move |[a, b, c, d], count, output| {
-            let mut flags = 0;
-            for lane in 0..count.min(MAX_LANES) {
-                let outcome = f(A::of(a[lane]), B::of(b[lane]), C::of(c[lane]), D::of(d[lane]));
-                let (value, flag) = outcome.split();
-                output.values[lane] = value;
-                flags |= u64::from(flag) << lane;
-            }
-            output.flags = flags;
-        });
-        self.operation([A::ROLE, B::ROLE, C::ROLE, D::ROLE], R::OUTPUT_KIND, apply)
+        let function = Rc::new(move |a, b, c, d| f(A::of(a), B::of(b), C::of(c), D::of(d)).split());
+        self.operation([A::ROLE, B::ROLE, C::ROLE, D::ROLE], R::OUTPUT_KIND, function)
     }
 
     fn operation(
         &self,
         roles: [Role; MAX_SOURCES],
         output_kind: OutputKind,
-        apply: Apply,
+        function: Rc<dyn LaneFunction>,
     ) -> Operation {
         let type_of = |role| match role {
             Role::Value => Some(self.source),
@@ -152,6 +181,8 @@ impl<'a> Name<'a> {
             Role::Absent => None,
         };
         Operation {
+            stem: self.stem.into(),
+            named_type: self.source,
             sources: roles.into_iter().filter_map(type_of).collect(),
             result: (output_kind != OutputKind::Flag).then_some(self.result),
             gives_flag: output_kind != OutputKind::Value,
@@ -159,12 +190,18 @@ impl<'a> Name<'a> {
             saturates: false,
             is_exact: false,
             flushes: None,
-            apply,
+            function,
         }
     }
 }
 
 impl Operation {
+    /// Whether the hardware gives it to the unit for approximations, which has hazards of its own.
+    pub fn is_transcendental(&self) -> bool {
+        let stem = self.stem.split('_').next();
+        matches!(stem, Some("rcp" | "rsq" | "sqrt" | "exp" | "log" | "sin" | "cos"))
+    }
+
     /// For a source whose type is not the one in the name.
     fn source(mut self, index: usize, ty: Type) -> Self {
         self.sources[index] = ty;

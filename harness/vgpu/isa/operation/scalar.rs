@@ -2,6 +2,8 @@
 //!
 //! Here the flag that an operation takes or gives is SCC.
 
+use std::rc::Rc;
+
 use super::integer::extract;
 use super::types::{Kind, Type};
 use super::{Layout, Name, Operation, shared};
@@ -24,15 +26,12 @@ pub fn find(name: &Name) -> Option<Operation> {
 }
 
 fn flag_if_nonzero(operation: Operation) -> Operation {
-    let (apply, mask) = (operation.apply, ones(operation.result.map_or(0, |ty| ty.bits)));
-    Operation {
-        gives_flag: true,
-        apply: Box::new(move |sources, count, output| {
-            apply(sources, count, output);
-            output.flags = u64::from(output.values[0] & mask != 0);
-        }),
-        ..operation
-    }
+    let (inner, mask) = (operation.function, ones(operation.result.map_or(0, |ty| ty.bits)));
+    let function = Rc::new(move |a, b, c, d| {
+        let (value, _) = inner.apply(a, b, c, d);
+        (value, value & mask != 0)
+    });
+    Operation { gives_flag: true, function, ..operation }
 }
 
 fn sum(name: &Name) -> Option<Operation> {

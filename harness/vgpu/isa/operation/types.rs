@@ -82,6 +82,11 @@ impl Type {
         matches!(self.kind, Kind::Float | Kind::BrainFloat)
     }
 
+    /// How many registers a value takes.
+    pub fn words(self) -> usize {
+        self.bits.div_ceil(32) as usize
+    }
+
     pub fn sign_bit(self) -> u64 {
         1 << (self.bits - 1)
     }

@@ -2,11 +2,13 @@
 
 use half::f16;
 
+use super::Action;
 use super::dpp::Dpp;
-use super::operand::{Source, Target};
-use super::wave::{EXEC, Sgpr, Wave};
-use super::{ComputeUnit, Step};
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::effects::{Effects, Registers, Role};
+use crate::vgpu::isa::machine::ComputeUnit;
+use crate::vgpu::isa::machine::operand::{Source, Target};
+use crate::vgpu::isa::machine::wave::{EXEC, Sgpr, Wave};
 use crate::vgpu::isa::operation::types::{Rounding, Type, map};
 use crate::vgpu::isa::operation::{Lanes, MAX_SOURCES, Operation, Output};
 
@@ -23,6 +25,7 @@ impl Default for AluBuffers {
 }
 
 /// An arithmetic instruction: its operation, operands and modifiers.
+#[derive(Debug, Clone)]
 pub struct Alu {
     pub operation: Operation,
     pub sources: Vec<Source>,
@@ -50,18 +53,49 @@ impl Alu {
         Self { operation, sources, target, flags, is_scalar, clamp: false, factor: 1.0, dpp: None }
     }
 
-    pub fn into_step(self) -> Step {
-        Box::new(move |wave, unit| self.run(wave, unit))
+    pub fn paired_with(self, other: Self) -> Action {
+        Action::Pair(Box::new([self, other]))
     }
 
-    /// Makes one step of two operations. Both read their sources before either writes.
-    pub fn paired_with(self, other: Self) -> Step {
-        Box::new(move |wave, unit| {
-            let enabled = [self.compute(wave, unit, 0)?, other.compute(wave, unit, 1)?];
-            self.commit(wave, enabled[0], &unit.alu_buffers.outputs[0]);
-            other.commit(wave, enabled[1], &unit.alu_buffers.outputs[1]);
-            Ok(())
-        })
+    pub fn describe(&self, effects: &mut Effects) {
+        for (index, source) in self.sources.iter().enumerate() {
+            source.describe(Role::Source(index), effects);
+        }
+        if !self.is_scalar {
+            effects.read_exec();
+        }
+        if self.operation.sources.iter().chain(&self.operation.result).any(|ty| ty.is_float()) {
+            effects.read(Role::Implicit, Registers::Mode);
+        }
+        match (self.operation.result, self.target) {
+            (None, _) => {}
+            (Some(ty), Target::Scalar(index)) => {
+                effects.write(Role::Result, Registers::scalar(index, ty.words()));
+            }
+            (Some(ty), Target::Vector(index, part)) => {
+                effects.write_part(Registers::vector(index, ty.words()), part);
+            }
+        }
+        match self.flags {
+            _ if !self.operation.gives_flag => {}
+            Flags::Scc => effects.write(Role::Implicit, Registers::Scc),
+            Flags::Mask(index) => effects.write(Role::Result, effects.mask(index)),
+            Flags::MaskAndExec(index) => {
+                effects.write(Role::Result, effects.mask(index));
+                effects.write(Role::Implicit, effects.mask(EXEC));
+            }
+        }
+    }
+
+    pub fn run_pair(
+        [first, second]: &[Self; 2],
+        wave: &mut Wave,
+        unit: &mut ComputeUnit,
+    ) -> Result<(), Halt> {
+        let enabled = [first.compute(wave, unit, 0)?, second.compute(wave, unit, 1)?];
+        first.commit(wave, enabled[0], &unit.alu_buffers.outputs[0]);
+        second.commit(wave, enabled[1], &unit.alu_buffers.outputs[1]);
+        Ok(())
     }
 
     pub fn run(&self, wave: &mut Wave, unit: &mut ComputeUnit) -> Result<(), Halt> {
@@ -91,7 +125,7 @@ impl Alu {
             lanes[filled..count].fill(first);
         }
         let output = &mut outputs[slot];
-        (self.operation.apply)(sources, count, output);
+        self.operation.function.apply_to_lanes(sources, count, output);
         if let Some(ty) = self.operation.result {
             self.finish(wave, ty, &mut output.values[..count])?;
         }

@@ -1,11 +1,11 @@
 //! Moves one lane's data between its registers and memory.
 
-use super::operand::Part;
-use super::spaces::{AddressSpaces, Location};
-use super::wave::{M0, Vgpr, Wave};
-use super::{ComputeUnit, Step};
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::bits::{Bits, little_endian};
+use crate::vgpu::isa::effects::{Effects, Registers, Role};
+use crate::vgpu::isa::machine::operand::{OtherBits, Part};
+use crate::vgpu::isa::machine::spaces::{AddressSpaces, Location};
+use crate::vgpu::isa::machine::wave::{M0, Vgpr, Wave};
 use crate::vgpu::isa::operation::atomic::Atomic;
 use crate::vgpu::isa::operation::types::{Kind, Type};
 
@@ -55,7 +55,7 @@ fn size_and_sign(word: &str) -> Option<(usize, bool)> {
     })
 }
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub enum Transfer {
     Load {
         width: Width,
@@ -87,17 +87,27 @@ impl Transfer {
         }
     }
 
-    /// Runs for each active lane, at the place that `locate` gives for it.
-    pub fn into_step(
-        self,
-        locate: impl Fn(&Wave, &ComputeUnit, usize) -> Location + 'static,
-    ) -> Step {
-        Box::new(move |wave, unit| {
-            wave.active_lanes().try_for_each(|lane| {
-                let location = locate(wave, unit, lane);
-                self.run(wave, &mut unit.spaces, lane, location)
-            })
-        })
+    /// Whether memory answers with data, which decides the counter that tracks it.
+    pub fn returns_data(self) -> bool {
+        !matches!(self, Self::Store { .. } | Self::Atomic { old_to: None, .. })
+    }
+
+    pub fn describe(self, effects: &mut Effects) {
+        let registers = |first| Registers::vector(first, self.bytes().div_ceil(4));
+        match self {
+            Self::Load { width, to } => effects.write_part(registers(to), width.part),
+            Self::LoadIntoLds { .. } => effects.read(Role::Implicit, Registers::scalar(M0, 1)),
+            Self::Store { width, from } => {
+                let bits = 8 * width.bytes.min(4) as u32;
+                let part = Part { shift: width.part.shift, bits, rest: OtherBits::Zero };
+                effects.read_part(Role::Data, registers(from), part);
+            }
+            Self::Atomic { atomic, data, old_to } => {
+                let operands = data.into_iter().take(atomic.operands());
+                operands.for_each(|first| effects.read(Role::Data, registers(first)));
+                old_to.into_iter().for_each(|to| effects.write(Role::Result, registers(to)));
+            }
+        }
     }
 
     #[inline]

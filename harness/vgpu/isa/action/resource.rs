@@ -13,7 +13,7 @@ pub struct Resource {
 
 /// What one lane asks of a buffer.
 #[derive(Clone, Copy)]
-pub struct Access {
+pub struct Request {
     pub lane: usize,
     pub index: Option<u32>,
     pub offset: u32,
@@ -37,32 +37,32 @@ impl Resource {
         self.records() * self.stride().max(1)
     }
 
-    pub fn locate(self, access: Access) -> Location {
-        let lane = if self.adds_lane() { access.lane as u64 } else { 0 };
-        let index = u64::from(access.index.unwrap_or(0)) + lane;
-        let base = self.base() + u64::from(access.scalar_offset);
+    pub fn locate(self, request: Request) -> Location {
+        let lane = if self.adds_lane() { request.lane as u64 } else { 0 };
+        let index = u64::from(request.index.unwrap_or(0)) + lane;
+        let base = self.base() + u64::from(request.scalar_offset);
         if self.is_swizzled() {
             let interleaved = 8_u64 << self.words.bits(118, 117);
             let group = index / interleaved * self.stride() * interleaved;
             let base = base + group + index % interleaved * 4;
             let stride = 4 * interleaved as u32;
-            return Location::Interleaved { base, offset: access.offset, stride };
+            return Location::Interleaved { base, offset: request.offset, stride };
         }
-        let address = base + index * self.stride() + u64::from(access.offset);
-        match self.bytes_in_range(access, index) {
-            bytes_in_range if bytes_in_range >= access.bytes as u64 => Location::Global(address),
+        let address = base + index * self.stride() + u64::from(request.offset);
+        match self.bytes_in_range(request, index) {
+            bytes_in_range if bytes_in_range >= request.bytes as u64 => Location::Global(address),
             // Each word has a check of its own.
             bytes_in_range => Location::Clipped { address, len: bytes_in_range as usize / 4 * 4 },
         }
     }
 
     /// How many bytes are in range, from where the access starts.
-    fn bytes_in_range(self, access: Access, index: u64) -> u64 {
-        let (records, stride, offset) = (self.records(), self.stride(), u64::from(access.offset));
+    fn bytes_in_range(self, request: Request, index: u64) -> u64 {
+        let (records, stride, offset) = (self.records(), self.stride(), u64::from(request.offset));
         let all_if = |is_in_range| if is_in_range { u64::MAX } else { 0 };
         match self.generation {
             Gfx8 => records.saturating_sub(index * stride + offset),
-            Gfx9 if access.index.is_some() && stride != 0 => all_if(index < records),
+            Gfx9 if request.index.is_some() && stride != 0 => all_if(index < records),
             Gfx9 if self.adds_lane() => u64::MAX,
             Gfx9 => records.saturating_sub(offset),
             // The resource itself chooses the check.
