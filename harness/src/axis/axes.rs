@@ -1,6 +1,7 @@
 //! A cell's value on every axis, and the id that is made from them.
 
-use std::collections::BTreeMap;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 
 use itertools::Itertools;
@@ -9,48 +10,79 @@ use rocmatrix::amdgpu::target::TargetId;
 use rocmatrix::vgpu::linux::Linux;
 
 use super::table::{Axis, AxisDefault};
-use super::value::{AxisValue, LEFT_OUT};
+use super::value::AxisValue;
+use super::version;
 
 /// A template's variable for the target without its features.
 pub const PROCESSOR: &str = "processor";
 
-/// Which cell this is: one value for each axis, in the order of [`Axis`].
+/// Which cell this is: one value for each axis.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Axes(Vec<AxisValue>);
+pub struct Axes {
+    /// In the order of [`Axis`].
+    built_in: Vec<AxisValue>,
+    custom: BTreeMap<Axis, AxisValue>,
+}
+
+impl Axis {
+    /// The built-in axes, and then those of the user's that any of these cells has.
+    pub fn used_by<'a>(cells: impl IntoIterator<Item = &'a Axes>) -> Vec<Self> {
+        let custom: BTreeSet<_> = cells.into_iter().flat_map(|cell| cell.custom.keys()).collect();
+        Self::built_in().chain(custom.into_iter().copied()).collect()
+    }
+}
 
 impl Axes {
-    /// Gives its default to each axis for which `given` has no value. The error is an axis that has
-    /// no default either.
-    pub fn with_defaults(mut given: impl FnMut(Axis) -> Option<AxisValue>) -> Result<Self, Axis> {
-        let mut values: Vec<AxisValue> = Vec::with_capacity(Axis::all().count());
-        for axis in Axis::all() {
-            let value = match (given(axis), axis.default()) {
-                (Some(value), _) => value,
+    /// Gives its default to each axis for which there is no value. The error is an axis that has no
+    /// default either.
+    pub fn with_defaults(given: &[(Axis, AxisValue)]) -> Result<Self, Axis> {
+        let mut built_in: Vec<AxisValue> = Vec::with_capacity(Axis::built_in().count());
+        for axis in Axis::built_in() {
+            let value = match (given.iter().rfind(|(own, _)| *own == axis), axis.default()) {
+                (Some((_, value)), _) => value.clone(),
                 (None, AxisDefault::Required) => return Err(axis),
-                (None, AxisDefault::LeftOut) => AxisValue::parse(axis, LEFT_OUT),
+                (None, AxisDefault::LeftOut) => AxisValue::left_out().clone(),
                 (None, AxisDefault::Fixed(name)) => AxisValue::parse(axis, name),
-                (None, AxisDefault::Follows(leader)) => values[leader as usize].clone(),
+                (None, AxisDefault::Follows(leader)) => built_in[leader.index()].clone(),
             };
-            values.push(value);
+            built_in.push(value);
         }
-        Ok(Self(values))
+        let custom = given.iter().filter(|(axis, _)| axis.is_custom()).cloned().collect();
+        Ok(Self { built_in, custom })
     }
 
     /// A cell with only its main axes given.
     #[cfg(test)]
     pub fn new(rocm: &str, llvm: Option<&str>, target: &str, kernel: &str) -> Self {
-        let name = |axis| match axis {
-            Axis::Rocm => Some(rocm),
-            Axis::Llvm => llvm,
-            Axis::Target => Some(target),
-            Axis::Kernel => Some(kernel),
-            _ => None,
-        };
-        Self::with_defaults(|axis| Some(AxisValue::parse(axis, name(axis)?))).unwrap()
+        let names = [
+            (Axis::Rocm, rocm),
+            (Axis::Llvm, llvm.unwrap_or("none")),
+            (Axis::Target, target),
+            (Axis::Kernel, kernel),
+        ];
+        Self::with_defaults(&names.map(|(axis, name)| (axis, AxisValue::parse(axis, name))))
+            .unwrap()
+    }
+
+    /// The built-in axes, and then those of the user's that this cell has.
+    pub fn all(&self) -> impl Iterator<Item = Axis> + Clone {
+        Axis::built_in().chain(self.custom.keys().copied())
+    }
+
+    /// The order of tables: axis by axis, with the older version first.
+    pub fn compare_names(&self, other: &Self) -> Ordering {
+        let custom = self.custom.keys().merge(other.custom.keys()).copied();
+        match Axis::built_in().chain(custom).find(|&axis| self.name(axis) != other.name(axis)) {
+            Some(axis) => version::compare(self.name(axis), other.name(axis)),
+            None => Ordering::Equal,
+        }
     }
 
     pub fn value(&self, axis: Axis) -> &AxisValue {
-        &self.0[axis as usize]
+        match axis {
+            Axis::Custom(_) => self.custom.get(&axis).unwrap_or(AxisValue::left_out()),
+            _ => &self.built_in[axis.index()],
+        }
     }
 
     /// The name on an axis, unless the matrix left that axis out.
@@ -93,7 +125,12 @@ impl Axes {
 
     /// Changes one axis alone: those that followed it keep their value.
     pub fn set(&mut self, axis: Axis, name: &str) {
-        self.0[axis as usize] = AxisValue::parse(axis, name);
+        let value = AxisValue::parse(axis, name);
+        if axis.is_custom() {
+            self.custom.insert(axis, value);
+        } else {
+            self.built_in[axis.index()] = value;
+        }
     }
 
     /// Whether the cell has a value on this axis, and not just the default.
@@ -108,7 +145,7 @@ impl Axes {
 
     /// The axes that the cell states, with its name on each.
     pub fn stated(&self) -> impl Iterator<Item = (Axis, &str)> {
-        Axis::all().filter(|&axis| self.states(axis)).map(|axis| (axis, self.name(axis)))
+        self.all().filter(|&axis| self.states(axis)).map(|axis| (axis, self.name(axis)))
     }
 
     /// What is stated besides the ROCm and the LLVM, which are a table's rows and columns.
@@ -120,14 +157,14 @@ impl Axes {
     pub fn variables(&self) -> BTreeMap<&'static str, String> {
         let named = |axis: Axis| (axis.name(), self.name(axis).to_owned());
         let processor = self.target().map(|target| (PROCESSOR, target.processor.clone()));
-        Axis::all().map(named).chain(processor).collect()
+        self.all().map(named).chain(processor).collect()
     }
 
     /// Such as `rocm-6.1_llvm-19_gfx90a_saxpy`. Results are merged by id, so this cannot change.
     pub fn id(&self) -> String {
         let mut id = String::new();
         for (axis, name) in self.stated() {
-            id += axis.id_prefix();
+            id += &axis.id_prefix();
             escape(name, &mut id);
         }
         id
@@ -166,6 +203,15 @@ mod tests {
         axes.set(Axis::CodeObject, "5");
         axes.set(Axis::Loader, "hip");
         assert_eq!(axes.id(), "rocm-6.1_llvm-19_lld-15_gfx90a_on-gfx90a~3asramecc~2b_v5_hip_saxpy");
+    }
+
+    #[test]
+    fn the_users_axes_end_the_id_in_the_order_of_their_names() {
+        let mut axes = Axes::new("6.1", None, "gfx90a", "add");
+        axes.set("triton".parse().unwrap(), "3.9.0");
+        axes.set("num-warps".parse().unwrap(), "a_b");
+        axes.set(Axis::Optimize, "0");
+        assert_eq!(axes.id(), "rocm-6.1_gfx90a_O0_add__num_warps-a~5fb__triton-3.9.0");
     }
 
     #[test]

@@ -1,17 +1,20 @@
-//! A cell's axes in JSON: one field for each axis, which is null if the matrix left it out.
+//! A cell's axes in JSON: one field for each axis, which is null if the matrix left it out. The
+//! user's own axes are together in the field `axes`.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, IgnoredAny, MapAccess, Visitor};
+use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
-use strum::VariantNames;
 
 use super::axes::Axes;
+use super::custom::CUSTOM_AXES_KEY;
 use super::table::Axis;
 use super::value::{AxisValue, LEFT_OUT};
 use crate::util::digest;
@@ -34,19 +37,40 @@ pub struct DigestedAxes<'a>(pub &'a Axes);
 impl Serialize for DigestedAxes<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let counts = |axis: &Axis| ORIGINAL_AXES.contains(axis) || self.0.states(*axis);
-        serializer.collect_map(Axis::all().filter(counts).map(|axis| (axis, self.0.get(axis))))
+        serializer.collect_map(self.0.all().filter(counts).map(|axis| (axis, self.0.get(axis))))
     }
 }
 
 impl Serialize for Axes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(Axis::all().map(|axis| (axis, self.get(axis))))
+        serialize_names(self.all().map(|axis| (axis, self.get(axis))), serializer)
     }
+}
+
+/// Writes a field for each built-in axis that is given, and one for all of the user's, which is null
+/// if there are none.
+pub fn serialize_names<S: Serializer>(
+    names: impl Iterator<Item = (Axis, impl Serialize)>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mut fields = serializer.serialize_map(None)?;
+    let mut custom = BTreeMap::new();
+    for (axis, name) in names {
+        if axis.is_custom() {
+            custom.insert(axis, name);
+        } else {
+            fields.serialize_entry(&axis, &name)?;
+        }
+    }
+    fields.serialize_entry(CUSTOM_AXES_KEY, &(!custom.is_empty()).then_some(custom))?;
+    fields.end()
 }
 
 impl<'de> Deserialize<'de> for Axes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_struct("Axes", Axis::VARIANTS, AxesVisitor)
+        static FIELDS: LazyLock<Vec<&str>> =
+            LazyLock::new(|| Axis::built_in().map(Axis::name).chain([CUSTOM_AXES_KEY]).collect());
+        deserializer.deserialize_struct("Axes", &FIELDS, AxesVisitor)
     }
 }
 
@@ -61,9 +85,13 @@ impl<'de> Visitor<'de> for AxesVisitor {
 
     /// An axis whose field is absent gets its default, as in results from before that axis existed.
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Axes, A::Error> {
-        let mut given = BTreeMap::new();
+        let mut given = Vec::new();
         while let Some(key) = fields.next_key::<String>()? {
-            let Ok(axis) = key.parse::<Axis>() else {
+            if key == CUSTOM_AXES_KEY {
+                given.extend(custom_values(fields.next_value()?).map_err(de::Error::custom)?);
+                continue;
+            }
+            let Some(axis) = Axis::built_in().find(|axis| axis.name() == key) else {
                 fields.next_value::<IgnoredAny>()?;
                 continue;
             };
@@ -72,10 +100,49 @@ impl<'de> Visitor<'de> for AxesVisitor {
             } else {
                 fields.next_value::<String>()?
             };
-            given.insert(axis, AxisValue::parse(axis, name));
+            given.push((axis, AxisValue::parse(axis, name)));
         }
-        Axes::with_defaults(|axis| given.remove(&axis))
-            .map_err(|missing| de::Error::missing_field(missing.name()))
+        Axes::with_defaults(&given).map_err(|missing| de::Error::missing_field(missing.name()))
+    }
+}
+
+/// Another tool may use the field for something of its own, so only an object is read.
+fn custom_values(field: Value) -> Result<Vec<(Axis, AxisValue)>, String> {
+    let Value::Object(names) = field else { return Ok(Vec::new()) };
+    let mut values = Vec::new();
+    for (key, name) in names {
+        let axis: Axis = key.parse()?;
+        let name = match name {
+            _ if !axis.is_custom() => return Err(format!("\"{axis}\" belongs outside \"axes\"")),
+            Value::Null => continue,
+            Value::String(name) => name,
+            number if number.is_u64() => number.to_string(),
+            other => return Err(format!("\"{axis}\" is {other}; write it in quotes")),
+        };
+        values.push((axis, AxisValue::parse(axis, name)));
+    }
+    Ok(values)
+}
+
+impl Serialize for Axis {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Axis {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
+
+impl JsonSchema for Axis {
+    fn schema_name() -> Cow<'static, str> {
+        "Axis".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        String::json_schema(generator)
     }
 }
 
@@ -86,7 +153,7 @@ impl JsonSchema for Axes {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let mut properties = Map::new();
-        for axis in Axis::all() {
+        for axis in Axis::built_in() {
             let schema = if axis.can_be_left_out() {
                 generator.subschema_for::<Option<String>>()
             } else {
@@ -94,9 +161,11 @@ impl JsonSchema for Axes {
             };
             properties.insert(axis.to_string(), Value::from(schema));
         }
+        let custom = generator.subschema_for::<Option<BTreeMap<String, String>>>();
+        properties.insert(CUSTOM_AXES_KEY.into(), Value::from(custom));
         let required = ORIGINAL_AXES.into_iter().filter(|axis| !axis.can_be_left_out());
         json_schema!({
-            "description": "The names on each axis. `llvm`, `lld` and `driver` are null where the matrix leaves them out.",
+            "description": "The names on each axis. `llvm`, `lld`, `driver` and `optimize` are null where the matrix leaves them out. `axes` holds the user's own.",
             "type": "object",
             "properties": properties,
             "required": required.collect_vec(),

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rocmatrix::amdgpu::target::TargetId;
 
@@ -39,15 +39,27 @@ impl AxisValue {
     pub fn parse(axis: Axis, name: impl Into<String>) -> Self {
         let name: String = name.into();
         let meaning = match axis.value_kind() {
+            // On the user's own axis, `none` is a value like any other.
+            AxisValueKind::Text => None,
             _ if name == LEFT_OUT && axis.can_be_left_out() => Some(Meaning::LeftOut),
             AxisValueKind::Release(_) | AxisValueKind::LinuxVersion => {
                 ReleaseName::parse(&name).map(Meaning::Release)
             }
             AxisValueKind::Target => name.parse().ok().map(Meaning::Target),
             AxisValueKind::CodeObjectVersion => name.parse().ok().map(Meaning::CodeObjectVersion),
-            AxisValueKind::OneOf(_) | AxisValueKind::Kernel => None,
+            AxisValueKind::OptimizationLevel | AxisValueKind::OneOf(_) | AxisValueKind::Kernel => {
+                None
+            }
         };
         Self(Arc::new(Parsed { name, meaning: meaning.unwrap_or(Meaning::Word) }))
+    }
+
+    /// What a cell has on an axis that its matrix left out.
+    pub fn left_out() -> &'static Self {
+        static VALUE: LazyLock<AxisValue> = LazyLock::new(|| {
+            AxisValue(Arc::new(Parsed { name: LEFT_OUT.into(), meaning: Meaning::LeftOut }))
+        });
+        &VALUE
     }
 
     pub fn name(&self) -> &str {

@@ -12,6 +12,7 @@ use super::result::{BisectResult, Blame, Transition};
 use super::search::{self, BisectSide, Boundary};
 use super::trial::Trial;
 use super::trial_log::{SearchRange, TrialLog};
+use crate::axis::version::Version;
 use crate::axis::{Axis, Nightly, ReleaseKind, ReleaseName, version};
 use crate::device;
 use crate::matrix::{self, MatrixFlags};
@@ -58,7 +59,12 @@ pub fn along_axis(
     let planned = matrix::load(selection, store, device::native_targets)
         .map_or(Vec::new(), |plan| plan.cells);
     let in_matrix = planned.iter().filter_map(|cell| cell.axes.get(axis).map(String::from));
-    let mut values = values_to_search(axis, &good, &bad, matrix::known_values(axis), in_matrix);
+    let (mut values, is_descending) = if axis.is_custom() {
+        custom_values_to_search(&good, &bad, in_matrix)
+    } else {
+        let values = values_to_search(axis, &good, &bad, matrix::known_values(axis), in_matrix);
+        (values, is_older(&bad, &good))
+    };
     let nightly = |name: &str| {
         let is_users_own = plan.releases.definitions.rocm.contains_key(name);
         Nightly::parse(name)
@@ -85,8 +91,10 @@ pub fn along_axis(
         SearchMethod::Bisect => vec![search::bisect(values.len(), test)?],
         SearchMethod::Scan => search::scan(values.len(), test)?,
     };
-    let transitions =
-        boundaries.into_iter().map(|boundary| transition_at(boundary, &values)).collect_vec();
+    let transitions = boundaries
+        .into_iter()
+        .map(|boundary| transition_at(boundary, &values, is_descending))
+        .collect_vec();
     bisection.result.blame = space.blame(&mut bisection, &transitions[0])?;
     bisection.finish(transitions)
 }
@@ -131,6 +139,30 @@ fn values_to_search(
     [vec![good.to_owned()], inner, vec![bad.to_owned()]].concat()
 }
 
+/// The values of the user's axis from the good end to the bad one, and whether that is backwards.
+/// Version numbers are sorted. Other values, such as commits, keep the order of the matrix.
+fn custom_values_to_search(
+    good: &str,
+    bad: &str,
+    in_matrix: impl Iterator<Item = String>,
+) -> (Vec<String>, bool) {
+    let mut values = in_matrix.chain([bad.to_owned()]).unique().collect_vec();
+    if !values.iter().any(|value| value == good) {
+        values.insert(0, good.to_owned());
+    }
+    if values.iter().all(|value| value.parse::<Version>().is_ok()) {
+        values.sort_by(|a, b| version::compare(a, b));
+    }
+    let is_end = |value: &String| value == good || value == bad;
+    let (first, last) = values.iter().positions(is_end).collect_tuple().expect("the ends differ");
+    let mut values = values[first..=last].to_vec();
+    let is_descending = values[0] == bad;
+    if is_descending {
+        values.reverse();
+    }
+    (values, is_descending)
+}
+
 /// The nights between the two, from the good one to the bad one, on which AMD published a build.
 fn published_nights(good: &Nightly, bad: &Nightly, releases: &Releases) -> Vec<String> {
     let nights = Nightly::each_night(good.date.min(bad.date), good.date.max(bad.date));
@@ -150,13 +182,18 @@ fn published_nights(good: &Nightly, bad: &Nightly, releases: &Releases) -> Vec<S
     published
 }
 
-fn transition_at(boundary: Boundary, values: &[String]) -> Transition {
+fn is_older(name: &str, other: &str) -> bool {
+    match Nightly::parse(name).zip(Nightly::parse(other)) {
+        Some((nightly, other)) => nightly.date < other.date,
+        None => version::compare(name, other).is_lt(),
+    }
+}
+
+/// `is_descending` says that `values` has the newest first.
+fn transition_at(boundary: Boundary, values: &[String], is_descending: bool) -> Transition {
     let good = values[boundary.good].clone();
     let bad = values[boundary.bad].clone();
-    let is_fix = match Nightly::parse(&bad).zip(Nightly::parse(&good)) {
-        Some((bad, good)) => bad.date < good.date,
-        None => version::compare(&bad, &good).is_lt(),
-    };
+    let is_fix = (boundary.bad < boundary.good) != is_descending;
     Transition { good, bad, untested: values[boundary.between()].to_vec(), is_fix }
 }
 
@@ -249,6 +286,20 @@ mod tests {
         assert_eq!(values("6.2", "trunk"), "6.2 6.3 6.10 trunk");
         assert_eq!(values("6.0@amd", "6.3@amd"), "6.0@amd 6.1@amd 6.3@amd");
         assert_eq!(values("6.1@conda", "6.1@debian"), "6.1@conda 6.1@debian");
+    }
+
+    #[test]
+    fn the_users_versions_are_sorted_and_other_values_keep_their_order() {
+        for (listed, good, bad, expected, is_descending) in [
+            ("3.10 3.2 3.9 4", "3.1", "3.10", "3.1 3.2 3.9 3.10", false),
+            ("3.10 3.2 3.9 4", "4", "3.9", "4 3.10 3.9", true),
+            ("f00 1ab c3d 0ff", "f00", "c3d", "f00 1ab c3d", false),
+            ("f00 1ab c3d 0ff", "0ff", "1ab", "0ff c3d 1ab", true),
+            ("b a", "old", "new", "old b a new", false),
+        ] {
+            let found = custom_values_to_search(good, bad, listed.split(' ').map(String::from));
+            assert_eq!((found.0.join(" ").as_str(), found.1), (expected, is_descending));
+        }
     }
 
     #[test]

@@ -106,7 +106,7 @@ fn load_cell(
 ) -> Result<(Plan, Axes)> {
     let Some(axis) = axis else { return load_single_cell(selection, &request.store, None) };
     if axis.release_kind().is_none() {
-        let mut release_axes = Axis::all().filter(|axis| axis.release_kind().is_some());
+        let mut release_axes = Axis::built_in().filter(|axis| axis.release_kind().is_some());
         let last = release_axes.next_back().expect("some axes hold releases");
         return Err(bad_input(format!(
             "a build can stand in on {} or {last}, not on {axis}",

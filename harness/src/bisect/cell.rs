@@ -89,7 +89,7 @@ pub fn load_single_cell(
 
 fn axes_with_several_values(plan: &Plan) -> BTreeMap<Axis, Vec<&str>> {
     let mut found = BTreeMap::new();
-    for axis in Axis::all() {
+    for axis in Axis::used_by(plan.cells.iter().map(|cell| &cell.axes)) {
         // An axis that only follows another is narrowed with it, and needs no flag of its own.
         let is_stated = plan.cells.iter().any(|cell| cell.axes.states(axis));
         let values =

@@ -21,7 +21,7 @@ impl PathRewriter<'_> {
     /// Rewrites the releases and the kernel of this cell, and returns whether anything changed.
     pub fn rewrite_plan(&self, plan: &mut Plan, axes: &Axes) -> Result<bool> {
         let mut has_changed = false;
-        for axis in Axis::all() {
+        for axis in Axis::built_in() {
             let Some(kind) = axis.release_kind() else { continue };
             if let Some(Source::Path(path)) = release_sources(plan, kind).get_mut(axes.name(axis))
                 && let Some(rewritten) = self.in_work_tree(path)

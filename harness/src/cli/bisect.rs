@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use itertools::Itertools;
 
 use super::output::{self, Format};
 use crate::axis::Axis;
@@ -26,8 +26,9 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The axis to search; with --repo, the axis on which the build is the release
-    #[arg(long, value_parser = ordered_axis(), required_unless_present = "repo")]
+    /// The axis to search, such as rocm, llvm, driver, optimize or one of the matrix's own; with
+    /// --repo, the axis on which the build is the release
+    #[arg(long, value_parser = ordered_axis, required_unless_present = "repo")]
     axis: Option<Axis>,
     /// A release or revision at which the cell works
     #[arg(long, value_name = "VALUE")]
@@ -68,10 +69,10 @@ pub struct Args {
     selection: MatrixFlags,
 }
 
-fn ordered_axis() -> impl TypedValueParser<Value = Axis> {
-    let possible = |axis: Axis| PossibleValue::new(axis.name()).alias(axis.long_flag());
-    PossibleValuesParser::new(Axis::all().filter(|axis| axis.is_ordered()).map(possible))
-        .try_map(|name| name.replace('-', "_").parse::<Axis>())
+fn ordered_axis(name: &str) -> Result<Axis, String> {
+    let ordered = Axis::built_in().filter(|axis| axis.is_ordered());
+    let axis = name.parse::<Axis>().ok().filter(|axis| axis.is_ordered());
+    axis.ok_or_else(|| format!("choose from {}, and the matrix's own axes", ordered.format(", ")))
 }
 
 pub fn main(args: Args) -> Result<Exit> {

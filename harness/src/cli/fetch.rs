@@ -106,7 +106,10 @@ fn print_outcome(what: impl Display, outcome: Result<String>) -> Result<bool> {
 
 fn kernel_images(plan: &Plan) -> Result<BTreeSet<String>> {
     let running = plan.cells.iter().filter(|cell| cell.excluded.is_none());
-    let image = |axes: &Axes| Some(plan.kernel_of(axes).image.as_ref()?.expand(&axes.variables()));
+    let image = |axes: &Axes| {
+        let kernel = plan.kernel_of(axes);
+        Some(kernel.image.as_ref()?.expand(&kernel.variables(axes)))
+    };
     running.filter_map(|cell| image(&cell.axes)).collect()
 }
 

@@ -113,7 +113,8 @@ fn table(cells: &[PlannedCell]) -> Result<String> {
         let values = cells.iter().filter_map(|cell| cell.axes.get(axis));
         values.map(|value| value.chars().count()).fold(axis.to_string().len(), usize::max)
     };
-    let columns = Axis::all().filter(|&axis| cells.iter().any(|cell| cell.axes.states(axis)));
+    let axes = Axis::used_by(cells.iter().map(|cell| &cell.axes));
+    let columns = axes.into_iter().filter(|&axis| cells.iter().any(|cell| cell.axes.states(axis)));
     let columns = columns.map(|axis| (axis, width(axis))).collect_vec();
 
     let mut text = String::new();

@@ -90,9 +90,9 @@ fn no_match_message(flags: &AxisFlags, cells: &[Cell]) -> String {
         return "the results have no cells".into();
     }
     let merged_cells = merged_cell::of(cells);
-    let available = flags.given().map(|axis| {
-        format!("{} {}", axis.flag(), merged_cell::names(&merged_cells, axis).join(","))
-    });
+    let available = flags
+        .given()
+        .map(|axis| axis.flag_with(&merged_cell::names(&merged_cells, axis).join(",")).join(" "));
     format!("no cell matches the axis flags; the results have {}", available.format(" and "))
 }
 
@@ -100,7 +100,7 @@ fn no_match_message(flags: &AxisFlags, cells: &[Cell]) -> String {
 /// or `6.1@debian`.
 fn untested_names(flags: &AxisFlags, cells: &[&Cell]) -> Result<BTreeMap<Axis, Vec<String>>> {
     let mut untested = BTreeMap::new();
-    for axis in Axis::all() {
+    for axis in flags.given() {
         let is_tested =
             |wanted: &AxisValue| cells.iter().any(|cell| wanted.covers(cell.axes.value(axis)));
         let values = flags.named_values(axis)?;

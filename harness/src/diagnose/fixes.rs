@@ -80,7 +80,7 @@ fn retarget(cell: &Cell, target: TargetId) -> Option<(Axis, String)> {
 
 /// The changes as the user would make them in their own build.
 fn describe_changes(before: &Axes, after: &Axes) -> String {
-    let changed = Axis::all().filter(|axis| before.get(*axis) != after.get(*axis));
+    let changed = Axis::built_in().filter(|axis| before.get(*axis) != after.get(*axis));
     let describe = |axis| {
         let value = after.get(axis).unwrap_or_default();
         match axis {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::custom_axes::CustomAxes;
 use super::grid::{self, Grid};
 use super::kernel;
 use super::pattern::DefinedNames;
@@ -47,7 +48,9 @@ impl<'a> MatrixFile<'a> {
             llvm: named_tables(&top, "llvm", |node| Source::read(ReleaseKind::Llvm, node))?,
         };
         let kernels = named_tables(&top, "kernel", |node| node.table(&kernel::KEYS))?;
+        let profile_tables = named_tables(&top, "profile", Ok)?.into_values();
         let names = DefinedNames {
+            custom: CustomAxes::read(top.get("matrix").into_iter().chain(profile_tables))?,
             rocm: releases.rocm.keys().cloned().collect(),
             llvm: releases.llvm.keys().cloned().collect(),
             kernels: kernels.keys().cloned().chain(kernel::shipped_names()).unique().collect(),
@@ -59,8 +62,9 @@ impl<'a> MatrixFile<'a> {
             base.grid.0.entry(Axis::Kernel).or_insert_with(|| own_kernels.collect());
         }
         let profiles = named_tables(&top, "profile", read_profile)?;
-        let include =
-            |node: TomlEntry| Grid::read(&node.table(&grid::keys_and(&["reason"]))?, &names);
+        let include = |node: TomlEntry| {
+            Grid::read(&node.table(&grid::keys_and(&names, &["reason"]))?, &names)
+        };
         let includes = top.list("include", include)?;
         Ok(Self { top, names, releases, kernels, includes, base, profiles })
     }
@@ -90,8 +94,9 @@ impl<'a> MatrixFile<'a> {
 
 impl Profile {
     fn read(node: TomlEntry, names: &DefinedNames) -> Result<Self> {
-        let table = node.table(&grid::keys_and(&["env"]))?;
-        Ok(Self { grid: Grid::read(&table, names)?, env: table.read("env", TomlEntry::variables)? })
+        let table = node.table(&grid::keys_and(names, &["env"]))?;
+        let env = table.read("env", |node| kernel::read_matrix_env(node, &names.custom))?;
+        Ok(Self { grid: Grid::read(&table, names)?, env })
     }
 }
 
@@ -104,7 +109,7 @@ fn check_top_level(root: TomlEntry) -> Result<()> {
         return Err(format
             .error(format!("this rocmatrix reads format {FORMAT}; upgrade it to read this file")));
     }
-    let matrix_keys = grid::keys_and(&["env"]);
+    let matrix_keys = grid::keys_and(&DefinedNames::default(), &["env"]);
     let misplaced = |entry: &&TomlEntry| {
         let is_known_table = TABLES.contains(&entry.key) && entry.value().is_table();
         !is_known_table && matrix_keys.contains(&entry.key)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::pattern::{self, DefinedNames};
-use crate::axis::{Axes, Axis, AxisDefault, AxisValue, LEFT_OUT};
+use crate::axis::{Axes, Axis, AxisDefault, AxisValue, CUSTOM_AXES_KEY};
 use crate::util::document::{Table, TomlEntry};
 use crate::util::exit::bad_input;
 
@@ -15,23 +15,35 @@ use crate::util::exit::bad_input;
 pub struct Grid(pub BTreeMap<Axis, Vec<AxisValue>>);
 
 /// The keys of a table that names axes, with the others that it takes.
-pub fn keys_and(others: &[&'static str]) -> Vec<&'static str> {
-    Axis::all().map(Axis::name).chain(others.iter().copied()).collect()
+pub fn keys_and(names: &DefinedNames, others: &[&'static str]) -> Vec<&'static str> {
+    let axes = Axis::built_in().chain(names.custom.axes()).map(Axis::name);
+    axes.chain([CUSTOM_AXES_KEY]).chain(others.iter().copied()).collect()
 }
 
-/// Reads every item of every axis that the table names.
+/// Reads every item of every axis that the table names. One of the user's may stand beside the
+/// others, or in `axes`.
 pub fn read_axes<T>(
     table: &Table,
+    names: &DefinedNames,
     read: impl Fn(Axis, &str) -> Result<T, String>,
 ) -> Result<BTreeMap<Axis, Vec<T>>> {
+    let custom = table.read(CUSTOM_AXES_KEY, |node| node.table(&names.custom.names()))?;
     let mut axes = BTreeMap::new();
-    for axis in Axis::all() {
-        let Some(node) = table.get(axis.name()) else { continue };
+    for axis in Axis::built_in().chain(names.custom.axes()) {
+        let nested = custom.as_ref().and_then(|custom| custom.get(axis.name()));
+        let node = match (table.get(axis.name()), nested) {
+            (Some(_), Some(second)) => return Err(second.key_error("this axis is given twice")),
+            (Some(node), None) | (None, Some(node)) => node,
+            (None, None) => continue,
+        };
         if node.items().is_empty() {
             let example = axis.example();
             return Err(node.error(format!("`{axis}` is empty; give it a value such as {example}")));
         }
-        let read_item = |item: TomlEntry| read(axis, item.text()?).map_err(|why| item.error(why));
+        let read_item = |item: TomlEntry| {
+            let text = if axis.is_custom() { item.value_as_text()? } else { item.text()? };
+            read(axis, text).map_err(|why| item.error(why))
+        };
         axes.insert(axis, node.each(read_item)?);
     }
     Ok(axes)
@@ -39,7 +51,7 @@ pub fn read_axes<T>(
 
 impl Grid {
     pub fn read(table: &Table, names: &DefinedNames) -> Result<Self> {
-        Ok(Self::from_items(read_axes(table, |axis, text| names.values(axis, text))?))
+        Ok(Self::from_items(read_axes(table, names, |axis, text| names.values(axis, text))?))
     }
 
     /// Each item stands for one value or, as a range does, for several.
@@ -53,10 +65,10 @@ impl Grid {
         Self(self.0.clone().into_iter().chain(other.0.clone()).collect())
     }
 
-    /// An `[[include]]`, with this grid's values on the main axes that it does not name.
+    /// An `[[include]]`, with this grid's values on the main axes and the user's, where it has none.
     pub fn completing(&self, include: &Self) -> Self {
         let mut main = self.clone();
-        main.0.retain(|axis, _| axis.is_main());
+        main.0.retain(|axis, _| axis.is_main() || axis.is_custom());
         main.with(include)
     }
 
@@ -82,7 +94,7 @@ impl Grid {
 
     /// The first axis that has neither a value nor a default.
     pub fn missing_axis(&self) -> Option<Axis> {
-        Axis::all().find(|axis| axis.is_required() && !self.0.contains_key(axis))
+        Axis::built_in().find(|axis| axis.is_required() && !self.0.contains_key(axis))
     }
 
     pub fn cell_count(&self) -> usize {
@@ -91,11 +103,10 @@ impl Grid {
 
     /// The last axis varies fastest, so a release's cells are together. No axis may be missing.
     pub fn cells(&self) -> impl Iterator<Item = Axes> {
-        let lists = self.0.iter().map(|(&axis, values)| values.iter().map(move |it| (axis, it)));
+        let lists =
+            self.0.iter().map(|(&axis, values)| values.iter().map(move |it| (axis, it.clone())));
         lists.multi_cartesian_product().map(|chosen| {
-            let value_on =
-                |axis| chosen.iter().find(|(own, _)| *own == axis).map(|it| it.1.clone());
-            Axes::with_defaults(value_on).expect("a grid with a missing axis is refused")
+            Axes::with_defaults(&chosen).expect("a grid with a missing axis is refused")
         })
     }
 
@@ -105,14 +116,15 @@ impl Grid {
     }
 
     /// Whether some cell could have only values that `accept` accepts, without listing the cells.
-    /// What a flag or the machine has yet to supply could be anything.
-    pub fn could_hold(&self, accept: impl Fn(Axis, &AxisValue) -> bool) -> bool {
+    /// `axes` must include each axis of the user's that `accept` cares about. What a flag or the
+    /// machine has yet to supply could be anything.
+    pub fn could_hold(&self, axes: &[Axis], accept: impl Fn(Axis, &AxisValue) -> bool) -> bool {
         let fits = |axis: Axis, value: &AxisValue| {
             let mut followers = axis.followers().filter(|it| !self.0.contains_key(it));
             pattern::is_native(axis, value)
                 || (accept(axis, value) && followers.all(|follower| accept(follower, value)))
         };
-        Axis::all().all(|axis| {
+        Axis::built_in().chain(axes.iter().copied()).all(|axis| {
             let values = self.own_values(axis);
             values.is_empty() || values.iter().any(|value| fits(axis, value))
         })
@@ -130,7 +142,7 @@ impl Grid {
     fn own_values(&self, axis: Axis) -> Vec<AxisValue> {
         match (self.0.get(&axis), axis.default()) {
             (Some(values), _) => values.clone(),
-            (None, AxisDefault::LeftOut) => vec![AxisValue::parse(axis, LEFT_OUT)],
+            (None, AxisDefault::LeftOut) => vec![AxisValue::left_out().clone()],
             (None, AxisDefault::Fixed(name)) => vec![AxisValue::parse(axis, name)],
             (None, AxisDefault::Required | AxisDefault::Follows(_)) => Vec::new(),
         }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::file::MatrixFile;
 use super::grid::Grid;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, setting};
 use super::plan::{Plan, PlannedCell};
 use super::rules::{Exclusion, Expectation};
 use super::selection::MatrixFlags;
@@ -19,7 +19,7 @@ use crate::release;
 use crate::store::Store;
 use crate::util::document::Document;
 use crate::util::exit::bad_input;
-use crate::util::{assets, digest};
+use crate::util::{assets, digest, progress};
 
 pub const FILE_NAME: &str = "matrix.toml";
 const MAX_CELLS: usize = 1_000_000;
@@ -54,10 +54,13 @@ pub fn load(
 
         let cells = list_cells(&grid, &included, &flags, &exclusions)?;
         let (settings, engine) = file.top.read("settings", settings::read)?.unwrap_or_default();
+        let kernels = read_kernels(&file, &cells, store)?;
+        let env = profile.env.unwrap_or_default();
+        check_axes_in_use(&file, &cells, &kernels, &env)?;
         Ok(Plan {
-            kernels: read_kernels(&file, &cells, store)?,
+            kernels,
             cells,
-            env: profile.env.unwrap_or_default(),
+            env,
             emulators: file.top.read("emulator", settings::read_emulators)?.unwrap_or_default(),
             slurm: file.top.read("slurm", SlurmSettings::read)?.unwrap_or_default(),
             definitions_digest: definitions_digest(&document),
@@ -150,7 +153,7 @@ fn list_cells(
 /// An id leaves out an lld that is the cell's LLVM, and also one that is `none`. So two cells that
 /// differ only in that would share an id. The same holds for any other axis that follows one.
 fn check_ids_differ(cells: &[PlannedCell]) -> Result<()> {
-    for axis in Axis::all().filter(|axis| axis.can_be_left_out()) {
+    for axis in Axis::built_in().filter(|axis| axis.can_be_left_out()) {
         let Some(leader) = axis.leader() else { continue };
         let all = cells.iter().map(|cell| &cell.axes);
         let (left_out, given): (Vec<_>, Vec<_>) = all.partition(|axes| axes.get(axis).is_none());
@@ -172,8 +175,8 @@ fn check_id_length(axes: &Axes) -> Result<()> {
     let id = axes.id();
     if id.len() > MAX_ID_BYTES {
         return Err(bad_input(format!(
-            "the id {id} is longer than {MAX_ID_BYTES} bytes; give its releases or its kernel \
-             shorter names"
+            "the id {id} is longer than {MAX_ID_BYTES} bytes; give its releases, its kernel or \
+             its values shorter names"
         )));
     }
     Ok(())
@@ -190,7 +193,10 @@ fn read_kernels(
         let name = axes.name(Axis::Kernel);
         let own = file.kernels.get(name);
         if !kernels.contains_key(name) {
-            let kernel = own.map_or_else(|| Kernel::shipped(name, store), Kernel::read)?;
+            let kernel = match own {
+                Some(table) => Kernel::read(table, &file.names.custom)?,
+                None => Kernel::shipped(name, store)?,
+            };
             kernels.insert(name.to_owned(), kernel);
         }
         let has_llvm = axes.get(Axis::Llvm).is_some();
@@ -203,6 +209,39 @@ fn read_kernels(
         }
     }
     Ok(kernels)
+}
+
+/// A template must not name an axis that only another profile has. And a kernel that ignores
+/// `optimize` gives cells whose ids say more than was tested.
+fn check_axes_in_use(
+    file: &MatrixFile,
+    cells: &[PlannedCell],
+    kernels: &BTreeMap<String, Kernel>,
+    env: &BTreeMap<String, String>,
+) -> Result<()> {
+    let running = cells.iter().filter(|cell| cell.excluded.is_none()).map(|cell| &cell.axes);
+    let optional = file.names.custom.axes().chain([Axis::Optimize]).collect_vec();
+    let uses = running.flat_map(|axes| {
+        optional.iter().map(|&axis| (axes.name(Axis::Kernel), axis, axes.states(axis)))
+    });
+    for (name, axis, has_value) in uses.unique() {
+        let kernel = &kernels[name];
+        let is_used = kernel.uses(axis.name()) || setting::any_uses(env.values(), axis.name());
+        if axis.is_custom() && is_used && !has_value {
+            let place = file.kernels.get(name).map_or(file.top.node, |table| table.node);
+            return Err(place.error(format!(
+                "the kernel `{name}` needs a value of `{axis}`, which only another profile has; \
+                 add it to [matrix.axes], or pass --set {axis}=VALUE"
+            )));
+        }
+        if axis == Axis::Optimize && has_value && !is_used && !kernel.object_depends_on(axis) {
+            progress::warn(format_args!(
+                "`optimize` does not change the kernel `{name}`, which has no `source` and no \
+                 {{{{ optimize }}}}"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The flags that select the same file and profile again.

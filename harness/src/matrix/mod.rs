@@ -1,6 +1,7 @@
 //! From `matrix.toml` and the command line to a validated [`Plan`]. Nothing here starts a process
 //! or uses the network.
 
+mod custom_axes;
 mod file;
 #[cfg(test)]
 mod fuzz;

@@ -7,10 +7,11 @@ use jiff::civil::Date;
 use rocmatrix::amdgpu::target::TargetId;
 use rocmatrix::vgpu::linux::Linux;
 
+use super::custom_axes::{self, CustomAxes};
 use crate::axis::version::{Range, Version};
 use crate::axis::{
     Axis, AxisDefault, AxisValue, AxisValueKind, CODE_OBJECT_VERSIONS, LEFT_OUT, Nightly,
-    ReleaseKind,
+    OPTIMIZATION_LEVELS, ReleaseKind,
 };
 use crate::release::{self, Definitions};
 use crate::util::suggest;
@@ -26,12 +27,13 @@ const MAX_NIGHTS: usize = 366;
 /// From this major on, the first release is N.1.0.
 const FIRST_LLVM_WITHOUT_POINT_0: u32 = 18;
 
-/// The names that a matrix file makes available: its own releases, and the kernels.
+/// The names that a matrix file makes available: its own releases and axes, and the kernels.
 #[derive(Default)]
 pub struct DefinedNames {
     pub rocm: Vec<String>,
     pub llvm: Vec<String>,
     pub kernels: Vec<String>,
+    pub custom: CustomAxes,
 }
 
 /// What one item of an axis, a flag or a rule says.
@@ -59,7 +61,8 @@ impl DefinedNames {
             Pattern::Nights(dates) => return nights(axis, text, dates),
             Pattern::Range { range, packager } => (range, packager.as_deref()),
         };
-        let candidates = candidates(axis, range);
+        let candidates =
+            if axis.is_custom() { self.on(axis).to_vec() } else { candidates(axis, range) };
         let values = candidates
             .iter()
             .map(|number| AxisValue::parse(axis, with_packager(number, packager)))
@@ -92,6 +95,15 @@ impl DefinedNames {
         }
         let lower = text.to_lowercase();
         match axis.value_kind() {
+            AxisValueKind::Text
+                if is_range(text)
+                    && let Ok(range) = range(text, None) =>
+            {
+                Ok(range)
+            }
+            AxisValueKind::Text => {
+                custom_axes::check_value(text).map(|()| Pattern::named(axis, text))
+            }
             _ if lower == LEFT_OUT && axis.can_be_left_out() => Ok(Pattern::named(axis, LEFT_OUT)),
             AxisValueKind::Release(kind) => release(axis, kind, &lower, defined),
             AxisValueKind::Target if lower == NATIVE => Ok(Pattern::named(axis, NATIVE)),
@@ -101,6 +113,7 @@ impl DefinedNames {
             },
             AxisValueKind::LinuxVersion => linux_version(axis, &lower),
             AxisValueKind::CodeObjectVersion => code_object_version(axis, &lower),
+            AxisValueKind::OptimizationLevel => optimization_level(axis, &lower),
             AxisValueKind::OneOf(words) => one_of(axis, &lower.replace('_', "-"), words),
             AxisValueKind::Kernel => one_of(axis, text, defined),
         }
@@ -111,6 +124,7 @@ impl DefinedNames {
             AxisValueKind::Release(ReleaseKind::Rocm) => &self.rocm,
             AxisValueKind::Release(ReleaseKind::Llvm) => &self.llvm,
             AxisValueKind::Kernel => &self.kernels,
+            AxisValueKind::Text => self.custom.values(axis),
             _ => &[],
         }
     }
@@ -130,6 +144,9 @@ impl Pattern {
             }
             Self::Range { range, packager } => (range, packager.as_deref()),
         };
+        if matches!(axis.value_kind(), AxisValueKind::OptimizationLevel | AxisValueKind::Text) {
+            return leading_version(value.name()).is_some_and(|version| range.contains(&version));
+        }
         if let Some(version) = value.code_object_version() {
             return range.contains(&Version::from([version.into()]));
         }
@@ -267,6 +284,26 @@ fn code_object_version(axis: Axis, text: &str) -> Checked<Pattern> {
     })
 }
 
+fn optimization_level(axis: Axis, text: &str) -> Checked<Pattern> {
+    match text.trim_start_matches('-').trim_start_matches('o') {
+        "default" => Ok(Pattern::named(axis, LEFT_OUT)),
+        level if is_range(level) => range(level, None),
+        level if OPTIMIZATION_LEVELS.contains(&level) => Ok(Pattern::named(axis, level)),
+        _ => Err(format!(
+            "unknown optimization level `{}`; choose from {}, or none for the kernel's own",
+            text.escape_debug(),
+            OPTIMIZATION_LEVELS.join(", ")
+        )),
+    }
+}
+
+/// The 3.5.0 of `3.5.0rc1` or `v3.5.0`.
+fn leading_version(name: &str) -> Option<Version> {
+    let name = name.strip_prefix('v').unwrap_or(name);
+    let number = name.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
+    number.trim_end_matches('.').parse().ok()
+}
+
 fn range(text: &str, packager: Option<&str>) -> Checked<Pattern> {
     let range = text.parse::<Range>().map_err(|error| error.to_string())?;
     Ok(Pattern::Range { range, packager: packager.map(String::from) })
@@ -320,6 +357,10 @@ pub fn known_values(axis: Axis) -> Vec<String> {
         AxisValueKind::Release(kind) => release::known(kind),
         AxisValueKind::LinuxVersion => Linux::milestones().iter().map(Linux::to_string).collect(),
         AxisValueKind::CodeObjectVersion => CODE_OBJECT_VERSIONS.map(|it| it.to_string()).collect(),
-        AxisValueKind::Target | AxisValueKind::OneOf(_) | AxisValueKind::Kernel => Vec::new(),
+        AxisValueKind::OptimizationLevel => OPTIMIZATION_LEVELS.map(String::from).into(),
+        AxisValueKind::Target
+        | AxisValueKind::OneOf(_)
+        | AxisValueKind::Kernel
+        | AxisValueKind::Text => Vec::new(),
     }
 }

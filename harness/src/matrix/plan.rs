@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use anyhow::Result;
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::probe::Loader;
 use rocmatrix::amdgpu::target::TargetId;
 
-use super::kernel::{Compiler, Kernel, KernelBuild, Language};
+use super::kernel::{Compiler, Kernel, KernelBuild, Language, setting};
 use super::rules::Expectation;
 use super::settings::SlurmSettings;
 use crate::axis::{self, Axes, Axis, AxisValueKind, ReleaseKind};
@@ -24,7 +25,7 @@ pub struct Plan {
     pub cells: Vec<PlannedCell>,
     /// The kernels that the cells name.
     pub kernels: BTreeMap<String, Kernel>,
-    /// Variables for the runtime. A kernel's own `env` overrides them.
+    /// Variables for the runtime, as they were written. A kernel's own `env` overrides them.
     pub env: BTreeMap<String, String>,
     /// A digest of the tables that define kernels and releases, as the file has them.
     pub definitions_digest: String,
@@ -61,6 +62,11 @@ impl Plan {
     /// Panics unless the cell has one of the plan's kernels.
     pub fn kernel_of(&self, axes: &Axes) -> &Kernel {
         &self.kernels[axes.name(Axis::Kernel)]
+    }
+
+    /// The matrix's variables for a cell.
+    pub fn matrix_env(&self, axes: &Axes) -> Result<BTreeMap<String, String>> {
+        setting::expand_env(&self.env, &self.kernel_of(axes).variables(axes))
     }
 
     pub fn digest(&self) -> String {
@@ -118,7 +124,8 @@ impl Plan {
     /// on. That saves most of the work on a large matrix.
     fn cells_with_distinct_needs(&self) -> impl Iterator<Item = &Axes> {
         let running = self.cells.iter().filter(|cell| cell.excluded.is_none());
-        let relevant_axes = Axis::all().filter(|axis| axis.value_kind() != AxisValueKind::Target);
+        let relevant_axes =
+            Axis::built_in().filter(|axis| axis.value_kind() != AxisValueKind::Target);
         running.map(|cell| &cell.axes).unique_by(move |&axes| {
             relevant_axes.clone().map(|axis| axes.value(axis)).collect_vec()
         })

@@ -34,7 +34,7 @@ impl CellFilter {
             }
             pattern => Ok(pattern),
         };
-        grid::read_axes(table, pattern).map(Self)
+        grid::read_axes(table, names, pattern).map(Self)
     }
 
     pub fn matches(&self, axes: &Axes) -> bool {
@@ -48,12 +48,14 @@ impl CellFilter {
 
     /// Says why the filter matches no cell of these grids. `None` if it matches one.
     fn explain_no_match(&self, table: &Table, grids: &[Grid]) -> Option<NoMatch> {
-        if grids.iter().any(|grid| grid.could_hold(|axis, value| self.accepts(axis, value))) {
+        let axes = self.0.keys().copied().collect_vec();
+        if grids.iter().any(|grid| grid.could_hold(&axes, |axis, value| self.accepts(axis, value)))
+        {
             return None;
         }
         let matches_nothing = |&(&axis, _): &(&Axis, _)| {
             let accept = |other, value: &AxisValue| other != axis || self.accepts(axis, value);
-            !grids.iter().any(|grid| grid.could_hold(accept))
+            !grids.iter().any(|grid| grid.could_hold(&axes, accept))
         };
         let Some((&axis, patterns)) = self.0.iter().find(matches_nothing) else {
             let message = "this rule matches no cell: each of its values is in the matrix, but no \
@@ -92,7 +94,7 @@ pub struct Exclusion {
 impl Exclusion {
     /// `grids` are all that the file and the flags describe, not only the one being run.
     pub fn read(node: TomlEntry, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
-        let table = node.table(&grid::keys_and(&["reason"]))?;
+        let table = node.table(&grid::keys_and(names, &["reason"]))?;
         let filter = CellFilter::read(&table, names)?;
         if filter.0.is_empty() {
             return Err(
@@ -135,8 +137,10 @@ pub struct Expectation {
 
 impl Expectation {
     pub fn read(node: TomlEntry, names: &DefinedNames, grids: &[Grid]) -> Result<Self> {
-        let table = node
-            .table(&grid::keys_and(&["test", "outcome", "stage", "device", "cause", "reason"]))?;
+        let table = node.table(&grid::keys_and(
+            names,
+            &["test", "outcome", "stage", "device", "cause", "reason"],
+        ))?;
         let filter = CellFilter::read(&table, names)?;
         let outcome = table.require("outcome", "\"pass\"")?;
         if outcome.items().is_empty() {

@@ -14,6 +14,9 @@ use super::rules::CellFilter;
 use crate::axis::{Axes, Axis, AxisValue, version};
 use crate::util::exit::bad_input;
 
+const SET: &str = "set";
+const HEADING: &str = "Axes";
+
 /// The flags that choose the cells of a command: the file, its profile, and the axes to replace.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -39,26 +42,35 @@ impl MatrixFlags {
             args.push(format!("--profile={profile}").into());
         }
         for (axis, items) in &self.axes.0 {
-            args.extend(items.iter().map(|item| format!("{}={item}", axis.flag()).into()));
+            args.extend(items.iter().map(|item| axis.flag_with(item).join("=").into()));
         }
         args
     }
 }
 
-/// The items of each axis flag that was given. There is one flag for each axis.
+/// The items of each axis flag that was given. There is one flag for each built-in axis, and
+/// `--set` for the user's.
 #[derive(Debug, Clone, Default)]
 pub struct AxisFlags(BTreeMap<Axis, Vec<String>>);
 
 impl clap::Args for AxisFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(Axis::all().map(|axis| {
+        let built_in = Axis::built_in().map(|axis| {
             Arg::new(axis.name())
                 .long(axis.long_flag())
                 .value_name("LIST")
                 .action(ArgAction::Append)
                 .help(axis.help())
-                .help_heading("Axes")
-        }))
+                .help_heading(HEADING)
+        });
+        let set = Arg::new(SET)
+            .long(SET)
+            .value_name("NAME=LIST")
+            .value_parser(parse_setting)
+            .action(ArgAction::Append)
+            .help("Values for one of the matrix's own axes, such as triton=3.4.0,3.9.0")
+            .help_heading(HEADING);
+        command.args(built_in).arg(set)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -74,10 +86,13 @@ impl clap::FromArgMatches for AxisFlags {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for axis in Axis::all() {
+        for axis in Axis::built_in() {
             if let Some(lists) = matches.get_many::<String>(axis.name()) {
                 self.0.insert(axis, lists.flat_map(|list| split(list)).collect());
             }
+        }
+        for (axis, list) in matches.get_many::<(Axis, String)>(SET).into_iter().flatten() {
+            self.0.entry(*axis).or_default().extend(split(list));
         }
         Ok(())
     }
@@ -86,7 +101,7 @@ impl clap::FromArgMatches for AxisFlags {
 impl AxisFlags {
     /// The flags that choose exactly this cell.
     pub fn of_cell(axes: &Axes) -> Self {
-        Self(Axis::all().map(|axis| (axis, vec![axes.name(axis).to_owned()])).collect())
+        Self(axes.all().map(|axis| (axis, vec![axes.name(axis).to_owned()])).collect())
     }
 
     pub fn set(&mut self, axis: Axis, list: &str) {
@@ -119,6 +134,8 @@ impl AxisFlags {
             match DefinedNames::default().values(axis, item) {
                 Ok(_) if is_open => {}
                 Ok(values) => named.extend(values),
+                // Only the matrix knows which values of the user's lie in a range.
+                Err(_) if axis.is_custom() && pattern::is_range(item) => {}
                 Err(why) if pattern::is_range(item) => return Err(flag_error(axis, &why)),
                 Err(_) => named.push(AxisValue::parse(axis, trimmed)),
             }
@@ -129,11 +146,17 @@ impl AxisFlags {
     pub(super) fn grid(&self, names: &DefinedNames) -> Result<Grid> {
         let mut axes = BTreeMap::new();
         for (&axis, items) in &self.0 {
+            names.custom.check_known(axis).map_err(bad_input)?;
             let values = items.iter().map(|item| names.values(axis, item)).try_collect();
             axes.insert(axis, values.map_err(|why: String| flag_error(axis, &why))?);
         }
         Ok(Grid::from_items(axes))
     }
+}
+
+fn parse_setting(text: &str) -> Result<(Axis, String), String> {
+    let (name, list) = text.split_once('=').ok_or("write NAME=LIST, such as triton=3.4.0,3.9.0")?;
+    Ok((name.parse()?, list.to_owned()))
 }
 
 fn flag_error(axis: Axis, why: &str) -> anyhow::Error {

@@ -65,11 +65,7 @@ fn split_along(cells: &[PlannedCell], count: usize, leading: Axis) -> Vec<usize>
 }
 
 fn compare_cells(leading: Axis, a: &Axes, b: &Axes) -> Ordering {
-    let mut axes = [leading].into_iter().chain(Axis::all());
-    match axes.find(|&axis| a.name(axis) != b.name(axis)) {
-        Some(axis) => version::compare(a.name(axis), b.name(axis)),
-        None => Ordering::Equal,
-    }
+    version::compare(a.name(leading), b.name(leading)).then_with(|| a.compare_names(b))
 }
 
 /// How many releases the shards install between them.

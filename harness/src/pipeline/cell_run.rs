@@ -58,8 +58,8 @@ pub struct Used {
 impl<'a> CellRun<'a> {
     pub fn new(context: &'a RunContext, axes: &Axes, attempt: AttemptKind) -> Result<Self> {
         let kernel = context.plan.kernel_of(axes);
-        let mut env = context.plan.env.clone();
-        env.extend(kernel.env.clone());
+        let mut env = context.plan.matrix_env(axes)?;
+        env.extend(kernel.expand_env(&kernel.variables(axes))?);
         Ok(Self {
             context,
             axes: axes.clone(),

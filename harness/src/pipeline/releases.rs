@@ -41,7 +41,7 @@ impl CellRun<'_> {
     /// The image that the kernel names with `image`.
     pub fn kernel_image(&self) -> Result<Option<Arc<KernelImage>>> {
         let Some(template) = &self.kernel.image else { return Ok(None) };
-        let reference = template.expand(&self.axes.variables())?;
+        let reference = template.expand(&self.kernel.variables(&self.axes))?;
         self.context.releases.in_image(&reference).map(Some)
     }
 

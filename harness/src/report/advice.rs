@@ -126,7 +126,7 @@ pub fn by_target(all: &Recommendation) -> Vec<(String, &VersionAdvice)> {
 
 fn variant_name(variant: &TargetVariant) -> String {
     let target = variant.get(&Axis::Target).cloned().unwrap_or_default();
-    let rest = variant.iter().filter(|(_, name)| **name != target);
+    let rest = variant.iter().filter(|(axis, name)| axis.is_custom() || **name != target);
     let rest = rest.map(|(axis, name)| format!("{} {name}", axis.title())).join(", ");
     if rest.is_empty() { target } else { format!("{target} ({rest})") }
 }

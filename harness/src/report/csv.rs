@@ -29,7 +29,8 @@ const COLUMNS: [CsvColumn; 15] = [
 
 pub fn render(results: &Results) -> Result<String> {
     let mut table = csv::Writer::from_writer(Vec::new());
-    let later_axes = Axis::all().filter(|axis| !ORIGINAL_AXES.contains(axis));
+    let axes = Axis::used_by(results.cells.iter().map(|cell| &cell.axes));
+    let later_axes = axes.into_iter().filter(|axis| !ORIGINAL_AXES.contains(axis));
     let names = ["id"].into_iter().chain(ORIGINAL_AXES.map(Axis::name));
     let names = names.chain(COLUMNS.map(|(name, _)| name));
     table.write_record(names.chain(later_axes.clone().map(Axis::name)))?;

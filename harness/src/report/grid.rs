@@ -132,7 +132,8 @@ pub fn column_axis(merged_cells: &[CellResults]) -> Axis {
     if merged_cells.is_empty() || merged_cell::is_stated(merged_cells, Axis::Llvm) {
         return Axis::Llvm;
     }
-    let mut preferred = [Axis::Gpu].into_iter().chain(Axis::all().filter(|axis| !axis.is_main()));
+    let optional = merged_cell::axes(merged_cells).into_iter().filter(|axis| !axis.is_main());
+    let mut preferred = [Axis::Gpu].into_iter().chain(optional);
     preferred.find(|axis| merged_cell::is_stated(merged_cells, *axis)).unwrap_or(Axis::Kernel)
 }
 

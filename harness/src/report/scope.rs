@@ -12,7 +12,8 @@ pub struct Scopes(Vec<(Axis, usize)>);
 
 impl Scopes {
     pub fn of(all: &[CellResults]) -> Self {
-        let axes = Axis::all().filter(|axis| merged_cell::is_stated(all, *axis));
+        let axes =
+            merged_cell::axes(all).into_iter().filter(|axis| merged_cell::is_stated(all, *axis));
         Self(axes.map(|axis| (axis, merged_cell::names(all, axis).len())).collect())
     }
 

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::details::Details;
 use super::format::{Cell, FORMAT, Results, Run};
 use super::table_size;
-use crate::axis::{Axes, Axis};
+use crate::axis::{Axes, Axis, CUSTOM_AXES_KEY};
 use crate::util::exit::bad_input;
 use crate::util::text::{self, printable};
 use crate::util::{input, progress};
@@ -127,8 +127,9 @@ fn normalize(value: &mut Value) {
             fields.retain(|_, field| !field.is_null());
             for (key, field) in fields {
                 // On an axis, 6.0 and 6 are different names.
-                let is_number_on_axis = field.is_number() && key.parse::<Axis>().is_ok();
-                if !is_number_on_axis {
+                let is_on_axis = key == CUSTOM_AXES_KEY
+                    || (field.is_number() && Axis::built_in().any(|axis| axis.name() == key));
+                if !is_on_axis {
                     normalize(field);
                 }
             }
@@ -189,7 +190,7 @@ fn parse_status_code(text: &str) -> Option<u32> {
 
 /// People write `"llvm": 19`. A number with a fraction is refused, since its digits may be lost.
 fn quote_axis_numbers(fields: &mut Map<String, Value>) -> Result<()> {
-    for axis in Axis::all() {
+    for axis in Axis::built_in() {
         match fields.get_mut(axis.name()) {
             None | Some(Value::String(_)) => {}
             Some(number) if number.is_u64() => *number = number.to_string().into(),

@@ -1,6 +1,5 @@
 //! Merges the results of shards, runners and nights.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
@@ -8,7 +7,6 @@ use jiff::SignedDuration;
 
 use super::format::{AxisSelection, Cell, FORMAT, Results, Run, Shard};
 use super::outcome::{Device, Outcome};
-use crate::axis::{Axis, version};
 
 /// Runs that start further apart than this belong to different nights.
 const MAX_NIGHT_LENGTH: SignedDuration = SignedDuration::from_hours(12);
@@ -33,7 +31,7 @@ pub fn merge(runs: Vec<Results>) -> Results {
         let kept = by_id.entry(cell.id.clone()).or_insert_with(|| Vec::with_capacity(1));
         add_result(kept, cell);
     }
-    let groups = by_id.into_values().sorted_by(|a, b| compare_axes(&a[0], &b[0]));
+    let groups = by_id.into_values().sorted_by(|a, b| a[0].axes.compare_names(&b[0].axes));
     Results { format: FORMAT, run, cells: groups.flatten().collect() }
 }
 
@@ -63,13 +61,6 @@ fn has_same_runner_and_device(cell: &Cell, other: &Cell) -> bool {
     // A skip or an error that reached no device might have been meant for any of them.
     let is_for_any_device = other.device == Device::None && !other.outcome.is_verdict();
     cell.runner == other.runner && (cell.device == other.device || is_for_any_device)
-}
-
-fn compare_axes(a: &Cell, b: &Cell) -> Ordering {
-    match Axis::all().find(|&axis| a.axes.name(axis) != b.axes.name(axis)) {
-        Some(axis) => version::compare(a.axes.name(axis), b.axes.name(axis)),
-        None => Ordering::Equal,
-    }
 }
 
 /// The `run` of a merge. Earlier nights add their hosts, but cannot make up for a missing shard.
@@ -170,7 +161,7 @@ fn distinct_selections(runs: &[&Run]) -> Vec<AxisSelection> {
 /// open.
 fn union_of(selections: &[AxisSelection]) -> AxisSelection {
     let mut union = AxisSelection::new();
-    for axis in Axis::all() {
+    for &axis in selections.iter().take(1).flat_map(AxisSelection::keys) {
         if selections.iter().all(|selection| selection.contains_key(&axis)) {
             let names = selections.iter().flat_map(|selection| &selection[&axis]);
             union.insert(axis, names.unique().cloned().collect());

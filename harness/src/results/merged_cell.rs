@@ -45,6 +45,11 @@ pub fn of<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Vec<CellResults<'a>>
     groups.into_iter().map(choose_main_result).collect()
 }
 
+/// The built-in axes, and then those of the user's that any of these cells has.
+pub fn axes(merged_cells: &[CellResults]) -> Vec<Axis> {
+    Axis::used_by(merged_cells.iter().map(|merged_cell| &merged_cell.cell.axes))
+}
+
 /// The names on an axis, oldest first.
 pub fn names<'a>(merged_cells: &[CellResults<'a>], axis: Axis) -> Vec<&'a str> {
     let names = merged_cells.iter().map(|merged_cell| merged_cell.cell.axes.name(axis)).unique();

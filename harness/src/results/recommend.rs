@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::format::Cell;
 use super::merged_cell;
 use super::outcome::{Device, Outcome};
 use super::target_groups::{self, TargetGroup, TargetVariant};
-use crate::axis::{Axis, version};
+use crate::axis::{self, Axis, version};
 
 const MAX_SETS_SHOWN: usize = 5;
 /// A contrived table can have exponentially many compatible sets. Real ones have a few dozen.
@@ -40,10 +40,14 @@ pub struct Recommendation {
 #[derive(Debug, Serialize)]
 pub struct TargetAdvice {
     /// The target, and the optional axes that the results vary.
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "serialize_variant")]
     pub variant: TargetVariant,
     #[serde(flatten)]
     pub advice: VersionAdvice,
+}
+
+fn serialize_variant<S: Serializer>(variant: &TargetVariant, out: S) -> Result<S::Ok, S::Error> {
+    axis::serialize_names(variant.iter().map(|(&axis, name)| (axis, name)), out)
 }
 
 /// Which releases work together, on one target or on all of them.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::format::Cell;
-use crate::axis::Axis;
+use crate::axis::{Axis, MAX_CUSTOM_AXES};
 use crate::util::exit::bad_input;
 
 const MAX_UNTESTED: usize = 1_000_000;
@@ -14,8 +14,14 @@ const MAX_UNTESTED: usize = 1_000_000;
 pub fn check_grids<'a>(cells: impl Iterator<Item = &'a Cell> + Clone) -> Result<()> {
     let names = |axis| count_names(cells.clone(), axis);
     let has_llvm = cells.clone().any(|cell| cell.axes.states(Axis::Llvm));
+    let axes = Axis::used_by(cells.clone().map(|cell| &cell.axes));
+    if axes.iter().filter(|axis| axis.is_custom()).count() > MAX_CUSTOM_AXES {
+        return Err(bad_input(format!(
+            "the cells have more than {MAX_CUSTOM_AXES} axes of their own"
+        )));
+    }
     // Without an LLVM, any other axis may become the columns.
-    let others = Axis::all().filter(|axis| ![Axis::Rocm, Axis::Target].contains(axis));
+    let others = axes.into_iter().filter(|axis| ![Axis::Rocm, Axis::Target].contains(axis));
     let columns = if has_llvm { names(Axis::Llvm) } else { others.map(names).max().unwrap_or(1) };
     check([names(Axis::Rocm), columns, names(Axis::Target)], cells.clone().count())
 }

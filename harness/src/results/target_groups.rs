@@ -79,8 +79,9 @@ struct GroupingAxes {
 
 impl GroupingAxes {
     fn of(all: &[CellResults]) -> Self {
-        let varied =
-            Axis::all().filter(|axis| !axis.is_main() && merged_cell::is_stated(all, *axis));
+        let varied = merged_cell::axes(all)
+            .into_iter()
+            .filter(|axis| !axis.is_main() && merged_cell::is_stated(all, *axis));
         let (if_stated, always) = varied.partition(|axis| follows_release_in_some_cell(all, *axis));
         Self { always, if_stated }
     }

@@ -90,7 +90,8 @@ impl Session {
     /// that ignores the changed axis.
     fn run_variant(&self, original: &Axes, variant: &Axes) -> Result<Cell> {
         let kernel = self.context.plan.kernel_of(original);
-        let mut changed = Axis::all().filter(|&axis| original.value(axis) != variant.value(axis));
+        let mut changed =
+            Axis::built_in().filter(|&axis| original.value(axis) != variant.value(axis));
         if changed.all(|axis| kernel.object_depends_on(axis)) {
             self.run_cell(variant)
         } else {

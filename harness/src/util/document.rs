@@ -173,6 +173,11 @@ impl<'a> TomlEntry<'a> {
         }
     }
 
+    /// As [`Self::text`], but `true` and `false` are words too.
+    pub fn value_as_text(self) -> Result<&'a str> {
+        if self.value().is_bool() { Ok(self.written()) } else { self.text() }
+    }
+
     pub fn string(self) -> Result<String> {
         self.text().map(String::from)
     }

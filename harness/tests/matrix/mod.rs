@@ -1,6 +1,7 @@
 //! `matrix.toml`, `plan` and `init`. Nothing here installs a release.
 
 mod axes;
+mod custom_axes;
 mod init;
 mod kernels;
 mod mistakes;

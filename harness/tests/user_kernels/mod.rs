@@ -2,6 +2,7 @@
 
 mod axes;
 mod commands;
+mod custom_axes;
 mod examples;
 mod sources;
 

@@ -29,7 +29,7 @@ impl RelatedCells {
             if cell.outcome != Outcome::Pass {
                 continue;
             }
-            for axis in version_axes() {
+            for axis in version_axes(&cell.axes) {
                 if let Some(name) = cell.axes.get(axis) {
                     related
                         .passing
@@ -54,14 +54,14 @@ impl RelatedCells {
             let mut values = values.iter().sorted_by(|a, b| version::compare(a, b));
             Some(format!("{axis} {}", values.join(", ")))
         };
-        let choices = version_axes().filter_map(along).join(", or with ");
+        let choices = version_axes(&cell.axes).filter_map(along).join(", or with ");
         (!choices.is_empty()).then(|| format!("the same cell passes with {choices}"))
     }
 }
 
 /// The axes that a user can change and still run the same kernel on the same GPU.
-fn version_axes() -> impl Iterator<Item = Axis> {
-    Axis::all().filter(|axis| axis.is_ordered())
+fn version_axes(axes: &Axes) -> impl Iterator<Item = Axis> {
+    axes.all().filter(|axis| axis.is_ordered())
 }
 
 fn runtime_of(cell: &Cell) -> [AxisValue; 2] {
@@ -70,10 +70,10 @@ fn runtime_of(cell: &Cell) -> [AxisValue; 2] {
 
 /// What the cells that differ only along one axis have in common. `None` stands for that axis, and
 /// for an axis that follows it.
-type OtherAxes = Vec<Option<AxisValue>>;
+type OtherAxes = Vec<(Axis, Option<AxisValue>)>;
 
 fn other_axes(axes: &Axes, along: Axis) -> OtherAxes {
     let follows = |axis: Axis| axis.leader() == Some(along) && axes.get(axis) == axes.get(along);
     let is_fixed = |axis| axis != along && !follows(axis);
-    Axis::all().map(|axis| is_fixed(axis).then(|| axes.value(axis).clone())).collect()
+    axes.all().map(|axis| (axis, is_fixed(axis).then(|| axes.value(axis).clone()))).collect()
 }

@@ -3,6 +3,7 @@
 mod formula;
 mod launch;
 mod number;
+pub mod setting;
 mod source;
 mod template;
 mod values;
@@ -12,11 +13,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rocmatrix::amdgpu::launch::Launch;
+use rocmatrix::amdgpu::target::TargetId;
 use serde::Serialize;
 
 use self::launch::LaunchPlan;
+use self::source::DEFAULT_OPTIMIZATION;
 pub use self::source::{Compiler, KernelSource, Language};
 pub use self::template::{CommandTemplate, Template, read_words};
+use self::template::{TemplateVariables, WAVE_SIZE};
+use super::custom_axes::CustomAxes;
 use crate::axis::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
 use crate::util::assets;
@@ -47,6 +52,7 @@ pub struct Kernel {
     pub image: Option<Template>,
     /// Whether its commands run on the host, whatever the engine.
     pub on_host: bool,
+    /// As it was written. [`Kernel::expand_env`] gives a cell's.
     pub env: BTreeMap<String, String>,
     pub entry: Option<String>,
     pub is_shipped: bool,
@@ -84,7 +90,26 @@ impl Kernel {
         self.launch.as_ref().map(|launch| launch.write(dir)).transpose()
     }
 
-    /// Whether one of its commands, or its image, has this variable.
+    /// The values that every template of a cell has.
+    pub fn variables(&self, axes: &Axes) -> BTreeMap<&'static str, String> {
+        let own_level = self.source().map_or(DEFAULT_OPTIMIZATION, |source| &source.optimize);
+        let level = axes.get(Axis::Optimize).unwrap_or(own_level);
+        let mut values = axes.variables();
+        values.insert(Axis::Optimize.name(), level.to_owned());
+        values.extend(axes.target().map(|target| (WAVE_SIZE, wave_size(target).to_string())));
+        values
+    }
+
+    /// Leaves out what names a path that `values` lacks.
+    pub fn expand_env(&self, values: &BTreeMap<&str, String>) -> Result<BTreeMap<String, String>> {
+        setting::expand_env(&self.env, values)
+    }
+
+    pub fn env_uses(&self, variable: &str) -> bool {
+        setting::any_uses(self.env.values(), variable)
+    }
+
+    /// Whether one of its templates has this variable.
     pub fn uses(&self, variable: &str) -> bool {
         let compile = match &self.build {
             Some(KernelBuild::Command(command)) => Some(command),
@@ -93,6 +118,8 @@ impl Kernel {
         let mut commands = [self.setup.as_ref(), compile, self.run.as_ref()].into_iter().flatten();
         commands.any(|command| command.uses(variable))
             || self.image.as_ref().is_some_and(|image| image.uses(variable))
+            || self.env_uses(variable)
+            || self.source().is_some_and(|source| setting::any_uses(&source.flags, variable))
     }
 
     /// Whether another value on this axis would make another code object.
@@ -101,7 +128,7 @@ impl Kernel {
             (Some(KernelBuild::Source(_)), _) => true,
             // A command may find lld on its PATH, without naming it.
             (Some(KernelBuild::Command(_)), Axis::Lld) => true,
-            (_, Axis::Target) if self.uses(PROCESSOR) => true,
+            (_, Axis::Target) if self.uses(PROCESSOR) || self.uses(WAVE_SIZE) => true,
             _ => self.uses(axis.name()),
         }
     }
@@ -120,28 +147,34 @@ impl Kernel {
 
     pub(super) fn shipped(name: &str, store: &Store) -> Result<Self> {
         let manifest = store.assets()?.join(name).join(MANIFEST_FILE_NAME);
-        let kernel = Document::open(&manifest)?.read(|root| Self::read(&root.table(&KEYS)?))?;
+        let kernel = Document::open(&manifest)?
+            .read(|root| Self::read(&root.table(&KEYS)?, &CustomAxes::default()))?;
         Ok(Self { is_shipped: true, ..kernel })
     }
 
-    pub(super) fn read(table: &Table) -> Result<Self> {
+    pub(super) fn read(table: &Table, custom: &CustomAxes) -> Result<Self> {
         table.one_of(&["args", "run"])?;
         table.one_of(&["image", "engine"])?;
-        let build = read_build(table)?;
+        let of_cell = TemplateVariables::of_cell(custom);
+        let of_command = with_paths(table, &of_cell);
+        let build = read_build(table, &of_cell)?;
         if build.is_none() && table.get("run").is_none() {
             return Err(table.node.error("a kernel needs `source`, `object`, `compile` or `run`"));
         }
         let object_variable = build.is_some().then_some("object");
         Ok(Self {
             dir: table.node.document.dir.clone(),
-            setup: table.read("setup", |node| read_command(table, node, None))?,
+            setup: table.read("setup", |node| CommandTemplate::read(node, &of_command))?,
             build,
             inputs: table.read("inputs", |node| node.each(TomlEntry::existing_path))?,
-            run: table.read("run", |node| read_command(table, node, object_variable))?,
-            image: table
-                .read("image", |node| Template::read(node, node.text()?, &variables_and([])))?,
+            run: table.read("run", |node| {
+                CommandTemplate::read(node, &of_command.and(object_variable))
+            })?,
+            image: table.read("image", |node| Template::read(node, node.text()?, &of_cell))?,
             on_host: table.read("engine", |node| node.choice(&["host"]))?.is_some(),
-            env: table.read("env", TomlEntry::variables)?.unwrap_or_default(),
+            env: table
+                .read("env", |node| setting::read_env(node, &of_command))?
+                .unwrap_or_default(),
             entry: table.read("entry", TomlEntry::string)?,
             is_shipped: false,
             launch: table.read("args", |args| LaunchPlan::read(table, args))?,
@@ -149,7 +182,14 @@ impl Kernel {
     }
 }
 
-fn read_build(table: &Table) -> Result<Option<KernelBuild>> {
+/// The target's wave size if it states one, or else the compiler's default.
+fn wave_size(target: &TargetId) -> u8 {
+    const WITH_WAVES_OF_64: [&str; 4] = ["gfx6", "gfx7", "gfx8", "gfx9"];
+    let is_64 = WITH_WAVES_OF_64.iter().any(|family| target.processor.starts_with(family));
+    target.wave_size.unwrap_or(if is_64 { 64 } else { 32 })
+}
+
+fn read_build(table: &Table, of_cell: &TemplateVariables) -> Result<Option<KernelBuild>> {
     let node = table.one_of(&["source", "object", "compile"])?;
     if node.is_none_or(|node| node.key != "source") {
         let why = "is for a kernel with a `source`";
@@ -161,11 +201,17 @@ fn read_build(table: &Table) -> Result<Option<KernelBuild>> {
     }
     let Some(node) = node else { return Ok(None) };
     let build = match node.key {
-        "source" => {
-            KernelBuild::Source(KernelSource::read(table, node, read_kernel_file(table, node)?)?)
-        }
+        "source" => KernelBuild::Source(KernelSource::read(
+            table,
+            node,
+            read_kernel_file(table, node)?,
+            of_cell,
+        )?),
         "object" => KernelBuild::Object(read_kernel_file(table, node)?),
-        _ => KernelBuild::Command(read_command(table, node, Some("output"))?),
+        _ => KernelBuild::Command(CommandTemplate::read(
+            node,
+            &with_paths(table, of_cell).and(["output"]),
+        )?),
     };
     Ok(Some(build))
 }
@@ -189,22 +235,16 @@ fn read_kernel_file(table: &Table, node: TomlEntry) -> Result<PathBuf> {
     node.existing_path()
 }
 
-/// `own_variable` is the variable that only this command has.
-fn read_command(
-    table: &Table,
-    node: TomlEntry,
-    own_variable: Option<&'static str>,
-) -> Result<CommandTemplate> {
-    let paths = ["rocm_path", "llvm_path", "lld_path", "device_libs_path"];
-    let setup_dir = table.get("setup").map(|_| "setup_dir");
-    CommandTemplate::read(
-        node,
-        &variables_and(paths.into_iter().chain(setup_dir).chain(own_variable)),
-    )
+/// The matrix's own `env`, which has no paths since it also serves kernels without commands.
+pub fn read_matrix_env(node: TomlEntry, custom: &CustomAxes) -> Result<BTreeMap<String, String>> {
+    setting::read_env(node, &TemplateVariables::of_cell(custom))
 }
 
-/// The variables that every template has, and these.
-fn variables_and(others: impl IntoIterator<Item = &'static str>) -> Vec<String> {
-    let of_cell = Axis::all().map(Axis::name).chain([PROCESSOR]);
-    of_cell.chain(others).map(String::from).collect()
+/// The variables of a kernel's commands and of its `env`.
+fn with_paths(table: &Table, of_cell: &TemplateVariables) -> TemplateVariables {
+    if ["setup", "compile", "run"].iter().all(|key| table.get(key).is_none()) {
+        return of_cell.clone();
+    }
+    let has_setup = table.get("setup").is_some();
+    of_cell.and(setting::PATHS.into_iter().filter(|&path| has_setup || path != "setup_dir"))
 }

@@ -1,16 +1,20 @@
 //! A kernel that the harness compiles itself.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use regex::{Captures, Regex};
 pub use rocmatrix::amdgpu::messages::probe::Language;
 use serde::Serialize;
 use strum::{Display, VariantArray};
 
+use super::setting;
+use super::template::TemplateVariables;
+use crate::axis::{Axes, Axis, OPTIMIZATION_LEVELS};
 use crate::util::document::{Table, TomlEntry};
 
-const OPTIMIZATION_LEVELS: [&str; 5] = ["0", "1", "2", "3", "s"];
-const DEFAULT_OPTIMIZATION: &str = "2";
+pub const DEFAULT_OPTIMIZATION: &str = "2";
 
 /// A kernel's source file, and how to compile it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -44,6 +48,21 @@ impl KernelSource {
         self.includes.iter().chain(&self.flag_paths)
     }
 
+    /// The source with its flags expanded, and at the cell's optimization level if that has one.
+    pub fn for_cell(&self, axes: &Axes, values: &BTreeMap<&str, String>) -> Result<Self> {
+        let mut source = Self { flags: Vec::new(), ..self.clone() };
+        for flag in &self.flags {
+            // A template that gives nothing stands for no flag.
+            source.flags.extend(setting::expand(flag, values)?.filter(|flag| !flag.is_empty()));
+        }
+        if let Some(level) = axes.get(Axis::Optimize) {
+            source.optimize = level.to_owned();
+            // The user's flags come last, so a level among them would win over the cell's.
+            source.flags.retain(|flag| !is_optimization_flag(flag));
+        }
+        Ok(source)
+    }
+
     /// Replaces the path of each file and folder, also within the flags.
     pub fn relocate(&mut self, new_path_of: impl Fn(&Path) -> PathBuf) {
         for path in self.includes.iter_mut().chain([&mut self.file]) {
@@ -63,7 +82,12 @@ impl KernelSource {
         }
     }
 
-    pub(super) fn read(table: &Table, node: TomlEntry, file: PathBuf) -> Result<Self> {
+    pub(super) fn read(
+        table: &Table,
+        node: TomlEntry,
+        file: PathBuf,
+        known: &TemplateVariables,
+    ) -> Result<Self> {
         let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let language = match extension.as_str() {
             "cl" => Language::OpenCl,
@@ -79,7 +103,7 @@ impl KernelSource {
             }
         };
         let compiler = table.read("compiler", |node| node.choice(Compiler::VARIANTS))?;
-        let mut flags = table.read("flags", read_flags)?.unwrap_or_default();
+        let mut flags = table.read("flags", |node| read_flags(node, known))?.unwrap_or_default();
         let flag_paths = make_paths_absolute(&node.document.dir, &mut flags);
         Ok(Self {
             file,
@@ -103,12 +127,24 @@ fn read_include(node: TomlEntry) -> Result<PathBuf> {
     Ok(path)
 }
 
+fn is_optimization_flag(flag: &str) -> bool {
+    flag.strip_prefix("-O").is_some_and(|level| level.len() <= 1 || level == "fast")
+}
+
 /// A list, or one string as in `CFLAGS`.
-fn read_flags(node: TomlEntry) -> Result<Vec<String>> {
-    match node.value().as_str() {
-        Some(_) => shlex::split(node.text()?).ok_or_else(|| node.error("a quote is not closed")),
-        None => node.each(TomlEntry::string),
-    }
+fn read_flags(node: TomlEntry, known: &TemplateVariables) -> Result<Vec<String>> {
+    let flags = match node.value().as_str() {
+        Some(_) => split_flags(node.text()?).ok_or_else(|| node.error("a quote is not closed"))?,
+        None => node.each(TomlEntry::string)?,
+    };
+    flags.iter().try_for_each(|flag| setting::check(node, flag, known))?;
+    Ok(flags)
+}
+
+/// The spaces in `{{ block }}` do not end a flag.
+fn split_flags(text: &str) -> Option<Vec<String>> {
+    let expression = Regex::new(r"\{\{ +[A-Za-z][\w +*/%-]*\}\}").expect("it is ours");
+    shlex::split(&expression.replace_all(text, |found: &Captures| found[0].replace(' ', "")))
 }
 
 /// Paths in flags are relative to `dir`, the matrix's folder, but the compiler runs in another one.

@@ -3,15 +3,46 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use serde::Serialize;
+use serde_json::json;
 use tera::Tera;
 
+use super::setting::PATHS;
+use crate::axis::{Axis, PROCESSOR};
+use crate::matrix::custom_axes::CustomAxes;
 use crate::util::document::{TomlEntry, expand_home};
 use crate::util::suggest;
 
 /// Tera escapes values for HTML if the name has an extension such as `.html`, so this has none.
 const TEMPLATE_NAME: &str = "text";
+
+/// The variable for the number of lanes in a wave.
+pub const WAVE_SIZE: &str = "wave_size";
+
+/// The variables that a template may name.
+#[derive(Clone)]
+pub struct TemplateVariables {
+    names: Vec<&'static str>,
+    pub has_custom_axes: bool,
+}
+
+impl TemplateVariables {
+    /// Those that every template has.
+    pub fn of_cell(custom: &CustomAxes) -> Self {
+        let axes = Axis::built_in().chain(custom.axes()).map(Axis::name);
+        Self {
+            names: axes.chain([PROCESSOR, WAVE_SIZE]).collect(),
+            has_custom_axes: custom.axes().next().is_some(),
+        }
+    }
+
+    pub fn and(&self, others: impl IntoIterator<Item = &'static str>) -> Self {
+        let mut all = self.clone();
+        all.names.extend(others);
+        all
+    }
+}
 
 /// Text that may hold `{{ variables }}`.
 #[derive(Debug, Clone, Serialize)]
@@ -24,7 +55,7 @@ pub struct Template {
 }
 
 impl Template {
-    fn parse(text: &str) -> Result<Self, tera::Error> {
+    pub(super) fn parse(text: &str) -> Result<Self, tera::Error> {
         if !text.contains("{{") && !text.contains("{%") {
             return Ok(Self { text: text.into(), variables: BTreeSet::new(), engine: None });
         }
@@ -35,39 +66,64 @@ impl Template {
         Ok(Self { text: text.into(), variables, engine: Some(Arc::new(engine)) })
     }
 
-    pub(super) fn read(node: TomlEntry, text: &str, known: &[String]) -> Result<Self> {
+    pub(super) fn read(node: TomlEntry, text: &str, known: &TemplateVariables) -> Result<Self> {
         let template = Self::parse(text).map_err(|error| {
-            let error = error.to_string();
-            let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            let why = first_line(&error);
             node.error(format!(
                 "this is not a template such as \"{{{{ target }}}}\": {why}; braces that are only \
                  text go between {{% raw %}} and {{% endraw %}}"
             ))
         })?;
-        if let Some(name) = template.variables.iter().find(|name| !known.contains(name)) {
-            return Err(node.error(match name.as_str() {
-                "output" => "only `compile` has an `output`".into(),
-                "object" => "only the `run` of a kernel that builds one has an `object`".into(),
-                "setup_dir" => {
-                    "only the commands of a kernel with `setup` have a `setup_dir`".into()
-                }
-                _ => suggest::unknown("variable", name, known),
-            }));
-        }
+        template.check_variables(known).map_err(|why| node.error(why))?;
         Ok(template)
     }
 
+    pub(super) fn check_variables(&self, known: &TemplateVariables) -> Result<(), String> {
+        let Some(name) = self.variables().find(|name| !known.names.contains(name)) else {
+            return Ok(());
+        };
+        Err(match name {
+            "output" => "only `compile` has an `output`".into(),
+            "object" => "only the `run` of a kernel that builds one has an `object`".into(),
+            "setup_dir" => "only the commands of a kernel with `setup` have a `setup_dir`".into(),
+            _ if PATHS.contains(&name) => {
+                format!("only a kernel's commands, and the `env` beside them, have `{name}`")
+            }
+            _ => suggest::unknown("variable", name, &known.names),
+        })
+    }
+
     /// A value is put in as it is, and is never read as a template itself.
+    ///
+    /// Values are text, except for the wave size. If the template cannot work with that, as in
+    /// `{{ block * 2 }}`, it gets each whole number as a number.
     pub fn expand(&self, values: &BTreeMap<&str, String>) -> Result<String> {
         let Some(engine) = &self.engine else { return Ok(self.text.clone()) };
-        tera::Context::from_serialize(values)
-            .and_then(|context| engine.render(TEMPLATE_NAME, &context))
-            .with_context(|| format!("cannot expand {:?}", self.text))
+        let render = |is_number: fn(&str) -> bool| {
+            let typed = values.iter().map(|(&name, text)| match text.parse::<i64>() {
+                Ok(number) if is_number(name) => (name, json!(number)),
+                _ => (name, json!(text)),
+            });
+            let context = tera::Context::from_serialize(&BTreeMap::from_iter(typed))?;
+            engine.render(TEMPLATE_NAME, &context)
+        };
+        render(|name| name == WAVE_SIZE)
+            .or_else(|_| render(|_| true))
+            .map_err(|error| anyhow!("cannot expand {:?}: {}", self.text, first_line(&error)))
+    }
+
+    pub(super) fn variables(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().map(String::as_str)
     }
 
     pub fn uses(&self, variable: &str) -> bool {
         self.variables.contains(variable)
     }
+}
+
+/// The rest of Tera's message shows the template again.
+fn first_line(error: &tera::Error) -> String {
+    error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
 }
 
 impl PartialEq for Template {
@@ -81,7 +137,7 @@ impl PartialEq for Template {
 pub struct CommandTemplate(Vec<Template>);
 
 impl CommandTemplate {
-    pub(super) fn read(node: TomlEntry, known: &[String]) -> Result<Self> {
+    pub(super) fn read(node: TomlEntry, known: &TemplateVariables) -> Result<Self> {
         let words = node.items().into_iter().zip(read_words(node)?);
         let templates = words.map(|(item, word)| Template::read(item, &word, known));
         templates.collect::<Result<_>>().map(Self)

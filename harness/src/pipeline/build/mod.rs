@@ -50,7 +50,10 @@ pub fn build(run: &mut CellRun) -> BuildResult<()> {
         commands::set_up(run, setup)?;
     }
     let object = match &kernel.build {
-        Some(KernelBuild::Source(source)) => build_source(run, source)?,
+        Some(KernelBuild::Source(source)) => {
+            let source = source.for_cell(&run.axes, &kernel.variables(&run.axes))?;
+            build_source(run, &source)?
+        }
         Some(KernelBuild::Command(command)) => commands::compile(run, command)?,
         Some(KernelBuild::Object(file)) => {
             run.context.cache.artifact(file).context("cannot read the code object")?

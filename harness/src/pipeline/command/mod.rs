@@ -59,19 +59,21 @@ impl<'a> UserCommand<'a> {
         role: CommandRole,
     ) -> Result<Self> {
         let llvm = llvm_for(run, template, role)?;
+        let kernel = run.kernel;
+        let uses =
+            |path| template.uses(path) || (role != CommandRole::Setup && kernel.env_uses(path));
         let has_lld = run.axes.get(Axis::Lld).is_some();
-        let wants_lld = template.uses("lld_path") || (role == CommandRole::Compile && has_lld);
+        let wants_lld = uses("lld_path") || (role == CommandRole::Compile && has_lld);
         let lld = if wants_lld { Some(run.lld()?) } else { None };
-        let wants_rocm = template.uses("rocm_path") || role == CommandRole::Run;
+        let wants_rocm = uses("rocm_path") || role == CommandRole::Run;
         let get_rocm = if run.axes.loader() == Loader::Hip { Releases::hip } else { hip_if_any };
         let rocm = if wants_rocm { Some(run.rocm(get_rocm)?) } else { None };
-        let device_libs =
-            if template.uses("device_libs_path") { Some(run.device_libs()?) } else { None };
+        let device_libs = if uses("device_libs_path") { Some(run.device_libs()?) } else { None };
 
         let mut command = Self {
             template,
             dir: &run.kernel.dir,
-            variables: run.axes.variables(),
+            variables: kernel.variables(&run.axes),
             rocm,
             llvm,
             lld,
@@ -100,7 +102,7 @@ impl<'a> UserCommand<'a> {
         let releases: Vec<_> = self.releases().map(|release| &release.identity).collect();
         let libs = self.device_libs.as_ref().map(|libs| &libs.identity);
         let image = self.container.image.as_ref().map(|image| &image.id);
-        let env = &run.env;
+        let env = self.users_env(run)?;
         // A setup's folder is named by its key, so the path stands for all that went into the setup.
         let setup = &run.setup_dir;
         Ok(cache.key(&(argv, self.dir, inputs, releases, libs, image, env, setup)))
@@ -134,7 +136,7 @@ impl<'a> UserCommand<'a> {
             env.insert("ROCM_PATH".into(), rocm.installed.prefix.display().to_string());
         }
         environment::overlay(&mut env, runtime_env);
-        environment::overlay(&mut env, &run.env);
+        environment::overlay(&mut env, &self.users_env(run)?);
         let argv = self.template.expand(&self.variables)?;
         let mut step =
             ProcessSpec { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None };
@@ -144,6 +146,11 @@ impl<'a> UserCommand<'a> {
             glibc.apply_to_command(&mut step)?;
         }
         Ok(step)
+    }
+
+    /// The cell's variables, and those of the kernel's that name one of this command's paths.
+    fn users_env(&self, run: &CellRun) -> Result<Env> {
+        Ok(run.env.clone().into_iter().chain(run.kernel.expand_env(&self.variables)?).collect())
     }
 
     /// The program is an input whether or not it is listed. One in an image has no file here, and
@@ -231,7 +238,9 @@ fn llvm_for(
     role: CommandRole,
 ) -> Result<Option<Arc<Llvm>>> {
     let has_llvm = run.axes.get(Axis::Llvm).is_some();
-    let names_llvm = template.uses("llvm") || template.uses("llvm_path");
+    let names_llvm = template.uses("llvm")
+        || template.uses("llvm_path")
+        || (role != CommandRole::Setup && run.kernel.env_uses("llvm_path"));
     let setup_builds_against_llvm =
         run.kernel.setup.as_ref().is_some_and(|setup| setup.uses("llvm_path"));
     let get = match role {

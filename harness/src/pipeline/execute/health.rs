@@ -64,7 +64,8 @@ pub fn check_after(
         Some(known_good) => check(gpu, RuntimeSetup::new(&known_good.rocm, &known_good.env)),
         // The kernel's own variables may be what went wrong, so the check has only the matrix's.
         None if failure.reached_the_gpu() => {
-            check_with_unproven_runtime(gpu, RuntimeSetup::new(rocm, &run.context.plan.env))
+            let env = run.context.plan.matrix_env(&run.axes)?;
+            check_with_unproven_runtime(gpu, RuntimeSetup::new(rocm, &env))
         }
         // The cell's runtime may be unable to use even a healthy GPU, so a check would show nothing.
         None => Ok(CheckResult::NoFaultFound),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::axis::{Axis, version};
+use crate::axis::{Axis, LEFT_OUT, version};
 use crate::report::causes;
 use crate::results::merged_cell::{self, CellResults};
 use crate::results::{Cell, Device, Run};
@@ -37,16 +37,19 @@ pub fn fields(
     run: &Run,
     change_of: impl Fn(&Cell) -> Option<String>,
 ) -> Vec<FilterField> {
-    let axes = Axis::all().map(|axis| FilterField::of_axis(merged_cells, axis, run));
+    let axes = merged_cell::axes(merged_cells)
+        .into_iter()
+        .map(|axis| FilterField::of_axis(merged_cells, axis, run));
     let others = [
         FilterField::new(merged_cells, "outcome", |cell| Some(cell.outcome.to_string())),
         FilterField::new(merged_cells, "stage", failed_stage),
         FilterField::new(merged_cells, "status", |cell| cell.summary().status()),
         FilterField::new(merged_cells, "cause", |cell| causes::group_id(cell).map(String::from)),
-        FilterField::new(merged_cells, "device", |cell| Some(cell.device.to_string()))
-            .with_flag("--device", |name| name != Device::None.to_string()),
+        FilterField::new(merged_cells, "device", |cell| Some(cell.device.to_string())).with_flags(
+            |name| (name != Device::None.to_string()).then(|| ["--device", name].map(String::from)),
+        ),
         FilterField::new(merged_cells, "engine", |cell| cell.engine.clone())
-            .with_flag("--engine", |name| !name.is_empty()),
+            .with_flags(|name| (!name.is_empty()).then(|| ["--engine", name].map(String::from))),
         FilterField::new(merged_cells, "change", change_of),
     ];
     axes.chain(others).collect()
@@ -92,19 +95,23 @@ impl FilterField {
         };
         // If the run set this axis by a flag, a rerun without it would get the matrix's values.
         let needs_flag = stated || run.selected.contains_key(&axis);
-        field.with_flag(&axis.flag(), |_| needs_flag)
+        // No flag leaves out an axis of the user's.
+        let is_settable = |name: &str| {
+            let has_name = |merged: &CellResults| merged.cell.axes.get(axis) == Some(name);
+            !axis.is_custom() || name != LEFT_OUT || merged_cells.iter().any(has_name)
+        };
+        field.with_flags(|name| (needs_flag && is_settable(name)).then(|| axis.flag_with(name)))
     }
 
-    fn with_flag(self, flag: &str, is_needed: impl Fn(&str) -> bool) -> Self {
-        let words = |name: &String| {
-            if !is_needed(name) {
-                String::new()
-            } else if name.starts_with(['-', '~']) {
-                // As a word of its own, the name would be read as a flag or as the home folder.
-                shown_shell(&format!("{flag}={name}"))
-            } else {
-                format!("{flag} {}", shown_shell(name))
+    /// `flag_for` gives the flag and its value that select a name, if one is needed.
+    fn with_flags(self, flag_for: impl Fn(&str) -> Option<[String; 2]>) -> Self {
+        let words = |name: &String| match flag_for(name) {
+            None => String::new(),
+            // As a word of its own, the value would be read as a flag or as the home folder.
+            Some([flag, value]) if value.starts_with(['-', '~']) => {
+                shown_shell(&format!("{flag}={value}"))
             }
+            Some([flag, value]) => format!("{flag} {}", shown_shell(&value)),
         };
         Self { flags: self.names.iter().map(words).collect(), ..self }
     }
