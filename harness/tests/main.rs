@@ -4,6 +4,7 @@ mod bisect;
 mod containers;
 mod diagnose;
 mod driver;
+mod exec;
 mod hardware;
 mod isa;
 mod kernels;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,19 @@ pub struct ProcessSpec {
     /// Each write to this file starts the timeout afresh, which gives every stage of a probe a
     /// deadline of its own.
     pub heartbeat: Option<PathBuf>,
+}
+
+impl ProcessSpec {
+    pub fn program(&self) -> &str {
+        self.argv.first().map_or("", String::as_str)
+    }
+
+    /// The program with its arguments, its variables and its folder.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(self.program());
+        command.args(self.argv.iter().skip(1)).env_clear().envs(&self.env).current_dir(&self.dir);
+        command
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -10,13 +10,14 @@ mod system;
 
 use std::io::{self, BufRead};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
 use self::capture::Capture;
+pub(super) use self::system::forbid_core_dumps;
 use crate::amdgpu::messages::agent::{AgentReady, ProcessEnd, ProcessOutput, ProcessSpec};
 use crate::amdgpu::messages::send;
 
@@ -27,7 +28,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 type RunningGroup = Arc<Mutex<Option<u32>>>;
 
 pub fn serve() -> io::Result<()> {
-    system::forbid_core_dumps();
+    forbid_core_dumps();
     let running = RunningGroup::default();
     let steps = listen(running.clone());
     let env = env::vars_os()
@@ -79,13 +80,9 @@ fn run(step: &ProcessSpec, running: &RunningGroup) -> ProcessOutput {
 }
 
 fn spawn(step: &ProcessSpec) -> io::Result<(Child, Capture)> {
-    let (program, args) = step.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let (reader, writer) = io::pipe()?;
-    let child = Command::new(program)
-        .args(args)
-        .env_clear()
-        .envs(&step.env)
-        .current_dir(&step.dir)
+    let child = step
+        .command()
         .stdin(Stdio::null())
         .stdout(writer.try_clone()?)
         .stderr(writer)

@@ -5,6 +5,7 @@ mod bisect;
 mod cache;
 mod diff;
 mod doctor;
+mod exec;
 mod explain;
 mod fetch;
 mod init;
@@ -38,6 +39,7 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "only one is ever made")]
 enum Command {
     Run(run::Args),
+    Exec(exec::Args),
     Plan(plan::Args),
     Fetch(fetch::Args),
     Init(init::Args),
@@ -77,6 +79,7 @@ pub fn main() -> Exit {
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let result = match cli.command {
         Command::Run(args) => run::main(args),
+        Command::Exec(args) => exec::main(args),
         Command::Plan(args) => plan::main(args),
         Command::Fetch(args) => fetch::main(args),
         Command::Init(args) => init::main(args),

@@ -1,6 +1,7 @@
 //! `rocmatrix plan`.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -9,20 +10,22 @@ use serde_json::json;
 
 use super::output;
 use crate::axis::{Axes, Axis, version};
-use crate::device;
-use crate::engine::EngineFlag;
+use crate::device::{self, DeviceMode};
+use crate::engine::{EngineChoice, EngineFlag};
 use crate::matrix::{self, MatrixFlags, Plan, PlannedCell, shard};
-use crate::release::{self, DownloadPlan};
+use crate::pipeline::{Obstacles, PipelineOptions, RunContext};
+use crate::release::DownloadPlan;
 use crate::results::Shard;
 use crate::store::Store;
 use crate::util::exit::{Exit, bad_input};
+use crate::util::progress;
 
 /// GitHub refuses a larger job matrix.
 const MAX_GITHUB_JOBS: usize = 256;
 
-/// List the cells, and what would be downloaded, without running or downloading
+/// List the cells, what they would download, and which cannot run on this machine
 ///
-/// The other flags of `run` are accepted, and have no effect.
+/// Nothing is run or downloaded. The other flags of `run` are accepted, and have no effect.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rocmatrix plan --llvm 15..22 --target gfx90a
@@ -42,6 +45,9 @@ pub struct Args {
     per_gpu: bool,
     #[command(flatten)]
     selection: MatrixFlags,
+    /// What would load and run the kernel
+    #[arg(long, value_enum, default_value = "auto")]
+    device: DeviceMode,
     #[command(flatten)]
     engine: EngineFlag,
 }
@@ -69,16 +75,32 @@ pub fn main(args: Args) -> Result<Exit> {
     if let Some(shard) = args.shard {
         plan.cells = shard::select(plan.cells, shard);
     }
-    let has_engine = args.engine.engine.is_installed();
-    let downloads = || release::plan_downloads(&store, &plan.releases, &plan.needs(), has_engine);
-    match args.format {
-        PlanFormat::Text => {
-            output::print(format_args!("{}\n{}", table(&plan.cells)?, downloads()?))?
-        }
-        PlanFormat::Json => output::print_json(&PlanListing::of(&plan, downloads()?))?,
-        PlanFormat::Github => output::print(github_job_matrix(&plan, &args)?)?,
+    if args.format == PlanFormat::Github {
+        output::print(github_job_matrix(&plan, &args)?)?;
+        return Ok(Exit::Done);
+    }
+    let context = open_context(plan, store, &args)?;
+    let listing = PlanListing::of(&context);
+    if args.format == PlanFormat::Json {
+        output::print_json(&listing)?;
+    } else {
+        let (cells, obstacles) = (table(&context.plan.cells)?, listing.obstacle_lines());
+        output::print(format_args!("{cells}\n{}{obstacles}", listing.downloads))?;
     }
     Ok(Exit::Done)
+}
+
+/// A plan is often made on another machine than the one that runs it, so it is still listed where
+/// the engine or the device cannot be had.
+fn open_context(plan: Plan, store: Store, args: &Args) -> Result<RunContext> {
+    let open = |plan, device, engine| {
+        RunContext::open(plan, store.clone(), &PipelineOptions::new(device, engine), Path::new("."))
+    };
+    open(plan.clone(), args.device, args.engine.engine).or_else(|error| {
+        let context = open(plan, DeviceMode::Auto, EngineChoice::Host)?;
+        progress::warn(format_args!("`run` would not start on this machine: {error:#}"));
+        Ok(context)
+    })
 }
 
 #[derive(Serialize)]
@@ -94,17 +116,35 @@ struct ListedCell<'a> {
     #[serde(flatten)]
     axes: &'a Axes,
     excluded: Option<&'a str>,
+    /// Why it cannot run on this machine.
+    cannot_run: Option<String>,
 }
 
 impl<'a> PlanListing<'a> {
-    fn of(plan: &'a Plan, downloads: DownloadPlan) -> Self {
+    fn of(context: &'a RunContext) -> Self {
+        let downloads = context.releases.plan(&context.plan.needs());
+        let mut obstacles = Obstacles::new(context);
         let listed = |PlannedCell { axes, excluded, .. }: &'a PlannedCell| ListedCell {
             id: axes.id(),
             axes,
             excluded: excluded.as_deref(),
+            cannot_run: if excluded.is_none() { obstacles.of(axes) } else { None },
         };
-        Self { cells: plan.cells.iter().map(listed).collect(), downloads }
+        Self { cells: context.plan.cells.iter().map(listed).collect(), downloads }
     }
+
+    fn obstacle_lines(&self) -> String {
+        let reasons = self.cells.iter().filter_map(|cell| cell.cannot_run.as_deref()).sorted();
+        let line = |(count, reason)| format!("  {}: {reason}\n", count_cells(count));
+        match reasons.dedup_with_count().map(line).join("") {
+            lines if lines.is_empty() => lines,
+            lines => format!("\nCannot run on this machine:\n{lines}"),
+        }
+    }
+}
+
+fn count_cells(count: usize) -> String {
+    format!("{count} {}", if count == 1 { "cell" } else { "cells" })
 }
 
 /// An optional axis has a column only if some cell has a value other than the default.
@@ -132,7 +172,7 @@ fn table(cells: &[PlannedCell]) -> Result<String> {
             None => text.push('\n'),
         }
     }
-    write!(text, "\n{} {}", cells.len(), if cells.len() == 1 { "cell" } else { "cells" })?;
+    write!(text, "\n{}", count_cells(cells.len()))?;
     match cells.iter().filter(|cell| cell.excluded.is_some()).count() {
         0 => text.push('\n'),
         excluded => writeln!(text, ", {excluded} excluded")?,

@@ -28,6 +28,20 @@ pub fn affects_runtime(name: &str) -> bool {
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// The inherited variables that `exec` passes on, such as `AMD_LOG_LEVEL`. It leaves out those that
+/// would pick another release or another GPU than its flags do.
+pub fn inherited_settings() -> BTreeMap<String, String> {
+    let picks_another = |name: &str| {
+        ["_PATH", "_HOME", "_VISIBLE_DEVICES", "_DEVICE_ORDINAL"]
+            .iter()
+            .any(|it| name.ends_with(it))
+            || name.starts_with("ROCMATRIX_")
+    };
+    let variables = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    variables.filter(|(name, _)| affects_runtime(name) && !picks_another(name)).collect()
+}
+
 /// The inherited variables that cells do not get. The results list them and may be published, so
 /// a value that may be a secret is hidden.
 pub fn cleared() -> BTreeMap<String, String> {

@@ -23,7 +23,7 @@ use serde::Serialize;
 
 pub use self::doctor::{DoctorReport, EngineState};
 use self::emulator::Emulators;
-pub use self::environment::affects_runtime;
+pub use self::environment::{affects_runtime, inherited_settings};
 use self::hardware::Hardware;
 use self::inventory::GpuInventory;
 pub use self::lease::Lease;

@@ -6,6 +6,7 @@
 mod agent;
 mod apptainer;
 mod container;
+mod foreground;
 mod spec;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -16,13 +17,14 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::messages::agent::{ProcessOutput, ProcessSpec};
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use self::agent::AgentProcess;
 pub use self::apptainer::{Apptainer, is_local_image};
 pub use self::container::ContainerClient;
 pub use self::spec::{ContainerSpec, GpuAccess, Image};
 use crate::store::Store;
-use crate::util::{flags, progress};
+use crate::util::progress;
 
 /// Beyond this, the agent that has been idle the longest is stopped.
 const MAX_IDLE_CONTAINERS: usize = 16;
@@ -43,18 +45,6 @@ pub enum EngineChoice {
     Podman,
     Apptainer,
     Host,
-}
-
-impl EngineChoice {
-    /// Whether a container engine of this choice is on `PATH`. It may still fail to answer.
-    pub fn is_installed(self) -> bool {
-        let is_on_path = |name: String| which::which(name).is_ok();
-        match self {
-            Self::Host => false,
-            Self::Auto => EngineKind::CONTAINER_ENGINES.iter().any(|it| is_on_path(it.to_string())),
-            named => is_on_path(flags::value_name(named)),
-        }
-    }
 }
 
 /// The engine that is in use.
@@ -91,6 +81,16 @@ pub struct Engine {
     probe: PathBuf,
     /// The agent that has been idle the longest comes first.
     idle: Mutex<VecDeque<IdleAgent>>,
+}
+
+/// How to start a container whose first process is the probe, and what to clean up after it.
+struct ContainerCommands {
+    /// The probe's arguments are still to be added.
+    start: Command,
+    /// Removes the container if it does not end by itself.
+    remove: Option<Command>,
+    /// A folder that the container uses.
+    work_dir: Option<TempDir>,
 }
 
 struct IdleAgent {
@@ -216,6 +216,15 @@ impl Engine {
         evicted
     }
 
+    fn stop_idle_agents(&self) {
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        // Tell all agents before waiting for any, so that their containers stop at the same time.
+        for entry in idle.iter_mut() {
+            entry.agent.request_stop();
+        }
+        idle.clear();
+    }
+
     fn start_agent(&self, container: &ContainerSpec) -> Result<AgentProcess> {
         let Some(image) = &container.image else {
             let mut command = Command::new(&self.probe);
@@ -228,16 +237,27 @@ impl Engine {
     }
 
     fn start_container(&self, container: &ContainerSpec, image: &Image) -> Result<AgentProcess> {
+        let ContainerCommands { mut start, remove, work_dir } =
+            self.container_commands(container, image, false)?;
+        start.arg("agent");
+        let mut agent = AgentProcess::start(start, remove)?;
+        agent.work_dir = work_dir;
+        Ok(agent)
+    }
+
+    fn container_commands(
+        &self,
+        container: &ContainerSpec,
+        image: &Image,
+        has_terminal: bool,
+    ) -> Result<ContainerCommands> {
         let (store, probe) = (self.store.root(), &self.probe);
         let Some(apptainer) = &self.apptainer else {
-            let commands = self.client()?.container_commands(container, image, store, probe)?;
-            return AgentProcess::start(commands.start, Some(commands.remove));
+            return self.client()?.container_commands(container, image, store, probe, has_terminal);
         };
         let work_dir = self.store.scratch()?;
-        let command = apptainer.agent_command(container, image, store, probe, work_dir.path())?;
-        let mut agent = AgentProcess::start(command, None)?;
-        agent.work_dir = Some(work_dir);
-        Ok(agent)
+        let start = apptainer.container_command(container, image, store, probe, work_dir.path())?;
+        Ok(ContainerCommands { start, remove: None, work_dir: Some(work_dir) })
     }
 }
 
@@ -262,10 +282,6 @@ fn first_that_serves(
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        // Tell all agents before waiting for any, so that their containers stop at the same time.
-        let idle = self.idle.get_mut().unwrap_or_else(PoisonError::into_inner);
-        for entry in idle {
-            entry.agent.request_stop();
-        }
+        self.stop_idle_agents();
     }
 }

@@ -32,8 +32,7 @@ pub fn load(
     store: &Store,
     native_targets: impl Fn() -> Vec<String>,
 ) -> Result<Plan> {
-    let path = find_matrix_file(selection.matrix.as_deref());
-    let document = path.as_deref().map_or_else(built_in_matrix, Document::open)?;
+    let (document, is_users) = open_matrix(selection)?;
     document.read(|root| {
         let file = MatrixFile::read(root)?;
         let profile = file.profile(selection.profile.as_deref())?;
@@ -53,7 +52,6 @@ pub fn load(
             file.top.list("expect", |node| Expectation::read(node, &file.names, &all_grids))?;
 
         let cells = list_cells(&grid, &included, &flags, &exclusions)?;
-        let (settings, engine) = file.top.read("settings", settings::read)?.unwrap_or_default();
         let kernels = read_kernels(&file, &cells, store)?;
         let env = profile.env.unwrap_or_default();
         check_axes_in_use(&file, &cells, &kernels, &env)?;
@@ -61,26 +59,47 @@ pub fn load(
             kernels,
             cells,
             env,
-            emulators: file.top.read("emulator", settings::read_emulators)?.unwrap_or_default(),
-            slurm: file.top.read("slurm", SlurmSettings::read)?.unwrap_or_default(),
-            definitions_digest: definitions_digest(&document),
-            releases: release::ReleaseConfig {
-                definitions: file.releases,
-                settings,
-                lock_file: path.is_some().then(|| document.dir.join(release::LOCK_FILE_NAME)),
-            },
-            engine,
-            dir: document.dir.clone(),
             selected: flags.names(),
             matrix_flags: matrix_flags(selection),
             expectations,
+            ..plan_without_cells(&file, is_users)?
         })
+    })
+}
+
+/// Only a matrix of the user's has a lock file.
+pub(super) fn plan_without_cells(file: &MatrixFile, is_users: bool) -> Result<Plan> {
+    let document = file.top.node.document;
+    let (settings, engine) = file.top.read("settings", settings::read)?.unwrap_or_default();
+    Ok(Plan {
+        cells: Vec::new(),
+        kernels: BTreeMap::new(),
+        env: BTreeMap::new(),
+        emulators: file.top.read("emulator", settings::read_emulators)?.unwrap_or_default(),
+        slurm: file.top.read("slurm", SlurmSettings::read)?.unwrap_or_default(),
+        definitions_digest: definitions_digest(document),
+        releases: release::ReleaseConfig {
+            definitions: file.releases.clone(),
+            settings,
+            lock_file: is_users.then(|| document.dir.join(release::LOCK_FILE_NAME)),
+        },
+        engine,
+        dir: document.dir.clone(),
+        selected: BTreeMap::new(),
+        matrix_flags: Vec::new(),
+        expectations: Vec::new(),
     })
 }
 
 fn definitions_digest(document: &Document) -> String {
     let tables = document.text.parse::<toml::Table>().unwrap_or_default();
     digest::key(&["kernel", "rocm", "llvm"].map(|name| tables.get(name)))
+}
+
+/// The matrix, and whether it is the user's and not the built-in one.
+pub(super) fn open_matrix(selection: &MatrixFlags) -> Result<(Document, bool)> {
+    let path = find_matrix_file(selection.matrix.as_deref());
+    Ok((path.as_deref().map_or_else(built_in_matrix, Document::open)?, path.is_some()))
 }
 
 /// `None` means that the built-in matrix is to be used.
@@ -96,9 +115,13 @@ fn find_matrix_file(given: Option<&Path>) -> Option<PathBuf> {
 fn built_in_matrix() -> Result<Document> {
     Ok(Document {
         name: format!("the built-in {FILE_NAME}"),
-        dir: env::current_dir().context("cannot find the current folder")?,
+        dir: current_dir()?,
         text: assets::MATRIX.into(),
     })
+}
+
+pub(super) fn current_dir() -> Result<PathBuf> {
+    env::current_dir().context("cannot find the current folder")
 }
 
 fn require_axes(file: &MatrixFile, grid: &Grid) -> Result<()> {

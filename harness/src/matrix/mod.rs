@@ -3,6 +3,7 @@
 
 mod custom_axes;
 mod file;
+mod for_command;
 #[cfg(test)]
 mod fuzz;
 mod grid;
@@ -16,6 +17,7 @@ mod settings;
 pub mod shard;
 mod test_pattern;
 
+pub use for_command::load_for_command;
 pub use kernel::{CommandTemplate, Compiler, Kernel, KernelBuild, KernelSource, Language};
 pub use load::{FILE_NAME, load};
 pub use pattern::known_values;

@@ -128,7 +128,7 @@ impl RunContext {
         self.engine.environment(&self.with_scratch(container))
     }
 
-    fn with_scratch(&self, container: &ContainerSpec) -> ContainerSpec {
+    pub(super) fn with_scratch(&self, container: &ContainerSpec) -> ContainerSpec {
         let mut container = container.clone();
         container.writable.insert(self.scratch.path().to_owned());
         container

@@ -28,6 +28,17 @@ pub struct PipelineOptions {
 }
 
 impl PipelineOptions {
+    /// The options of a command that has only these two of the flags.
+    pub fn new(device: device::DeviceMode, engine: engine::EngineChoice) -> Self {
+        Self {
+            device,
+            engine: engine::EngineFlag { engine },
+            timeout: None,
+            no_cache: false,
+            releases: release::ReleaseOptions::default(),
+        }
+    }
+
     /// For a process that only submits the cells, and so needs no GPU and no engine.
     pub fn leave_to_other_machines(&mut self) {
         self.device = device::DeviceMode::None;

@@ -66,6 +66,7 @@ struct Entry {
     apt: Option<AptInstall>,
     wheel: Option<Wheel>,
     hip_packages: Vec<String>,
+    utility_packages: Vec<String>,
     dev_packages: Vec<String>,
 }
 
@@ -95,9 +96,10 @@ impl Entry {
             return Source::Conda(CondaSource { version: asked.clone(), system_packages });
         };
         let extra_packages = match part {
-            Part::Hip | Part::Comgr => self.hip_packages.as_slice(),
-            Part::LlvmDev => &self.dev_packages,
-            Part::Runtime | Part::DeviceLibs | Part::Llvm | Part::Lld => &[],
+            Part::Hip | Part::Comgr => self.hip_packages.clone(),
+            Part::Utilities => [&self.hip_packages[..], &self.utility_packages].concat(),
+            Part::LlvmDev => self.dev_packages.clone(),
+            Part::Runtime | Part::DeviceLibs | Part::Llvm | Part::Lld => Vec::new(),
         };
         let info = CatalogueInfo {
             version: asked.clone(),
@@ -106,7 +108,7 @@ impl Entry {
             never_built: self.never_built,
         };
         let fill_in = |text: &str| fill_in(text, found);
-        Source::Apt(Box::new(AptSource::from_catalogue(template, extra_packages, info, fill_in)))
+        Source::Apt(Box::new(AptSource::from_catalogue(template, &extra_packages, info, fill_in)))
     }
 }
 
@@ -296,6 +298,7 @@ mod tests {
         let parts = [
             (ReleaseKind::Rocm, "runtime"),
             (ReleaseKind::Rocm, "hip"),
+            (ReleaseKind::Rocm, "utilities"),
             (ReleaseKind::Llvm, "tools"),
         ];
         for (kind, part) in parts {

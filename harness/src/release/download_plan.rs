@@ -1,23 +1,21 @@
-//! What a run would have to download, pull or build. It is worked out with no network or engine.
+//! What a run would have to download, pull or build. It is worked out with no network.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::Result;
 use indicatif::DecimalBytes;
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::catalogue;
-use super::config::{ReleaseConfig, ReleaseOptions};
 use super::installer::SourceContext;
 use super::part::{NeededPart, Part};
 use super::source::Definitions;
 use crate::axis::version;
-use crate::store::Store;
+use crate::engine::EngineKind;
 
-const NEEDS_ENGINE: &str = "it comes as a container image, and so needs a container engine";
+pub const NEEDS_ENGINE: &str = "it comes as a container image, and so needs a container engine";
 
 /// The releases of a run, as `plan` lists them.
 #[derive(Debug, Serialize)]
@@ -49,20 +47,10 @@ pub enum Availability {
     Build { image: String, never_built: bool },
 }
 
-pub fn plan_downloads(
-    store: &Store,
-    config: &ReleaseConfig,
-    needs: &BTreeSet<NeededPart>,
-    has_engine: bool,
-) -> Result<DownloadPlan> {
-    let context = SourceContext::open(store, config, ReleaseOptions::default(), has_engine)?;
-    Ok(DownloadPlan::new(&context, needs))
-}
-
 impl DownloadPlan {
     pub(super) fn new(context: &SourceContext, needs: &BTreeSet<NeededPart>) -> Self {
         let definitions = &context.config.definitions;
-        let mut planner = Planner { context, counted_files: BTreeSet::new(), download_bytes: 0 };
+        let mut planner = Planner::new(context);
         let releases = needs
             .iter()
             .sorted_by(|a, b| a.part.cmp(&b.part).then(version::compare(&a.name, &b.name)))
@@ -92,10 +80,14 @@ pub(super) struct Planner<'a> {
     download_bytes: u64,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    pub fn new(context: &'a SourceContext) -> Self {
+        Self { context, counted_files: BTreeSet::new(), download_bytes: 0 }
+    }
+
     /// A source calls this with the name and size of each file that it would download. A file that
     /// several releases share counts only for the first.
-    pub fn download<'a>(&mut self, files: impl Iterator<Item = (&'a str, u64)>) -> Availability {
+    pub fn download<'f>(&mut self, files: impl Iterator<Item = (&'f str, u64)>) -> Availability {
         let mut bytes = 0;
         for (name, size) in files {
             if self.counted_files.insert(name.to_owned()) {
@@ -106,7 +98,7 @@ impl Planner<'_> {
         Availability::Download { bytes }
     }
 
-    fn plan(&mut self, need: &NeededPart) -> PlannedRelease {
+    pub fn plan(&mut self, need: &NeededPart) -> PlannedRelease {
         let release = need.to_string();
         match catalogue::source(need, &self.context.config.definitions) {
             Ok(source) => PlannedRelease {
@@ -114,7 +106,7 @@ impl Planner<'_> {
                 packager: source.provider().packager().to_owned(),
                 availability: match source.provider().availability(need, self) {
                     Availability::Pull { .. } | Availability::Build { .. }
-                        if !self.context.has_engine =>
+                        if self.context.engine == EngineKind::Host =>
                     {
                         Availability::Unavailable { reason: NEEDS_ENGINE.into() }
                     }

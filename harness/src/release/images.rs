@@ -10,9 +10,10 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessSpec};
 
 use super::apptainer_images::ApptainerImages;
+use super::download_plan::NEEDS_ENGINE;
 use super::recipe::Recipe;
 use crate::axis::version::Version;
-use crate::engine::{ContainerSpec, Engine, Image, is_local_image};
+use crate::engine::{ContainerSpec, Engine, EngineKind, Image, is_local_image};
 use crate::prune::images;
 use crate::store::{Area, Store};
 use crate::util::memo::ResultMemo;
@@ -21,6 +22,16 @@ use crate::util::progress;
 /// The limit for the short commands that inspect a release.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
+
+/// Fails unless that engine can run this kind of image.
+pub fn check_engine(reference: &str, engine: EngineKind) -> Result<()> {
+    ensure!(
+        engine == EngineKind::Apptainer || !is_local_image(reference),
+        "{reference} is a path, and only --engine apptainer runs an image from one"
+    );
+    ensure!(engine != EngineKind::Host, NEEDS_ENGINE);
+    Ok(())
+}
 
 /// The images of one run. Each is pulled or built at most once.
 pub struct Images {
@@ -53,10 +64,7 @@ impl Images {
             if let Some(image) = client.find_image(reference) {
                 return Ok(image);
             }
-            ensure!(
-                !is_local_image(reference),
-                "{reference} is a path, and only --engine apptainer runs an image from one"
-            );
+            check_engine(reference, client.kind)?;
             ensure!(
                 !self.offline,
                 "there is no image {reference}, and --offline forbids pulling it"

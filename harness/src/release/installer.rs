@@ -15,17 +15,19 @@ use super::source::conda::CondaPackages;
 use super::source::debian::DebianPackages;
 use super::source::{Provider, Source};
 use crate::axis::ReleaseKind;
-use crate::engine::{self, ContainerSpec, Engine, Image};
+use crate::engine::{ContainerSpec, Engine, EngineKind, Image};
+use crate::prune::images;
 use crate::store::Store;
 use crate::util::{interrupt, progress};
 
-/// What a source can use without an engine. That is enough to plan and to pin.
+/// What a source can use without calling the engine. That is enough to plan and to pin.
 pub struct SourceContext {
     pub store: Store,
     pub config: ReleaseConfig,
     pub options: ReleaseOptions,
-    /// Whether images can be used.
-    pub has_engine: bool,
+    pub engine: EngineKind,
+    /// Whether the releases of this run do without images, although there is an engine.
+    stays_on_host: OnceLock<bool>,
     pub conda: CondaPackages,
     pub archives: Archives,
     pub debian: DebianPackages,
@@ -36,7 +38,7 @@ impl SourceContext {
         store: &Store,
         config: &ReleaseConfig,
         options: ReleaseOptions,
-        has_engine: bool,
+        engine: EngineKind,
     ) -> Result<Self> {
         let conda = CondaPackages::open(store, config, options.clone())?;
         let archives = Archives::open(store, config, options.clone())?;
@@ -45,7 +47,8 @@ impl SourceContext {
             store: store.clone(),
             config: config.clone(),
             options,
-            has_engine,
+            engine,
+            stays_on_host: OnceLock::new(),
             conda,
             archives,
             debian,
@@ -55,6 +58,10 @@ impl SourceContext {
     pub fn settings(&self) -> &ReleaseSettings {
         &self.config.settings
     }
+
+    pub fn uses_images(&self) -> bool {
+        self.engine != EngineKind::Host && self.stays_on_host.get() != Some(&true)
+    }
 }
 
 /// What a source uses to install a release.
@@ -62,14 +69,12 @@ pub struct Installer {
     pub context: SourceContext,
     pub engine: Arc<Engine>,
     pub images: Images,
-    /// Whether the releases of this run do without the base image, although there is an engine.
-    stays_on_host: OnceLock<bool>,
 }
 
 impl Installer {
     pub fn new(context: SourceContext, engine: Arc<Engine>) -> Self {
         let images = Images::new(engine.clone(), &context.store, context.options.offline);
-        Self { context, engine, images, stays_on_host: OnceLock::new() }
+        Self { context, engine, images }
     }
 
     /// Under `--engine auto`, keeps the run on the host if nothing in it asks for an image and the
@@ -78,13 +83,20 @@ impl Installer {
         let Ok(client) = self.engine.client() else { return };
         let settings = self.context.settings();
         let base = settings.mirrored(settings.base());
-        let needs_image = |(need, source): &(&NeededPart, Source)| {
-            matches!(source, Source::Image(_))
-                || !matches!(source.provider().recipe(need, settings), Ok(None))
-        };
+        // A matrix file's commands may rely on Debian's image. The built-in matrix has none.
+        let is_built_in = self.context.config.lock_file.is_none();
+        let needs_image =
+            |(need, source): &(&NeededPart, Source)| match source.provider().recipe(need, settings)
+            {
+                Ok(None) => source.needs_an_engine(),
+                Ok(Some(recipe)) if is_built_in && source.can_be_unpacked() => {
+                    client.find_image(&images::tag(&recipe.name())).is_some()
+                }
+                _ => true,
+            };
         let is_set_up_for_images =
             settings.base_image.is_some() || base != settings.base() || client.has_run_args();
-        self.stays_on_host.get_or_init(|| {
+        self.context.stays_on_host.get_or_init(|| {
             let stays = self.engine.is_automatic()
                 && !is_set_up_for_images
                 && !releases.is_empty()
@@ -102,7 +114,7 @@ impl Installer {
 
     /// Fails under `--engine host`. `alternative` tells the user how to do without an engine.
     pub fn require_engine(&self, need: &NeededPart, alternative: Option<&str>) -> Result<()> {
-        if self.engine.kind() != engine::EngineKind::Host {
+        if self.engine.kind() != EngineKind::Host {
             return Ok(());
         }
         let alternative =
@@ -126,8 +138,7 @@ impl Installer {
         need: &NeededPart,
         source: &dyn Provider,
     ) -> Result<ContainerSpec> {
-        if self.engine.kind() == engine::EngineKind::Host || self.stays_on_host.get() == Some(&true)
-        {
+        if !self.context.uses_images() {
             return Ok(ContainerSpec::default());
         }
         let image = self.base_image(need, source);

@@ -27,7 +27,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::DecimalBytes;
 use rocmatrix::probe::survey::PrefixContents;
 pub use rocmatrix::probe::survey::Tool;
@@ -35,7 +35,8 @@ pub use rocmatrix::probe::survey::Tool;
 pub use self::catalogue::{check_name, known};
 pub use self::config::{LOCK_FILE_NAME, ReleaseConfig, ReleaseOptions, ReleaseSettings};
 pub use self::containerfile_value::ContainerfileValue;
-pub use self::download_plan::{DownloadPlan, plan_downloads};
+pub use self::download_plan::DownloadPlan;
+use self::download_plan::{Availability, Planner};
 pub use self::hip_header::FILE_NAME as BUILTIN_HIP_HEADER;
 pub use self::installed::{DeviceLibs, Installed, KernelImage, Llvm, Rocm};
 use self::installer::{Installer, SourceContext};
@@ -43,9 +44,10 @@ pub use self::own_glibc::LAUNCHER as GLIBC_LAUNCHER;
 pub use self::part::{NeededPart, Part};
 pub use self::recipe::recipes;
 use self::release_files::ReleaseFiles;
+use self::source::debian::install_rocminfo;
 pub use self::source::{Definitions, Source};
 use crate::axis::ReleaseKind;
-use crate::engine::{ContainerSpec, Engine, EngineKind};
+use crate::engine::{ContainerSpec, Engine};
 use crate::results;
 use crate::store::Store;
 use crate::util::exit::bad_input;
@@ -70,8 +72,7 @@ impl Releases {
         config: &ReleaseConfig,
         options: ReleaseOptions,
     ) -> Result<Self> {
-        let has_engine = engine.kind() != EngineKind::Host;
-        let context = SourceContext::open(store, config, options, has_engine)?;
+        let context = SourceContext::open(store, config, options, engine.kind())?;
         Ok(Self {
             installer: Installer::new(context, engine),
             rocm: ResultMemo::new(),
@@ -86,16 +87,41 @@ impl Releases {
     /// A release that cannot be had fails later, and only in the cells that need it.
     pub fn resolve(&self, needs: &BTreeSet<NeededPart>) -> Result<()> {
         let context = &self.installer.context;
-        let sources: Vec<_> =
-            needs.iter().filter_map(|need| Some((need, self.source(need).ok()?))).collect();
-        source::pin_all(context, &sources)?;
+        let sources = self.sources(needs);
         self.installer.avoid_needless_pull(&sources);
+        source::pin_all(context, &sources)?;
         let bytes = DownloadPlan::new(context, needs).download_bytes;
         if bytes > 0 && !context.options.offline {
             let store = context.store.root().display();
             progress::note(format_args!("To download: {}, into {store}", DecimalBytes(bytes)));
         }
         Ok(())
+    }
+
+    /// What a run with these needs would download. This uses no network, and changes nothing.
+    pub fn plan(&self, needs: &BTreeSet<NeededPart>) -> DownloadPlan {
+        self.installer.avoid_needless_pull(&self.sources(needs));
+        DownloadPlan::new(&self.installer.context, needs)
+    }
+
+    /// Fails if it is known beforehand that the release cannot be had on this machine.
+    pub fn check_available(&self, need: &NeededPart) -> Result<()> {
+        match Planner::new(&self.installer.context).plan(need).availability {
+            Availability::Unavailable { reason } => bail!("{need}: {reason}"),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if it is known beforehand that a user's command could not load the release here.
+    pub fn check_commands(&self, need: &NeededPart) -> Result<()> {
+        let checked = self.source(need)?.provider().check_commands(need, &self.installer.context);
+        checked.with_context(|| need.to_string())
+    }
+
+    /// Fails if this run's engine cannot run the image that a kernel names.
+    pub fn check_image(&self, reference: &str) -> Result<()> {
+        let context = &self.installer.context;
+        images::check_engine(&context.settings().mirrored(reference), context.engine)
     }
 
     /// Whether the release's index says that there is no such release, as of a night with no build.
@@ -125,6 +151,10 @@ impl Releases {
         self.rocm_part(&Part::Hip.of(name))
     }
 
+    pub fn utilities(&self, name: &str) -> Result<Arc<Rocm>> {
+        self.rocm_part(&Part::Utilities.of(name))
+    }
+
     pub fn comgr(&self, name: &str) -> Result<Arc<Rocm>> {
         self.rocm_part(&Part::Comgr.of(name))
     }
@@ -151,6 +181,15 @@ impl Releases {
     /// The folder with hipRTC's header, or `None` if the release has no library that holds it.
     pub fn builtin_hip_headers(&self, rocm: &Rocm) -> Result<Option<PathBuf>> {
         hip_header::find(&self.installer, rocm)
+    }
+
+    /// The release's own `rocminfo`, or else Debian's. The release must be on the host.
+    pub fn rocminfo(&self, rocm: &Rocm) -> Result<PathBuf> {
+        let Installed { prefix, record, .. } = &rocm.installed;
+        match prefix.join("bin/rocminfo") {
+            own if own.exists() => Ok(own),
+            _ => install_rocminfo(&self.installer.context, record.version.parse().ok()),
+        }
     }
 
     /// The runtimes and tools that have been handed out so far.
@@ -238,9 +277,18 @@ impl Releases {
         Ok(found)
     }
 
+    fn sources<'a>(&self, needs: &'a BTreeSet<NeededPart>) -> Vec<(&'a NeededPart, Source)> {
+        needs.iter().filter_map(|need| Some((need, self.source(need).ok()?))).collect()
+    }
+
     fn source(&self, need: &NeededPart) -> Result<Source> {
         catalogue::source(need, &self.installer.context.config.definitions).map_err(bad_input)
     }
+}
+
+/// Whether the release exists only as a container image.
+pub fn needs_an_engine(need: &NeededPart, config: &ReleaseConfig) -> bool {
+    catalogue::source(need, &config.definitions).is_ok_and(|source| source.needs_an_engine())
 }
 
 fn cloneable<T>(result: Result<T>) -> Result<Arc<T>, String> {

@@ -9,10 +9,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, ensure};
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::agent::ProcessSpec;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 use crate::axis::version::Version;
 
@@ -26,10 +26,16 @@ const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// Exits with 0 if the machine's loader can use every library in the folder `$1`.
 const LIBRARIES_FIT: &str = r#"
-    listing=$(for it in "$1"/*.so.*; do
-        LD_LIBRARY_PATH=$1 /lib64/ld-linux-x86-64.so.2 --list "$it" 2>&1
-    done)
-    case $listing in *"version \`GLIBC_"*) exit 1 ;; esac
+    cd "$1" || exit
+    set -- *.so.*
+    case $(LD_LIBRARY_PATH=. LD_PRELOAD=$* /lib64/ld-linux-x86-64.so.2 --list /bin/sh 2>&1) in
+    *"version \`GLIBC_"*) exit 1 ;;
+    esac
+"#;
+/// Does what the launcher does, but leaves the machine's loader in its place.
+const NAMESPACES_WORK: &str = r#"
+    loader=/lib64/ld-linux-x86-64.so.2
+    unshare --user --map-current-user --keep-caps --mount mount --bind $loader $loader
 "#;
 
 #[derive(Debug)]
@@ -39,17 +45,16 @@ pub struct OwnGlibc {
     pub dir: PathBuf,
     /// The folder with the release's other libraries.
     pub library_dir: PathBuf,
-    support: OnceLock<CommandSupport>,
+    /// The error is the message with which the launcher failed.
+    support: OnceLock<Result<CommandSupport, String>>,
 }
 
 /// How this machine can give the release's libraries to a user's command.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum CommandSupport {
     /// The machine's glibc is new enough for them.
     MachinesGlibc,
     Namespace,
-    /// The launcher failed with this message.
-    None(String),
 }
 
 impl OwnGlibc {
@@ -76,21 +81,41 @@ impl OwnGlibc {
     /// Lets the command, and all that it starts, load the release's libraries. Fails if the machine
     /// allows no way to do that.
     pub fn apply_to_command(&self, step: &mut ProcessSpec) -> Result<()> {
-        match self.support.get_or_init(|| self.find_support()) {
-            CommandSupport::MachinesGlibc => {}
-            CommandSupport::Namespace => {
-                let library_path = self.take_library_path(step);
-                step.env.insert(COMMANDS_LIBRARY_PATH.into(), library_path);
-                step.argv.insert(0, text(&self.dir.join(LAUNCHER)));
-            }
-            CommandSupport::None(reason) => bail!(
-                "the release was built for glibc {}, and this machine's is too old for it; \
-                 a kernel's own commands then need a user namespace, which cannot be had here \
-                 ({reason}); use a container engine, or a release from conda-forge",
-                self.version
-            ),
+        if self.support()? == CommandSupport::Namespace {
+            let library_path = self.take_library_path(step);
+            step.env.insert(COMMANDS_LIBRARY_PATH.into(), library_path);
+            step.argv.insert(0, text(&self.dir.join(LAUNCHER)));
         }
         Ok(())
+    }
+
+    /// Says beforehand whether that will fail. Until the release is installed, all that is known
+    /// of its libraries is the glibc that they were built for, and they may do with an older one.
+    pub fn check_commands(&self) -> Result<()> {
+        if self.dir.is_dir() {
+            return self.support().map(drop);
+        }
+        let shell = Shell::new()?;
+        let machines = cmd!(shell, "getconf GNU_LIBC_VERSION").quiet().read()?;
+        if machines.trim_start_matches("glibc ").parse::<Version>()? >= self.version {
+            return Ok(());
+        }
+        let trial = try_command(cmd!(shell, "/bin/sh -c {NAMESPACES_WORK}"));
+        trial.map_err(|reason| self.lacks_namespace("is likely to be", &reason.to_string()))
+    }
+
+    fn support(&self) -> Result<CommandSupport> {
+        let found = self.support.get_or_init(|| self.find_support().map_err(|it| it.to_string()));
+        found.clone().map_err(|reason| self.lacks_namespace("is", &reason))
+    }
+
+    fn lacks_namespace(&self, is: &str, reason: &str) -> Error {
+        anyhow!(
+            "the release was built for glibc {}, and this machine's {is} too old for it; \
+             your own commands then need a user namespace, which cannot be had here \
+             ({reason}); use a container engine, or a release from conda-forge",
+            self.version
+        )
     }
 
     /// Returns the step's library path with glibc in front. The step keeps only the folders of
@@ -107,24 +132,23 @@ impl OwnGlibc {
         format!("{}:{rest}", self.dir.display())
     }
 
-    fn find_support(&self) -> CommandSupport {
-        let try_both = || -> Result<CommandSupport> {
-            let shell = Shell::new()?;
-            let (library_dir, launcher) = (&self.library_dir, self.dir.join(LAUNCHER));
-            let fit = cmd!(shell, "/bin/sh -c {LIBRARIES_FIT} sh {library_dir}");
-            if fit.quiet().ignore_status().output()?.status.success() {
-                return Ok(CommandSupport::MachinesGlibc);
-            }
-            let trial =
-                cmd!(shell, "{launcher} /bin/sh -c :").env(COMMANDS_LIBRARY_PATH, &self.dir);
-            let output = trial.quiet().ignore_status().output()?;
-            if !output.status.success() {
-                bail!("{}", String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or(""));
-            }
-            Ok(CommandSupport::Namespace)
-        };
-        try_both().unwrap_or_else(|error| CommandSupport::None(format!("{error:#}")))
+    fn find_support(&self) -> Result<CommandSupport> {
+        let shell = Shell::new()?;
+        let (library_dir, launcher) = (&self.library_dir, self.dir.join(LAUNCHER));
+        if try_command(cmd!(shell, "/bin/sh -c {LIBRARIES_FIT} sh {library_dir}")).is_ok() {
+            return Ok(CommandSupport::MachinesGlibc);
+        }
+        let trial = cmd!(shell, "{launcher} /bin/sh -c :").env(COMMANDS_LIBRARY_PATH, &self.dir);
+        try_command(trial).map(|()| CommandSupport::Namespace)
     }
+}
+
+/// Runs the command in silence. If it fails, the error is the first line of its complaint.
+fn try_command(command: Cmd) -> Result<()> {
+    let output = command.quiet().ignore_status().output()?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{}", complaint.lines().next().unwrap_or_default());
+    Ok(())
 }
 
 fn text(path: &Path) -> String {

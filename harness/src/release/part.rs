@@ -25,6 +25,8 @@ impl fmt::Display for NeededPart {
 pub enum Part {
     Runtime,
     Hip,
+    /// HIP together with `rocminfo` and OpenCL, as far as the release has them.
+    Utilities,
     Comgr,
     DeviceLibs,
     #[serde(rename = "tools")]
@@ -42,7 +44,9 @@ impl Part {
 
     pub fn kind(self) -> ReleaseKind {
         match self {
-            Self::Runtime | Self::Hip | Self::Comgr | Self::DeviceLibs => ReleaseKind::Rocm,
+            Self::Runtime | Self::Hip | Self::Utilities | Self::Comgr | Self::DeviceLibs => {
+                ReleaseKind::Rocm
+            }
             Self::Llvm | Self::LlvmDev | Self::Lld => ReleaseKind::Llvm,
         }
     }
@@ -52,6 +56,7 @@ impl Part {
         match self {
             Self::Runtime => format!("ROCm {name}"),
             Self::Hip => format!("HIP of ROCm {name}"),
+            Self::Utilities => format!("utilities of ROCm {name}"),
             Self::Comgr => format!("comgr of ROCm {name}"),
             Self::DeviceLibs => format!("device libraries of ROCm {name}"),
             Self::Llvm => format!("LLVM {name}"),

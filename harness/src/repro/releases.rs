@@ -108,6 +108,7 @@ fn variable(need: &NeededPart) -> &'static str {
     match need.part {
         Part::Runtime => "ROCM",
         Part::Hip => "HIP",
+        Part::Utilities => "UTILITIES",
         Part::Comgr => "COMGR",
         Part::DeviceLibs => "DEVICE_LIBS",
         Part::Llvm => "LLVM",

@@ -2,6 +2,7 @@
 
 pub mod assets;
 pub mod cleanup;
+pub mod compression;
 pub mod digest;
 pub mod document;
 pub mod exit;

@@ -39,6 +39,17 @@ fn an_image_is_pulled_only_for_a_matrix_that_asks_for_one() {
 }
 
 #[test]
+fn the_built_in_matrix_unpacks_debians_release_in_place_of_building_its_image() {
+    let project = Project::new();
+    let planned = |args| with_podman(&project, "crun", &mut project.command(args)).expect(0).stdout;
+    assert!(!planned("plan").contains("built unless"));
+    assert_contains(&planned("plan --engine podman"), "built unless");
+    project
+        .write("matrix.toml", "[matrix]\nrocm = '7.2'\ntarget = 'gfx900'\n[kernel.a]\nrun = 'a'");
+    assert_contains(&planned("plan"), "built unless");
+}
+
+#[test]
 #[ignore = "needs root"]
 fn a_podman_that_would_lose_the_gpus_group_is_passed_over() {
     let rig = Rig::with(&["gfx900"]);

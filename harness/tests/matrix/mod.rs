@@ -5,6 +5,7 @@ mod custom_axes;
 mod init;
 mod kernels;
 mod mistakes;
+mod obstacles;
 mod rules;
 mod spellings;
 

@@ -44,7 +44,7 @@ fn without_namespaces(project: &Project, args: &str) -> Output {
     const FORBID: &str = r#"echo 0 >/proc/sys/user/max_user_namespaces && exec "$@""#;
     let mut command = Command::new("unshare");
     command.args(["--map-root-user", "sh", "-c", FORBID, "sh", env!("CARGO_BIN_EXE_rocmatrix")]);
-    command.args(["run", "--engine=host", "--device=virtual"]).args(args.split(' '));
+    command.args(args.split(' ')).args(["--engine=host", "--device=virtual"]);
     Output::of(command.current_dir(project.path("")))
 }
 
@@ -77,7 +77,7 @@ fn rocm_7_has_dropped_gfx803() {
 #[ignore = "needs a Debian mirror, user namespaces and a glibc older than 2.38"]
 fn our_steps_need_no_namespace_and_a_users_command_is_an_error_without_one() {
     let project = project_with_commands();
-    let flags = "--no-cache --kernel saxpy,hip --llvm 11,24 --target gfx900 --loader hsa,hip";
+    let flags = "run --no-cache --kernel saxpy,hip --llvm 11,24 --target gfx900 --loader hsa,hip";
     without_namespaces(&project, flags).expect(0);
     assert_eq!(project.cells().len(), 8);
     for cell in project.cells() {
@@ -87,8 +87,15 @@ fn our_steps_need_no_namespace_and_a_users_command_is_an_error_without_one() {
         assert_eq!(cell["cause"]["id"] == "code-object-too-old", is_too_old);
     }
 
-    without_namespaces(&project, "--kernel starts").expect(3);
+    without_namespaces(&project, "run --kernel starts").expect(3);
     assert_contains(project.cells()[0]["message"].as_str().unwrap(), "need a user namespace");
+
+    let plan = |flags| without_namespaces(&project, &format!("plan {flags}")).expect(0).stdout;
+    assert!(!plan("--kernel saxpy").contains("Cannot run"));
+    assert_contains(&plan("--kernel starts"), "this machine's is too old for it");
+    // This release is not installed, unless it was used by hand.
+    assert_contains(&plan("--kernel starts --rocm 6.4"), "too old for it");
+    assert!(!project.rocmatrix("plan --rocm 6.4,7.2").expect(0).stdout.contains("Cannot run"));
 }
 
 #[test]

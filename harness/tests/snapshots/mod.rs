@@ -12,9 +12,10 @@ use serde_json::Value;
 use self::mask::Mask;
 use crate::support::{Output, Project, repository};
 
-const COMMANDS: [&str; 18] = [
+const COMMANDS: [&str; 19] = [
     "",
     "run",
+    "exec",
     "plan",
     "fetch",
     "init",

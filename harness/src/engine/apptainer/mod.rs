@@ -70,9 +70,9 @@ impl Apptainer {
         call(dir, ["build"].into_iter().chain(extra).chain([output, source]))
     }
 
-    /// Starts a container whose first process is the agent. When that ends, Linux ends the rest.
+    /// Starts a container whose first process is the probe. When that ends, Linux ends the rest.
     /// `work_dir` holds the container's `/tmp`, which would otherwise be limited to 64 MB.
-    pub(super) fn agent_command(
+    pub(super) fn container_command(
         &self,
         container: &ContainerSpec,
         image: &Image,
@@ -96,7 +96,7 @@ impl Apptainer {
                 command.env_remove(name);
             }
         }
-        command.args(&self.settings.run_args).arg(file).arg(probe).arg("agent");
+        command.args(&self.settings.run_args).arg(file).arg(probe);
         Ok(command)
     }
 }

@@ -3,7 +3,7 @@
 mod call;
 
 use std::path::Path;
-use std::process::{self, Command};
+use std::process;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, bail};
@@ -14,7 +14,7 @@ use xshell::{Shell, cmd};
 use self::call::call;
 pub(super) use self::call::run_client;
 use super::spec::{ContainerSpec, GpuAccess, Image};
-use super::{EngineKind, EngineSettings};
+use super::{ContainerCommands, EngineKind, EngineSettings};
 
 /// Every container of ours has this label.
 const LABEL: &str = "rocmatrix";
@@ -26,11 +26,6 @@ pub struct ContainerClient {
     /// Whether a rootless container can keep the user's groups, which only a local crun allows.
     pub keeps_groups: bool,
     settings: EngineSettings,
-}
-
-pub struct ContainerCommands {
-    pub start: Command,
-    pub remove: Command,
 }
 
 impl ContainerClient {
@@ -86,13 +81,13 @@ impl ContainerClient {
         self.find_image(tag).with_context(|| format!("{tag} was built but is gone"))
     }
 
-    /// The commands that start and remove a container whose first process is the agent.
     pub(super) fn container_commands(
         &self,
         container: &ContainerSpec,
         image: &Image,
         store: &Path,
         probe: &Path,
+        has_terminal: bool,
     ) -> Result<ContainerCommands> {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let serial = STARTED.fetch_add(1, Ordering::Relaxed);
@@ -117,6 +112,7 @@ impl ContainerClient {
         let groups = if self.rootless { Vec::new() } else { getgroups()? };
         let groups = groups.iter().map(|group| format!("--group-add={}", group.as_raw()));
         let gpu = container.gpu.as_ref().map(|gpu| self.gpu_args(gpu)).unwrap_or_default();
+        let terminal = has_terminal.then_some("--tty");
         let program = self.kind.to_string();
         let extra = &self.settings.run_args;
         let id = &image.id;
@@ -128,10 +124,10 @@ impl ContainerClient {
             "{program} run --rm --interactive --log-driver=none --name={name} --label={LABEL}
              --network={network} --user={user} --cap-drop=ALL --security-opt=no-new-privileges
              --security-opt=label=disable {groups...} {mounts...} {gpu...} {extra...}
-             --entrypoint={probe} {id} agent"
+             {terminal...} --entrypoint={probe} {id}"
         );
         let remove = cmd!(shell, "{program} rm --force {name}");
-        Ok(ContainerCommands { start: start.into(), remove: remove.into() })
+        Ok(ContainerCommands { start: start.into(), remove: Some(remove.into()), work_dir: None })
     }
 
     fn gpu_args(&self, gpu: &GpuAccess) -> Vec<String> {

@@ -152,6 +152,14 @@ impl Kernel {
         Ok(Self { is_shipped: true, ..kernel })
     }
 
+    /// A kernel that only runs this command, in `dir`.
+    pub(super) fn of_command(words: &[String], dir: PathBuf) -> Result<Self> {
+        let document = Document { name: "the command".into(), dir, text: "run = 'sh'".into() };
+        let kernel =
+            document.read(|root| Self::read(&root.table(&KEYS)?, &CustomAxes::default()))?;
+        Ok(Self { run: Some(CommandTemplate::plain(words)), ..kernel })
+    }
+
     pub(super) fn read(table: &Table, custom: &CustomAxes) -> Result<Self> {
         table.one_of(&["args", "run"])?;
         table.one_of(&["image", "engine"])?;

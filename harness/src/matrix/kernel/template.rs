@@ -55,9 +55,13 @@ pub struct Template {
 }
 
 impl Template {
+    fn plain(text: &str) -> Self {
+        Self { text: text.into(), variables: BTreeSet::new(), engine: None }
+    }
+
     pub(super) fn parse(text: &str) -> Result<Self, tera::Error> {
         if !text.contains("{{") && !text.contains("{%") {
-            return Ok(Self { text: text.into(), variables: BTreeSet::new(), engine: None });
+            return Ok(Self::plain(text));
         }
         let mut engine = Tera::new();
         engine.add_raw_template(TEMPLATE_NAME, text)?;
@@ -137,6 +141,11 @@ impl PartialEq for Template {
 pub struct CommandTemplate(Vec<Template>);
 
 impl CommandTemplate {
+    /// Braces in these words are only text.
+    pub(super) fn plain(words: &[String]) -> Self {
+        Self(words.iter().map(|word| Template::plain(word)).collect())
+    }
+
     pub(super) fn read(node: TomlEntry, known: &TemplateVariables) -> Result<Self> {
         let words = node.items().into_iter().zip(read_words(node)?);
         let templates = words.map(|(item, word)| Template::read(item, &word, known));

@@ -26,7 +26,7 @@ use crate::matrix::CommandTemplate;
 use crate::pipeline::cell_run::CellRun;
 use crate::pipeline::context::RunContext;
 use crate::release::{DeviceLibs, Installed, Llvm, Releases, Rocm, Tool};
-use crate::util::digest;
+use crate::util::{digest, progress};
 
 /// Which key of a kernel holds the command. This decides the releases that it gets without naming
 /// them.
@@ -38,6 +38,8 @@ pub enum CommandRole {
     Compile,
     /// Gets ROCm and LLVM.
     Run,
+    /// The command of `exec`, which also gets ROCm's utilities.
+    Foreground,
 }
 
 /// A command with its releases installed, ready to be expanded and run.
@@ -65,8 +67,13 @@ impl<'a> UserCommand<'a> {
         let has_lld = run.axes.get(Axis::Lld).is_some();
         let wants_lld = uses("lld_path") || (role == CommandRole::Compile && has_lld);
         let lld = if wants_lld { Some(run.lld()?) } else { None };
-        let wants_rocm = uses("rocm_path") || role == CommandRole::Run;
-        let get_rocm = if run.axes.loader() == Loader::Hip { Releases::hip } else { hip_if_any };
+        let wants_rocm =
+            uses("rocm_path") || matches!(role, CommandRole::Run | CommandRole::Foreground);
+        let get_rocm = match (role, run.axes.loader()) {
+            (CommandRole::Foreground, _) => utilities_if_any,
+            (_, Loader::Hip) => Releases::hip,
+            _ => hip_if_any,
+        };
         let rocm = if wants_rocm { Some(run.rocm(get_rocm)?) } else { None };
         let device_libs = if uses("device_libs_path") { Some(run.device_libs()?) } else { None };
 
@@ -259,4 +266,12 @@ fn llvm_for(
 /// A program may use HIP whatever the `loader` axis says, but old releases have none.
 fn hip_if_any(releases: &Releases, name: &str) -> Result<Arc<Rocm>> {
     releases.hip(name).or_else(|_| releases.rocm(name))
+}
+
+fn utilities_if_any(releases: &Releases, name: &str) -> Result<Arc<Rocm>> {
+    releases.utilities(name).or_else(|error| {
+        let rocm = hip_if_any(releases, name)?;
+        progress::warn(format_args!("going on without OpenCL: {error:#}"));
+        Ok(rocm)
+    })
 }

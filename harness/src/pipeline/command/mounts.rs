@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use crate::matrix::Kernel;
+use crate::util::exit::bad_input;
 use crate::util::paths::{outermost, without_dots};
 
 /// An image would break if the host's folders were mounted over these.
@@ -47,6 +50,17 @@ pub fn named_by(words: &[&str], dir: &Path) -> Vec<PathBuf> {
     let is_users = |path: &&Path| path.is_relative() || home.iter().any(|it| path.starts_with(it));
     let paths = words.iter().map(Path::new).filter(is_users).map(|path| dir.join(path));
     paths.filter(|path| !path.canonicalize().is_ok_and(|real| is_system(&real))).collect()
+}
+
+/// Fails if a container could not have this folder as its working folder.
+pub fn check_writable(dir: &Path) -> Result<()> {
+    if dir.parent().is_none() || dir == Path::new("/usr") || is_system(dir) {
+        return Err(bad_input(format_args!(
+            "{} would hide the image's own files; change to another folder",
+            dir.display()
+        )));
+    }
+    Ok(())
 }
 
 /// A top-level folder such as `/tmp` would hide the image's own, so it is never mounted.

@@ -79,6 +79,16 @@ impl<'a> LeasedGpu<'a> {
         self.lease.device == Device::Hardware
     }
 
+    /// Gives the container this GPU, and returns the variables that a process needs to use it.
+    pub fn attach(&self, container: &mut ContainerSpec) -> Result<Env> {
+        let mut env = self.lease.attach(&self.context.engine, container)?;
+        env.insert("LOADER_ENABLE_LOGGING".into(), "1".into());
+        // From 2.41 on, glibc will not dlopen a library that asks for an executable stack, as
+        // ROCm 6.0's HIP does.
+        env.insert("GLIBC_TUNABLES".into(), "glibc.rtld.execstack=2".into());
+        Ok(env)
+    }
+
     /// `make_step` is given the variables that a process needs to use this GPU.
     pub fn run(
         &self,
@@ -88,11 +98,7 @@ impl<'a> LeasedGpu<'a> {
     ) -> Result<GpuProcess> {
         let mut container = container.clone();
         let notices = scratch.join(NOTICES);
-        let mut env = self.lease.attach(&self.context.engine, &mut container)?;
-        env.insert("LOADER_ENABLE_LOGGING".into(), "1".into());
-        // From 2.41 on, glibc will not dlopen a library that asks for an executable stack, as
-        // ROCm 6.0's HIP does.
-        env.insert("GLIBC_TUNABLES".into(), "glibc.rtld.execstack=2".into());
+        let mut env = self.attach(&mut container)?;
         env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
         let mut step = make_step(&env)?;
         step.argv.splice(..0, self.lease.prefix.iter().cloned());

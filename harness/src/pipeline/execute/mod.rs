@@ -1,5 +1,6 @@
 //! Runs a built cell on its GPU, and gathers the facts from which its verdict is decided.
 
+mod foreground;
 mod gpu;
 mod health;
 mod probe;
@@ -7,6 +8,7 @@ mod program;
 
 use anyhow::Result;
 
+pub use self::foreground::run_in_foreground;
 pub use self::health::KnownGoodRuntimes;
 use super::cell_run::CellRun;
 use crate::verdict::Observation;

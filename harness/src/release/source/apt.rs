@@ -14,7 +14,7 @@ use crate::prune::images;
 use crate::release::config::ReleaseSettings;
 use crate::release::containerfile_value::ContainerfileValue;
 use crate::release::download_plan::{Availability, Planner};
-use crate::release::installer::Installer;
+use crate::release::installer::{Installer, SourceContext};
 use crate::release::part::NeededPart;
 use crate::release::recipe::{AptInstall, Recipe, SigningKey};
 use crate::release::release_files::ReleaseFiles;
@@ -94,6 +94,11 @@ impl Provider for AptSource {
             },
             Err(error) => Availability::Unavailable { reason: format!("{error:#}") },
         }
+    }
+
+    fn check_commands(&self, need: &NeededPart, context: &SourceContext) -> Result<()> {
+        let part = DebianPart::to_unpack(need, self, context);
+        part.map_or(Ok(()), |part| part.check_commands(context))
     }
 
     fn recipe(&self, need: &NeededPart, settings: &ReleaseSettings) -> Result<Option<Recipe>> {

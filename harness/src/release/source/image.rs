@@ -7,9 +7,11 @@ use serde::Serialize;
 
 use super::{Provider, Source, SourceType};
 use crate::axis::ReleaseKind;
+use crate::engine::is_local_image;
 use crate::release::config::ReleaseSettings;
 use crate::release::containerfile_value::ContainerfileValue;
 use crate::release::download_plan::{Availability, Planner};
+use crate::release::images::check_engine;
 use crate::release::installer::Installer;
 use crate::release::part::NeededPart;
 use crate::release::recipe::Recipe;
@@ -39,7 +41,12 @@ impl Provider for ImageSource {
     }
 
     fn availability(&self, _: &NeededPart, planner: &mut Planner) -> Availability {
-        Availability::Pull { image: planner.context.settings().mirrored(&self.reference) }
+        let image = planner.context.settings().mirrored(&self.reference);
+        match check_engine(&image, planner.context.engine) {
+            Err(error) => Availability::Unavailable { reason: error.to_string() },
+            Ok(()) if is_local_image(&image) => Availability::Local { path: image.into() },
+            Ok(()) => Availability::Pull { image },
+        }
     }
 
     fn recipe(&self, _: &NeededPart, _: &ReleaseSettings) -> Result<Option<Recipe>> {

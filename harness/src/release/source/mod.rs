@@ -43,6 +43,16 @@ pub enum Source {
 }
 
 impl Source {
+    /// Whether it exists only as a container image.
+    pub(super) fn needs_an_engine(&self) -> bool {
+        matches!(self, Self::Image(_) | Self::Apt(_)) && !self.can_be_unpacked()
+    }
+
+    /// Whether it is one of Debian's own releases, which work in an image and without one.
+    pub(super) fn can_be_unpacked(&self) -> bool {
+        matches!(self, Self::Apt(source) if source.packager() == debian::PACKAGER)
+    }
+
     pub(super) fn provider(&self) -> &dyn Provider {
         match self {
             Self::Conda(source) => source,
@@ -61,6 +71,11 @@ pub(super) trait Provider {
 
     /// What `plan` says of the release. This must use no network and start no process.
     fn availability(&self, need: &NeededPart, planner: &mut Planner) -> Availability;
+
+    /// Fails if a user's command could not load the release's libraries here. This uses no network.
+    fn check_commands(&self, _need: &NeededPart, _context: &SourceContext) -> Result<()> {
+        Ok(())
+    }
 
     /// The image to build for the release under a container engine, or `None` if it runs in one
     /// that exists already. By default that is the base image with the matrix's `image_packages`.

@@ -107,6 +107,11 @@ pub fn alternatives(request: &PinRequest) -> Vec<Vec<String>> {
     match request.part {
         Part::Runtime => with_runtime(&[]),
         Part::Hip => with_runtime(&["hip-runtime-amd"]),
+        Part::Utilities => {
+            let choices: [&[&str]; 4] =
+                [&["hip-runtime-amd", "rocminfo"], &["hip-runtime-amd"], &["rocminfo"], &[]];
+            choices.into_iter().flat_map(with_runtime).collect()
+        }
         Part::Comgr => with_runtime(&["rocm-comgr"]),
         Part::DeviceLibs => {
             [vec![vec![exact("rocm-device-libs")]], with_runtime(&["rocm-comgr"])].concat()

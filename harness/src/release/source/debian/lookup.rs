@@ -111,7 +111,7 @@ impl Lookup {
         let listing = apt_get(folder.path(), &args, mirror)?;
         let files = listing.lines().filter(|line| line.starts_with('\''));
         let pins: Pins = files.map(parse_line).try_collect()?;
-        Ok(pins.into_iter().filter(is_used).collect())
+        Ok(pins.into_iter().filter(|pin| packages.contains(&pin.name) || is_used(pin)).collect())
     }
 
     fn index(&self, suites: &[String], mirror: &Address) -> Result<Arc<TempDir>> {

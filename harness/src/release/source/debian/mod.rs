@@ -5,6 +5,7 @@ mod archive;
 mod lookup;
 mod packages;
 mod pins;
+mod rocminfo;
 mod tree;
 
 use std::fmt;
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::packages::DebianPackages;
 use self::pins::{Pin, Pins};
+pub use self::rocminfo::install_rocminfo;
 use super::Source;
 use super::apt::AptSource;
 use crate::axis::ReleaseKind;
@@ -65,7 +67,7 @@ impl DebianPart {
     ) -> Option<Self> {
         let AptSource { apt, catalogue } = source;
         let info =
-            catalogue.as_ref().filter(|it| it.packager == PACKAGER && !context.has_engine)?;
+            catalogue.as_ref().filter(|it| it.packager == PACKAGER && !context.uses_images())?;
         let (_, base_suite) = apt.base.rsplit_once(':')?;
         let packages = apt.packages.iter().filter(|name| !HOST_TOOLS.contains(&name.as_str()));
         Some(Self {
@@ -96,6 +98,11 @@ impl DebianPart {
         });
         availability
             .unwrap_or_else(|error| Availability::Unavailable { reason: format!("{error:#}") })
+    }
+
+    pub(super) fn check_commands(&self, context: &SourceContext) -> Result<()> {
+        let Ok(Some(pins)) = context.debian.known_pins(self) else { return Ok(()) };
+        tree::glibc(&context.debian.root(self, &pins), &pins)?.check_commands()
     }
 
     pub(super) fn install(

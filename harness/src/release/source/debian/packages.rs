@@ -1,11 +1,12 @@
 //! Pinning the Debian packages of a release, and installing them into the store.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::DecimalBytes;
+use tempfile::TempDir;
 
 use super::archive::Archive;
 use super::lookup::Lookup;
@@ -133,15 +134,21 @@ impl DebianPackages {
     }
 
     pub fn is_installed(&self, part: &DebianPart, pins: &Pins) -> bool {
-        self.store.area(Area::Releases).join(entry_name(part, pins)).is_dir()
+        self.root(part, pins).is_dir()
+    }
+
+    /// Where the tree is, or will be.
+    pub fn root(&self, part: &DebianPart, pins: &Pins) -> PathBuf {
+        self.store.area(Area::Releases).join(entry_name(part, pins))
     }
 
     /// Returns the root of the tree that the packages are unpacked in.
     pub fn install(&self, part: &DebianPart, pins: &Pins) -> Result<PathBuf> {
-        let name = entry_name(part, pins);
-        let root = self.store.area(Area::Releases).join(&name);
-        let root = self.store.entry(Area::Releases, &name, |draft| {
-            self.download_and_unpack(part, pins, draft)?;
+        let root = self.root(part, pins);
+        let root = self.store.entry(Area::Releases, &entry_name(part, pins), |draft| {
+            let _installing = self.installing.lock().unwrap_or_else(PoisonError::into_inner);
+            let downloads = self.download(&part.to_string(), pins)?;
+            tree::unpack(pins, downloads.path(), draft)?;
             match part.part.kind() {
                 ReleaseKind::Rocm => Ok(()),
                 ReleaseKind::Llvm => tree::wrap_programs(pins, &part.prefix, draft, &root),
@@ -150,18 +157,18 @@ impl DebianPackages {
         root.with_context(|| format!("cannot install {part}"))
     }
 
-    fn download_and_unpack(&self, part: &DebianPart, pins: &Pins, draft: &Path) -> Result<()> {
+    /// `label` names the packages in messages.
+    pub fn download(&self, label: &str, pins: &Pins) -> Result<TempDir> {
         ensure!(
             !self.options.offline,
             "--offline forbids downloading it; run `rocmatrix fetch` first"
         );
-        let _installing = self.installing.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = pins.iter().map(|pin| pin.size).sum();
-        progress::note_without_bars(format_args!("Installing {part} ({})", DecimalBytes(bytes)));
-        let bar = progress::bytes_bar("Downloading", bytes).with_message(part.to_string());
+        progress::note_without_bars(format_args!("Installing {label} ({})", DecimalBytes(bytes)));
+        let bar = progress::bytes_bar("Downloading", bytes).with_message(label.to_owned());
         let downloads = self.store.scratch()?;
         Archive::new(&self.config.settings)?.download(pins, downloads.path(), &bar)?;
-        tree::unpack(pins, downloads.path(), draft)
+        Ok(downloads)
     }
 }
 

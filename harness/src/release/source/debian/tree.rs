@@ -12,6 +12,7 @@ use super::archive;
 use super::pins::{GLIBC_PACKAGE, Pin, Pins};
 use crate::axis::version::Version;
 use crate::release::own_glibc::{LOADER, OwnGlibc};
+use crate::util::compression::decompressed;
 use crate::util::interrupt;
 use crate::util::text::escape;
 
@@ -47,17 +48,15 @@ pub fn unpack(pins: &Pins, downloads: &Path, draft: &Path) -> Result<()> {
     glibc(draft, pins)?.write_launcher()
 }
 
-fn unpack_package(pin: &Pin, downloads: &Path, root: &Path) -> Result<()> {
+pub fn unpack_package(pin: &Pin, downloads: &Path, root: &Path) -> Result<()> {
     let mut package =
         ar::Archive::new(BufReader::new(File::open(archive::file_of(pin, downloads))?));
     while let Some(member) = package.next_entry() {
         let member = member?;
-        let files: Box<dyn Read> = match member.header().identifier() {
-            b"data.tar.xz" => Box::new(liblzma::read::XzDecoder::new(member)),
-            b"data.tar.gz" => Box::new(flate2::read::GzDecoder::new(member)),
-            b"data.tar.zst" => Box::new(zstd::Decoder::new(member)?),
-            _ => continue,
-        };
+        if !member.header().identifier().starts_with(b"data.tar") {
+            continue;
+        }
+        let files = decompressed(BufReader::new(member))?;
         for entry in tar::Archive::new(files).entries()? {
             interrupt::check()?;
             let mut entry = entry?;
@@ -68,7 +67,7 @@ fn unpack_package(pin: &Pin, downloads: &Path, root: &Path) -> Result<()> {
         }
         return Ok(());
     }
-    bail!("it has no data.tar.xz")
+    bail!("it has no data.tar")
 }
 
 /// An absolute link would lead to the machine's file, which belongs to another release.
