@@ -25,6 +25,8 @@ pub struct ProcessSpec {
     /// Each write to this file starts the timeout afresh, which gives every stage of a probe a
     /// deadline of its own.
     pub heartbeat: Option<PathBuf>,
+    /// A device file to watch, for [`ProcessOutput::left_device_unopened`].
+    pub watched_device: Option<PathBuf>,
 }
 
 impl ProcessSpec {
@@ -46,6 +48,15 @@ pub struct ProcessOutput {
     /// Stdout and stderr as they were interleaved. A flood is cut, keeping its head and its tail.
     pub output: String,
     pub elapsed: Duration,
+    /// Whether it is certain that nothing opened the watched device while the process ran.
+    #[serde(default)]
+    pub left_device_unopened: bool,
+}
+
+impl ProcessOutput {
+    pub fn new(end: ProcessEnd, output: impl Into<String>, elapsed: Duration) -> Self {
+        Self { end, output: output.into(), elapsed, left_device_unopened: false }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,6 +9,8 @@ pub const NOTICES_VARIABLE: &str = "ROCMATRIX_VGPU_NOTICES";
 pub enum VgpuNotice {
     /// The process opened the virtual device, so whatever it reports is no hardware result.
     Opened,
+    /// One of the program's kernels was started. The runtime's own kernels are not announced.
+    Dispatched,
     /// A valid instruction, packet or request that the virtual GPU lacks, by name.
     Unsupported(String),
     /// What the kernel did wrong, in more detail than the runtime will give.

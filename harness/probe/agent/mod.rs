@@ -5,6 +5,7 @@
 //! closes, which is also what happens when the harness is killed.
 
 mod capture;
+mod open_watch;
 mod process_tree;
 mod system;
 
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
 use self::capture::Capture;
+use self::open_watch::OpenWatch;
 pub(super) use self::system::forbid_core_dumps;
 use crate::amdgpu::messages::agent::{AgentReady, ProcessEnd, ProcessOutput, ProcessSpec};
 use crate::amdgpu::messages::send;
@@ -61,6 +63,7 @@ fn listen(running: RunningGroup) -> Receiver<String> {
 }
 
 fn run(step: &ProcessSpec, running: &RunningGroup) -> ProcessOutput {
+    let watch = step.watched_device.as_deref().and_then(OpenWatch::start);
     let started = Instant::now();
     let lock_group = || running.lock().unwrap_or_else(PoisonError::into_inner);
     let spawned = {
@@ -76,7 +79,8 @@ fn run(step: &ProcessSpec, running: &RunningGroup) -> ProcessOutput {
         Err(error) => (ProcessEnd::NotStarted(error.to_string()), String::new()),
     };
     *lock_group() = None;
-    ProcessOutput { end, output, elapsed: started.elapsed() }
+    let left_device_unopened = watch.is_some_and(|watch| watch.stayed_unopened());
+    ProcessOutput { end, output, elapsed: started.elapsed(), left_device_unopened }
 }
 
 fn spawn(step: &ProcessSpec) -> io::Result<(Child, Capture)> {
@@ -141,6 +145,7 @@ mod tests {
             dir: "/".into(),
             timeout,
             heartbeat: None,
+            watched_device: None,
         };
         run(&step, &RunningGroup::default())
     }

@@ -200,6 +200,7 @@ impl CommitSearch<'_> {
             dir: self.work_tree.root.clone(),
             timeout: BUILD_TIMEOUT,
             heartbeat: None,
+            watched_device: None,
         };
         let finished = engine.run(&ContainerSpec::default(), &step)?;
         files::replace(log, &finished.output)?;

@@ -1,7 +1,7 @@
 //! The device that one cell runs on, for as long as the cell needs it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -92,6 +92,13 @@ impl<'a> Lease<'a> {
             }
         };
         Ok(env)
+    }
+
+    /// The real driver's device file, as a process in an attached container sees it.
+    pub fn driver_device(&self, container: &ContainerSpec) -> Option<PathBuf> {
+        let (hardware, _) = self.gpu_lock.as_ref()?;
+        let root = if container.gpu.is_some() { Path::new("/") } else { &hardware.inventory.root };
+        Some(root.join(topology::KFD_DEVICE))
     }
 
     /// Fails if the runtime showed some other GPU than the one that the cell is labelled with.

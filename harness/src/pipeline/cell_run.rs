@@ -48,6 +48,8 @@ pub struct Used {
     /// That of the last step.
     pub engine: engine::EngineKind,
     pub device: Device,
+    /// How many kernels the virtual GPU ran, if the cell was given that.
+    pub dispatches: Option<u64>,
     pub releases: BTreeMap<Axis, ReleaseRecord>,
     /// The id of the image in which the kernel's own commands last ran.
     pub image: Option<String>,
@@ -74,6 +76,7 @@ impl<'a> CellRun<'a> {
             used: Used {
                 engine: context.engine.kind(),
                 device: Device::None,
+                dispatches: None,
                 releases: BTreeMap::new(),
                 image: None,
                 object: None,

@@ -65,6 +65,7 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
             stages,
             object: used.object,
             runtime: used.runtime,
+            dispatches: used.dispatches,
             crash,
             excluded,
             ..Details::default()

@@ -146,6 +146,7 @@ impl Images {
             dir: "/".into(),
             timeout: COMMAND_TIMEOUT,
             heartbeat: None,
+            watched_device: None,
         };
         let finished = self.engine.run(container, &step)?;
         let failure = match finished.end {

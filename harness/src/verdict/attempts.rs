@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::results::{AttemptRecord, Cell, Outcome};
+use crate::results::{AttemptRecord, Cell, Details, Outcome};
 
 /// Asks for another attempt while the cell fails or the harness does, up to `retries` times.
 pub fn with_retries(
@@ -29,7 +29,8 @@ fn combine(earlier: Vec<Cell>, last: Cell) -> Cell {
     let mut cell = match (earlier_failure, last.outcome) {
         // A flaky cell shows its failure, since that is what the user will want to read.
         (Some(failure), Outcome::Pass) => {
-            Cell { outcome: Outcome::Flaky, device: last.device, ..failure }
+            let details = Details { dispatches: last.details.dispatches, ..failure.details };
+            Cell { outcome: Outcome::Flaky, device: last.device, details, ..failure }
         }
         // An `error` or a `partial` shows less than the failure did, so the failure stands.
         (Some(failure), outcome) if !outcome.is_failure() => failure,

@@ -211,7 +211,7 @@ mod tests {
     }
 
     fn verdict(events: Vec<ProbeEvent>, end: ProcessEnd, output: &str) -> (Outcome, Option<Stage>) {
-        let finished = ProcessOutput { end, output: output.into(), elapsed: Duration::ZERO };
+        let finished = ProcessOutput::new(end, output, Duration::ZERO);
         let failure = ProbeReport::from(events).failure(&finished).unwrap();
         (failure.symptom.outcome(), failure.stage)
     }

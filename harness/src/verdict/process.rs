@@ -148,7 +148,7 @@ mod tests {
     use crate::results::Outcome;
 
     fn link_failure(end: ProcessEnd, output: &str) -> Option<Failure> {
-        let finished = ProcessOutput { end, output: output.into(), elapsed: Default::default() };
+        let finished = ProcessOutput::new(end, output, Default::default());
         failure(Stage::Link, &["/bin/lld".into()], &finished)
     }
 

@@ -17,7 +17,7 @@ const ECC_FAULT: &str =
 const RESET_OF_NODE_2: &str = "HW Exception by GPU node-2 (Agent handle: 0x55) reason :GPU Hang";
 
 fn finished(end: ProcessEnd, output: &str) -> ProcessOutput {
-    ProcessOutput { end, output: output.into(), elapsed: Duration::ZERO }
+    ProcessOutput::new(end, output, Duration::ZERO)
 }
 
 fn ended(ending: AttemptEnd) -> Observation {

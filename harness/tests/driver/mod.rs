@@ -1,6 +1,7 @@
 //! The virtual driver beneath the real runtimes.
 
 mod chips;
+mod dispatches;
 mod faults;
 mod linux;
 mod programs;

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use rocmatrix::vgpu::machine::{Card, Machine};
 use serde_json::json;
 
-use super::rig::{Rig, VIRTUAL_DRIVER, card, gpu_agents, message, placements};
+use super::rig::{Rig, VIRTUAL_DRIVER, card, find, gpu_agents, message, placements};
 use crate::support::{Output, assert_contains};
 
 #[test]
@@ -103,11 +103,15 @@ fn auto_takes_the_gpu_that_is_there_and_the_virtual_one_for_the_rest() {
     let rig = Rig::with(&["gfx900"]);
     let matrix = rig.project.read("matrix.toml");
     let without_env: Vec<_> = matrix.lines().filter(|line| !line.contains("env =")).collect();
-    let kernel = "[kernel.show]\nrun = ['sh', '-c', 'echo index=$ROCR_VISIBLE_DEVICES.']";
-    rig.project.write("matrix.toml", without_env.join("\n") + kernel);
-    rig.rocmatrix("run --device auto --kernel show --target gfx900,gfx906").expect(0);
+    let kernels = "[kernel.show]\nrun = ['sh', 'show.sh']\n[kernel.idle]\nrun = 'true'";
+    let show = "echo index=$ROCR_VISIBLE_DEVICES.; head -c0 root/dev/kfd ${LD_PRELOAD:+/dev/kfd}";
+    rig.project.write("show.sh", show).write("matrix.toml", without_env.join("\n") + kernels);
+    rig.rocmatrix("run --device auto --kernel show,idle --target gfx900,gfx906").expect(0);
     let cells = rig.project.cells();
-    assert_eq!([&cells[0]["device"], &cells[1]["device"]], ["hardware", "virtual"]);
+    let device = |gpu, kernel| &find(&cells, gpu, kernel)["device"];
+    assert_eq!([device("gfx900", "show"), device("gfx906", "show")], ["hardware", "virtual"]);
+    assert_eq!([device("gfx900", "idle"), device("gfx906", "idle")], ["none", "none"]);
+    assert!(find(&cells, "gfx900", "show")["dispatches"].is_null());
     assert_contains(&cells[0]["stages"].to_string(), "index=0.");
 }
 

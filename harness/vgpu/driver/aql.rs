@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::fault::{QueueError, QueueStop};
 use super::gpu::{self, MemoryView};
+use super::notices;
 use super::queue::Queue;
 use super::signal::Signal;
+use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::isa::{self, Dispatch};
 
 // Fields of `amd_queue_t`.
@@ -62,6 +64,10 @@ impl Packet {
 
     fn private_segment_size(&self) -> u32 {
         self.u32(24)
+    }
+
+    fn kernel_descriptor(&self) -> u64 {
+        self.u64(32)
     }
 
     fn completion_signal(&self) -> Option<u64> {
@@ -170,6 +176,9 @@ impl CommandProcessor<'_> {
         let scratch_per_lane = packet.private_segment_size();
         if scratch_per_lane > 0 {
             self.obtain_scratch(scratch_per_lane, isa::is_wave32(&dispatch, gpu))?;
+        }
+        if self.queue.is_programs_kernel(packet.kernel_descriptor()) {
+            notices::send(VgpuNotice::Dispatched);
         }
         let interrupt = |low_byte| self.queue.shared.events.interrupt_by_low_byte(low_byte);
         isa::run(&dispatch, gpu, &interrupt, &self.queue.controls.cancelled)?;

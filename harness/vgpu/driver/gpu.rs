@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::abi::Apertures;
 use super::fault::QueueStop;
+use super::origin::LanguageRuntimes;
 use super::sys;
 use crate::vgpu::chip::VirtualChip;
 use crate::vgpu::isa::{Memory, Region};
@@ -20,8 +21,16 @@ const LOWEST_ADDRESS: u64 = 1 << 24;
 pub struct Gpu {
     pub node: GpuNode,
     pub chip: VirtualChip,
-    /// The mapped regions, by their first address.
-    mapped: Mutex<BTreeMap<u64, Region>>,
+    pub language_runtimes: LanguageRuntimes,
+    /// By their first address.
+    mapped: Mutex<BTreeMap<u64, Mapping>>,
+}
+
+/// Memory that is mapped for a GPU.
+#[derive(Clone)]
+pub struct Mapping {
+    pub region: Region,
+    pub is_video_memory: bool,
 }
 
 /// A panic aborts the process, so no lock is ever poisoned.
@@ -35,7 +44,7 @@ pub fn clock() -> u64 {
 
 impl Gpu {
     pub fn new(node: GpuNode, chip: VirtualChip) -> Self {
-        Self { node, chip, mapped: Mutex::default() }
+        Self { node, chip, language_runtimes: Default::default(), mapped: Mutex::default() }
     }
 
     pub fn id(&self) -> u32 {
@@ -65,8 +74,8 @@ impl Gpu {
         }
     }
 
-    pub fn map(&self, address: u64, region: Region) {
-        lock(&self.mapped).insert(address, region);
+    pub fn map(&self, address: u64, mapping: Mapping) {
+        lock(&self.mapped).insert(address, mapping);
     }
 
     pub fn unmap(&self, address: u64) {
@@ -75,7 +84,17 @@ impl Gpu {
 
     /// The length of the mapping that begins at this address.
     pub fn mapping_len(&self, address: u64) -> Option<u64> {
-        Some(lock(&self.mapped).get(&address)?.byte_len() as u64)
+        Some(lock(&self.mapped).get(&address)?.region.byte_len() as u64)
+    }
+
+    pub fn is_video_memory(&self, address: u64) -> bool {
+        self.mapping_at(address).is_some_and(|mapping| mapping.is_video_memory)
+    }
+
+    fn mapping_at(&self, address: u64) -> Option<Mapping> {
+        let mapped = lock(&self.mapped);
+        let (_, mapping) = mapped.range(..=address).next_back()?;
+        mapping.region.contains(address, 1).then(|| mapping.clone())
     }
 
     /// `len` bytes in one allocation, for the firmware's own structures.
@@ -87,10 +106,8 @@ impl Gpu {
 
 impl Memory for Gpu {
     fn region(&self, address: u64) -> Option<Region> {
-        if let Some((_, region)) = lock(&self.mapped).range(..=address).next_back()
-            && region.contains(address, 1)
-        {
-            return Some(region.clone());
+        if let Some(mapping) = self.mapping_at(address) {
+            return Some(mapping.region);
         }
         if self.node.is_apu() { process_memory(address) } else { None }
     }

@@ -9,7 +9,7 @@ use std::io;
 use std::sync::Mutex;
 
 use super::abi::{self, AllocMemory};
-use super::gpu::{Gpu, PAGE, lock};
+use super::gpu::{Gpu, Mapping, PAGE, lock};
 use super::sys::{self, errno};
 use crate::vgpu::isa::Region;
 use crate::vgpu::machine::MEMORY_BYTES;
@@ -87,7 +87,9 @@ impl Allocations {
         let mut state = lock(&self.state);
         let allocation = state.live.get_mut(&handle).ok_or(errno(libc::EINVAL))?;
         allocation.mapped_for.push(gpu.id());
-        gpu.map(allocation.request.address, allocation.region.clone());
+        let is_video_memory = allocation.request.flags & abi::MEMORY_VRAM != 0;
+        let mapping = Mapping { region: allocation.region.clone(), is_video_memory };
+        gpu.map(allocation.request.address, mapping);
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 
 mod abi;
 mod aql;
+mod call_stack;
 pub mod drm;
 mod events;
 mod fault;
@@ -12,6 +13,7 @@ mod gpu;
 mod kfd;
 mod memory;
 mod notices;
+mod origin;
 mod queue;
 mod queue_check;
 mod queues;

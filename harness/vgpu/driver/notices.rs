@@ -20,7 +20,7 @@ pub fn send(notice: VgpuNotice) {
         return;
     }
     let text = match notice {
-        VgpuNotice::Opened => return,
+        VgpuNotice::Opened | VgpuNotice::Dispatched => return,
         VgpuNotice::Unsupported(what) => format!("not implemented: {what}"),
         VgpuNotice::Fault(what) | VgpuNotice::RefusedQueue(what) => what,
         VgpuNotice::Panicked(what) => format!("internal error: {what}"),

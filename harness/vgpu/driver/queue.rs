@@ -13,6 +13,7 @@ use super::events::Events;
 use super::fault::{FaultKind, QueueError, QueueStop};
 use super::gpu::{Gpu, MemoryView, lock};
 use super::notices;
+use super::origin::RuntimeCode;
 use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::isa::Memory;
 
@@ -56,9 +57,17 @@ pub struct Queue {
     pub layout: CreateQueue,
     pub controls: Arc<Controls>,
     pub doorbell: Doorbell,
+    /// The kernels of HIP or OpenCL, if the queue is theirs.
+    pub runtime_code: Option<Arc<RuntimeCode>>,
 }
 
 impl Queue {
+    /// Whether the kernel with this descriptor is the program's, and not the runtime's own.
+    pub fn is_programs_kernel(&self, descriptor: u64) -> bool {
+        self.gpu.is_video_memory(descriptor)
+            && !self.runtime_code.as_ref().is_some_and(|code| code.contains(descriptor))
+    }
+
     /// Polls until `ready` gives a value.
     pub fn wait_for<T>(
         &self,

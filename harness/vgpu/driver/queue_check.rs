@@ -58,6 +58,7 @@ fn check_mapping(gpu: &Gpu, name: &str, address: u64, bytes: u64) -> Checked {
 mod tests {
     use super::*;
     use crate::vgpu::chip::VirtualChip;
+    use crate::vgpu::driver::gpu::Mapping;
     use crate::vgpu::isa::Region;
     use crate::vgpu::linux::Linux;
     use crate::vgpu::topology::GpuNode;
@@ -74,7 +75,8 @@ mod tests {
         let node = GpuNode { node: 1, gpu_id: 1, asic_name: String::new(), properties };
         let gpu = Gpu::new(node, VirtualChip::named("gfx1030").unwrap());
         for (address, bytes) in [(POINTERS, 0x1000), (RING, 0x2000), (SAVE_AREA, mapped)] {
-            gpu.map(address, Region::from_bytes(address, &vec![0; bytes as usize]));
+            let region = Region::from_bytes(address, &vec![0; bytes as usize]);
+            gpu.map(address, Mapping { region, is_video_memory: false });
         }
         let mut queue = CreateQueue {
             kind: abi::QUEUE_AQL,

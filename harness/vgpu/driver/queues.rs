@@ -50,6 +50,7 @@ impl Queues {
                 return Err(errno(libc::ENOTSUP));
             }
         };
+        let runtime_code = gpu.language_runtimes.code_of_caller();
         let mut running = lock(&self.running);
         let id = (0..QUEUE_LIMIT).find(|id| !running.contains_key(id));
         let id = id.ok_or(errno(libc::ENOMEM))?;
@@ -67,6 +68,7 @@ impl Queues {
             layout: *args,
             controls: controls.clone(),
             doorbell: doorbell.ok_or(errno(libc::EFAULT))?,
+            runtime_code,
         };
         let thread = sys::spawn_with_signals_blocked("vgpu-queue", move || serve(&queue))?;
         running.insert(id, RunningQueue { controls, thread });

@@ -127,6 +127,7 @@ impl<'a> ToolStep<'a> {
                 dir: dir.to_owned(),
                 timeout: context.options.stage_timeout(),
                 heartbeat: None,
+                watched_device: None,
             };
             if let (Some(glibc), Some(_)) = (&self.release.own_glibc, &self.request) {
                 glibc.apply_to_probe(&mut step);

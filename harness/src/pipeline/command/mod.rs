@@ -145,8 +145,14 @@ impl<'a> UserCommand<'a> {
         environment::overlay(&mut env, runtime_env);
         environment::overlay(&mut env, &self.users_env(run)?);
         let argv = self.template.expand(&self.variables)?;
-        let mut step =
-            ProcessSpec { argv, env, dir: self.dir.to_owned(), timeout, heartbeat: None };
+        let mut step = ProcessSpec {
+            argv,
+            env,
+            dir: self.dir.to_owned(),
+            timeout,
+            heartbeat: None,
+            watched_device: None,
+        };
         // The newest glibc also serves the libraries that were built for an older one.
         let glibcs = self.releases().filter_map(|release| release.own_glibc.as_ref());
         if let Some(glibc) = glibcs.max_by_key(|glibc| &glibc.version) {

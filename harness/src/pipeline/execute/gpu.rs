@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::axis::version::Version;
 use crate::device::Lease;
 use crate::engine::ContainerSpec;
-use crate::pipeline::cell_run::CellRun;
+use crate::pipeline::cell_run::{CellRun, Used};
 use crate::pipeline::context::{REQUEST, RunContext};
 use crate::pipeline::environment::{self, Env};
 use crate::release::Rocm;
@@ -102,6 +102,7 @@ impl<'a> LeasedGpu<'a> {
         env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
         let mut step = make_step(&env)?;
         step.argv.splice(..0, self.lease.prefix.iter().cloned());
+        step.watched_device = self.lease.driver_device(&container);
         let finished = self.context.run(&container, &step)?;
         Ok(GpuProcess { command: step.argv, finished, notices: read_messages(&notices) })
     }
@@ -130,6 +131,7 @@ impl<'a> LeasedGpu<'a> {
                 dir: dir.to_owned(),
                 timeout: self.context.options.stage_timeout() + PROBE_GRACE,
                 heartbeat: Some(dir.join(EVENTS)),
+                watched_device: None,
             };
             if let Some(glibc) = &runtime.rocm.installed.own_glibc {
                 glibc.apply_to_probe(&mut step);
@@ -169,9 +171,36 @@ impl<'a> LeasedGpu<'a> {
             && self.lease.has_hidden_peer_link()
     }
 
-    /// A process that opened the virtual GPU is labelled virtual, whichever device was leased.
-    pub fn device_used_by(&self, process: &GpuProcess) -> Device {
+    /// Notes the probe's device. One that opened the virtual GPU is labelled virtual, whichever
+    /// device was leased.
+    pub fn note_probe(&self, used: &mut Used, process: &GpuProcess) {
+        used.device = self.device_used_by(process);
+        self.count_dispatches(used, process);
+    }
+
+    /// Notes what one run of the user's program did with the GPU. Several runs add up.
+    pub fn note_program(&self, used: &mut Used, process: &GpuProcess) {
+        if self.may_have_been_opened_by(process) {
+            used.device = self.device_used_by(process);
+        }
+        self.count_dispatches(used, process);
+    }
+
+    fn device_used_by(&self, process: &GpuProcess) -> Device {
         if process.opened_virtual_gpu() { Device::Virtual } else { self.lease.device }
+    }
+
+    /// A real driver's file does not tell who opened it, and an emulator tells nothing at all.
+    fn may_have_been_opened_by(&self, process: &GpuProcess) -> bool {
+        process.opened_virtual_gpu()
+            || (self.lease.device != Device::Virtual && !process.finished.left_device_unopened)
+    }
+
+    fn count_dispatches(&self, used: &mut Used, process: &GpuProcess) {
+        if self.device_used_by(process) == Device::Virtual {
+            let dispatches = process.notices.iter().filter(|it| **it == VgpuNotice::Dispatched);
+            *used.dispatches.get_or_insert(0) += dispatches.count() as u64;
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
     run.used.runtime = Some(describe_runtime(&probe.report, &gpu));
     // A probe that the machine kept from working has used no device.
     if failure.as_ref().is_none_or(|failure| failure.symptom != Symptom::MachineFault) {
-        run.used.device = gpu.device_used_by(&probe.process);
+        gpu.note_probe(&mut run.used, &probe.process);
     }
     check_device(run, &gpu, &probe)?;
 

@@ -31,7 +31,7 @@ pub fn execute<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Resu
     let timeout = run.context.options.stage_timeout();
     let process =
         gpu.run(&command.container, scratch.path(), |env| command.step(run, env, timeout))?;
-    run.used.device = gpu.device_used_by(&process);
+    gpu.note_program(&mut run.used, &process);
 
     let finished = ProcessOutput { output: process.log(), ..process.finished };
     // A program may succeed without using the GPU, so it does not make its runtime known-good.
