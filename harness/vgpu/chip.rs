@@ -44,6 +44,21 @@ impl VirtualChip {
         self.instruction_set.is_cdna2_or_later()
     }
 
+    /// Whether it is sold on boards that join several by XGMI. Only then does ROCr offer
+    /// fine-grained video memory without being told to.
+    pub fn is_in_hive(&self) -> bool {
+        self.instruction_set.is_cdna2_or_later()
+    }
+
+    pub fn lds_kilobytes(&self) -> u64 {
+        if self.instruction_set == InstructionSet::Gfx950 { 160 } else { 64 }
+    }
+
+    /// Whether Linux gives it the counters that a cooperative launch needs.
+    pub fn has_global_wave_sync(&self) -> bool {
+        self.generation() >= 9 && !self.processor.starts_with("gfx101")
+    }
+
     pub fn is_multi_die(&self) -> bool {
         self.instruction_set.is_cdna3_or_later()
     }

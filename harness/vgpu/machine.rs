@@ -24,12 +24,14 @@ const CPU_CORES: u64 = 4;
 const FIRST_GPU_ID: u64 = 1000;
 const FIRST_RENDER_MINOR: u64 = 128;
 const FIRST_SIMD_ID: u64 = 0x8000_1000;
+const HIVE_ID: u64 = 0x4849_5645;
 const AMD_VENDOR_ID: u64 = 0x1002;
 
 const SHARES_PAGE_TABLES: u64 = 1 << 1;
 const LEGACY_DOORBELLS: u64 = 1 << 12;
 const AQL_DOORBELLS: u64 = 2 << 12;
 const DOUBLE_MAPPED_RING: u64 = 1 << 14;
+const SHARED_VIRTUAL_MEMORY: u64 = 1 << 27;
 /// Without this, ROCr 6.4 and later cannot start a second time in one process.
 const DEBUG_FIRMWARE: u64 = 1 << 29;
 
@@ -162,7 +164,11 @@ fn gpu_properties(card: &Card, node: u64, linux: Option<Linux>) -> Properties {
     let queues =
         if chip.generation() < 9 { LEGACY_DOORBELLS | DOUBLE_MAPPED_RING } else { AQL_DOORBELLS };
     let sram_ecc = if card.sram_ecc { SRAM_ECC } else { 0 };
-    let apu = if node == 0 { SHARES_PAGE_TABLES } else { 0 };
+    let host_memory = match (node, chip.generation()) {
+        (0, _) => SHARES_PAGE_TABLES,
+        (_, 9..) => SHARED_VIRTUAL_MEMORY,
+        _ => 0,
+    };
     vec![
         ("gfx_target_version", chip.kfd_version().into()),
         ("vendor_id", AMD_VENDOR_ID),
@@ -170,7 +176,7 @@ fn gpu_properties(card: &Card, node: u64, linux: Option<Linux>) -> Properties {
         ("location_id", (node + 1) << 8),
         ("unique_id", card.unique_id),
         ("drm_render_minor", FIRST_RENDER_MINOR + node),
-        ("capability", apu | queues | sram_ecc | DEBUG_FIRMWARE),
+        ("capability", host_memory | queues | sram_ecc | DEBUG_FIRMWARE),
         ("simd_count", COMPUTE_UNITS * simds_per_unit),
         ("simd_id_base", first_simd_id(node)),
         ("simd_per_cu", simds_per_unit),
@@ -180,7 +186,9 @@ fn gpu_properties(card: &Card, node: u64, linux: Option<Linux>) -> Properties {
         ("simd_arrays_per_engine", 1),
         ("cu_per_simd_array", COMPUTE_UNITS / 2),
         ("num_xcc", 1),
-        ("lds_size_in_kb", 64),
+        ("lds_size_in_kb", chip.lds_kilobytes()),
+        ("hive_id", if chip.is_in_hive() { HIVE_ID } else { 0 }),
+        ("num_gws", if chip.has_global_wave_sync() { 64 } else { 0 }),
         ("max_slots_scratch_cu", 32),
         ("num_cp_queues", 24),
         ("num_sdma_engines", 2),

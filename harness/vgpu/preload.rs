@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{io, mem, ptr};
 
 use libc::{DIR, FILE};
-use rocmatrix::vgpu::driver::{self, IoctlRequest, drm};
+use rocmatrix::vgpu::driver::{self, IoctlRequest, drm, unmapped};
 
 /// The real function that ours replaces. It is looked up on first use and without a lock, because
 /// other libraries' constructors, and the children of a fork, may get here at any time.
@@ -37,6 +37,11 @@ fn c_result(result: io::Result<c_int>) -> c_int {
         set_errno(error.raw_os_error().unwrap_or(libc::EIO));
         -1
     })
+}
+
+/// libdrm returns its errors, where libc sets `errno`.
+fn drm_result(result: io::Result<()>) -> c_int {
+    result.map_or_else(|error| -error.raw_os_error().unwrap_or(libc::EIO), |()| 0)
 }
 
 fn c_descriptor(opened: io::Result<OwnedFd>) -> c_int {
@@ -109,6 +114,14 @@ pub unsafe extern "C" fn ioctl(fd: c_int, code: c_ulong, args: *mut c_void) -> c
     }
 }
 
+/// An allocator may call this from within `dlsym`, so the real function is not looked up.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn munmap(address: *mut c_void, len: usize) -> c_int {
+    unmapped::note(address as u64, len as u64);
+    // SAFETY: the system call gets the caller's arguments.
+    unsafe { libc::syscall(libc::SYS_munmap, address, len) as c_int }
+}
+
 #[unsafe(export_name = "drmOpenRender")]
 pub extern "C" fn drm_open_render(minor: c_int) -> c_int {
     c_descriptor(drm::open_render(minor))
@@ -153,7 +166,45 @@ pub unsafe extern "C" fn amdgpu_query_gpu_info(
     0
 }
 
-/// These must be replaced too, because the real libdrm would take our device handle for a pointer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amdgpu_bo_import(
+    device: drm::Device,
+    handle_kind: u32,
+    handle: c_int,
+    imported: *mut drm::Imported,
+) -> c_int {
+    // SAFETY: the caller passed a place to write to.
+    drm_result(device.import(handle_kind, handle).map(|it| unsafe { imported.write(it) }))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amdgpu_bo_export(
+    buffer: drm::Buffer,
+    handle_kind: u32,
+    handle: *mut u32,
+) -> c_int {
+    // SAFETY: the caller passed a place to write to.
+    drm_result(buffer.export(handle_kind).map(|it| unsafe { handle.write(it) }))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn amdgpu_bo_va_op(
+    buffer: drm::Buffer,
+    offset: u64,
+    len: u64,
+    address: u64,
+    _flags: u64,
+    operation: u32,
+) -> c_int {
+    drm_result(buffer.change_mapping(operation, offset, len, address))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn amdgpu_bo_free(buffer: drm::Buffer) -> c_int {
+    drm_result(buffer.free())
+}
+
+/// These must be replaced too, because the real libdrm would take our handles for pointers.
 macro_rules! unsupported {
     ($($name:ident),*) => {$(
         #[unsafe(no_mangle)]
@@ -163,4 +214,11 @@ macro_rules! unsupported {
         }
     )*};
 }
-unsupported!(amdgpu_bo_alloc, amdgpu_bo_import, amdgpu_bo_va_op_raw, amdgpu_query_info);
+unsupported!(
+    amdgpu_bo_alloc,
+    amdgpu_bo_cpu_map,
+    amdgpu_bo_query_info,
+    amdgpu_bo_set_metadata,
+    amdgpu_bo_va_op_raw,
+    amdgpu_query_info
+);

@@ -5,8 +5,8 @@
 use super::sys::plain_structs;
 
 pub const DRIVER_LETTER: u8 = b'K';
-/// The first version with event ages. Nothing that later ones added is offered.
-pub const VERSION: Version = Version { major: 1, minor: 14 };
+/// The first version with the virtual-memory API. Nothing that later ones added is offered.
+pub const VERSION: Version = Version { major: 1, minor: 15 };
 
 pub const GET_VERSION: u8 = 0x01;
 pub const CREATE_QUEUE: u8 = 0x02;
@@ -29,14 +29,24 @@ pub const FREE_MEMORY: u8 = 0x17;
 pub const MAP_MEMORY: u8 = 0x18;
 pub const UNMAP_MEMORY: u8 = 0x19;
 pub const SET_CU_MASK: u8 = 0x1a;
+pub const GET_DMA_BUF_INFO: u8 = 0x1c;
+pub const IMPORT_DMA_BUF: u8 = 0x1d;
+pub const MAKE_QUEUE_COOPERATIVE: u8 = 0x1e;
 pub const SHARED_VIRTUAL_MEMORY: u8 = 0x20;
 pub const SET_XNACK_MODE: u8 = 0x21;
 pub const AVAILABLE_MEMORY: u8 = 0x23;
+pub const EXPORT_DMA_BUF: u8 = 0x24;
 pub const RUNTIME_ENABLE: u8 = 0x25;
 pub const DEBUG_TRAP: u8 = 0x26;
-/// Only AMD's own build of the driver has this and the next.
+/// Only AMD's own build of the driver has this and the next three.
+pub const OUT_OF_TREE_IPC_IMPORT: u8 = 0x80;
+pub const OUT_OF_TREE_IPC_EXPORT: u8 = 0x81;
 pub const OUT_OF_TREE_DEBUG_TRAP: u8 = 0x82;
 pub const OUT_OF_TREE_PC_SAMPLE: u8 = 0x85;
+
+/// The graphics driver's letter, and its request for the offset at which the CPU maps a buffer.
+pub const DRM_LETTER: u8 = b'd';
+pub const DRM_MAP_OFFSET: u8 = 0x41;
 
 pub const QUEUE_SDMA: u32 = 1;
 pub const QUEUE_AQL: u32 = 2;
@@ -52,6 +62,26 @@ pub const MEMORY_USER_POINTER: u32 = 1 << 2;
 /// The runtime asks for twice the size of the ring, which gfx8 sees twice in a row.
 pub const MEMORY_DOUBLE_MAPPED: u32 = 1 << 27;
 pub const MEMORY_WRITABLE: u32 = 1 << 31;
+
+pub const SVM_SET: u32 = 0;
+pub const SVM_GET: u32 = 1;
+
+// The kinds of attribute.
+pub const SVM_PREFERRED_LOCATION: u32 = 0;
+pub const SVM_PREFETCH_LOCATION: u32 = 1;
+pub const SVM_ACCESS: u32 = 2;
+pub const SVM_ACCESS_IN_PLACE: u32 = 3;
+pub const SVM_NO_ACCESS: u32 = 4;
+pub const SVM_SET_FLAGS: u32 = 5;
+pub const SVM_CLEAR_FLAGS: u32 = 6;
+pub const SVM_GRANULARITY: u32 = 7;
+
+pub const SVM_NOWHERE: u32 = u32::MAX;
+pub const SVM_HOST_ACCESS: u32 = 1 << 0;
+pub const SVM_COHERENT: u32 = 1 << 1;
+pub const SVM_READ_ONLY: u32 = 1 << 3;
+pub const SVM_ALWAYS_MAPPED: u32 = 1 << 6;
+pub const SVM_FLAG_COUNT: u32 = 8;
 
 pub const RUNTIME_MODE_ENABLE: u32 = 1;
 pub const RUNTIME_DRIVER_DUMPS_CORE: u32 = 1 << 31;
@@ -86,6 +116,10 @@ plain_structs! {
         flags: u32,
     }
     MapMemory { handle: u64, gpu_ids: u64, gpu_count: u32, done_count: u32 }
+    ExportDmaBuf { handle: u64, flags: u32, descriptor: u32 }
+    /// The attributes follow it.
+    Svm { address: u64, size: u64, operation: u32, attribute_count: u32 }
+    SvmAttribute { kind: u32, value: u32 }
     AvailableMemory { bytes: u64, gpu_id: u32 }
 
     CreateQueue {

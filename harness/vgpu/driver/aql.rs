@@ -9,7 +9,7 @@ use super::notices;
 use super::queue::Queue;
 use super::signal::Signal;
 use crate::amdgpu::messages::vgpu::VgpuNotice;
-use crate::vgpu::isa::{self, Dispatch};
+use crate::vgpu::isa::{self, Dispatch, MAX_RESIDENT};
 
 // Fields of `amd_queue_t`.
 const QUEUE_BYTES: usize = 256;
@@ -64,6 +64,14 @@ impl Packet {
 
     fn private_segment_size(&self) -> u32 {
         self.u32(24)
+    }
+
+    fn workgroup_count(&self) -> u64 {
+        let along = |axis: usize| {
+            let size = u32::from(self.u32(4 + 2 * axis) as u16);
+            u64::from(self.u32(12 + 4 * axis).div_ceil(size.max(1)))
+        };
+        (0..3).map(along).fold(1, u64::saturating_mul)
     }
 
     fn kernel_descriptor(&self) -> u64 {
@@ -164,6 +172,12 @@ impl CommandProcessor<'_> {
 
     fn dispatch(&self, packet: &Packet) -> Result<(), QueueStop> {
         let gpu = self.queue.gpu;
+        if self.queue.controls.cooperative.load(Acquire)
+            && packet.workgroup_count() > MAX_RESIDENT as u64
+        {
+            let what = format!("cooperative launches of more than {MAX_RESIDENT} workgroups");
+            return Err(QueueStop::Unsupported(what));
+        }
         let dispatch = Dispatch {
             processor: gpu.chip.processor.into(),
             packet_address: packet.address,

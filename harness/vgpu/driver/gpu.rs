@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::abi::Apertures;
 use super::fault::QueueStop;
 use super::origin::LanguageRuntimes;
+use super::svm::SharedMemory;
 use super::sys;
 use crate::vgpu::chip::VirtualChip;
 use crate::vgpu::isa::{Memory, Region};
@@ -22,6 +24,7 @@ pub struct Gpu {
     pub node: GpuNode,
     pub chip: VirtualChip,
     pub language_runtimes: LanguageRuntimes,
+    shared_memory: Arc<SharedMemory>,
     /// By their first address.
     mapped: Mutex<BTreeMap<u64, Mapping>>,
 }
@@ -43,8 +46,14 @@ pub fn clock() -> u64 {
 }
 
 impl Gpu {
-    pub fn new(node: GpuNode, chip: VirtualChip) -> Self {
-        Self { node, chip, language_runtimes: Default::default(), mapped: Mutex::default() }
+    pub fn new(node: GpuNode, chip: VirtualChip, shared_memory: Arc<SharedMemory>) -> Self {
+        Self {
+            node,
+            chip,
+            language_runtimes: Default::default(),
+            shared_memory,
+            mapped: Mutex::default(),
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -75,6 +84,7 @@ impl Gpu {
     }
 
     pub fn map(&self, address: u64, mapping: Mapping) {
+        self.shared_memory.forget(address..address + mapping.region.byte_len() as u64);
         lock(&self.mapped).insert(address, mapping);
     }
 
@@ -109,11 +119,13 @@ impl Memory for Gpu {
         if let Some(mapping) = self.mapping_at(address) {
             return Some(mapping.region);
         }
-        if self.node.is_apu() { process_memory(address) } else { None }
+        let reaches_all = self.node.is_apu() || self.shared_memory.xnack.load(Relaxed);
+        let shared = self.shared_memory.region(self.id(), address);
+        shared.or_else(|| if reaches_all { process_memory(address) } else { None })
     }
 }
 
-/// An APU shares the CPU's page tables, so it reaches whatever the process can read.
+/// Whatever the process can read. An APU shares the CPU's page tables, and xnack fills in the GPU's.
 fn process_memory(address: u64) -> Option<Region> {
     let maps = fs::read("/proc/self/maps").ok()?;
     String::from_utf8_lossy(&maps).lines().find_map(|line| {

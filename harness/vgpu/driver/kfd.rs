@@ -1,18 +1,19 @@
 //! The driver's state for one process, and its answer to each request.
 
 use std::collections::BTreeMap;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::path::Path;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fs, io};
 
 use super::abi::{self, EventData};
+use super::buffer_objects::{self, BufferObjects, FOREIGN_MEMORY};
 use super::gpu::{self, Gpu};
 use super::memory::Allocations;
 use super::queues::Queues;
+use super::svm::SharedMemory;
 use super::sys::{self, IoctlRequest, PerProcess, errno};
 use super::{notices, queue_check};
 use crate::amdgpu::messages::vgpu::VgpuNotice;
@@ -31,15 +32,21 @@ static KFD: PerProcess<Kfd> = PerProcess::new();
 pub struct Kfd {
     pub gpus: Vec<Gpu>,
     pub allocations: Allocations,
+    pub buffer_objects: BufferObjects,
+    shared_memory: Arc<SharedMemory>,
     queues: Queues,
     /// The Linux to play, if the machine names one.
     linux: Option<Linux>,
     /// The device and inode of the one file that backs all the device files.
     identity: Option<(u64, u64)>,
     xnack_at_start: bool,
-    xnack: AtomicBool,
     /// The render node behind each descriptor that was handed out, since all are the same file.
-    render_nodes: Mutex<BTreeMap<RawFd, u32>>,
+    render_nodes: Mutex<BTreeMap<RawFd, RenderNode>>,
+}
+
+struct RenderNode {
+    gpu_id: u32,
+    is_libdrms: bool,
 }
 
 impl Kfd {
@@ -55,9 +62,12 @@ impl Kfd {
     fn start(root: &Path) -> io::Result<Self> {
         notices::report_panics();
         notices::send(VgpuNotice::Opened);
-        let gpus: Vec<_> = topology::gpus(root)?.into_iter().map(emulated_gpu).collect();
+        let shared_memory = Arc::<SharedMemory>::default();
+        let nodes = topology::gpus(root)?.into_iter();
+        let gpus: Vec<_> = nodes.map(|node| emulated_gpu(node, shared_memory.clone())).collect();
         let allocations = Allocations::new()?;
         let xnack = fs::read_to_string(root.join(NO_RETRY)).is_ok_and(|value| value.trim() == "0");
+        shared_memory.xnack.store(xnack, Relaxed);
         let release = fs::read_to_string(root.join(linux::RELEASE_FILE)).unwrap_or_default();
         Ok(Self {
             linux: Linux::of_release(&release),
@@ -66,7 +76,8 @@ impl Kfd {
             gpus,
             allocations,
             xnack_at_start: xnack,
-            xnack: xnack.into(),
+            buffer_objects: BufferObjects::default(),
+            shared_memory,
             render_nodes: Default::default(),
         })
     }
@@ -77,10 +88,25 @@ impl Kfd {
 
     pub fn open(&self, device: &Path) -> io::Result<OwnedFd> {
         let opened = self.allocations.file.try_clone()?;
+        gpu::lock(&self.render_nodes).remove(&opened.as_raw_fd());
         if let Some(gpu) = self.gpus.iter().find(|gpu| gpu.node.render_device() == device) {
-            gpu::lock(&self.render_nodes).insert(opened.as_raw_fd(), gpu.id());
+            let node = RenderNode { gpu_id: gpu.id(), is_libdrms: false };
+            gpu::lock(&self.render_nodes).insert(opened.as_raw_fd(), node);
         }
         Ok(opened.into())
+    }
+
+    /// libdrm's own descriptor for a GPU. It is opened again if the runtime has closed it.
+    pub fn libdrm_descriptor(&self, gpu_id: u32) -> io::Result<RawFd> {
+        let mut nodes = gpu::lock(&self.render_nodes);
+        let is_libdrms = |node: &RenderNode| node.is_libdrms && node.gpu_id == gpu_id;
+        if let Some((&fd, _)) = nodes.iter().find(|(fd, node)| is_libdrms(node) && self.owns(**fd))
+        {
+            return Ok(fd);
+        }
+        let fd = self.allocations.file.try_clone()?.into_raw_fd();
+        nodes.insert(fd, RenderNode { gpu_id, is_libdrms: true });
+        Ok(fd)
     }
 
     /// The id of the GPU whose render node was opened as this descriptor.
@@ -88,7 +114,7 @@ impl Kfd {
         if !self.owns(fd) {
             return None;
         }
-        gpu::lock(&self.render_nodes).get(&fd).copied()
+        gpu::lock(&self.render_nodes).get(&fd).map(|node| node.gpu_id)
     }
 
     pub fn gpu(&self, id: u32) -> io::Result<&Gpu> {
@@ -96,11 +122,18 @@ impl Kfd {
     }
 
     pub fn handle(&'static self, request: &IoctlRequest) -> io::Result<()> {
+        match (request.driver(), request.number()) {
+            (abi::DRIVER_LETTER, _) => self.handle_own(request),
+            (abi::DRM_LETTER, abi::DRM_MAP_OFFSET) => request.with_args(|word: &mut u64| {
+                assign(word, self.buffer_objects.get(*word as u32)?.allocation)
+            }),
+            _ => Err(errno(libc::ENOTTY)),
+        }
+    }
+
+    fn handle_own(&'static self, request: &IoctlRequest) -> io::Result<()> {
         let Self { allocations, queues, .. } = self;
         let events = &queues.shared.events;
-        if request.driver() != abi::DRIVER_LETTER {
-            return Err(errno(libc::ENOTTY));
-        }
         match request.number() {
             abi::GET_VERSION => request.with_args(|args| assign(args, abi::VERSION)),
             abi::GET_CLOCK_COUNTERS => request.with_args(|args| assign(args, clock_counters())),
@@ -116,9 +149,15 @@ impl Kfd {
             abi::AVAILABLE_MEMORY => request.with_args(|args: &mut abi::AvailableMemory| {
                 assign(&mut args.bytes, allocations.free_vram(args.gpu_id))
             }),
+            abi::SHARED_VIRTUAL_MEMORY => request.with_args(|args| self.share(request, args)),
+            abi::EXPORT_DMA_BUF => request.with_args(|args: &mut abi::ExportDmaBuf| {
+                let dma_buf = buffer_objects::export(allocations, args.handle)?;
+                assign(&mut args.descriptor, dma_buf.cast_unsigned())
+            }),
 
             abi::CREATE_QUEUE => request.with_args(|args| self.create_queue(args)),
             abi::UPDATE_QUEUE => request.with_args(|args| queues.update(args)),
+            abi::MAKE_QUEUE_COOPERATIVE => request.with_args(|id| queues.make_cooperative(*id)),
             abi::DESTROY_QUEUE => request.with_args(|id| queues.destroy(*id)),
 
             abi::CREATE_EVENT => request.with_args(|args| events.create(args)),
@@ -137,15 +176,28 @@ impl Kfd {
             | abi::SET_TRAP_HANDLER
             | abi::SET_CU_MASK => Ok(()),
             // The topology offers none of these, but the runtime tries them and does without.
-            abi::SHARED_VIRTUAL_MEMORY
-            | abi::DEBUG_TRAP
-            | abi::OUT_OF_TREE_DEBUG_TRAP
-            | abi::OUT_OF_TREE_PC_SAMPLE => Err(errno(libc::EINVAL)),
-            number => {
-                notices::send(VgpuNotice::Unsupported(format!("KFD request {number:#x}")));
+            abi::DEBUG_TRAP | abi::OUT_OF_TREE_DEBUG_TRAP | abi::OUT_OF_TREE_PC_SAMPLE => {
                 Err(errno(libc::EINVAL))
             }
+            abi::GET_DMA_BUF_INFO
+            | abi::IMPORT_DMA_BUF
+            | abi::OUT_OF_TREE_IPC_IMPORT
+            | abi::OUT_OF_TREE_IPC_EXPORT => Err(notices::unsupported(FOREIGN_MEMORY)),
+            number => Err(notices::unsupported(format!("KFD request {number:#x}"))),
         }
+    }
+
+    fn share(&self, request: &IoctlRequest, args: &mut abi::Svm) -> io::Result<()> {
+        let pages = args.address..args.address.saturating_add(args.size);
+        let address = request.after_args::<abi::Svm>();
+        let mut attributes = request.read_array(address, args.attribute_count);
+        match args.operation {
+            abi::SVM_SET => self.shared_memory.set(pages, &attributes)?,
+            abi::SVM_GET => self.shared_memory.get(pages, &mut attributes)?,
+            _ => return Err(errno(libc::EINVAL)),
+        }
+        request.write_array(address, &attributes);
+        Ok(())
     }
 
     fn create_queue(&'static self, args: &mut abi::CreateQueue) -> io::Result<()> {
@@ -193,9 +245,9 @@ impl Kfd {
         let can_be_on =
             self.xnack_at_start || self.gpus.iter().all(|gpu| gpu.chip.switches_xnack());
         match mode.cast_signed() {
-            ..=-1 => *mode = self.xnack.load(Relaxed).into(),
+            ..=-1 => *mode = self.shared_memory.xnack.load(Relaxed).into(),
             1.. if !can_be_on => return Err(errno(libc::EPERM)),
-            wanted => self.xnack.store(wanted > 0, Relaxed),
+            wanted => self.shared_memory.xnack.store(wanted > 0, Relaxed),
         }
         Ok(())
     }
@@ -240,10 +292,10 @@ impl Kfd {
     }
 }
 
-fn emulated_gpu(node: GpuNode) -> Gpu {
+fn emulated_gpu(node: GpuNode, shared_memory: Arc<SharedMemory>) -> Gpu {
     let processor = node.processor().unwrap_or_else(|| node.asic_name.clone());
     match VirtualChip::named(&processor) {
-        Some(chip) => Gpu::new(node, chip),
+        Some(chip) => Gpu::new(node, chip, shared_memory),
         None => notices::exit_unsupported(format!("the chip {processor}")),
     }
 }

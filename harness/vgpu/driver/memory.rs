@@ -11,7 +11,6 @@ use std::sync::Mutex;
 use super::abi::{self, AllocMemory};
 use super::gpu::{Gpu, Mapping, PAGE, lock};
 use super::sys::{self, errno};
-use crate::vgpu::isa::Region;
 use crate::vgpu::machine::MEMORY_BYTES;
 
 /// Where an APU's runtime maps the event mailboxes. Zero would mean that there are none.
@@ -35,7 +34,7 @@ struct State {
 
 struct Allocation {
     request: AllocMemory,
-    region: Region,
+    memory: Mapping,
     mapped_for: Vec<u32>,
 }
 
@@ -70,8 +69,9 @@ impl Allocations {
             // The CPU may be denied access to its own mapping, so the GPU needs another.
             sys::map_file(&self.file, handle, len, args.address, writable)?
         };
+        let memory = Mapping { region, is_video_memory: has(abi::MEMORY_VRAM) };
         args.handle = handle;
-        state.live.insert(handle, Allocation { request: *args, region, mapped_for: Vec::new() });
+        state.live.insert(handle, Allocation { request: *args, memory, mapped_for: Vec::new() });
         Ok(())
     }
 
@@ -87,9 +87,7 @@ impl Allocations {
         let mut state = lock(&self.state);
         let allocation = state.live.get_mut(&handle).ok_or(errno(libc::EINVAL))?;
         allocation.mapped_for.push(gpu.id());
-        let is_video_memory = allocation.request.flags & abi::MEMORY_VRAM != 0;
-        let mapping = Mapping { region: allocation.region.clone(), is_video_memory };
-        gpu.map(allocation.request.address, mapping);
+        gpu.map(allocation.request.address, allocation.memory.clone());
         Ok(())
     }
 
@@ -101,6 +99,11 @@ impl Allocations {
             gpu.unmap(allocation.request.address);
         }
         Ok(())
+    }
+
+    pub fn memory(&self, handle: u64) -> io::Result<Mapping> {
+        let memory = lock(&self.state).live.get(&handle).map(|it| it.memory.clone());
+        memory.ok_or(errno(libc::EINVAL))
     }
 
     pub fn free_vram(&self, gpu_id: u32) -> u64 {
@@ -128,7 +131,7 @@ mod tests {
 
     fn gpu(gpu_id: u32) -> Gpu {
         let node = GpuNode { node: 1, gpu_id, asic_name: String::new(), properties: [].into() };
-        Gpu::new(node, VirtualChip::named("gfx900").unwrap())
+        Gpu::new(node, VirtualChip::named("gfx900").unwrap(), Default::default())
     }
 
     fn allocate(allocations: &Allocations, size: u64) -> io::Result<u64> {

@@ -5,6 +5,7 @@
 
 mod abi;
 mod aql;
+mod buffer_objects;
 mod call_stack;
 pub mod drm;
 mod events;
@@ -19,7 +20,9 @@ mod queue_check;
 mod queues;
 mod sdma;
 mod signal;
+mod svm;
 mod sys;
+pub mod unmapped;
 
 use std::ffi::{CStr, CString};
 use std::fs::File;

@@ -28,6 +28,12 @@ pub fn send(notice: VgpuNotice) {
     let _ = writeln!(io::stderr(), "virtual GPU: {text}");
 }
 
+/// Says what the virtual GPU lacks, and returns the error with which to refuse the request.
+pub fn unsupported(what: impl Into<String>) -> io::Error {
+    send(VgpuNotice::Unsupported(what.into()));
+    sys::errno(libc::EINVAL)
+}
+
 /// Ends the process because the virtual GPU lacks something. Reporting an error to the runtime
 /// instead would put the blame on the kernel, and old runtimes would wait for ever.
 pub fn exit_unsupported(unsupported: String) -> ! {

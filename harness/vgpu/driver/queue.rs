@@ -49,6 +49,8 @@ impl SharedState {
 pub struct Controls {
     pub cancelled: AtomicBool,
     pub suspended: AtomicBool,
+    /// Whether the workgroups of its kernels wait for each other.
+    pub cooperative: AtomicBool,
 }
 
 pub struct Queue {

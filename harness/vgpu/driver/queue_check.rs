@@ -1,6 +1,6 @@
 //! The check that Linux makes of a new queue's buffers, from 6.12 on.
 //!
-//! Linux also accepts a save area in shared virtual memory, which the virtual GPU does not offer.
+//! Linux also accepts a save area in shared virtual memory, which the virtual GPU refuses.
 
 use super::abi::{self, CreateQueue};
 use super::gpu::{Gpu, PAGE};
@@ -73,7 +73,7 @@ mod tests {
     fn checked(linux: &str, mapped: u32, change: impl Fn(&mut CreateQueue)) -> Checked {
         let properties = [("simd_count".into(), 2), ("simd_per_cu".into(), 2)].into();
         let node = GpuNode { node: 1, gpu_id: 1, asic_name: String::new(), properties };
-        let gpu = Gpu::new(node, VirtualChip::named("gfx1030").unwrap());
+        let gpu = Gpu::new(node, VirtualChip::named("gfx1030").unwrap(), Default::default());
         for (address, bytes) in [(POINTERS, 0x1000), (RING, 0x2000), (SAVE_AREA, mapped)] {
             let region = Region::from_bytes(address, &vec![0; bytes as usize]);
             gpu.map(address, Mapping { region, is_video_memory: false });

@@ -13,7 +13,6 @@ use super::memory::DOORBELLS_STRIDE;
 use super::queue::{Controls, Doorbell, Queue, SharedState};
 use super::sys::{self, errno};
 use super::{aql, notices, sdma};
-use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::isa::Region;
 
 const QUEUE_LIMIT: u32 = 512;
@@ -45,10 +44,7 @@ impl Queues {
         let serve = match args.kind {
             abi::QUEUE_AQL => aql::serve,
             abi::QUEUE_SDMA => sdma::serve,
-            other => {
-                notices::send(VgpuNotice::Unsupported(format!("KFD queue type {other}")));
-                return Err(errno(libc::ENOTSUP));
-            }
+            other => return Err(notices::unsupported(format!("KFD queue type {other}"))),
         };
         let runtime_code = gpu.language_runtimes.code_of_caller();
         let mut running = lock(&self.running);
@@ -80,6 +76,12 @@ impl Queues {
         let queue = running.get(&args.queue_id).ok_or(errno(libc::EINVAL))?;
         // The higher bytes of the percentage choose a die.
         queue.controls.suspended.store(args.percentage as u8 == 0 || args.ring == 0, Release);
+        Ok(())
+    }
+
+    pub fn make_cooperative(&self, id: u32) -> io::Result<()> {
+        let running = lock(&self.running);
+        running.get(&id).ok_or(errno(libc::EINVAL))?.controls.cooperative.store(true, Release);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::fs::File;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -83,6 +84,11 @@ impl IoctlRequest {
         Ok(())
     }
 
+    /// The address of what follows the arguments.
+    pub(super) fn after_args<T>(&self) -> u64 {
+        self.args.wrapping_add(size_of::<T>()) as u64
+    }
+
     /// Copies an array that the arguments point to.
     pub(super) fn read_array<T: PlainData>(&self, address: u64, len: u32) -> Vec<T> {
         // SAFETY: the maker of `self` vouched for the pointers in the arguments.
@@ -149,6 +155,12 @@ impl Drop for Mapping {
         // SAFETY: as above.
         unsafe { libc::munmap(self.address as _, self.len) };
     }
+}
+
+/// Whether the process has something mapped in every one of these pages.
+pub fn is_mapped(pages: &Range<u64>) -> bool {
+    // SAFETY: with this flag, Linux only looks the range up.
+    unsafe { libc::msync(pages.start as _, (pages.end - pages.start) as _, libc::MS_ASYNC) == 0 }
 }
 
 pub fn memory_file() -> io::Result<File> {

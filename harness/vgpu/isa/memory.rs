@@ -56,6 +56,13 @@ impl Region {
         region
     }
 
+    /// `len` of the bytes from `offset` on, as the GPU would see them at another address.
+    pub fn part_at(&self, offset: u64, len: u64, gpu_address: u64) -> Option<Self> {
+        let len = usize::try_from(len).ok()?;
+        let host = self.locate(self.gpu_address.checked_add(offset)?, len)?;
+        Some(Self { gpu_address, host, len, ..self.clone() })
+    }
+
     pub fn byte_len(&self) -> usize {
         self.len
     }

@@ -34,6 +34,7 @@ use machine::ComputeUnit;
 use machine::spaces::{AddressSpaces, Apertures};
 pub use memory::{Memory, Region};
 use program::Program;
+pub use schedule::MAX_RESIDENT;
 
 /// A kernel dispatch packet, and what the queue that holds it knows.
 pub struct Dispatch {

@@ -17,7 +17,7 @@ use super::program::Program;
 const WAVE_TIME_SLICE: u64 = 4096;
 /// Instructions that a workgroup runs before the next one's turn.
 const WORKGROUP_TIME_SLICE: u64 = 1 << 17;
-const MAX_RESIDENT: usize = 64;
+pub const MAX_RESIDENT: usize = 64;
 /// No further workgroup is started beside ones that hold this much LDS and scratch.
 const MAX_RESIDENT_BYTES: usize = 64 << 20;
 
