@@ -20,6 +20,7 @@ mod results;
 mod schedule;
 mod slurm;
 mod store;
+mod suite;
 mod util;
 mod verdict;
 

@@ -18,5 +18,6 @@ mod report;
 mod run;
 mod slurm;
 mod snapshots;
+mod suites;
 mod support;
 mod user_kernels;

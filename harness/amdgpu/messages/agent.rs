@@ -22,11 +22,19 @@ pub struct ProcessSpec {
     pub env: BTreeMap<String, String>,
     pub dir: PathBuf,
     pub timeout: Duration,
-    /// Each write to this file starts the timeout afresh, which gives every stage of a probe a
-    /// deadline of its own.
-    pub heartbeat: Option<PathBuf>,
+    pub heartbeat: Option<Heartbeat>,
     /// A device file to watch, for [`ProcessOutput::left_device_unopened`].
     pub watched_device: Option<PathBuf>,
+}
+
+/// What starts a process's timeout afresh, so that each of its stages or tests has a deadline.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Heartbeat {
+    /// Each write to this file.
+    File(PathBuf),
+    /// Each line of output that contains one of these markers. A flood is then cut between two
+    /// such lines, so that one test cannot push the others out of the output.
+    Output(Vec<String>),
 }
 
 impl ProcessSpec {

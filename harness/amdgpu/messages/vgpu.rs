@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize};
 
 /// The variable that names the file to which the virtual GPU appends its [`VgpuNotice`]s.
 pub const NOTICES_VARIABLE: &str = "ROCMATRIX_VGPU_NOTICES";
+/// The exit code of a process that needs what the virtual GPU lacks. It is `EX_UNAVAILABLE`.
+pub const EXIT_UNSUPPORTED: i32 = 69;
+/// Such a process also prints this before what is lacking, so that a test's own log says why it ended.
+pub const UNSUPPORTED_PREFIX: &str = "virtual GPU: not implemented: ";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum VgpuNotice {

@@ -20,7 +20,9 @@ use std::{env, process, thread};
 use self::capture::Capture;
 use self::open_watch::OpenWatch;
 pub(super) use self::system::forbid_core_dumps;
-use crate::amdgpu::messages::agent::{AgentReady, ProcessEnd, ProcessOutput, ProcessSpec};
+use crate::amdgpu::messages::agent::{
+    AgentReady, Heartbeat, ProcessEnd, ProcessOutput, ProcessSpec,
+};
 use crate::amdgpu::messages::send;
 
 /// A process that is stuck in the GPU driver may outlive SIGKILL. It is then left behind.
@@ -75,7 +77,7 @@ fn run(step: &ProcessSpec, running: &RunningGroup) -> ProcessOutput {
         spawned
     };
     let (end, output) = match spawned {
-        Ok((child, capture)) => (supervise(step, child), capture.finish()),
+        Ok((child, capture)) => (supervise(step, child, &capture), capture.finish()),
         Err(error) => (ProcessEnd::NotStarted(error.to_string()), String::new()),
     };
     *lock_group() = None;
@@ -92,11 +94,15 @@ fn spawn(step: &ProcessSpec) -> io::Result<(Child, Capture)> {
         .stderr(writer)
         .process_group(0)
         .spawn()?;
-    Ok((child, Capture::start(reader)))
+    let markers = match &step.heartbeat {
+        Some(Heartbeat::Output(markers)) => markers.clone(),
+        Some(Heartbeat::File(_)) | None => Vec::new(),
+    };
+    Ok((child, Capture::start(reader, markers)))
 }
 
 /// Waits for the child or its deadline, then ends whatever is left of it.
-fn supervise(step: &ProcessSpec, mut child: Child) -> ProcessEnd {
+fn supervise(step: &ProcessSpec, mut child: Child, capture: &Capture) -> ProcessEnd {
     let group = child.id();
     let (sender, exit) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));
@@ -108,7 +114,7 @@ fn supervise(step: &ProcessSpec, mut child: Child) -> ProcessEnd {
             Ok(Err(error)) => break ProcessEnd::NotStarted(error.to_string()),
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
         }
-        match time_left_after_heartbeat(step) {
+        match time_left_after_heartbeat(step, capture) {
             Some(left) => time_left = left,
             None => break ProcessEnd::TimedOut,
         }
@@ -122,9 +128,12 @@ fn supervise(step: &ProcessSpec, mut child: Child) -> ProcessEnd {
     end
 }
 
-fn time_left_after_heartbeat(step: &ProcessSpec) -> Option<Duration> {
-    let last_beat = step.heartbeat.as_ref()?.metadata().ok()?.modified().ok()?;
-    step.timeout.checked_sub(last_beat.elapsed().ok()?)
+fn time_left_after_heartbeat(step: &ProcessSpec, capture: &Capture) -> Option<Duration> {
+    let since_last_beat = match step.heartbeat.as_ref()? {
+        Heartbeat::File(file) => file.metadata().ok()?.modified().ok()?.elapsed().ok()?,
+        Heartbeat::Output(_) => capture.last_marker()?.elapsed(),
+    };
+    step.timeout.checked_sub(since_last_beat)
 }
 
 fn end_of(status: ExitStatus) -> ProcessEnd {
@@ -139,12 +148,20 @@ mod tests {
     use super::*;
 
     fn shell(script: &str, timeout: Duration) -> ProcessOutput {
+        shell_with_heartbeat(script, timeout, None)
+    }
+
+    fn shell_with_heartbeat(
+        script: &str,
+        timeout: Duration,
+        heartbeat: Option<Heartbeat>,
+    ) -> ProcessOutput {
         let step = ProcessSpec {
             argv: ["/bin/sh", "-c", script].map(String::from).into(),
             env: [("PATH".into(), "/usr/bin:/bin".into())].into(),
             dir: "/".into(),
             timeout,
-            heartbeat: None,
+            heartbeat,
             watched_device: None,
         };
         run(&step, &RunningGroup::default())
@@ -191,6 +208,16 @@ mod tests {
             let finished = tries.find(|finished| !finished.output.is_empty()).unwrap();
             assert!(exits_soon(&finished.output), "{wrapper}");
         }
+    }
+
+    #[test]
+    fn floods_do_not_push_out_the_lines_with_a_marker() {
+        let script = "for test in 1 2 3; do echo START $test; yes | head -c 900000; done";
+        let heartbeat = Some(Heartbeat::Output(vec!["START".into()]));
+        let output = shell_with_heartbeat(script, LONG_TIMEOUT, heartbeat).output;
+        let marked: Vec<_> = output.lines().filter(|line| line.contains("START")).collect();
+        assert_eq!(marked, ["START 1", "START 2", "START 3"]);
+        assert!(output.len() < 900_000);
     }
 
     #[test]

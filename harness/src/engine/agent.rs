@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use rocmatrix::amdgpu::messages::agent::{AgentReady, ProcessOutput, ProcessSpec};
+use rocmatrix::amdgpu::messages::agent::{AgentReady, Heartbeat, ProcessOutput, ProcessSpec};
 use rocmatrix::amdgpu::messages::send;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
@@ -70,8 +70,13 @@ impl AgentProcess {
     pub fn run(&mut self, step: &ProcessSpec) -> Result<ProcessOutput> {
         interrupt::check()?;
         let stdin = self.process.stdin.as_mut().context("the agent was dismissed")?;
+        let longest_silence = match step.heartbeat {
+            // A suite has any number of tests, each with a timeout of its own.
+            Some(Heartbeat::Output(_)) => Duration::MAX,
+            Some(Heartbeat::File(_)) | None => step.timeout * MAX_SILENT_TIMEOUTS + START_TIMEOUT,
+        };
         match send(stdin, step) {
-            Ok(()) => self.read_answer(step.timeout * MAX_SILENT_TIMEOUTS + START_TIMEOUT),
+            Ok(()) => self.read_answer(longest_silence),
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(self.stop_and_read_error()),
             Err(error) => Err(error).context("cannot send a step to the agent"),
         }

@@ -30,6 +30,8 @@ pub struct CellRun<'a> {
     /// The variables that the matrix and the kernel set for the runtime.
     pub env: Env,
     pub attempt: AttemptKind,
+    /// The tests that a retry of a suite is limited to.
+    pub only_tests: Option<Vec<String>>,
 
     /// The folder that the kernel's `setup` filled.
     pub setup_dir: Option<PathBuf>,
@@ -70,6 +72,7 @@ impl<'a> CellRun<'a> {
             gpu: axes.gpu().context("the cell's GPU is no target ID")?.clone(),
             env,
             attempt,
+            only_tests: None,
             setup_dir: None,
             object: None,
             last_completed: None,

@@ -30,8 +30,9 @@ pub use self::obstacles::Obstacles;
 pub use self::options::{PipelineOptions, parse_seconds};
 use crate::axis::Axes;
 use crate::device::Route;
-use crate::results::{Cell, Outcome};
+use crate::results::Outcome;
 use crate::util::interrupt;
+use crate::verdict::attempts::Attempt;
 use crate::verdict::{self, AttemptEnd, Observation};
 
 /// A retry runs a build step again even if the cache holds its failure.
@@ -89,8 +90,14 @@ impl BuiltCell<'_> {
         }
     }
 
+    /// Only a kernel with `suite` can pick its tests. Any other program runs whole.
+    pub fn with_only_tests(mut self, names: Option<Vec<String>>) -> Self {
+        self.run.only_tests = names;
+        self
+    }
+
     /// A failed cell is a result. `Err` means an interruption, or output that cannot be written.
-    pub fn finish(self) -> Result<Cell> {
+    pub fn finish(self) -> Result<Attempt> {
         let Self { mut run, route } = self;
         let executed =
             route.and_then(|_| execute::execute(&mut run).map_err(|error| harness_error(&error)));
@@ -101,7 +108,10 @@ impl BuiltCell<'_> {
             // The interruption may be what stopped the cell, so it is left for `--resume`.
             interrupt::check()?;
         }
-        record::record(run, observation, verdict)
+        let tests = observation.tests.as_ref();
+        let is_decided_by_tests =
+            tests.is_some_and(|it| !it.failed_outside_tests && !it.records.is_empty());
+        Ok(Attempt { cell: record::record(run, observation, verdict)?, is_decided_by_tests })
     }
 }
 

@@ -68,6 +68,7 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
             dispatches: used.dispatches,
             crash,
             excluded,
+            tests: observation.tests.unwrap_or_default().records,
             ..Details::default()
         },
     })

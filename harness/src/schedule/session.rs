@@ -129,8 +129,12 @@ impl Session {
 
     pub(super) fn finish(&self, built: BuiltCell) -> Result<Cell> {
         let first = built.finish()?;
-        let axes = first.axes.clone();
-        let again = || pipeline::build(&self.context, &axes, AttemptKind::Retry)?.finish();
+        let axes = first.cell.axes.clone();
+        let again = |tests| {
+            pipeline::build(&self.context, &axes, AttemptKind::Retry)?
+                .with_only_tests(tests)
+                .finish()
+        };
         let mut cell = attempts::with_retries(first, self.options.retries, again)?;
         cell.runner.clone_from(&self.options.runner);
         Ok(cell)

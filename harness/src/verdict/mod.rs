@@ -2,20 +2,24 @@
 //!
 //! The pipeline gathers facts into an [`Observation`], and [`classify`] turns them into a
 //! [`Verdict`]. `process` and `probe_report` read what went wrong in a process, and the ordered list
-//! in `rules` decides whether something other than the combination explains it.
+//! in `rules` decides whether something other than the combination explains it. For a program
+//! with tests, `batch` judges each test in that way, and `test_list` adds them up.
 
 pub mod attempts;
+pub mod batch;
 mod failure;
 mod observation;
 mod probe_report;
 pub mod process;
 mod rules;
+mod test_list;
 #[cfg(test)]
 mod tests;
 
 pub use self::failure::{Failure, Symptom};
 pub use self::observation::{AttemptEnd, GpuHealth, GpuObservation, Observation};
 pub use self::probe_report::ProbeReport;
+pub use self::test_list::TestList;
 use crate::results::{Outcome, Stage};
 
 /// How one attempt at a cell ended, in the terms of `results.json`.
@@ -39,6 +43,14 @@ impl Verdict {
 }
 
 pub fn classify(observation: &Observation) -> Verdict {
+    let of_ending = classify_ending(observation);
+    match &observation.tests {
+        Some(tests) => test_list::combined_verdict(&tests.records, of_ending),
+        None => of_ending,
+    }
+}
+
+fn classify_ending(observation: &Observation) -> Verdict {
     let last_completed = observation.last_completed;
     match &observation.ending {
         AttemptEnd::Verified => Verdict::pass(Stage::Shutdown),

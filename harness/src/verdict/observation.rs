@@ -3,7 +3,7 @@
 use rocmatrix::amdgpu::messages::vgpu::VgpuNotice;
 
 use super::failure::Failure;
-use crate::results::Stage;
+use crate::results::{Stage, TestRecord};
 
 #[derive(Debug)]
 pub struct Observation {
@@ -11,12 +11,21 @@ pub struct Observation {
     /// The last stage that worked.
     pub last_completed: Option<Stage>,
     pub gpu: GpuObservation,
+    /// `None` unless the program reports tests. `ending` is then the worst of its failures.
+    pub tests: Option<ObservedTests>,
+}
+
+#[derive(Debug, Default)]
+pub struct ObservedTests {
+    pub records: Vec<TestRecord>,
+    /// Whether something failed that no test accounts for, such as a crash at exit.
+    pub failed_outside_tests: bool,
 }
 
 impl Observation {
     /// Facts about the GPU matter only after a failure there, so this starts with none.
     pub fn new(ending: AttemptEnd, last_completed: Option<Stage>) -> Self {
-        Self { ending, last_completed, gpu: GpuObservation::default() }
+        Self { ending, last_completed, gpu: GpuObservation::default(), tests: None }
     }
 }
 
@@ -44,7 +53,7 @@ pub enum AttemptEnd {
 }
 
 /// What is known of the GPU, apart from what the process that used it reported.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct GpuObservation {
     pub is_hardware: bool,
     /// What the virtual GPU said of itself.

@@ -10,10 +10,11 @@ use crate::release::GLIBC_LAUNCHER;
 use crate::results::{Crash, Stage};
 
 /// What a process prints when the machine is to blame for its failure, and not its input.
-const MACHINE_FAULTS: [&str; 6] = [
+const MACHINE_FAULTS: [&str; 7] = [
     "error while loading shared libraries",
     "cannot open shared object file",
     "' not found (required by ",
+    "No module named ",
     "No space left on device",
     "Disk quota exceeded",
     READ_ONLY,

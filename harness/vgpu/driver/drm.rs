@@ -92,7 +92,9 @@ impl Buffer {
             MAP => object.map(offset, len, address)?,
             UNMAP => object.gpu.unmap(address),
             _ => {
-                return Err(notices::unsupported(format!("libdrm's mapping operation {operation}")));
+                return Err(notices::unsupported(format!(
+                    "libdrm's mapping operation {operation}"
+                )));
             }
         }
         Ok(())

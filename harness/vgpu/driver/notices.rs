@@ -6,10 +6,9 @@ use std::{env, panic};
 
 use super::sys;
 use crate::amdgpu::messages;
-use crate::amdgpu::messages::vgpu::{NOTICES_VARIABLE, VgpuNotice};
-
-/// `EX_UNAVAILABLE`.
-const EXIT_UNSUPPORTED: i32 = 69;
+use crate::amdgpu::messages::vgpu::{
+    EXIT_UNSUPPORTED, NOTICES_VARIABLE, UNSUPPORTED_PREFIX, VgpuNotice,
+};
 
 /// Appends the notice to the harness's file, or prints it where there is none.
 pub fn send(notice: VgpuNotice) {
@@ -37,6 +36,10 @@ pub fn unsupported(what: impl Into<String>) -> io::Error {
 /// Ends the process because the virtual GPU lacks something. Reporting an error to the runtime
 /// instead would put the blame on the kernel, and old runtimes would wait for ever.
 pub fn exit_unsupported(unsupported: String) -> ! {
+    // Without the harness, `send` prints the same line.
+    if env::var_os(NOTICES_VARIABLE).is_some() {
+        let _ = io::stderr().write_all(format!("{UNSUPPORTED_PREFIX}{unsupported}\n").as_bytes());
+    }
     send(VgpuNotice::Unsupported(unsupported));
     sys::exit_at_once(EXIT_UNSUPPORTED)
 }

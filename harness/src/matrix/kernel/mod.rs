@@ -15,6 +15,7 @@ use anyhow::Result;
 use rocmatrix::amdgpu::launch::Launch;
 use rocmatrix::amdgpu::target::TargetId;
 use serde::Serialize;
+use strum::VariantArray;
 
 use self::launch::LaunchPlan;
 use self::source::DEFAULT_OPTIMIZATION;
@@ -24,6 +25,7 @@ use self::template::{TemplateVariables, WAVE_SIZE};
 use super::custom_axes::CustomAxes;
 use crate::axis::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
+use crate::suite::SuiteKind;
 use crate::util::assets;
 use crate::util::document::{Document, Table, TomlEntry};
 
@@ -32,8 +34,8 @@ const MANIFEST_FILE_NAME: &str = "kernel.toml";
 /// The size limit for a `source` or an `object`.
 const MAX_FILE_GIB: u64 = 1;
 #[rustfmt::skip]
-pub const KEYS: [&str; 19] = [
-    "source", "object", "compile", "setup", "run", "inputs", "image", "engine", "env",
+pub const KEYS: [&str; 20] = [
+    "source", "object", "compile", "setup", "run", "suite", "inputs", "image", "engine", "env",
     "includes", "flags", "libraries", "optimize", "compiler",
     "entry", "grid", "workgroup", "dynamic_lds", "args",
 ];
@@ -48,6 +50,9 @@ pub struct Kernel {
     /// The files and folders that its commands read. Without them, nothing is cached.
     pub inputs: Option<Vec<PathBuf>>,
     pub run: Option<CommandTemplate>,
+    /// The framework of the tests that `run` starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suite: Option<SuiteKind>,
     /// The user's own image, which holds both ROCm and LLVM.
     pub image: Option<Template>,
     /// Whether its commands run on the host, whatever the engine.
@@ -169,15 +174,17 @@ impl Kernel {
         if build.is_none() && table.get("run").is_none() {
             return Err(table.node.error("a kernel needs `source`, `object`, `compile` or `run`"));
         }
-        let object_variable = build.is_some().then_some("object");
+        if table.get("run").is_none() {
+            table.refuse(&["suite"], "needs a `run` command that starts the tests")?;
+        }
+        let of_run = of_command.and(["junit"]).and(build.is_some().then_some("object"));
         Ok(Self {
             dir: table.node.document.dir.clone(),
             setup: table.read("setup", |node| CommandTemplate::read(node, &of_command))?,
             build,
             inputs: table.read("inputs", |node| node.each(TomlEntry::existing_path))?,
-            run: table.read("run", |node| {
-                CommandTemplate::read(node, &of_command.and(object_variable))
-            })?,
+            run: table.read("run", |node| CommandTemplate::read(node, &of_run))?,
+            suite: table.read("suite", |node| node.choice(SuiteKind::VARIANTS))?,
             image: table.read("image", |node| Template::read(node, node.text()?, &of_cell))?,
             on_host: table.read("engine", |node| node.choice(&["host"]))?.is_some(),
             env: table

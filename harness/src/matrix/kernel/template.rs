@@ -88,6 +88,7 @@ impl Template {
         };
         Err(match name {
             "output" => "only `compile` has an `output`".into(),
+            "junit" => "only `run` has a `junit`".into(),
             "object" => "only the `run` of a kernel that builds one has an `object`".into(),
             "setup_dir" => "only the commands of a kernel with `setup` have a `setup_dir`".into(),
             _ if PATHS.contains(&name) => {

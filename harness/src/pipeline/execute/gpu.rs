@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use rocmatrix::amdgpu::messages::agent::{ProcessOutput, ProcessSpec};
+use rocmatrix::amdgpu::messages::agent::{Heartbeat, ProcessOutput, ProcessSpec};
 use rocmatrix::amdgpu::messages::probe::{HealthRequest, ProbeEvent};
 use rocmatrix::amdgpu::messages::received;
 use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, VgpuNotice};
@@ -130,7 +130,7 @@ impl<'a> LeasedGpu<'a> {
                 env,
                 dir: dir.to_owned(),
                 timeout: self.context.options.stage_timeout() + PROBE_GRACE,
-                heartbeat: Some(dir.join(EVENTS)),
+                heartbeat: Some(Heartbeat::File(dir.join(EVENTS))),
                 watched_device: None,
             };
             if let Some(glibc) = &runtime.rocm.installed.own_glibc {

@@ -44,6 +44,7 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
         add_hsa_status(&mut failure, run, &gpu, &rocm)?;
     }
     Ok(Observation {
+        tests: None,
         last_completed: probe.report.stage_before(failure.stage).or(run.last_completed),
         gpu: GpuObservation {
             is_hardware: gpu.is_hardware(),

@@ -1,53 +1,85 @@
 //! Runs the user's `run` program in place of the probe.
 
-use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
-use rocmatrix::amdgpu::messages::agent::ProcessOutput;
+use rocmatrix::amdgpu::messages::agent::{ProcessOutput, ProcessSpec};
+use tempfile::TempDir;
 
-use super::gpu::{LeasedGpu, RuntimeSetup};
+use super::gpu::{GpuProcess, LeasedGpu, RuntimeSetup};
 use super::health;
 use crate::matrix::CommandTemplate;
 use crate::pipeline::OBJECT;
 use crate::pipeline::cell_run::CellRun;
 use crate::pipeline::command::{CommandRole, UserCommand};
+use crate::release::Rocm;
 use crate::results::Stage;
+use crate::suite::{junit, pytest};
 use crate::verdict::{AttemptEnd, GpuObservation, Observation, Symptom};
 
-pub fn execute<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Result<Observation> {
-    let mut command = UserCommand::new(run, template, CommandRole::Run)?;
-    let rocm = command.rocm.clone().context("a program always runs with a ROCm")?;
-    let scratch = run.context.scratch()?;
-    if let Some(object) = &run.object {
-        // The program gets a copy, so that it cannot damage the cache.
-        let copy = scratch.path().join(OBJECT);
-        fs::copy(&object.path, &copy)?;
-        command.set("object", &copy);
+/// The user's program, and the GPU that it holds for as many processes as it needs.
+pub struct Program<'a> {
+    command: UserCommand<'a>,
+    rocm: Arc<Rocm>,
+    gpu: LeasedGpu<'a>,
+    before_start: GpuObservation,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Result<Self> {
+        let command = UserCommand::new(run, template, CommandRole::Run)?;
+        let rocm = command.rocm.clone().context("a program always runs with a ROCm")?;
+        let gpu = LeasedGpu::acquire(run)?;
+        let runtime = RuntimeSetup { rocm: &rocm, container: &command.container, env: &run.env };
+        let before_start = observe_before_start(&gpu, runtime)?;
+        Ok(Self { command, rocm, gpu, before_start })
     }
 
-    let gpu = LeasedGpu::acquire(run)?;
-    let runtime = RuntimeSetup { rocm: &rocm, container: &command.container, env: &run.env };
-    let before = observe_before_start(&gpu, runtime)?;
-    let timeout = run.context.options.stage_timeout();
-    let process =
-        gpu.run(&command.container, scratch.path(), |env| command.step(run, env, timeout))?;
-    gpu.note_program(&mut run.used, &process);
+    /// Runs one process to its end, and returns it with its scratch folder. `adjust` is given the
+    /// step and that folder first.
+    pub fn start(
+        &mut self,
+        run: &CellRun,
+        adjust: impl FnOnce(&mut ProcessSpec, &Path) -> io::Result<()>,
+    ) -> Result<(GpuProcess, TempDir)> {
+        let scratch = run.context.scratch()?;
+        if let Some(object) = &run.object {
+            // The program gets a copy, so that it cannot damage the cache.
+            let copy = scratch.path().join(OBJECT);
+            fs::copy(&object.path, &copy)?;
+            self.command.set("object", &copy);
+        }
+        self.command.set("junit", &scratch.path().join(junit::FILE_NAME));
+        let process = self.gpu.run(&self.command.container, scratch.path(), |env| {
+            let mut step = self.command.step(run, env, run.context.options.stage_timeout())?;
+            adjust(&mut step, scratch.path())?;
+            Ok(step)
+        })?;
+        Ok((process, scratch))
+    }
 
-    let finished = ProcessOutput { output: process.log(), ..process.finished };
-    // A program may succeed without using the GPU, so it does not make its runtime known-good.
-    let Some(mut failure) = run.add_process(Stage::Run, &process.command, &finished, false) else {
-        return Ok(Observation::new(AttemptEnd::ProgramSucceeded, run.last_completed));
-    };
-    // A runtime that cannot start on this machine would fail the check on a healthy GPU too.
-    let health = match before.runtime_start_error {
-        None => health::check_after(&mut failure, run, &gpu, &rocm)?,
-        Some(_) => None,
-    };
-    Ok(Observation {
-        ending: AttemptEnd::Failed(Box::new(failure)),
-        last_completed: run.last_completed,
-        gpu: GpuObservation { notices: process.notices, health, ..before },
-    })
+    /// Adds the process to the cell's stages, and checks the GPU if the process failed.
+    pub fn observe(&self, run: &mut CellRun, process: GpuProcess) -> Result<Observation> {
+        self.gpu.note_program(&mut run.used, &process);
+        let output = pytest::without_events(&process.log());
+        let finished = ProcessOutput { output, ..process.finished };
+        let mut gpu = GpuObservation { notices: process.notices, ..self.before_start.clone() };
+        // A program may succeed without using the GPU, so it does not make its runtime known-good.
+        let ending = match run.add_process(Stage::Run, &process.command, &finished, false) {
+            None => AttemptEnd::ProgramSucceeded,
+            Some(mut failure) => {
+                // A runtime that cannot start on this machine would fail the check on a healthy
+                // GPU too.
+                if gpu.runtime_start_error.is_none() {
+                    gpu.health = health::check_after(&mut failure, run, &self.gpu, &self.rocm)?;
+                }
+                AttemptEnd::Failed(Box::new(failure))
+            }
+        };
+        Ok(Observation { gpu, ..Observation::new(ending, run.last_completed) })
+    }
 }
 
 /// A program does not say which real GPU it got, or whether the machine kept its runtime from
