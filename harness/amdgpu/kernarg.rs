@@ -35,11 +35,40 @@ const STANDARD_HIDDEN: [(&str, u32, u32); 14] = [
     ("hidden_queue_ptr", 200, 8),
 ];
 
-/// Checks the launch against the kernel's metadata. The error says how they disagree.
-pub fn check(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
-    check_workgroup(kernel, launch)
-        .and_then(|()| check_arguments(kernel, launch))
-        .map_err(|reason| format!("kernel `{}` {reason}", kernel.name))
+/// Completes the launch from the kernel's metadata, and checks it. The error says how they disagree.
+pub fn fit(kernel: &Kernel, launch: &Launch) -> Result<Launch, String> {
+    let mut launch = launch.clone();
+    drop_spare_null_pointers(kernel, &mut launch);
+    default_workgroup(kernel, &mut launch)
+        .and_then(|()| check_workgroup(kernel, &launch))
+        .and_then(|()| check_arguments(kernel, &launch))
+        .map_err(|reason| format!("kernel `{}` {reason}", kernel.name))?;
+    Ok(launch)
+}
+
+/// Some compilers add pointers after the kernel's own arguments, and how many depends on their
+/// version. This lets one launch serve them all.
+fn drop_spare_null_pointers(kernel: &Kernel, launch: &mut Launch) {
+    let Some(declared) = &kernel.args else { return };
+    let taken = declared.iter().filter(|arg| !arg.is_hidden()).count();
+    if launch.args.iter().skip(taken).all(|arg| *arg == Argument::NullPointer) {
+        launch.args.truncate(taken);
+    }
+}
+
+fn default_workgroup(kernel: &Kernel, launch: &mut Launch) -> Result<(), String> {
+    if launch.workgroup != Launch::REQUIRED_WORKGROUP {
+        return Ok(());
+    }
+    let Some(required) = kernel.required_workgroup_size.filter(|size| *size != [0; 3]) else {
+        let limit = kernel.max_workgroup_size.filter(|max| *max != 0);
+        let limit = limit.map(|max| format!(", with at most {max} work-items")).unwrap_or_default();
+        return Err(format!("requires no particular size, so `workgroup` must be given{limit}"));
+    };
+    launch.workgroup = required.map(|size| u16::try_from(size).unwrap_or(u16::MAX));
+    let last_used = required.iter().rposition(|size| *size > 1).unwrap_or(0);
+    launch.dimensions = launch.dimensions.max(last_used as u16 + 1);
+    Ok(())
 }
 
 fn check_workgroup(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
@@ -72,7 +101,10 @@ fn check_arguments(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
         let takes = explicit.len();
         let given = launch.args.len();
         let plural = if takes == 1 { "" } else { "s" };
-        return Err(format!("takes {takes} argument{plural}, but `args` has {given}"));
+        let kinds: Vec<_> = explicit.iter().map(|arg| describe(&arg.kind, arg.size)).collect();
+        let kinds =
+            if takes == 0 { String::new() } else { format!("; it takes {}", kinds.join(", ")) };
+        return Err(format!("takes {takes} argument{plural}, but `args` has {given}{kinds}"));
     }
     for (index, (slot, argument)) in explicit.into_iter().zip(&launch.args).enumerate() {
         let (kind, size) = kind_and_size(argument);
@@ -80,7 +112,10 @@ fn check_arguments(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
         if slot.kind != kind || (slot.size != size && kind != LDS_POINTER) {
             let name = slot.name.as_ref().map(|name| format!(" for `{name}`")).unwrap_or_default();
             let takes = describe(&slot.kind, slot.size);
-            let given = describe(kind, size);
+            let given = match argument {
+                Argument::NullPointer => "a null pointer".into(),
+                _ => describe(kind, size),
+            };
             return Err(format!("takes {takes}{name}, but args[{index}] is {given}"));
         }
     }
@@ -90,7 +125,7 @@ fn check_arguments(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
 /// The kind and the size that metadata would give this argument.
 fn kind_and_size(argument: &Argument) -> (&'static str, u32) {
     match argument {
-        Argument::Buffer(_) => (BUFFER, 8),
+        Argument::Buffer(_) | Argument::NullPointer => (BUFFER, 8),
         Argument::Scalar(bytes) => (SCALAR, bytes.len() as u32),
         Argument::Lds(_) => (LDS_POINTER, 4),
     }
@@ -154,7 +189,7 @@ pub struct Segment {
     pub group_segment_size: u32,
 }
 
-/// The launch must have passed [`check`].
+/// The launch must come from [`fit`].
 pub fn segment(kernel: &Kernel, launch: &Launch, placement: &Placement) -> Segment {
     let (mut hidden, explicit): (Vec<Arg>, Vec<Arg>) =
         slots(kernel, launch).into_iter().partition(Arg::is_hidden);
@@ -179,6 +214,7 @@ pub fn segment(kernel: &Kernel, launch: &Launch, placement: &Placement) -> Segme
             Argument::Buffer(_) => {
                 put(&mut bytes, slot, &buffers.next().unwrap_or(0).to_le_bytes())
             }
+            Argument::NullPointer => put(&mut bytes, slot, &0_u64.to_le_bytes()),
             Argument::Scalar(value) => put(&mut bytes, slot, value),
             Argument::Lds(size) => {
                 lds = lds.next_multiple_of(slot.pointee_align.unwrap_or(LDS_ALIGN).max(1).into());
@@ -270,7 +306,7 @@ mod tests {
             ("hidden_grid_dims", 40, 2),
         ]);
         let launch = launch(&[Argument::Scalar(vec![7, 9]), buffer()]);
-        assert_eq!(check(&kernel, &launch), Ok(()));
+        assert_eq!(fit(&kernel, &launch).as_ref(), Ok(&launch));
         let placement = Placement { buffers: &[0x2211], ..Placement::default() };
         let Segment { bytes, explicit_size, .. } = segment(&kernel, &launch, &placement);
         assert_eq!(
@@ -316,12 +352,18 @@ mod tests {
             (&scalar, vec![], "takes 1 argument, but `args` has 0"),
             (&scalar, vec![buffer()], "takes a scalar of 4 bytes, but args[0] is a buffer"),
             (&scalar, vec![Argument::Scalar(vec![0; 8])], "args[0] is a scalar of 8 bytes"),
+            (&scalar, vec![Argument::NullPointer], "but args[0] is a null pointer"),
+            (
+                &scalar,
+                vec![int(), int(), Argument::NullPointer],
+                "has 3; it takes a scalar of 4 bytes",
+            ),
             (&limited, vec![int()], "allows 64 work-items in a workgroup, but `workgroup` has 128"),
             (&fixed, vec![int()], "requires a workgroup of [64, 1, 1]"),
             (&bare, vec![buffer()], "takes 4 bytes of arguments, but `args` needs 8"),
             (&kernel(&[(SCALAR, u32::MAX, 4)]), vec![int()], "claims 4294967295 bytes"),
         ] {
-            let refusal = check(kernel, &launch(&args)).unwrap_err();
+            let refusal = fit(kernel, &launch(&args)).unwrap_err();
             assert!(refusal.contains(reason), "{refusal}");
         }
     }

@@ -20,6 +20,11 @@ pub struct Launch {
     pub args: Vec<Argument>,
 }
 
+impl Launch {
+    /// As the `workgroup`, this asks for the size that the kernel requires.
+    pub const REQUIRED_WORKGROUP: [u16; 3] = [0; 3];
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Argument {
     Buffer(Buffer),
@@ -27,6 +32,8 @@ pub enum Argument {
     Scalar(Vec<u8>),
     /// An OpenCL `__local` pointer to this many bytes.
     Lds(u32),
+    /// A pointer to global memory that is null.
+    NullPointer,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -39,13 +39,7 @@ pub fn unbundle<'a>(file: &'a [u8], gpu: &ProbedAgent) -> std::result::Result<&'
     };
     let isa = gpu.isas.first().and_then(|isa| isa.parse().ok());
     let isa = isa.unwrap_or_else(|| TargetId::new(&gpu.name));
-    let matching = entries.iter().filter(|entry| {
-        entry.target.as_ref().is_some_and(|target| {
-            target.covers(&isa.processor) && target.conflicts_with(&isa).is_empty()
-        })
-    });
-    // An entry for the chip itself is preferred to a generic one.
-    match matching.min_by_key(|entry| entry.target.as_ref().is_some_and(TargetId::is_generic)) {
+    match bundle::entry_for(&entries, &isa) {
         Some(entry) => Ok(entry.bytes),
         None => {
             let ids: Vec<&str> = entries.iter().map(|entry| entry.id.as_str()).collect();
@@ -81,11 +75,14 @@ pub fn kernels(request: &ProbeRequest, object: &CodeObject) -> Result<Vec<Kernel
     Ok(object.kernels.clone())
 }
 
-/// Begins the dispatch phase, and returns the initial content of each buffer.
-pub fn begin_dispatch(kernel: &Kernel, launch: &Launch) -> Result<Vec<Vec<u8>>> {
+/// Begins the dispatch phase. Returns the launch as it fits the kernel, and the initial content of
+/// each buffer.
+pub fn begin_dispatch(kernel: &Kernel, launch: &Launch) -> Result<(Launch, Vec<Vec<u8>>)> {
     event_log::phase(Phase::Dispatch);
-    kernarg::check(kernel, launch).map_err(refuse)?;
-    buffers(launch).map(|(_, buffer)| content(buffer, buffer.data.as_deref())).collect()
+    let launch = kernarg::fit(kernel, launch).map_err(refuse)?;
+    let inputs = buffers(&launch).map(|(_, buffer)| content(buffer, buffer.data.as_deref()));
+    let inputs = inputs.collect::<Result<_>>()?;
+    Ok((launch, inputs))
 }
 
 /// Compares what each buffer holds now with what it should.
@@ -109,7 +106,7 @@ pub fn verify(launch: &Launch, outputs: &[Vec<u8>]) -> Result<()> {
 fn buffers(launch: &Launch) -> impl Iterator<Item = (usize, &Buffer)> {
     launch.args.iter().enumerate().filter_map(|(position, argument)| match argument {
         Argument::Buffer(buffer) => Some((position, buffer)),
-        Argument::Scalar(_) | Argument::Lds(_) => None,
+        Argument::Scalar(_) | Argument::Lds(_) | Argument::NullPointer => None,
     })
 }
 

@@ -61,6 +61,14 @@ pub fn entries(file: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
     Ok(all)
 }
 
+/// The entry that this GPU can run. One for the chip itself is preferred to a generic one.
+pub fn entry_for<'a, 'b>(entries: &'a [Entry<'b>], gpu: &TargetId) -> Option<&'a Entry<'b>> {
+    let fits =
+        |target: &TargetId| target.covers(&gpu.processor) && target.conflicts_with(gpu).is_empty();
+    let matching = entries.iter().filter(|entry| entry.target.as_ref().is_some_and(fits));
+    matching.min_by_key(|entry| entry.target.as_ref().is_some_and(TargetId::is_generic))
+}
+
 /// A program has one bundle for each source file, with padding between them.
 pub fn bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>, Error> {
     let mut bundles = Vec::from_iter(bundle_of_sections(file)?);

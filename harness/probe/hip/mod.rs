@@ -34,11 +34,11 @@ pub fn probe(request: &ProbeRequest) -> Result<()> {
     for kernel in job::kernels(request, &object)? {
         let function = module.function(&kernel.name)?;
         if let Some(launch) = &request.launch {
-            let inputs = job::begin_dispatch(&kernel, launch)?;
+            let (launch, inputs) = job::begin_dispatch(&kernel, launch)?;
             let outputs = event_log::with_timeout(request.timeout, || {
-                dispatch(&hip, &function, &kernel, launch, &inputs)
+                dispatch(&hip, &function, &kernel, &launch, &inputs)
             })?;
-            job::verify(launch, &outputs)?;
+            job::verify(&launch, &outputs)?;
         }
     }
     event_log::phase(Phase::Shutdown);

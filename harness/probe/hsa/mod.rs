@@ -42,7 +42,7 @@ pub fn probe(request: &ProbeRequest) -> Result<()> {
     for kernel in job::kernels(request, &object)? {
         let loaded = executable.find(&kernel.name, &kernel.symbol)?;
         if let Some(launch) = &request.launch {
-            let inputs = job::begin_dispatch(&kernel, launch)?;
+            let (launch, inputs) = job::begin_dispatch(&kernel, launch)?;
             let ready = ReadyKernel {
                 runtime: &runtime,
                 gpu: &gpu,
@@ -51,8 +51,8 @@ pub fn probe(request: &ProbeRequest) -> Result<()> {
                 loaded,
             };
             let outputs =
-                event_log::with_timeout(request.timeout, || ready.dispatch(launch, &inputs))?;
-            job::verify(launch, &outputs)?;
+                event_log::with_timeout(request.timeout, || ready.dispatch(&launch, &inputs))?;
+            job::verify(&launch, &outputs)?;
         }
     }
     event_log::phase(Phase::Shutdown);

@@ -16,6 +16,8 @@ use crate::util::exit::bad_input;
 use crate::util::suggest;
 
 const FORMAT: u32 = 1;
+/// The key with which a kernel takes the keys of another.
+const EXTENDS: &str = "extends";
 const TABLES: [&str; 12] = [
     "matrix", "profile", "exclude", "include", "expect", "rocm", "llvm", "kernel", "settings",
     "emulator", "slurm", "format",
@@ -47,7 +49,9 @@ impl<'a> MatrixFile<'a> {
             rocm: named_tables(&top, "rocm", |node| Source::read(ReleaseKind::Rocm, node))?,
             llvm: named_tables(&top, "llvm", |node| Source::read(ReleaseKind::Llvm, node))?,
         };
-        let kernels = named_tables(&top, "kernel", |node| node.table(&kernel::KEYS))?;
+        let kernel_keys = [kernel::KEYS.as_slice(), &[EXTENDS]].concat();
+        let kernels = named_tables(&top, "kernel", |node| node.table(&kernel_keys))?;
+        let kernels = with_inherited_keys(&kernels)?;
         let profile_tables = named_tables(&top, "profile", Ok)?.into_values();
         let names = DefinedNames {
             custom: CustomAxes::read(top.get("matrix").into_iter().chain(profile_tables))?,
@@ -98,6 +102,25 @@ impl Profile {
         let env = table.read("env", |node| kernel::read_matrix_env(node, &names.custom))?;
         Ok(Self { grid: Grid::read(&table, names)?, env })
     }
+}
+
+fn with_inherited_keys<'a>(
+    kernels: &BTreeMap<String, Table<'a>>,
+) -> Result<BTreeMap<String, Table<'a>>> {
+    let mut completed = kernels.clone();
+    for table in completed.values_mut() {
+        let Some(node) = table.get(EXTENDS) else { continue };
+        let name = node.text()?.trim();
+        let unknown = || suggest::unknown("kernel", name, &kernels.keys().collect_vec());
+        let base = kernels.get(name).ok_or_else(|| node.error(unknown()))?;
+        if base.get(EXTENDS).is_some() {
+            return Err(
+                node.error(format!("`{name}` extends a kernel itself; name one that does not"))
+            );
+        }
+        table.inherit(base);
+    }
+    Ok(completed)
 }
 
 /// Reports a newer format and a forgotten `[matrix]` header, where "unknown key" would mislead.

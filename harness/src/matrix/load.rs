@@ -9,17 +9,18 @@ use itertools::Itertools;
 
 use super::file::MatrixFile;
 use super::grid::Grid;
-use super::kernel::{Kernel, setting};
+use super::kernel::Kernel;
 use super::plan::{Plan, PlannedCell};
 use super::rules::{Exclusion, Expectation};
 use super::selection::MatrixFlags;
 use super::settings::{self, SlurmSettings};
+use super::template_checks;
 use crate::axis::{Axes, Axis};
 use crate::release;
 use crate::store::Store;
 use crate::util::document::Document;
 use crate::util::exit::bad_input;
-use crate::util::{assets, digest, progress};
+use crate::util::{assets, digest};
 
 pub const FILE_NAME: &str = "matrix.toml";
 const MAX_CELLS: usize = 1_000_000;
@@ -54,7 +55,7 @@ pub fn load(
         let cells = list_cells(&grid, &included, &flags, &exclusions)?;
         let kernels = read_kernels(&file, &cells, store)?;
         let env = profile.env.unwrap_or_default();
-        check_axes_in_use(&file, &cells, &kernels, &env)?;
+        template_checks::check(&file, &cells, &kernels, &env)?;
         Ok(Plan {
             kernels,
             cells,
@@ -232,39 +233,6 @@ fn read_kernels(
         }
     }
     Ok(kernels)
-}
-
-/// A template must not name an axis that only another profile has. And a kernel that ignores
-/// `optimize` gives cells whose ids say more than was tested.
-fn check_axes_in_use(
-    file: &MatrixFile,
-    cells: &[PlannedCell],
-    kernels: &BTreeMap<String, Kernel>,
-    env: &BTreeMap<String, String>,
-) -> Result<()> {
-    let running = cells.iter().filter(|cell| cell.excluded.is_none()).map(|cell| &cell.axes);
-    let optional = file.names.custom.axes().chain([Axis::Optimize]).collect_vec();
-    let uses = running.flat_map(|axes| {
-        optional.iter().map(|&axis| (axes.name(Axis::Kernel), axis, axes.states(axis)))
-    });
-    for (name, axis, has_value) in uses.unique() {
-        let kernel = &kernels[name];
-        let is_used = kernel.uses(axis.name()) || setting::any_uses(env.values(), axis.name());
-        if axis.is_custom() && is_used && !has_value {
-            let place = file.kernels.get(name).map_or(file.top.node, |table| table.node);
-            return Err(place.error(format!(
-                "the kernel `{name}` needs a value of `{axis}`, which only another profile has; \
-                 add it to [matrix.axes], or pass --set {axis}=VALUE"
-            )));
-        }
-        if axis == Axis::Optimize && has_value && !is_used && !kernel.object_depends_on(axis) {
-            progress::warn(format_args!(
-                "`optimize` does not change the kernel `{name}`, which has no `source` and no \
-                 {{{{ optimize }}}}"
-            ));
-        }
-    }
-    Ok(())
 }
 
 /// The flags that select the same file and profile again.

@@ -15,10 +15,13 @@ mod rules;
 mod selection;
 mod settings;
 pub mod shard;
+mod template_checks;
 mod test_pattern;
 
 pub use for_command::load_for_command;
-pub use kernel::{CommandTemplate, Compiler, Kernel, KernelBuild, KernelSource, Language};
+pub use kernel::{
+    CommandTemplate, Compiler, Kernel, KernelBuild, KernelSource, Language, LaunchPlan, WAVE_SIZE,
+};
 pub use load::{FILE_NAME, load};
 pub use pattern::known_values;
 pub use plan::{Plan, PlannedCell};

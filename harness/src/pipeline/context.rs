@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use rocmatrix::amdgpu::launch::Launch;
+use rocmatrix::amdgpu::launch::Argument;
 use rocmatrix::amdgpu::messages::agent::{ProcessOutput, ProcessSpec};
 use tempfile::TempDir;
 
@@ -16,7 +16,7 @@ use super::options::PipelineOptions;
 use crate::axis::{Axes, Axis};
 use crate::device::Devices;
 use crate::engine::{ContainerSpec, Engine};
-use crate::matrix::{Kernel, KernelBuild, Plan};
+use crate::matrix::{Kernel, KernelBuild, LaunchPlan, Plan};
 use crate::release::Releases;
 use crate::results::ObjectRecord;
 use crate::store::Store;
@@ -43,7 +43,7 @@ pub struct RunContext {
     /// The objects that are in `out`, by digest.
     pub(super) published_objects: Memo<String, ObjectRecord>,
     pub(super) known_good_runtimes: KnownGoodRuntimes,
-    launches: Memo<String, Option<Launch>>,
+    arguments: Memo<String, Vec<Argument>>,
     /// The one folder that a step can write to. As the last field, it is removed only after the
     /// containers that mount it have stopped.
     scratch: TempDir,
@@ -75,7 +75,7 @@ impl RunContext {
             published_objects: Memo::new(),
             known_good_runtimes: KnownGoodRuntimes::default(),
             observer: None,
-            launches: Memo::new(),
+            arguments: Memo::new(),
             scratch: store.scratch()?,
             plan,
             store,
@@ -134,10 +134,9 @@ impl RunContext {
         container
     }
 
-    /// The kernel's arguments, whose buffers are written out once in a run.
-    pub(super) fn launch(&self, axes: &Axes) -> Result<Option<Launch>> {
-        let kernel = self.plan.kernel_of(axes);
-        self.launches
-            .get(axes.name(Axis::Kernel).to_owned(), || kernel.launch(&self.scratch()?.keep()))
+    /// The arguments of the cell's kernel, whose buffers are written out once in a run.
+    pub(super) fn arguments(&self, axes: &Axes, launch: &LaunchPlan) -> Result<Vec<Argument>> {
+        let kernel = axes.name(Axis::Kernel).to_owned();
+        self.arguments.get(kernel, || launch.write_arguments(&self.scratch()?.keep()))
     }
 }

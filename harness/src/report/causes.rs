@@ -102,6 +102,8 @@ pub fn groups<'a>(merged_cells: &[CellResults<'a>]) -> Vec<CauseGroup<'a>> {
 fn examples<'a>(members: &[CellResults<'a>]) -> Vec<CauseExample<'a>> {
     // Cells share an example if they have the same fix or, with no known cause, the same result.
     let key = |cell: &&'a Cell| match &cell.cause {
+        // Here it is the summary that says what to change.
+        Some(cause) if cause.id == "argument-mismatch" => (Some(&cause.summary), None),
         Some(cause) => (Some(&cause.fix), None),
         None => (None, Some((cell.outcome, cell.stage, &cell.message))),
     };

@@ -281,6 +281,7 @@ pub fn expand_home(path: &str) -> PathBuf {
 }
 
 /// A table whose keys have been checked against those that it may have.
+#[derive(Clone)]
 pub struct Table<'a> {
     pub node: TomlEntry<'a>,
     entries: BTreeMap<String, TomlEntry<'a>>,
@@ -322,6 +323,13 @@ impl<'a> Table<'a> {
                 first.key, second.key
             ))),
             (first, _) => Ok(first),
+        }
+    }
+
+    /// Takes from the other table each key that this one lacks.
+    pub fn inherit(&mut self, other: &Self) {
+        for (key, entry) in &other.entries {
+            self.entries.entry(key.clone()).or_insert(*entry);
         }
     }
 

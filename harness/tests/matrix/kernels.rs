@@ -28,6 +28,11 @@ fn keys_that_cannot_work() {
         ("compile = 'cc'\ninputs = ['k.cu', 'absent']", 7, "cannot read"),
         ("source = 'k.cl'\nargs = []\nworkgroup = 1", 5, "`grid` is missing"),
         ("source = 'k.cl'\nargs = []\nworkgroup = 1\ngrid = [1, 1, 1, 1]", 9, "three dimensions"),
+        ("source = 'k.cl'\nargs = []\ngrid = '{{ wave }}'", 8, "unknown variable `wave`"),
+        ("source = 'k.cl'\nargs = []\ngrid = '{{ target }}'", 5, "its template gives \"gfx90a\""),
+        ("source = 'k.cl'\ngrid = 1\nargs = [{ pointer = 8 }]", 8, "can only be 0"),
+        ("extends = 'nothing'", 6, "unknown kernel `nothing`"),
+        ("source = 'k.cl'\n[kernel.loop]\nextends = 'loop'", 8, "extends a kernel itself"),
         ("source = 'k.cl'\nargs = []\ngrid = 1\nworkgroup = 0", 9, "from 1 to 65535"),
     ] {
         assert_refused(&project(keys), line, advice);
@@ -37,7 +42,7 @@ fn keys_that_cannot_work() {
 #[test]
 fn arguments_that_cannot_work() {
     for (argument, advice) in [
-        ("len = 4", "a `buffer`, a `scalar` or `lds`"),
+        ("len = 4", "a `buffer`, a `scalar`, `lds` or a null `pointer`"),
         ("buffer = 'float', len = 4", "one of u8"),
         ("buffer = 'u32', data = 'i'", "`len` is missing"),
         ("buffer = 'u32', data = []", "has 0 elements"),

@@ -27,6 +27,17 @@ fn a_compiler_built_against_each_llvm() {
 }
 
 #[test]
+#[ignore = "needs pip, and downloads two versions of Triton"]
+fn three_kernels_with_two_versions_of_triton_on_three_chips() {
+    let project = Project::copy_of("examples/triton");
+    // Without the cache, the two installations do not stay in the store.
+    let cells = project.run("--strict --no-cache");
+    assert_eq!(cells.iter().map(verdict).collect_vec(), ["pass shutdown"; 18]);
+    let objects = cells.iter().map(|cell| cell["object"]["sha256"].as_str().unwrap());
+    assert_eq!(objects.unique().count(), 18);
+}
+
+#[test]
 fn the_starter_passes() {
     let project = Project::new();
     project.rocmatrix("init").expect(0);

@@ -4,6 +4,7 @@ mod axes;
 mod commands;
 mod custom_axes;
 mod examples;
+mod launches;
 mod sources;
 
 use crate::support::Project;

@@ -48,7 +48,12 @@ pub fn argument_mismatch(failure: &DiagnosisInput) -> Option<CandidateCause> {
     if !failure.statuses.is_empty() {
         return None;
     }
-    Some(CandidateCause::new("argument-mismatch").with_evidence(cell.message.clone()).fallback())
+    let cause = CandidateCause::new("argument-mismatch").with_evidence(cell.message.clone());
+    // The probe's own words say which argument or size to change.
+    Some(match cell.message.as_ref().and_then(|message| message.strip_prefix("kernel `")) {
+        Some(reason) => cause.with_summary(format!("The kernel `{reason}.")),
+        None => cause.fallback(),
+    })
 }
 
 /// The object's problems of one kind, as lines of evidence. `None` if it has none.

@@ -1,5 +1,6 @@
 //! A kernel's `grid`, `workgroup` and `args`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -8,14 +9,16 @@ use rocmatrix::amdgpu::launch::{Argument, Buffer, Element, Launch};
 use serde::Serialize;
 
 use super::number::{self, Number};
+use super::sizes::{self, SizeTemplate};
+use super::template::TemplateVariables;
 use super::values::{self, BufferValues};
 use crate::util::document::{Table, TomlEntry};
 
 const MAX_BUFFER_BYTES: usize = 1 << 30;
 const MAX_ARGUMENTS: usize = 1024;
 const BUFFER_KEYS: [&str; 4] = ["len", "data", "expect", "tolerance"];
-const ARGUMENT_KEYS: [&str; 8] =
-    ["buffer", "len", "data", "expect", "tolerance", "scalar", "value", "lds"];
+const ARGUMENT_KEYS: [&str; 9] =
+    ["buffer", "len", "data", "expect", "tolerance", "scalar", "value", "lds", "pointer"];
 
 /// A [`Launch`] whose buffers have not been written yet.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -23,11 +26,14 @@ pub struct LaunchPlan {
     /// The launch without its arguments.
     geometry: Launch,
     args: Vec<PlannedArgument>,
+    /// These replace sizes in `geometry`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    size_templates: Vec<SizeTemplate>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 enum PlannedArgument {
-    /// A scalar or LDS, which needs no file.
+    /// Anything but a buffer, so it needs no file.
     Ready(Argument),
     Buffer {
         buffer: Buffer,
@@ -37,31 +43,29 @@ enum PlannedArgument {
 }
 
 impl LaunchPlan {
-    pub fn read(table: &Table, args: TomlEntry) -> Result<Self> {
+    pub(super) fn read(table: &Table, args: TomlEntry, known: &TemplateVariables) -> Result<Self> {
         if args.items().len() > MAX_ARGUMENTS {
             return Err(args.error(format!("a kernel takes at most {MAX_ARGUMENTS} arguments")));
         }
-        let grid = table.require("grid", "[1024]")?.each(|size| size.whole_number(1..=u32::MAX))?;
-        let workgroup =
-            table.require("workgroup", "[64]")?.each(|size| size.whole_number(1..=u16::MAX))?;
-        let dynamic_lds = table.read("dynamic_lds", |node| node.whole_number(0..=u32::MAX))?;
-        let geometry = Launch {
-            dimensions: grid.len().max(workgroup.len()) as u16,
-            grid: three_dimensions(table, "grid", &grid)?,
-            workgroup: three_dimensions(table, "workgroup", &workgroup)?,
-            dynamic_lds: dynamic_lds.unwrap_or(0),
-            args: Vec::new(),
-        };
-        Ok(Self { geometry, args: args.each(read_argument)? })
+        let (geometry, size_templates) = sizes::read(table, known)?;
+        Ok(Self { geometry, args: args.each(read_argument)?, size_templates })
     }
 
-    pub fn write(&self, dir: &Path) -> Result<Launch> {
+    pub fn uses(&self, variable: &str) -> bool {
+        self.size_templates.iter().any(|size| size.template.uses(variable))
+    }
+
+    /// The launch without its arguments, with the sizes of one cell.
+    pub fn geometry(&self, values: &BTreeMap<&str, String>) -> Result<Launch> {
+        let mut launch = self.geometry.clone();
+        self.size_templates.iter().try_for_each(|size| size.apply(&mut launch, values))?;
+        Ok(launch)
+    }
+
+    /// Writes the buffers' files into `dir`. The arguments are the same in every cell.
+    pub fn write_arguments(&self, dir: &Path) -> Result<Vec<Argument>> {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let mut args = Vec::new();
-        for (position, argument) in self.args.iter().enumerate() {
-            args.push(argument.write(dir, position)?);
-        }
-        Ok(Launch { args, ..self.geometry.clone() })
+        self.args.iter().enumerate().map(|(position, arg)| arg.write(dir, position)).collect()
     }
 }
 
@@ -87,19 +91,12 @@ impl PlannedArgument {
     }
 }
 
-fn three_dimensions<T: Copy + From<u8>>(table: &Table, key: &str, sizes: &[T]) -> Result<[T; 3]> {
-    if !(1..=3).contains(&sizes.len()) {
-        let node = table.get(key).unwrap_or(table.node);
-        return Err(node.error(format!("`{key}` has one, two or three dimensions")));
-    }
-    Ok(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1.into())))
-}
-
 fn read_argument(node: TomlEntry) -> Result<PlannedArgument> {
     let table = node.table(&ARGUMENT_KEYS)?;
-    let kind = table.one_of(&["buffer", "scalar", "lds"])?.ok_or_else(|| {
+    let kind = table.one_of(&["buffer", "scalar", "lds", "pointer"])?.ok_or_else(|| {
         node.error(
-            "an argument is a `buffer`, a `scalar` or `lds`, as in { scalar = \"u32\", value = 4 }",
+            "an argument is a `buffer`, a `scalar`, `lds` or a null `pointer`, as in \
+             { scalar = \"u32\", value = 4 }",
         )
     })?;
     if kind.key != "scalar" {
@@ -109,11 +106,16 @@ fn read_argument(node: TomlEntry) -> Result<PlannedArgument> {
         return read_buffer(&table, number::read_element(kind)?);
     }
     table.refuse(&BUFFER_KEYS, "is for a `buffer`")?;
-    let argument = if kind.key == "lds" {
-        Argument::Lds(kind.whole_number(1..=u32::MAX)?)
-    } else {
-        let value = table.require("value", "4")?;
-        Argument::Scalar(values::encode(value, number::read_element(kind)?)?)
+    let argument = match kind.key {
+        "lds" => Argument::Lds(kind.whole_number(1..=u32::MAX)?),
+        "pointer" if kind.whole_number(0..=0).is_ok() => Argument::NullPointer,
+        "pointer" => {
+            return Err(kind.error("a `pointer` can only be 0; for memory, use a `buffer`"));
+        }
+        _ => {
+            let value = table.require("value", "4")?;
+            Argument::Scalar(values::encode(value, number::read_element(kind)?)?)
+        }
     };
     Ok(PlannedArgument::Ready(argument))
 }
@@ -164,12 +166,13 @@ mod tests {
         let document = Document { name: "test".into(), dir: dir.path().into(), text };
         let plan = document.read(|root| {
             let table = root.table(&["grid", "workgroup", "args"])?;
-            LaunchPlan::read(&table, table.require("args", "")?)
+            let known = TemplateVariables::of_cell(&Default::default());
+            LaunchPlan::read(&table, table.require("args", "")?, &known)
         })?;
-        match plan.write(dir.path())?.args.remove(0) {
+        match plan.write_arguments(dir.path())?.remove(0) {
             Argument::Buffer(buffer) => Ok(fs::read(buffer.data.unwrap())?),
             Argument::Scalar(bytes) => Ok(bytes),
-            Argument::Lds(_) => unreachable!(),
+            Argument::Lds(_) | Argument::NullPointer => unreachable!(),
         }
     }
 

@@ -4,24 +4,24 @@ mod formula;
 mod launch;
 mod number;
 pub mod setting;
+mod sizes;
 mod source;
 mod template;
 mod values;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use rocmatrix::amdgpu::launch::Launch;
 use rocmatrix::amdgpu::target::TargetId;
 use serde::Serialize;
 use strum::VariantArray;
 
-use self::launch::LaunchPlan;
+pub use self::launch::LaunchPlan;
 use self::source::DEFAULT_OPTIMIZATION;
 pub use self::source::{Compiler, KernelSource, Language};
-pub use self::template::{CommandTemplate, Template, read_words};
-use self::template::{TemplateVariables, WAVE_SIZE};
+use self::template::TemplateVariables;
+pub use self::template::{CommandTemplate, Template, WAVE_SIZE, read_words};
 use super::custom_axes::CustomAxes;
 use crate::axis::{Axes, Axis, PROCESSOR};
 use crate::store::Store;
@@ -61,7 +61,8 @@ pub struct Kernel {
     pub env: BTreeMap<String, String>,
     pub entry: Option<String>,
     pub is_shipped: bool,
-    launch: Option<LaunchPlan>,
+    /// `None` if the kernel has no `args`.
+    pub launch: Option<LaunchPlan>,
 }
 
 /// Where a kernel's code object comes from.
@@ -88,11 +89,6 @@ impl Kernel {
             Some(KernelBuild::Source(source)) => Some(source),
             Some(KernelBuild::Object(_) | KernelBuild::Command(_)) | None => None,
         }
-    }
-
-    /// Writes the buffers' files into `dir`. `None` if the kernel has no `args`.
-    pub fn launch(&self, dir: &Path) -> Result<Option<Launch>> {
-        self.launch.as_ref().map(|launch| launch.write(dir)).transpose()
     }
 
     /// The values that every template of a cell has.
@@ -124,6 +120,7 @@ impl Kernel {
         commands.any(|command| command.uses(variable))
             || self.image.as_ref().is_some_and(|image| image.uses(variable))
             || self.env_uses(variable)
+            || self.launch.as_ref().is_some_and(|launch| launch.uses(variable))
             || self.source().is_some_and(|source| setting::any_uses(&source.flags, variable))
     }
 
@@ -131,6 +128,7 @@ impl Kernel {
     pub fn object_depends_on(&self, axis: Axis) -> bool {
         match (&self.build, axis) {
             (Some(KernelBuild::Source(_)), _) => true,
+            (Some(KernelBuild::Object(_)), _) if self.run.is_none() => false,
             // A command may find lld on its PATH, without naming it.
             (Some(KernelBuild::Command(_)), Axis::Lld) => true,
             (_, Axis::Target) if self.uses(PROCESSOR) || self.uses(WAVE_SIZE) => true,
@@ -192,7 +190,7 @@ impl Kernel {
                 .unwrap_or_default(),
             entry: table.read("entry", TomlEntry::string)?,
             is_shipped: false,
-            launch: table.read("args", |args| LaunchPlan::read(table, args))?,
+            launch: table.read("args", |args| LaunchPlan::read(table, args, &of_cell))?,
         })
     }
 }

@@ -4,6 +4,7 @@ mod foreground;
 mod gpu;
 mod health;
 mod junit;
+mod launch;
 mod probe;
 mod program;
 mod suite;

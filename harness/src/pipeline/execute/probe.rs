@@ -9,7 +9,7 @@ use rocmatrix::amdgpu::launch::{Argument, Launch};
 use rocmatrix::amdgpu::messages::probe::{Loader, Lookup, ProbeRequest, ProbedAgent};
 
 use super::gpu::{EVENTS, LeasedGpu, ProbeProcess, RuntimeSetup};
-use super::health;
+use super::{health, launch};
 use crate::pipeline::OBJECT;
 use crate::pipeline::cell_run::{self, CellRun};
 use crate::release::{Releases, Rocm};
@@ -19,7 +19,7 @@ use crate::verdict::{AttemptEnd, Failure, GpuObservation, Observation, ProbeRepo
 pub fn execute(run: &mut CellRun) -> Result<Observation> {
     let loader = run.axes.loader();
     let rocm = run.rocm(if loader == Loader::Hip { Releases::hip } else { Releases::rocm })?;
-    let launch = run.context.launch(&run.axes)?;
+    let launch = launch::of_cell(run)?;
     let success = ending_on_success(launch.as_ref());
     run.use_container(&rocm.installed.container);
 
