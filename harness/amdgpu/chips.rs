@@ -72,7 +72,7 @@ const PROCESSORS: &[Processor] = &[
 
     chip("gfx1200", 0x48, Neither, 18).rocm("6.2") .generic(GFX12)  .isa(Gfx1201).card(0x7590, GC_12_0_0)  .large_register_file(),
     chip("gfx1201", 0x4e, Neither, 18).rocm("6.2") .generic(GFX12)  .isa(Gfx1201).card(0x7550, GC_12_0_0)  .large_register_file(),
-    chip("gfx1250", 0x49, Both,    21),
+    chip("gfx1250", 0x49, Both,    21)                              .isa(Gfx1250).card(0x75c1, GC_12_0_0),
     chip("gfx1251", 0x5a, Both,    22),
 
     chip(GFX9_4,    0x5f, Both,    20),
@@ -154,6 +154,7 @@ pub enum InstructionSet {
     Gfx1100,
     Gfx1151,
     Gfx1201,
+    Gfx1250,
 }
 
 impl InstructionSet {
@@ -174,6 +175,16 @@ impl InstructionSet {
             Gfx1100 => "gfx1100",
             Gfx1151 => "gfx1151",
             Gfx1201 => "gfx1201",
+            Gfx1250 => "gfx1250",
+        }
+    }
+
+    /// The most LDS that a workgroup can have.
+    pub fn lds_kilobytes(self) -> u32 {
+        match self {
+            Gfx950 => 160,
+            Gfx1250 => 320,
+            _ => 64,
         }
     }
 

@@ -54,7 +54,7 @@ fn build_guests(out_dir: &Path) -> Result<()> {
     let target_dir = out_dir.join("guests");
     let incremental = env::var("PROFILE")? == "debug";
     let status = Command::new(env::var("CARGO")?)
-        .args(["build", "--locked", "--profile=guest", "--examples"])
+        .args(["build", "--locked", "--profile=guest", "--example=probe", "--example=vgpu"])
         // Naming the target keeps the flags away from build scripts and macros.
         .args(["--target", GUEST_TARGET])
         .env("CARGO_TARGET_DIR", &target_dir)

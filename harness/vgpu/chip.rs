@@ -41,7 +41,11 @@ impl VirtualChip {
 
     /// Whether each process can choose its own xnack mode.
     pub fn switches_xnack(&self) -> bool {
-        self.instruction_set.is_cdna2_or_later()
+        self.instruction_set.is_cdna2_or_later() || self.is_gfx1250()
+    }
+
+    pub fn is_gfx1250(&self) -> bool {
+        self.instruction_set == InstructionSet::Gfx1250
     }
 
     /// Whether it is sold on boards that join several by XGMI. Only then does ROCr offer
@@ -51,7 +55,7 @@ impl VirtualChip {
     }
 
     pub fn lds_kilobytes(&self) -> u64 {
-        if self.instruction_set == InstructionSet::Gfx950 { 160 } else { 64 }
+        self.instruction_set.lds_kilobytes().into()
     }
 
     /// Whether Linux gives it the counters that a cooperative launch needs.

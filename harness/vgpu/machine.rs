@@ -159,6 +159,7 @@ fn gpu_properties(card: &Card, node: u64, linux: Option<Linux>) -> Properties {
         ..10 => (4, 10, 64),
         // Some runtimes size a queue by the number of waves, which matters where Linux checks it.
         10 if linux.is_some() && chip.processor.starts_with("gfx101") => (2, 20, 32),
+        _ if chip.is_gfx1250() => (4, 16, 32),
         _ => (2, 16, 32),
     };
     let queues =

@@ -17,6 +17,8 @@ const DEBUG_ALIGNMENT: u64 = 64;
 const SCALAR_REGISTER_BYTES: u64 = 0x4000;
 const HARDWARE_REGISTER_BYTES: u64 = 0x1000;
 const LDS_BYTES: u64 = 0x1_0000;
+/// gfx1250 saves this much for each of the first two.
+const GFX1250_REGISTER_BYTES: u64 = 0x8000;
 
 /// Each is in bytes, and for one die.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,19 +42,20 @@ impl QueueSizes {
             let engines = property("array_count") / divisor("simd_arrays_per_engine");
             ((compute_units * 40).min(engines * 512), 8)
         } else {
-            (compute_units * 32, 12)
+            (compute_units * if chip.is_gfx1250() { 64 } else { 32 }, 12)
         };
         let mut control_stack =
             (STACK_HEADER_BYTES + waves * stack_bytes_per_wave).next_multiple_of(PAGE);
         if chip.generation() == 10 {
             control_stack = control_stack.min(GFX10_STACK_LIMIT);
         }
-        let lds =
-            if chip.processor == "gfx950" { property("lds_size_in_kb") << 10 } else { LDS_BYTES };
-        let per_unit = vector_register_bytes(chip, rules)
-            + SCALAR_REGISTER_BYTES
-            + HARDWARE_REGISTER_BYTES
-            + lds;
+        let stated_lds = property("lds_size_in_kb") << 10;
+        let other_state = match chip.processor {
+            "gfx1250" => 2 * GFX1250_REGISTER_BYTES + stated_lds,
+            "gfx950" => SCALAR_REGISTER_BYTES + HARDWARE_REGISTER_BYTES + stated_lds,
+            _ => SCALAR_REGISTER_BYTES + HARDWARE_REGISTER_BYTES + LDS_BYTES,
+        };
+        let per_unit = vector_register_bytes(chip, rules) + other_state;
         Self {
             control_stack,
             save_area: control_stack + (compute_units * per_unit).next_multiple_of(PAGE),
@@ -71,7 +74,7 @@ impl QueueSizes {
 /// For one compute unit.
 fn vector_register_bytes(chip: VirtualChip, rules: QueueRules) -> u64 {
     match chip.processor {
-        "gfx908" | "gfx90a" | "gfx940" | "gfx941" | "gfx942" | "gfx950" => 0x8_0000,
+        "gfx908" | "gfx90a" | "gfx940" | "gfx941" | "gfx942" | "gfx950" | "gfx1250" => 0x8_0000,
         "gfx1100" | "gfx1101" | "gfx1200" | "gfx1201" => 0x6_0000,
         "gfx1151" if rules.knows_gfx1151_registers => 0x6_0000,
         _ => 0x4_0000,

@@ -33,14 +33,22 @@ pub fn assembled(more_keys: &str, cases: &[Case]) -> Project {
         let assembly = assembly.replace("; ", "\\n");
         format!(
             r#"result = 1000;
-               __asm__ volatile("{assembly}" : "+&v"(result) : "v"(i), "s"(words) : {clobbered}{accumulators});
+               __asm__ volatile("{assembly}" : "+&v"(result) : "v"(i), "s"(address) : {clobbered}{accumulators});
                out{n}[i] = result;"#
         )
     });
     let body = statements.format("\n");
     project.write(
         "test.cl",
-        format!("__kernel void test({parameters}, __global unsigned *words) {{ unsigned result, i = __builtin_amdgcn_workitem_id_x(); {body} }}"),
+        // LLVM 22 also compiles the kernel as a function, whose arguments are in VGPRs.
+        format!(
+            "#define UNIFORM(word) (unsigned long)(unsigned)__builtin_amdgcn_readfirstlane(word)
+             __kernel void test({parameters}, __global unsigned *words) {{
+               unsigned result, i = __builtin_amdgcn_workitem_id_x();
+               unsigned long address = UNIFORM((unsigned long)words >> 32) << 32 | UNIFORM((unsigned long)words);
+               {body}
+             }}"
+        ),
     );
     project
 }

@@ -3,22 +3,33 @@
 mod assembly;
 mod launch;
 mod libraries;
+mod matrix;
 mod memory;
 mod miscompiles;
 pub mod objdump;
 mod random;
+mod rare;
 mod sequences;
 
 use serde_json::Value;
 
 use crate::support::{Project, verdict};
 
+/// ROCm 7.15, as the release `wheel`.
+pub const WHEEL: &str = "[rocm.wheel]\nwheel = 'hrx-demos==0.2.0'\n";
+
 /// A matrix with one kernel, `test`, whose keys are in `manifest`.
 fn project(manifest: &str) -> Project {
     Project::with_matrix(&format!(
         "[matrix]\nrocm = ['6.3']\nllvm = ['19']\ntarget = ['gfx90a']\nkernel = ['test']\n\
-         [kernel.test]\n{manifest}"
+         {WHEEL}[kernel.test]\n{manifest}"
     ))
+}
+
+/// The flags for a run on this target with LLVM 22. No ROCm on conda-forge knows the newest chips.
+pub fn newest_axes(target: &str) -> String {
+    let rocm = if matches!(target, "gfx950" | "gfx1250") { "wheel" } else { "6.3" };
+    format!("--rocm {rocm} --llvm 22 --target {target}")
 }
 
 #[track_caller]

@@ -155,7 +155,6 @@ fn gfx8_reaches_lds_by_flat_addresses_whatever_m0_holds() {
 fn a_valid_instruction_that_is_not_implemented_is_partial_and_named() {
     for (target, assembly) in [
         ("gfx90a", "v_cubeid_f32 %0, %1, %1, %1"),
-        ("gfx90a", "v_mfma_f32_4x4x1f32 v[20:23], %1, %1, 0"),
         ("gfx90a", "tbuffer_load_format_x %0, off, s[20:23], 0"),
         ("gfx1030", "image_load %0, %1, s[16:23] dmask:1 dim:SQ_RSRC_IMG_1D"),
     ] {

@@ -6,8 +6,8 @@ use std::{env, fs};
 
 use itertools::Itertools;
 
-use crate::isa::assert_all_pass;
 use crate::isa::objdump::assert_decoder_agrees;
+use crate::isa::{WHEEL, assert_all_pass, newest_axes};
 use crate::support::{Project, assert_contains, assert_verdict, repository};
 
 /// The first two link device libraries that LLVM 12 cannot read.
@@ -32,6 +32,18 @@ fn every_kernel_passes_on_each_generation() {
     let axes =
         axes.as_deref().unwrap_or("--llvm 19 --target gfx900,gfx942,gfx1030,gfx1151,gfx1201");
     assert_they_pass(&format!("--kernel {} {axes}", shipped().join(",")));
+}
+
+#[test]
+#[ignore = "needs a wheel from PyPI, 8 MB, and a Debian mirror"]
+fn every_kernel_passes_on_gfx950_and_gfx1250() {
+    let project = Project::with_matrix(&format!("[matrix]\ndevice_libs = '7.2'\n{WHEEL}"));
+    for target in ["gfx950", "gfx1250"] {
+        let cells =
+            project.run(&format!("--kernel {} {}", shipped().join(","), newest_axes(target)));
+        assert_decoder_agrees(&project, &cells);
+        assert_all_pass(&cells);
+    }
 }
 
 #[test]

@@ -30,7 +30,7 @@ impl Chip {
             Gfx900 | Gfx904 | Gfx906 | Gfx908 | Gfx90a | Gfx942 | Gfx950 => Generation::Gfx9,
             Gfx1010 | Gfx1012 | Gfx1030 => Generation::Gfx10,
             Gfx1100 | Gfx1151 => Generation::Gfx11,
-            Gfx1201 => Generation::Gfx12,
+            Gfx1201 | Gfx1250 => Generation::Gfx12,
         };
         Some(Self {
             generation,
@@ -43,8 +43,16 @@ impl Chip {
         self.generation >= Generation::Gfx10
     }
 
-    /// gfx90a and its successors: VGPRs and accumulation registers share one file, and kernel
-    /// arguments can be preloaded.
+    /// It has gfx12's encodings, with 1,024 VGPRs, wider literals and new ways to form addresses.
+    pub fn is_gfx1250(self) -> bool {
+        self.instruction_set == Gfx1250
+    }
+
+    pub fn preloads_arguments(self) -> bool {
+        self.is_cdna2_or_later() || self.is_gfx1250()
+    }
+
+    /// gfx90a and its successors: VGPRs and accumulation registers share one file.
     pub fn is_cdna2_or_later(self) -> bool {
         self.instruction_set.is_cdna2_or_later()
     }
@@ -67,7 +75,11 @@ impl Chip {
     /// The VGPRs that a wave gets when its descriptor asks for `blocks` of them.
     pub fn allocated_vgprs(self, blocks: usize, lanes: usize) -> usize {
         let narrow = if lanes == 32 { 2 } else { 1 };
-        let block = if self.is_cdna2_or_later() { 8 } else { 4 * narrow };
+        let block = match self.instruction_set {
+            Gfx1250 => 8 * narrow,
+            _ if self.is_cdna2_or_later() => 8,
+            _ => 4 * narrow,
+        };
         let granule = match self.instruction_set {
             _ if self.has_large_register_file => 12 * narrow,
             Gfx1030 | Gfx1100 | Gfx1151 => 8 * narrow,
@@ -86,6 +98,6 @@ impl Chip {
     }
 
     pub fn max_lds_bytes(self) -> u32 {
-        if self.instruction_set == Gfx950 { 160 << 10 } else { 64 << 10 }
+        self.instruction_set.lds_kilobytes() << 10
     }
 }

@@ -6,7 +6,7 @@ use super::action::Action;
 use super::action::wait::Counter;
 use super::encoding::{Encoding, Instruction, Segment};
 use super::machine::operand::{OtherBits, Part, Place, Scalar};
-use super::machine::wave::{EXEC, Sgpr, VCC, Vgpr};
+use super::machine::wave::{EXEC, HIDDEN_FLAT_SCRATCH, Sgpr, VCC, Vgpr};
 
 #[derive(Debug, Clone)]
 pub struct Effects {
@@ -18,7 +18,7 @@ pub struct Effects {
     /// Whether `m0` is added to the number of a listed register when the instruction runs.
     pub is_relative: bool,
     /// 32 or 64, which decides how many registers a mask takes.
-    lanes: usize,
+    pub lanes: usize,
 }
 
 /// The kinds of instruction that the manuals' rules on waits and hazards tell apart.
@@ -113,6 +113,7 @@ impl Effects {
             Scalar::VccIsZero => self.mask(VCC),
             Scalar::ExecIsZero => self.mask(EXEC),
             Scalar::ClampsOverflow => Registers::Mode,
+            Scalar::FlatScratchBase { .. } => Registers::scalar(HIDDEN_FLAT_SCRATCH, 2),
             Scalar::Constant(_) | Scalar::Aperture { .. } => return,
         };
         self.read(role, registers);
@@ -152,6 +153,7 @@ fn class(instruction: &Instruction, action: &Action) -> Class {
         (Flat(_) | Buffer, _) => Class::VectorMemory,
         (Sopp, _) | (_, Action::Control(_) | Action::Wait(_)) => Class::Control,
         (Sop1 | Sop2 | Sopc | Sopk, _) => Class::Scalar,
+        (_, Action::Product(_)) => Class::Matrix,
         (_, Action::Alu(alu)) if alu.operation.is_transcendental() => Class::Transcendental,
         _ if instruction.mnemonic.starts_with("v_dot") => Class::Dot,
         _ => Class::Vector,

@@ -18,6 +18,7 @@ mod halt;
 mod launch;
 pub mod listing;
 mod machine;
+mod matrix;
 mod memory;
 mod operation;
 mod program;
@@ -64,6 +65,7 @@ pub fn run(
     let mut unit = ComputeUnit {
         spaces: dispatch.spaces(memory),
         alu_buffers: Box::default(),
+        matrix_buffers: Box::default(),
         clock: 0,
         interrupt,
     };

@@ -96,7 +96,7 @@ impl Program {
     fn decode_block(&self, wave: &Wave, unit: &mut ComputeUnit) -> Result<Block, Halt> {
         let (mut instructions, mut end) = (Vec::new(), wave.pc);
         while instructions.len() < MAX_BLOCK_INSTRUCTIONS {
-            let decoded = match self.decode_at(end, unit) {
+            let decoded = match self.decode_at(end, wave.mode, unit) {
                 Ok(decoded) => decoded,
                 Err(halt) if instructions.is_empty() => return Err(halt),
                 // The instructions before it must run first. It then starts a block of its own.
@@ -112,8 +112,9 @@ impl Program {
         Ok(Block { instructions, end, successors: [None; 2] })
     }
 
-    fn decode_at(&self, pc: u64, unit: &mut ComputeUnit) -> Result<Decoded, Halt> {
+    fn decode_at(&self, pc: u64, mode: Mode, unit: &mut ComputeUnit) -> Result<Decoded, Halt> {
         let instruction = self.parser.parse(pc, |address| unit.spaces.read_word(address))?;
+        let instruction = Instruction { mode, ..instruction };
         Ok(Decoded { action: decode(&instruction)?, instruction })
     }
 }

@@ -4,7 +4,7 @@
 
 mod expression;
 mod kernel;
-mod rng;
+pub mod rng;
 
 use std::process::Command;
 use std::sync::Mutex;

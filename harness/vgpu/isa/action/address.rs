@@ -1,6 +1,8 @@
 //! How a vector memory instruction finds each lane's address.
 
+use super::gfx1250_address::Gfx1250Address;
 use super::resource::{Request, Resource};
+use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx9};
 use crate::vgpu::isa::effects::{Effects, Registers, Role};
 use crate::vgpu::isa::machine::operand::Scalar;
@@ -36,6 +38,12 @@ pub enum Address {
         offset: u32,
         is_limited: bool,
     },
+    /// `addtid`: a word for each lane, side by side. With no `base`, they are in LDS from `m0` on.
+    ByLane {
+        base: Option<Sgpr>,
+        offset: i64,
+    },
+    Gfx1250(Gfx1250Address),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -90,6 +98,16 @@ impl Address {
                     offset => Location::Lds(offset),
                 }
             }
+            Self::ByLane { base, offset } => {
+                let offset = offset + 4 * lane as i64;
+                match base {
+                    Some(base) => {
+                        Location::Global(wave.sgpr_pair(base).wrapping_add_signed(offset))
+                    }
+                    None => Location::Lds(wave.sgpr(M0).bits(15, 0) + offset as u32),
+                }
+            }
+            Self::Gfx1250(address) => address.locate(wave, apertures, lane, bytes),
         }
     }
 
@@ -117,6 +135,10 @@ impl Address {
             Self::Lds { vector: index, is_limited, .. } => {
                 (vec![vector(Some(index), 1)], scalar(is_limited.then_some(M0), 1))
             }
+            Self::ByLane { base, .. } => {
+                (vec![scalar(base, 2)], scalar(base.is_none().then_some(M0), 1))
+            }
+            Self::Gfx1250(address) => return address.look_alike().describe(effects),
         };
         named.into_iter().flatten().for_each(|registers| effects.read(Role::Address, registers));
         implicit.into_iter().for_each(|registers| effects.read(Role::Implicit, registers));
@@ -135,7 +157,7 @@ pub fn wave_scratch(generation: Generation, wave: &Wave) -> u64 {
 }
 
 /// A byte of the lane's own scratch.
-fn in_scratch(generation: Generation, wave: &Wave, lane: usize, offset: u32) -> Location {
+pub fn in_scratch(generation: Generation, wave: &Wave, lane: usize, offset: u32) -> Location {
     let base = wave_scratch(generation, wave).wrapping_add(4 * lane as u64);
     Location::Interleaved { base, offset, stride: 4 * wave.lanes as u32 }
 }

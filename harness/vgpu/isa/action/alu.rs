@@ -127,6 +127,7 @@ impl Alu {
         let output = &mut outputs[slot];
         self.operation.function.apply_to_lanes(sources, count, output);
         if let Some(ty) = self.operation.result {
+            self.redo_directed(wave, ty, sources, &mut output.values[..count]);
             self.finish(wave, ty, &mut output.values[..count])?;
         }
         Ok(enabled)
@@ -134,6 +135,24 @@ impl Alu {
 
     fn flushes(&self, ty: Type, by_mode: bool) -> bool {
         ty.is_float() && (by_mode || self.operation.flushes == Some(ty))
+    }
+
+    /// Replaces results that were rounded to nearest, if the mode asks for something else.
+    fn redo_directed(
+        &self,
+        wave: &Wave,
+        ty: Type,
+        sources: &[Lanes; MAX_SOURCES],
+        values: &mut [u64],
+    ) {
+        let Some(directed) = self.operation.directed else { return };
+        let rounding = self.rounding(wave, ty);
+        if rounding != Rounding::Nearest {
+            for (lane, value) in values.iter_mut().enumerate() {
+                let sources = sources.each_ref().map(|lanes| f64::from_bits(lanes[lane]));
+                *value = directed(ty, rounding, sources).to_bits();
+            }
+        }
     }
 
     fn finish(&self, wave: &Wave, ty: Type, values: &mut [u64]) -> Result<(), Halt> {
@@ -153,10 +172,15 @@ impl Alu {
             // Storing drops the upper half anyway.
             _ if ty == Type::U32 => {}
             Rounding::Nearest => ty.narrow(values),
-            rounding if self.operation.is_exact => {
+            rounding if self.operation.is_exact || self.operation.directed.is_some() => {
                 map(values, |value| ty.rounded(rounding, f64::from_bits(value)));
             }
-            _ => return Err(Halt::Unsupported("arithmetic that does not round to nearest".into())),
+            _ => {
+                return Err(Halt::Unsupported(format!(
+                    "{} that does not round to nearest",
+                    self.operation.stem
+                )));
+            }
         }
         if self.flushes(ty, wave.mode.flushes_results(ty)) {
             ty.flush(values);

@@ -23,6 +23,11 @@ pub enum RegisterAccess {
         operands: Option<u32>,
         turns_on: bool,
     },
+    /// That bit of the word says whether vector instructions are to be skipped.
+    SetSkipping {
+        word: Scalar,
+        bit: Scalar,
+    },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -40,8 +45,9 @@ pub enum HardwareRegister {
     FlatScratch {
         word: u8,
     },
-    /// Which compute unit and so on the wave is in. There is only one of each here.
-    Position,
+    /// It reads as zero and ignores writes. Most such registers say which compute unit and so on
+    /// the wave is in, and there is only one of each here.
+    Zero,
     Cycles {
         word: u8,
     },
@@ -72,6 +78,10 @@ impl RegisterAccess {
                 );
                 wave.mode.0 |= if turns_on { Mode::INDEXING } else { 0 };
             }
+            Self::SetSkipping { word, bit } => {
+                let skips = word.word(wave, unit).bit(bit.word(wave, unit) % 32);
+                wave.mode.0 = merge(wave.mode.0, Mode::SKIPS_VECTORS, if skips { !0 } else { 0 });
+            }
         }
     }
 
@@ -93,6 +103,11 @@ impl RegisterAccess {
                     effects.write(Role::Implicit, Registers::Mode);
                 }
             }
+            Self::SetSkipping { word, bit } => {
+                effects.read_scalar(Role::Source(0), word, 32);
+                effects.read_scalar(Role::Source(1), bit, 32);
+                effects.write(Role::Implicit, Registers::Mode);
+            }
         }
     }
 }
@@ -104,7 +119,7 @@ impl HardwareRegister {
             Self::Mode => wave.mode.0,
             Self::MemoryBases => apertures.lds.bits(63, 48) << 16 | apertures.scratch.bits(63, 48),
             Self::FlatScratch { word } => wave.sgpr(HIDDEN_FLAT_SCRATCH + word),
-            Self::Position => 0,
+            Self::Zero => 0,
             Self::Cycles { word } => (unit.clock >> (32 * word)) as u32,
         }
     }
@@ -113,7 +128,7 @@ impl HardwareRegister {
         match self {
             Self::Mode => wave.mode = Mode(value),
             Self::FlatScratch { word } => wave.set_sgpr(HIDDEN_FLAT_SCRATCH + word, value),
-            Self::MemoryBases | Self::Position | Self::Cycles { .. } => {}
+            Self::MemoryBases | Self::Zero | Self::Cycles { .. } => {}
         }
     }
 
@@ -122,7 +137,7 @@ impl HardwareRegister {
         match self {
             Self::Mode => Some(Registers::Mode),
             Self::FlatScratch { word } => Some(Registers::scalar(HIDDEN_FLAT_SCRATCH + word, 1)),
-            Self::MemoryBases | Self::Position | Self::Cycles { .. } => None,
+            Self::MemoryBases | Self::Zero | Self::Cycles { .. } => None,
         }
     }
 }

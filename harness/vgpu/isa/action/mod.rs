@@ -10,7 +10,9 @@ pub mod control;
 pub mod cross_lane;
 pub mod crossbar;
 pub mod dpp;
+pub mod gfx1250_address;
 pub mod hardware_register;
+pub mod lds;
 pub mod relative_move;
 pub mod resource;
 pub mod scalar_access;
@@ -25,6 +27,7 @@ use control::Control;
 use cross_lane::CrossLane;
 use crossbar::Crossbar;
 use hardware_register::RegisterAccess;
+use lds::{AsyncCopy, Tally};
 use relative_move::RelativeMove;
 use scalar_access::ScalarAccess;
 use wait::Wait;
@@ -33,6 +36,9 @@ use super::Halt;
 use super::effects::Effects;
 use super::machine::ComputeUnit;
 use super::machine::wave::Wave;
+use super::matrix::Product;
+use super::matrix::conversion::Conversion;
+use super::matrix::transpose::TransposingLoad;
 
 #[derive(Debug, Clone)]
 pub enum Action {
@@ -54,6 +60,11 @@ pub enum Action {
     /// Two accesses to LDS, one after the other.
     TwoAccesses(Box<[Access; 2]>),
     ScalarAccess(ScalarAccess),
+    Tally(Tally),
+    AsyncCopy(Box<AsyncCopy>),
+    Product(Box<Product>),
+    Conversion(Box<Conversion>),
+    TransposingLoad(Box<TransposingLoad>),
 }
 
 impl Action {
@@ -72,6 +83,13 @@ impl Action {
             Self::Access(access) => return access.run(wave, unit),
             Self::TwoAccesses(both) => return both.iter().try_for_each(|it| it.run(wave, unit)),
             Self::ScalarAccess(access) => return access.run(wave, unit),
+            Self::Tally(tally) => return tally.run(wave, unit),
+            Self::AsyncCopy(copy) => return copy.run(wave, unit),
+            Self::Product(product) => {
+                product.run(wave, unit.spaces.apertures, &mut unit.matrix_buffers);
+            }
+            Self::Conversion(conversion) => conversion.run(wave, unit.spaces.apertures),
+            Self::TransposingLoad(load) => return load.run(wave, unit),
         }
         Ok(())
     }
@@ -89,6 +107,11 @@ impl Action {
             Self::Access(access) => access.describe(effects),
             Self::TwoAccesses(both) => both.iter().for_each(|access| access.describe(effects)),
             Self::ScalarAccess(access) => access.describe(effects),
+            Self::Tally(tally) => tally.describe(effects),
+            Self::AsyncCopy(copy) => copy.describe(effects),
+            Self::Product(product) => product.describe(effects),
+            Self::Conversion(conversion) => conversion.describe(effects),
+            Self::TransposingLoad(load) => load.describe(effects),
         }
     }
 

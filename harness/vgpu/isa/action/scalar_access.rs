@@ -34,6 +34,8 @@ pub struct ScalarAddress {
     pub base: Sgpr,
     pub immediate: i64,
     pub register: Scalar,
+    /// The bytes that one unit of `register` stands for.
+    pub scale: u32,
 }
 
 impl ScalarAccess {
@@ -101,7 +103,8 @@ impl ScalarAddress {
         unit: &ComputeUnit,
         bytes: usize,
     ) -> impl Fn(usize) -> Location + use<> {
-        let start = self.immediate + i64::from(self.register.word(wave, unit));
+        let start =
+            self.immediate + i64::from(self.register.word(wave, unit)) * i64::from(self.scale);
         let buffer = self.is_buffer.then(|| Resource::at(self.generation, wave, self.base));
         let base = buffer.map_or(wave.sgpr_pair(self.base), Resource::base);
         move |index| {

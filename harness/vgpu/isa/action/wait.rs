@@ -38,6 +38,8 @@ impl Counter {
         let vector = if is_store && generation >= Gfx10 { Self::Vs } else { Self::Vm };
         match (class, action) {
             (_, Action::Nothing) => vec![],
+            // It has a counter of its own, which is not listed here.
+            (_, Action::AsyncCopy(_)) => vec![],
             // Before gfx12, RDNA does not count its invalidations.
             (Class::VectorMemory, Action::Fence) if (Gfx10..Gfx12).contains(&generation) => vec![],
             (Class::VectorMemory, _) => vec![vector],

@@ -5,6 +5,7 @@ use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::action::access::Access;
 use crate::vgpu::isa::action::address::{Address, BufferAddress};
+use crate::vgpu::isa::action::gfx1250_address::Gfx1250Address;
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{Gfx11, Gfx12};
 use crate::vgpu::isa::encoding::Instruction;
@@ -23,14 +24,18 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
         false => flat::transfer(name, fields.data, fields.data, fields.returns),
     };
     let transfer = transfer.ok_or_else(|| instruction.unsupported())?;
-    let address = Address::Buffer(BufferAddress {
+    let address = BufferAddress {
         generation: instruction.chip.generation,
         resource: fields.resource,
         index: fields.has_index.then_some(fields.address),
         vector_offset: fields.has_offset.then_some(fields.address + usize::from(fields.has_index)),
         scalar_offset: instruction.scalar(fields.scalar_offset, Type::U32)?,
         offset: fields.offset,
-    });
+    };
+    let address = match instruction.chip.is_gfx1250() {
+        true => Address::Gfx1250(Gfx1250Address::Buffer(address)),
+        false => Address::Buffer(address),
+    };
     Ok(Action::Access(Access { address, transfer }))
 }
 

@@ -1,6 +1,7 @@
 //! Branches, calls, barriers and messages.
 
-use super::wait;
+use super::operand::ZERO;
+use super::{scalar, wait};
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::action::control::Control;
@@ -8,13 +9,15 @@ use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::Gfx11;
 use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::operand::Scalar;
+use crate::vgpu::isa::operation::types::{Kind, Type};
 
 /// These start the names of hints, and of waits for what the interpreter does not count.
-const HINTS: [&str; 14] = [
+const HINTS: [&str; 15] = [
     "wait",
     "delay_alu",
     "clause",
     "sleep",
+    "monitor_sleep",
     "wakeup",
     "setprio",
     "icache_inv",
@@ -33,6 +36,7 @@ const DEBUG_TRAP: u16 = 3;
 const WORKGROUP_BARRIER: u32 = 193;
 const MESSAGE_INTERRUPT: u32 = 1;
 const MESSAGE_DEALLOC_VGPRS: u32 = 3;
+const MESSAGE_GET_DOORBELL: u32 = 128;
 const MESSAGE_GET_REALTIME: u32 = 131;
 
 /// `None` if this is not a control instruction.
@@ -62,6 +66,25 @@ pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Action, Ha
         "sendmsg_rtn_b32" | "sendmsg_rtn_b64" if instruction.bits(7, 0) == MESSAGE_GET_REALTIME => {
             let bits = if name.ends_with("b64") { 64 } else { 32 };
             Ok(read_clock(instruction, instruction.bits(22, 16), bits))
+        }
+        // Only a trap handler has a use for the doorbell, to say which queue has failed.
+        "sendmsg_rtn_b32" if instruction.bits(7, 0) == MESSAGE_GET_DOORBELL => {
+            scalar::alu(instruction, "mov_b32", &[ZERO], instruction.bits(22, 16)).map(Action::Alu)
+        }
+        "get_shader_cycles_u64" => Ok(read_clock(instruction, instruction.bits(22, 16), 64)),
+        // Only a debugger could let the wave go on.
+        "sethalt" if immediate & 1 == 1 => {
+            control(Control::Jump { target: Scalar::Constant(pc), link: None })
+        }
+        "sethalt" => Ok(Action::Nothing),
+        "addpc_b64" => {
+            match instruction.scalar(instruction.bits(7, 0), Type::new(Kind::Signed, 64)) {
+                Ok(Scalar::Constant(distance)) => {
+                    let target = Scalar::Constant(instruction.end().wrapping_add(distance));
+                    control(Control::Jump { target, link: None })
+                }
+                _ => Err(instruction.unsupported_with("a register")),
+            }
         }
         _ => control(branch(instruction, name).or_else(|| jump(instruction, name))?),
     })

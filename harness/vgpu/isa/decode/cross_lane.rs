@@ -1,6 +1,6 @@
 //! Vector instructions that pick a lane or a register at run time.
 
-use super::operand::Operand;
+use super::operand::{Operand, TARGET};
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::action::cross_lane::{Columns, CrossLane, RowPermutation};
@@ -38,9 +38,10 @@ impl Operands {
             return Err(instruction.unsupported_with("SDWA or DPP"));
         }
         let (codes, target) = match instruction.encoding {
-            Encoding::Vop3 => (instruction.long_sources(), instruction.bits(7, 0)),
-            _ => ([instruction.bits(8, 0), 0, 0], instruction.bits(24, 17)),
+            Encoding::Vop3 => (instruction.banked_sources(), instruction.bits(7, 0)),
+            _ => ([instruction.in_bank(0, instruction.bits(8, 0)), 0, 0], instruction.bits(24, 17)),
         };
+        let target = target + instruction.bank(TARGET);
         let [a, b, c] = codes.map(|code| instruction.source(Operand::new(code), Type::U32));
         Ok(Self { sources: [a?.place, b?.place, c?.place], target })
     }
@@ -52,7 +53,7 @@ fn read_lane(instruction: &Instruction, name: &str, operands: Operands) -> Actio
     Action::CrossLane(CrossLane::ReadLane {
         source,
         lane,
-        target: instruction.sgpr(operands.target),
+        target: instruction.sgpr(operands.target % 256),
     })
 }
 

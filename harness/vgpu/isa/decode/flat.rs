@@ -4,11 +4,14 @@ use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::action::access::Access;
 use crate::vgpu::isa::action::address::Address;
+use crate::vgpu::isa::action::gfx1250_address::Gfx1250Address;
+use crate::vgpu::isa::action::lds::AsyncCopy;
 use crate::vgpu::isa::action::transfer::{Transfer, Width};
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::vgpu::isa::encoding::{Instruction, Segment};
 use crate::vgpu::isa::machine::wave::{Sgpr, Vgpr};
+use crate::vgpu::isa::matrix::transpose::{Transpose, TransposingLoad};
 use crate::vgpu::isa::operation::atomic::Atomic;
 
 /// The scalar address field's value for "none" on gfx9, and for "no address at all" on gfx10.
@@ -18,19 +21,70 @@ pub fn decode(instruction: &Instruction, segment: Segment, name: &str) -> Result
     if matches!(name, "inv" | "wb" | "wbinv") {
         return Ok(Action::Fence);
     }
-    access(instruction, segment, name).map(Action::Access)
+    if name.starts_with("prefetch") {
+        return Ok(Action::Nothing);
+    }
+    if let Some(transpose) = Transpose::named(instruction.mnemonic) {
+        let access = access(instruction, segment, transpose.load)?;
+        let target = Fields::of(instruction, segment).target;
+        return Ok(Action::TransposingLoad(Box::new(TransposingLoad {
+            transpose,
+            access,
+            target,
+        })));
+    }
+    if let Some((direction, rest)) = name.split_once("_async_") {
+        let width = rest.rsplit('_').next().unwrap_or_default();
+        return async_copy(
+            instruction,
+            access(instruction, segment, &format!("{direction}_{width}"))?,
+        );
+    }
+    // Nothing here sleeps until memory changes, so a load has nothing to monitor.
+    access(instruction, segment, &name.replace("_monitor", "")).map(Action::Access)
 }
 
-pub fn access(instruction: &Instruction, segment: Segment, name: &str) -> Result<Access, Halt> {
+/// The register that an ordinary access would load or store holds the address in LDS.
+fn async_copy(
+    instruction: &Instruction,
+    Access { address, transfer }: Access,
+) -> Result<Action, Halt> {
+    let offset = instruction.code.signed_bits(95, 72) as u32;
+    let in_lds = |vector| Address::Lds { vector, offset, is_limited: false };
+    let (from, to) = match transfer {
+        Transfer::Load { to, .. } => (address, in_lds(to)),
+        Transfer::Store { from, .. } => (in_lds(from), address),
+        _ => return Err(instruction.unsupported()),
+    };
+    Ok(Action::AsyncCopy(Box::new(AsyncCopy { from, to, bytes: transfer.bytes() })))
+}
+
+fn access(instruction: &Instruction, segment: Segment, name: &str) -> Result<Access, Halt> {
     let fields = Fields::of(instruction, segment);
     let transfer = match fields.loads_into_lds {
-        true => load_into_lds(&name.replace("_lds", ""), fields.offset as u32),
-        false => transfer(name, fields.data, fields.target, fields.returns),
+        true => {
+            load_into_lds(&name.replace("_lds", "").replace("_addtid", ""), fields.offset as u32)
+        }
+        false => transfer(&name.replace("_addtid", ""), fields.data, fields.target, fields.returns),
     };
     let transfer = transfer.ok_or_else(|| instruction.unsupported())?;
     let Fields { vector, scalar, offset, .. } = fields;
     let generation = instruction.chip.generation;
+    let is_scaled = instruction.bit(48);
+    let is_as_on_gfx12 = match segment {
+        Segment::Global => scalar.is_none(),
+        Segment::Scratch => !(is_scaled && fields.adds_vector),
+        Segment::Generic => false,
+    };
     let address = match segment {
+        _ if name.contains("_addtid") => match scalar {
+            Some(_) => Address::ByLane { base: scalar, offset },
+            None => return Err(instruction.unsupported_with("no base")),
+        },
+        _ if instruction.chip.is_gfx1250() && !is_as_on_gfx12 => {
+            let scale = if is_scaled { transfer.bytes() as u32 } else { 1 };
+            Address::Gfx1250(Gfx1250Address::Flat { segment, vector, scalar, scale, offset })
+        }
         Segment::Global => Address::Global { vector, base: scalar, offset },
         Segment::Generic => Address::Generic { generation, vector, offset },
         Segment::Scratch => {

@@ -1,6 +1,6 @@
 //! A vector instruction's operands and modifiers, read from VOP1, VOP2, VOPC, VOP3, SDWA and DPP.
 
-use super::operand::{Operand, V0, arrange};
+use super::operand::{Operand, TARGET, V0, arrange};
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::action::alu::{Alu, Flags};
 use crate::vgpu::isa::action::dpp::Dpp;
@@ -10,7 +10,7 @@ use crate::vgpu::isa::encoding::{Encoding, Extension, Instruction};
 use crate::vgpu::isa::machine::operand::{OtherBits, Part, Target};
 use crate::vgpu::isa::machine::wave::{EXEC, VCC};
 use crate::vgpu::isa::operation::types::Type;
-use crate::vgpu::isa::operation::{self, Operation};
+use crate::vgpu::isa::operation::{self, Layout, Operation};
 
 const OUTPUT_FACTORS: [f64; 4] = [1.0, 2.0, 4.0, 0.5];
 
@@ -67,7 +67,7 @@ impl Form {
             operand.part = Part::half(high);
         };
         let types = operation.sources.iter().enumerate();
-        let is_literal = |index| operation.layout == operation::Layout::LiteralAt(index);
+        let is_literal = |index| operation.layout == Layout::LiteralAt(index);
         let types = types.filter(|&(index, _)| !is_literal(index)).map(|(_, &ty)| ty);
         self.fields
             .iter_mut()
@@ -136,10 +136,17 @@ impl Form {
     }
 
     pub fn build(&self, instruction: &Instruction, operation: Operation) -> Result<Alu, Halt> {
-        let operands = arrange(&operation, &self.fields, self.target, Operand::new(VCC.into()));
+        let mut operands = arrange(&operation, &self.fields, self.target, Operand::new(VCC.into()));
+        let accumulator = (operation.layout == Layout::Accumulates).then(|| operands.len() - 1);
+        for (index, operand) in operands.iter_mut().enumerate() {
+            let position = if accumulator == Some(index) { TARGET } else { index };
+            operand.code = instruction.in_bank(position, operand.code);
+        }
         let sources = instruction.sources(&operation, &operands)?;
         let target = match self.target.as_vgpr() {
-            Some(index) => Target::Vector(index, self.target.part),
+            Some(index) => {
+                Target::Vector(index + instruction.bank(TARGET) as usize, self.target.part)
+            }
             None => Target::Scalar(instruction.sgpr(self.target.code)),
         };
         let flags = match (instruction.mnemonic.starts_with("v_cmpx"), instruction.chip.is_rdna()) {

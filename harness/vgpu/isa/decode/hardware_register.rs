@@ -16,6 +16,11 @@ pub fn decode(instruction: &Instruction, name: &str) -> Option<Result<Action, Ha
     let access = match name {
         "round_mode" => Ok(RegisterAccess::set_mode(0x0f, immediate)),
         "denorm_mode" => Ok(RegisterAccess::set_mode(0xf0, immediate)),
+        // The immediate has the target's bank last, and the mode has it first.
+        "set_vgpr_msb" => {
+            Ok(RegisterAccess::set_mode(Mode::VGPR_BANKS, (immediate as u8).rotate_left(2).into()))
+        }
+        "setvskip" => skipping(instruction),
         "getreg_b32" | "setreg_b32" | "setreg_imm32_b32" => get_or_set(instruction, name),
         _ if name.starts_with("set_gpr_idx") => indexing(instruction, name),
         _ => return None,
@@ -34,6 +39,12 @@ fn indexing(instruction: &Instruction, name: &str) -> Result<RegisterAccess, Hal
     Ok(RegisterAccess::SetIndexing { offset, operands, turns_on: name == "set_gpr_idx_on" })
 }
 
+fn skipping(instruction: &Instruction) -> Result<RegisterAccess, Halt> {
+    let [word, bit] =
+        [0, 8].map(|low| instruction.scalar(instruction.bits(low + 7, low), Type::U32));
+    Ok(RegisterAccess::SetSkipping { word: word?, bit: bit? })
+}
+
 fn get_or_set(instruction: &Instruction, name: &str) -> Result<RegisterAccess, Halt> {
     let (field, code) = (field(instruction)?, instruction.bits(22, 16));
     Ok(match name {
@@ -50,9 +61,11 @@ fn field(instruction: &Instruction) -> Result<Field, Halt> {
         (id @ (20 | 21), Gfx10 | Gfx11 | Gfx12) => {
             HardwareRegister::FlatScratch { word: id as u8 - 20 }
         }
-        (4, Gfx8 | Gfx9) | (20, Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => {
-            HardwareRegister::Position
-        }
+        (4, Gfx8 | Gfx9) | (20, Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => HardwareRegister::Zero,
+        // It says which hazards are left to the compiler, and here there are none.
+        (26, Gfx12) => HardwareRegister::Zero,
+        // It holds the id of the wave's cluster, which is 0 outside one.
+        (28, Gfx12) if instruction.chip.is_gfx1250() => HardwareRegister::Zero,
         (29, Gfx10 | Gfx11 | Gfx12) => HardwareRegister::Cycles { word: 0 },
         (30, Gfx12) => HardwareRegister::Cycles { word: 1 },
         (id, _) => return Err(instruction.unsupported_with(&format!("hardware register {id}"))),

@@ -5,11 +5,13 @@ use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::action::access::Access;
 use crate::vgpu::isa::action::address::Address;
 use crate::vgpu::isa::action::crossbar::{Crossbar, Route};
+use crate::vgpu::isa::action::lds::Tally;
 use crate::vgpu::isa::action::transfer::{Transfer, Width};
 use crate::vgpu::isa::bits::Bits;
 use crate::vgpu::isa::chip::Generation::{self, Gfx8, Gfx12};
 use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::wave::Vgpr;
+use crate::vgpu::isa::matrix::transpose::{Transpose, TransposingLoad};
 use crate::vgpu::isa::operation::atomic::Atomic;
 
 /// The parts of a mnemonic that mean "two addresses". Each comes with the number of elements that
@@ -28,13 +30,27 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
         "swizzle_b32" | "permute_b32" | "bpermute_b32" | "bpermute_fi_b32" => {
             Some(Action::Crossbar(fields.crossbar(name)))
         }
+        "append" | "consume" => {
+            let atomic = Atomic::find(if name == "append" { "add_u32" } else { "sub_u32" });
+            let Fields { offset, target, .. } = fields;
+            atomic.map(|atomic| Action::Tally(Tally { atomic, offset, target }))
+        }
+        "load_addtid_b32" | "store_addtid_b32" => {
+            let address = Address::ByLane { base: None, offset: fields.offset.into() };
+            let access = fields.access(&name.replace("_addtid", ""));
+            access.map(|access| Action::Access(Access { address, ..access }))
+        }
+        _ if let Some(transpose) = Transpose::named(instruction.mnemonic) => {
+            let load = |access| TransposingLoad { transpose, access, target: fields.target };
+            fields.access(transpose.load).map(|it| Action::TransposingLoad(Box::new(load(it))))
+        }
         _ => fields.two_accesses(name).or_else(|| fields.access(name).map(Action::Access)),
     };
     action.ok_or_else(|| instruction.unsupported())
 }
 
 #[derive(Clone, Copy)]
-pub struct Fields {
+struct Fields {
     generation: Generation,
     address: Vgpr,
     offset: u32,
@@ -43,7 +59,7 @@ pub struct Fields {
 }
 
 impl Fields {
-    pub fn of(instruction: &Instruction) -> Self {
+    fn of(instruction: &Instruction) -> Self {
         let [first, second, target] = [40, 48, 56].map(|low| instruction.data_register(low, 25));
         Self {
             generation: instruction.chip.generation,
@@ -54,7 +70,7 @@ impl Fields {
         }
     }
 
-    pub fn access(self, name: &str) -> Option<Access> {
+    fn access(self, name: &str) -> Option<Access> {
         let Self { generation, address: vector, offset, data, target } = self;
         let transfer = match name.split_once('_')? {
             ("load", width) => Transfer::Load { width: Width::parse(width)?, to: target },

@@ -2,11 +2,13 @@
 
 mod buffer;
 mod control;
+mod conversion;
 mod cross_lane;
 mod flat;
 mod form;
 mod hardware_register;
 mod lds;
+mod matrix;
 mod operand;
 mod packed;
 mod scalar;
@@ -21,8 +23,9 @@ use super::encoding::{Encoding, Instruction};
 
 /// AMD has respelled many mnemonics without changing their meaning. These rules give each
 /// one a single spelling.
-const RESPELLINGS: [(&str, &str); 18] = [
+const RESPELLINGS: [(&str, &str); 21] = [
     ("_dual_", "_"),
+    ("_mad_nc", "_madnc"),
     ("_nc_", "_"),
     ("_num_", "_"),
     ("_not0", "n1"),
@@ -38,6 +41,8 @@ const RESPELLINGS: [(&str, &str); 18] = [
     ("_f32_ubyte1", "_byte1_f32_u32"),
     ("_f32_ubyte2", "_byte2_f32_u32"),
     ("_f32_ubyte3", "_byte3_f32_u32"),
+    ("_pc_i64", "pc_b64"),
+    ("_call_i64", "_call_b64"),
     ("ds_read", "ds_load"),
     ("ds_write", "ds_store"),
 ];
@@ -48,6 +53,9 @@ const GFX8_CARRIES: [&str; 6] =
 
 pub fn decode(instruction: &Instruction) -> Result<Action, Halt> {
     let name = &name_of(instruction, instruction.mnemonic);
+    if instruction.is_skipped() {
+        return Ok(Action::Nothing);
+    }
     match instruction.encoding {
         Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk | Encoding::Sopp => {
             control::decode(instruction, name)
@@ -58,11 +66,17 @@ pub fn decode(instruction: &Instruction) -> Result<Action, Halt> {
             if name.starts_with("pk_") {
                 return packed::decode_short(instruction, name);
             }
+            if name.starts_with("cvt_scalef32") || name.starts_with("cvt_sr") {
+                return Ok(Action::Conversion(Box::new(conversion::decode(instruction, name)?)));
+            }
             cross_lane::decode(instruction, name)
                 .unwrap_or_else(|| vector::decode(instruction, name))
         }
+        Encoding::Vop3p if matrix::is_product(name) => {
+            Ok(Action::Product(Box::new(matrix::decode(instruction, name)?)))
+        }
         Encoding::Vop3p => packed::decode(instruction, name),
-        Encoding::Vopd => {
+        Encoding::Vopd | Encoding::Vopd3 => {
             let partner = name_of(instruction, instruction.partner.unwrap_or_default());
             vector::decode_dual(instruction, [name, &partner])
         }

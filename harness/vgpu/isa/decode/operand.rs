@@ -1,8 +1,9 @@
 //! What the number in an operand field stands for.
 
 use crate::vgpu::isa::Halt;
+use crate::vgpu::isa::bits::{Bits, join};
 use crate::vgpu::isa::chip::Generation::{Gfx8, Gfx10, Gfx11, Gfx12};
-use crate::vgpu::isa::encoding::{Instruction, LITERAL};
+use crate::vgpu::isa::encoding::{Encoding, Instruction, LITERAL, WIDE_LITERAL};
 use crate::vgpu::isa::machine::operand::{Part, Place, Scalar, Source};
 use crate::vgpu::isa::machine::wave::{AGPR0, DISCARD, M0, Sgpr, Vgpr};
 use crate::vgpu::isa::operation::types::{Kind, Type};
@@ -11,6 +12,8 @@ use crate::vgpu::isa::operation::{Layout, Operation};
 pub const ZERO: u32 = 128;
 pub const SCC: u32 = 253;
 pub const V0: u32 = 256;
+/// The position of the target among an instruction's operands, after those of the three sources.
+pub const TARGET: usize = 3;
 const INVERSE_OF_TWO_PI: f64 = f64::from_bits(0x3fc4_5f30_6dc9_c882);
 const FLOAT_CONSTANTS: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, INVERSE_OF_TWO_PI];
 
@@ -91,6 +94,7 @@ impl Instruction {
             0..ZERO => Scalar::Register(self.sgpr(code)),
             ZERO..=192 => Scalar::Constant((code - ZERO).into()),
             193..=208 => Scalar::Constant((192 - i64::from(code)) as u64),
+            230 | 231 if self.chip.is_gfx1250() => Scalar::FlatScratchBase { upper: code == 231 },
             235..=238 if self.chip.generation > Gfx8 => {
                 Scalar::Aperture { lds: code < 237, limit: code.is_multiple_of(2) }
             }
@@ -98,6 +102,9 @@ impl Instruction {
             251 => Scalar::VccIsZero,
             252 => Scalar::ExecIsZero,
             SCC => Scalar::Scc,
+            LITERAL | WIDE_LITERAL if let Some(upper) = self.upper_literal => {
+                Scalar::Constant(join(self.trailer, upper))
+            }
             LITERAL => Scalar::Constant(match (ty.kind, ty.bits) {
                 (Kind::Float | Kind::FloatBits, 64) => u64::from(self.trailer) << 32,
                 (Kind::Signed, 64) => i64::from(self.trailer as i32) as u64,
@@ -128,7 +135,30 @@ impl Instruction {
     }
 
     pub(super) fn vgpr_at(&self, low: u32) -> Vgpr {
-        self.bits(low + 7, low) as Vgpr
+        let position = match (self.encoding, low) {
+            (Encoding::Vop3 | Encoding::Vop3p, 0) | (Encoding::Ds, 56) => TARGET,
+            (Encoding::Flat(_) | Encoding::Buffer, 32) => TARGET,
+            (Encoding::Ds, 40) | (Encoding::Flat(_), 55) => 1,
+            (Encoding::Ds, 48) => 2,
+            _ => 0,
+        };
+        (self.bank(position) + self.bits(low + 7, low)) as Vgpr
+    }
+
+    /// What gfx1250's mode adds to the number of the VGPR at this position among the operands.
+    pub(super) fn bank(&self, position: usize) -> u32 {
+        let low = 12 + 2 * ((position as u32 + 1) % 4);
+        if self.chip.is_gfx1250() { 256 * self.mode.0.bits(low + 1, low) } else { 0 }
+    }
+
+    pub(super) fn in_bank(&self, position: usize, code: u32) -> u32 {
+        if code >= V0 { code + self.bank(position) } else { code }
+    }
+
+    /// The three source fields of VOP3 and VOP3P, each with its bank.
+    pub(super) fn banked_sources(&self) -> [u32; 3] {
+        let codes = self.long_sources();
+        [0, 1, 2].map(|position| self.in_bank(position, codes[position]))
     }
 }
 

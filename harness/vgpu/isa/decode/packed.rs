@@ -8,9 +8,9 @@ use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::encoding::Instruction;
 use crate::vgpu::isa::machine::operand::Part;
-use crate::vgpu::isa::operation;
 use crate::vgpu::isa::operation::dot::{self, PackedModifiers};
 use crate::vgpu::isa::operation::types::Type;
+use crate::vgpu::isa::operation::{self, float8};
 
 /// For each source, the bit that selects the half it gives to the low result, and to the high one.
 const SELECT_BITS: [[u32; 3]; 2] = [[11, 12, 13], [59, 60, 14]];
@@ -26,6 +26,12 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     match name {
         "accvgpr_read_b32" => form.fields[0] = Operand::agpr(instruction.bits(39, 32)),
         "accvgpr_write_b32" => form.target = Operand::agpr(instruction.bits(7, 0)),
+        _ if name.starts_with("dot4_f32") => {
+            let operation = float8::find(name, instruction.chip.float8_dialect());
+            let operation = operation.ok_or_else(|| instruction.unsupported())?;
+            [form.fields[2].neg, form.fields[2].abs] = NEGATE_BITS.map(|it| instruction.bit(it[2]));
+            return Ok(Action::Alu(form.build(instruction, operation)?));
+        }
         _ if name.starts_with("dot") => return dot_product(instruction, name),
         _ => return mixed(instruction, name),
     }
@@ -87,22 +93,23 @@ fn select_register(operand: Operand, high: bool) -> Operand {
     })
 }
 
-/// `fma_mix` and `mad_mix` compute in `f32`, and each source and the result may be an `f16`.
+/// `fma_mix` and `mad_mix` compute in `f32`, and each source and the result may have 16 bits.
 fn mixed(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     let (stem, result) = name.split_once("_mix").ok_or_else(|| instruction.unsupported())?;
     let mut operation =
         operation::vector(&format!("{stem}_f32")).ok_or_else(|| instruction.unsupported())?;
+    let half = if result.ends_with("bf16") { Type::BF16 } else { Type::F16 };
     let mut form = plain_form(instruction);
     for (index, (field, ty)) in form.fields.iter_mut().zip(&mut operation.sources).enumerate() {
         if instruction.bit(SELECT_BITS[1][index]) {
             *field = select_half(*field, instruction.bit(SELECT_BITS[0][index]));
-            *ty = Type::F16;
+            *ty = half;
         }
         [field.neg, field.abs] = NEGATE_BITS.map(|bits| instruction.bit(bits[index]));
     }
-    if result.ends_with("f16") {
+    if !result.starts_with("_f32") {
         form.target = select_half(form.target, result.starts_with("hi"));
-        operation.result = Some(Type::F16);
+        operation.result = Some(half);
     }
     form.build(instruction, operation).map(Action::Alu)
 }

@@ -26,7 +26,12 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     }
 }
 
-fn alu(instruction: &Instruction, name: &str, fields: &[u32], target: u32) -> Result<Alu, Halt> {
+pub fn alu(
+    instruction: &Instruction,
+    name: &str,
+    fields: &[u32],
+    target: u32,
+) -> Result<Alu, Halt> {
     let operation = operation::scalar(name).ok_or_else(|| instruction.unsupported())?;
     let fields: Vec<_> = fields.iter().copied().map(Operand::new).collect();
     let operands = arrange(&operation, &fields, Operand::new(target), Operand::new(SCC));

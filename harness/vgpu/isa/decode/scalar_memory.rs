@@ -27,14 +27,6 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
         return Ok(read_clock(instruction, instruction.bits(12, 6), 64));
     }
     let (is_buffer, name) = name.strip_prefix("buffer_").map_or((false, name), |rest| (true, rest));
-    let (immediate, register) = offsets(instruction)?;
-    let address = ScalarAddress {
-        generation: instruction.chip.generation,
-        is_buffer,
-        base: 2 * instruction.bits(5, 0) as Sgpr,
-        immediate,
-        register,
-    };
     let data = instruction.sgpr(instruction.bits(12, 6));
     let transfer = match name.split_once('_') {
         Some(("load", width)) => Width::parse(width).map(ScalarTransfer::Load),
@@ -44,6 +36,22 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
         _ => None,
     };
     let transfer = transfer.ok_or_else(|| instruction.unsupported())?;
+    let is_gfx1250 = instruction.chip.is_gfx1250();
+    if is_buffer && is_gfx1250 {
+        return Err(instruction.unsupported());
+    }
+    let (immediate, register) = offsets(instruction)?;
+    let address = ScalarAddress {
+        generation: instruction.chip.generation,
+        is_buffer,
+        base: 2 * instruction.bits(5, 0) as Sgpr,
+        immediate,
+        register,
+        scale: match transfer {
+            ScalarTransfer::Load(width) if is_gfx1250 && instruction.bit(56) => width.bytes as u32,
+            _ => 1,
+        },
+    };
     Ok(Action::ScalarAccess(ScalarAccess { address, transfer, data }))
 }
 

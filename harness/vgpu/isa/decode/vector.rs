@@ -1,9 +1,10 @@
 //! Vector arithmetic, and the few instructions that use its fields in a way of their own.
 
 use super::form::Form;
-use super::operand::Operand;
+use super::operand::{Operand, TARGET, ZERO};
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::action::Action;
+use crate::vgpu::isa::action::alu::Alu;
 use crate::vgpu::isa::encoding::{Encoding, Instruction};
 use crate::vgpu::isa::machine::operand::{OtherBits, Part};
 use crate::vgpu::isa::operation::{self, float8};
@@ -30,6 +31,10 @@ pub fn decode(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
 }
 
 pub fn decode_dual(instruction: &Instruction, names: [&str; 2]) -> Result<Action, Halt> {
+    if instruction.encoding == Encoding::Vopd3 {
+        let [first, second] = [0, 1].map(|half| long_half(instruction, names[half], half));
+        return Ok(first?.paired_with(second?));
+    }
     let half = |name, at, target| {
         let first = Operand::new(instruction.bits(at + 8, at));
         let second = Operand::vgpr(instruction.bits(at + 16, at + 9));
@@ -41,7 +46,30 @@ pub fn decode_dual(instruction: &Instruction, names: [&str; 2]) -> Result<Action
     Ok(half(names[0], 0, first_target)?.paired_with(half(names[1], 32, second_target)?))
 }
 
+/// The first or the second half of gfx1250's longer form of dual issue.
+fn long_half(instruction: &Instruction, name: &str, half: usize) -> Result<Alu, Halt> {
+    let [first, negations, second, third, target] =
+        [[0, 41, 48, 56, 64], [32, 44, 72, 80, 88]][half];
+    let byte = |low| instruction.bits(low + 7, low);
+    let (operation, third) = match name {
+        "bitop2_b32" => {
+            (operation::with_truth_table("bitop3_b32", byte(third)), Operand::new(ZERO))
+        }
+        "cndmask_b32" => (operation::vector(name), Operand::new(byte(third))),
+        _ => (operation::vector(name), Operand::vgpr(byte(third))),
+    };
+    let fields =
+        [Operand::new(instruction.bits(first + 8, first)), Operand::vgpr(byte(second)), third];
+    let fields =
+        (negations..).zip(fields).map(|(at, field)| Operand { neg: instruction.bit(at), ..field });
+    let form = Form::new(fields.collect(), Operand::vgpr(byte(target)));
+    form.build(instruction, operation.ok_or_else(|| instruction.unsupported())?)
+}
+
 fn swap(instruction: &Instruction, mov: &str) -> Result<Action, Halt> {
+    if instruction.bank(0) != instruction.bank(TARGET) {
+        return Err(instruction.unsupported_with("registers of two banks"));
+    }
     let operation = operation::vector(mov).ok_or_else(|| instruction.unsupported())?;
     let forward = Form::of(instruction, &operation)?;
     let backward = Form::new(vec![forward.target], forward.fields[0]);
@@ -63,8 +91,12 @@ fn eight_bit_float(instruction: &Instruction, name: &str) -> Result<Action, Halt
     let operation = float8::find(name, instruction.chip.float8_dialect())
         .ok_or_else(|| instruction.unsupported())?;
     let mut form = Form::of(instruction, &operation)?;
+    if form.clamp && instruction.chip.is_gfx1250() {
+        return Err(instruction.unsupported_with("clamp"));
+    }
     // With no SDWA, gfx12 picks the source's byte by two bits of `op_sel`.
-    if name.starts_with("cvt_f32") && instruction.encoding == Encoding::Vop3 {
+    let reads_byte = name.starts_with("cvt_f32") || name.starts_with("cvt_f16");
+    if reads_byte && instruction.encoding == Encoding::Vop3 {
         let byte = instruction.bits(11, 11) << 1 | instruction.bits(12, 12);
         form.fields[0].part = Part::byte(byte, OtherBits::Zero);
     }

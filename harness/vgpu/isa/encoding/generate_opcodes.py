@@ -15,12 +15,12 @@ from typing import Iterator, NamedTuple
 INSTRUCTION_SETS: dict[str, int] = {
     "gfx803": 8, "gfx900": 9, "gfx904": 9, "gfx906": 9, "gfx908": 9, "gfx90a": 9, "gfx942": 9,
     "gfx950": 9, "gfx1010": 10, "gfx1012": 10, "gfx1030": 10, "gfx1100": 11, "gfx1151": 11,
-    "gfx1201": 12,
+    "gfx1201": 12, "gfx1250": 12,
 }
 LINE_WIDTH = 100
 # `s_movk_i32 s0, 0x7abc` in every generation. It separates the answers.
 MARKER = 0xB0007ABC
-# `s_nop 0`, which also serves as the literal of an instruction that takes one.
+# `s_nop 0`. Two of them also serve as the literal of an instruction that takes one.
 PADDING = 0xBF800000
 V0 = 256
 
@@ -41,7 +41,8 @@ def graphics_encodings(generation: int) -> Iterator[Encoding]:
     masks = (1, 3, 15)
     if generation >= 12:
         rays = 1 << 4
-        operands = tuple(mask << 22 | more for mask in masks for more in (0, rays, 6))
+        tensor = 1 | 0x7C << 56 | 0x7C7C << 80
+        operands = tuple(mask << 22 | more for mask in masks for more in (0, rays, 6, tensor))
         yield Encoding("image", 0xD0000000, 14, range(256), 3, operands)
         yield Encoding("image", 0xE4000000, 14, range(256), 3, operands)
         return
@@ -80,10 +81,16 @@ def encodings(generation: int) -> Iterator[Encoding]:
     if generation >= 9:
         high_halves = 1 << 14 | 3 << 59
         packed = tuple(bits | high for bits in sources for high in (0, high_halves))
-        yield Encoding("vop3p", 0xCC000000 if rdna else 0xD3800000, 16, range(128), 2, packed)
+        opcodes = range(256 if generation == 12 else 128)
+        yield Encoding("vop3p", 0xCC000000 if rdna else 0xD3800000, 16, opcodes, 2, packed)
     if generation >= 11:
         # The second half has every opcode of the first. The first is `v_dual_mov_b32` here.
         yield Encoding("vopd", 0xCA000000, 17, range(32), 2)
+    if generation >= 12:
+        # Here each half has opcodes that the other lacks.
+        operands: tuple[int, ...] = (V0 | V0 << 32 | 2 << 88,)
+        yield Encoding("vopd3", 0xCF200000, 12, range(64), 3, operands)
+        yield Encoding("vopd3x", 0xCF008000, 18, range(64), 3, operands)
     global_share = 17 if rdna else 16
     yield Encoding("ds", 0xD8000000, global_share + 1, range(256), 2, (0, 1 << global_share))
     if generation >= 12:
@@ -91,7 +98,7 @@ def encodings(generation: int) -> Iterator[Encoding]:
         yield Encoding("smem", 0xF4000000, 13, range(64), 2)
         yield Encoding("buffer", 0xC4000000, 14, range(256), 3, (0, returns))
         for segment, name in enumerate(["flat", "scratch", "global"]):
-            operands: tuple[int, ...] = (null, null | returns, 0)
+            operands = (null, null | returns, 0)
             yield Encoding(name, 0xEC000000 | segment << 24, 14, range(256), 3, operands)
         return
     yield Encoding("smem", 0xF4000000 if rdna else 0xC0000000, 18, range(256), 2, (0, 1 << 17))
@@ -108,8 +115,8 @@ def block(data: bytes) -> str:
 
 
 def disassemble(llvm_mc: str, chip: str, instructions: list[bytes]) -> list[str]:
-    """The mnemonic of each instruction, or "" where there is none."""
-    marker, padding = struct.pack("<I", MARKER), struct.pack("<I", PADDING)
+    """The text of each instruction, or "" where there is none."""
+    marker, padding = struct.pack("<I", MARKER), struct.pack("<2I", PADDING, PADDING)
     text = "\n".join(block(marker) + "\n" + block(code + padding) for code in instructions)
     command = [llvm_mc, "--disassemble", "--triple=amdgcn-amd-amdhsa", f"--mcpu={chip}"]
     if INSTRUCTION_SETS[chip] >= 11:
@@ -119,8 +126,12 @@ def disassemble(llvm_mc: str, chip: str, instructions: list[bytes]) -> list[str]
     answers = listing.split("s_movk_i32 s0, 0x7abc")[1:]
     if len(answers) != len(instructions):
         sys.exit(f"{llvm_mc} answered for {len(answers)} of {len(instructions)} {chip} instructions")
-    words = (answer.split("::")[-1].split() for answer in answers)
-    return [re.sub("_e(32|64)$", "", found[0]) if found else "" for found in words]
+    return [answer.strip() for answer in answers]
+
+
+def mnemonic(encoding: str, text: str) -> str:
+    half = text.split("::")[0 if encoding == "vopd3x" else -1]
+    return re.sub("_e(32|64)$", "", half.split()[0])
 
 
 def opcodes_of(llvm_mc: str, chip: str) -> set[tuple[str, int, str]]:
@@ -133,9 +144,9 @@ def opcodes_of(llvm_mc: str, chip: str) -> set[tuple[str, int, str]]:
                 keys.append((encoding.name, opcode))
                 instructions.append(bits.to_bytes(4 * encoding.words, "little"))
     names: dict[tuple[str, int], str] = {}
-    for key, name in zip(keys, disassemble(llvm_mc, chip, instructions)):
-        if name:
-            names.setdefault(key, name)
+    for key, text in zip(keys, disassemble(llvm_mc, chip, instructions)):
+        if text:
+            names.setdefault(key, mnemonic(key[0], text))
     return {(*key, name) for key, name in names.items()}
 
 

@@ -8,9 +8,12 @@ use super::Halt;
 use super::bits::Bits;
 use super::chip::Chip;
 use super::chip::Generation::{Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
+use super::machine::wave::Mode;
 
 /// The source operand that stands for a constant in the word after the instruction.
 pub const LITERAL: u32 = 255;
+/// On gfx1250, the one that stands for a constant in the two words after it.
+pub const WIDE_LITERAL: u32 = 254;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {
@@ -26,6 +29,8 @@ pub enum Encoding {
     Vop3,
     Vop3p,
     Vopd,
+    /// gfx1250's longer form of dual issue, with three sources for each half.
+    Vopd3,
     Ds,
     Buffer,
     Flat(Segment),
@@ -46,10 +51,20 @@ pub enum Extension {
     Dpp8 { fetches_inactive: bool },
 }
 
+/// Two words before a matrix instruction, which name the scales of A and B. They are laid out as VOP3P.
+#[derive(Debug, Clone, Copy)]
+pub struct ScalePrefix {
+    pub code: u64,
+    /// Whether there is a scale for every 16 elements, and not for every 32.
+    pub is_fine: bool,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Instruction {
     pub chip: Chip,
     pub pc: u64,
+    /// The mode of the wave that runs it, which can change what its fields mean.
+    pub mode: Mode,
     pub encoding: Encoding,
     pub mnemonic: &'static str,
     /// The second half of a dual-issue instruction.
@@ -61,6 +76,9 @@ pub struct Instruction {
     pub code: u128,
     /// The literal or the extension, where there is one.
     pub trailer: u32,
+    /// The upper word of a literal of 64 bits.
+    pub upper_literal: Option<u32>,
+    pub scales: Option<ScalePrefix>,
     /// In bytes.
     pub len: u64,
 }
@@ -81,6 +99,24 @@ impl Parser {
         pc: u64,
         mut fetch: impl FnMut(u64) -> Result<u32, Halt>,
     ) -> Result<Instruction, Halt> {
+        let first = self.parse_part(pc, &mut fetch)?;
+        if !first.mnemonic.contains("_ld_scale") {
+            return Ok(first);
+        }
+        let product = self.parse_part(first.end(), &mut fetch)?;
+        if !product.mnemonic.ends_with("f4") || product.encoding != Encoding::Vop3p {
+            return Ok(first);
+        }
+        let is_fine = first.mnemonic.contains("scale16");
+        let scales = Some(ScalePrefix { code: first.code as u64, is_fine });
+        Ok(Instruction { pc, scales, len: first.len + product.len, ..product })
+    }
+
+    fn parse_part(
+        &self,
+        pc: u64,
+        fetch: &mut dyn FnMut(u64) -> Result<u32, Halt>,
+    ) -> Result<Instruction, Halt> {
         let mut word_at = |index: u64| fetch(pc.wrapping_add(4 * index));
         let word = word_at(0)?;
         let illegal = || Halt::IllegalInstruction { pc, word };
@@ -94,24 +130,33 @@ impl Parser {
         let mut instruction = Instruction {
             chip: self.chip,
             pc,
+            mode: Mode(0),
             encoding,
             mnemonic: name(table, opcode)?,
             partner: match encoding {
                 Encoding::Vopd => Some(name(table, word.bits(21, 17))?),
+                Encoding::Vopd3 => Some(name("vopd3", word.bits(17, 12))?),
                 _ => None,
             },
             is_promoted: encoding == Encoding::Vop3 && table != "vop3",
             extension: None,
             code: word.into(),
             trailer: 0,
+            upper_literal: None,
+            scales: None,
             len: 4 * self.words(encoding),
         };
         for index in 1..self.words(encoding) {
             instruction.code |= u128::from(word_at(index)?) << (32 * index);
         }
         instruction.extension = instruction.announced_extension();
-        if instruction.extension.is_some() || instruction.has_literal() {
+        let is_wide = instruction.has_wide_literal();
+        if instruction.extension.is_some() || instruction.has_literal() || is_wide {
             instruction.trailer = word_at(self.words(encoding))?;
+            instruction.len += 4;
+        }
+        if is_wide {
+            instruction.upper_literal = Some(word_at(self.words(encoding) + 1)?);
             instruction.len += 4;
         }
         Ok(instruction)
@@ -133,6 +178,8 @@ impl Parser {
             (0x160..0x17d, ..) => Sopk,
             (0x100..0x160, ..) => Sop2,
             (0x1a7, _, Gfx9) | (0x198, _, Gfx10 | Gfx11 | Gfx12) => Vop3p,
+            (0x199, ..) if self.chip.is_gfx1250() => Vop3p,
+            (0x19e | 0x19f, ..) if self.chip.is_gfx1250() => Vopd3,
             (_, 0b110100, Gfx8 | Gfx9) | (_, 0b110101, Gfx10 | Gfx11 | Gfx12) => Vop3,
             (_, 0b110000, Gfx8 | Gfx9) | (_, 0b111101, Gfx10 | Gfx11 | Gfx12) => Smem,
             (_, 0b110010, Gfx11 | Gfx12) => Vopd,
@@ -180,8 +227,10 @@ impl Parser {
                 opcode @ 0x180..0x200 if rdna => ("vop1", opcode - 0x180),
                 opcode => ("vop3", opcode),
             },
+            Encoding::Vop3p if gfx12 => ("vop3p", word.bits(23, 16)),
             Encoding::Vop3p => ("vop3p", word.bits(22, 16)),
             Encoding::Vopd => ("vopd", word.bits(25, 22)),
+            Encoding::Vopd3 => ("vopd3x", word.bits(23, 18)),
             Encoding::Ds if rdna => ("ds", word.bits(25, 18)),
             Encoding::Ds => ("ds", word.bits(24, 17)),
             Encoding::Buffer => ("buffer", memory_opcode(if rdna { 25 } else { 24 })),
@@ -196,6 +245,7 @@ impl Parser {
         match encoding {
             Sop1 | Sop2 | Sopc | Sopk | Sopp | Vop1 | Vop2 | Vopc => 1,
             Buffer | Flat(_) if self.chip.generation == Gfx12 => 3,
+            Vopd3 => 3,
             Smem | Vop3 | Vop3p | Vopd | Ds | Buffer | Flat(_) => 2,
         }
     }
@@ -214,6 +264,13 @@ impl Instruction {
         self.pc.wrapping_add(self.len)
     }
 
+    /// Whether `s_setvskip` has turned it off.
+    pub fn is_skipped(&self) -> bool {
+        use Encoding::*;
+        let is_scalar = matches!(self.encoding, Sop1 | Sop2 | Sopc | Sopk | Sopp | Smem);
+        self.mode.0 & Mode::SKIPS_VECTORS != 0 && !self.chip.is_rdna() && !is_scalar
+    }
+
     pub fn illegal(&self) -> Halt {
         Halt::IllegalInstruction { pc: self.pc, word: self.code as u32 }
     }
@@ -229,9 +286,14 @@ impl Instruction {
 
     /// As LLVM prints it, without the suffix that names the encoding.
     pub fn name(&self) -> String {
-        match self.partner {
-            Some(partner) => format!("{} :: {partner}", self.mnemonic),
-            None => self.mnemonic.into(),
+        match (self.partner, self.scales) {
+            (Some(partner), _) => format!("{} :: {partner}", self.mnemonic),
+            (_, Some(ScalePrefix { is_fine, .. })) => self.mnemonic.replacen(
+                "_f32",
+                if is_fine { "_scale16_f32" } else { "_scale_f32" },
+                1,
+            ),
+            _ => self.mnemonic.into(),
         }
     }
 
@@ -254,6 +316,19 @@ impl Instruction {
             249 if generation <= Gfx10 => Some(Extension::Sdwa),
             250 => Some(Extension::Dpp16),
             _ => None,
+        }
+    }
+
+    fn has_wide_literal(&self) -> bool {
+        let is_wide = |high, low| self.bits(high, low) == WIDE_LITERAL;
+        match self.encoding {
+            _ if !self.chip.is_gfx1250() => false,
+            Encoding::Sop1 => is_wide(7, 0) && !self.mnemonic.starts_with("s_sendmsg"),
+            Encoding::Sop2 | Encoding::Sopc => is_wide(7, 0) || is_wide(15, 8),
+            Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc => {
+                is_wide(8, 0) || matches!(self.mnemonic, "v_fmaak_f64" | "v_fmamk_f64")
+            }
+            _ => false,
         }
     }
 

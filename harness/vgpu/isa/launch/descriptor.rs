@@ -95,12 +95,14 @@ impl Descriptor {
         const ALIGNMENT: u64 = 256;
         // Code that loads the arguments itself comes first, for firmware that cannot preload.
         const PRELOAD_FALLBACK: u64 = 256;
-        let skipped = if self.preloaded_words().is_empty() { 0 } else { PRELOAD_FALLBACK };
+        let has_fallback = !self.preloaded_words().is_empty() && !self.chip.is_gfx1250();
+        let skipped = if has_fallback { PRELOAD_FALLBACK } else { 0 };
         (self.entry & !(ALIGNMENT - 1)).wrapping_add(skipped)
     }
 
     pub fn lanes(&self) -> usize {
-        if self.chip.is_rdna() && self.properties.bit(10) { 32 } else { 64 }
+        let asks_for_32 = self.chip.is_rdna() && self.properties.bit(10);
+        if asks_for_32 || self.chip.is_gfx1250() { 32 } else { 64 }
     }
 
     /// How many vector registers a wave has, and which of them is the first accumulation register.
@@ -140,13 +142,13 @@ impl Descriptor {
     /// The words of the kernel's arguments that follow the user values.
     pub fn preloaded_words(&self) -> std::ops::Range<u32> {
         let first = self.properties.bits(31, 23);
-        let count = if self.chip.is_cdna2_or_later() { self.properties.bits(22, 16) } else { 0 };
+        let count = if self.chip.preloads_arguments() { self.properties.bits(22, 16) } else { 0 };
         first..first + count
     }
 
     /// The system SGPRs start at this register, however many the user values really need.
     pub fn user_sgpr_count(&self) -> usize {
-        self.rsrc2.bits(5, 1) as usize
+        self.rsrc2.bits(if self.chip.is_gfx1250() { 6 } else { 5 }, 1) as usize
     }
 
     pub fn enables_scratch(&self) -> bool {

@@ -138,6 +138,8 @@ impl Launch {
         let descriptor = &self.descriptor;
         let ids_in_trap_registers = self.chip.generation >= Generation::Gfx12;
         if ids_in_trap_registers {
+            // On gfx1250 this has the workgroup's place in its cluster, which is of one here.
+            wave.set_sgpr(TTMP0 + 6, 0);
             wave.set_sgpr(TTMP0 + 7, id[2] << 16 | id[1] & 0xffff);
             wave.set_sgpr(TTMP0 + 8, index << 25);
             wave.set_sgpr(TTMP0 + 9, id[0]);

@@ -5,6 +5,7 @@ pub mod spaces;
 pub mod wave;
 
 use super::action::alu::AluBuffers;
+use super::matrix;
 use spaces::AddressSpaces;
 
 /// What a register, LDS and scratch hold until they are written. It is not zero, so that reading
@@ -15,6 +16,7 @@ pub const UNINITIALIZED: u32 = 0x0bad_f00d;
 pub struct ComputeUnit<'a> {
     pub spaces: AddressSpaces<'a>,
     pub alu_buffers: Box<AluBuffers>,
+    pub matrix_buffers: Box<matrix::Buffers>,
     /// Counts instructions. It stands in for every clock that a kernel can read.
     pub clock: u64,
     pub interrupt: &'a dyn Fn(u8),

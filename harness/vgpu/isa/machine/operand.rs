@@ -3,6 +3,7 @@
 use super::ComputeUnit;
 use super::spaces::Apertures;
 use super::wave::{EXEC, Sgpr, VCC, Vgpr, Wave, lanes_in};
+use crate::vgpu::isa::action::gfx1250_address::flat_scratch_base;
 use crate::vgpu::isa::bits::{join, ones, sign_extend};
 use crate::vgpu::isa::effects::{Effects, Registers, Role};
 use crate::vgpu::isa::operation::types::{Kind, Type, map};
@@ -21,6 +22,10 @@ pub enum Scalar {
         lds: bool,
         limit: bool,
     },
+    /// On gfx1250, the flat address of the wave's scratch, or its upper word.
+    FlatScratchBase {
+        upper: bool,
+    },
 }
 
 impl Scalar {
@@ -34,6 +39,9 @@ impl Scalar {
             Self::VccIsZero => (wave.mask(VCC) == 0).into(),
             Self::ExecIsZero => (wave.mask(EXEC) == 0).into(),
             Self::ClampsOverflow => wave.mode.clamps_overflow().into(),
+            Self::FlatScratchBase { upper } => {
+                flat_scratch_base(wave) >> if upper { 32 } else { 0 }
+            }
             Self::Aperture { lds, limit } => {
                 let base = if lds { apertures.lds } else { apertures.scratch };
                 base | if limit { ones(32) } else { 0 }

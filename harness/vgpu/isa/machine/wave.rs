@@ -175,6 +175,10 @@ impl Mode {
     const IEEE: u32 = 1 << 9;
     const CLAMPS_OVERFLOW: u32 = 1 << 23;
     pub const INDEXING: u32 = 1 << 27;
+    /// Up to gfx9, the wave skips every vector instruction while this is set.
+    pub const SKIPS_VECTORS: u32 = 1 << 28;
+    /// On gfx1250, two more bits for the number of the target's VGPR, then of each source's.
+    pub const VGPR_BANKS: u32 = 0xff << 12;
 
     pub fn rounding(self, ty: Type) -> Rounding {
         use Rounding::*;

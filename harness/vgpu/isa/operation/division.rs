@@ -4,16 +4,20 @@
 //! scaling, and `div_fixup` for the special values.
 
 use super::float::{biased_exponent, frexp, ldexp};
-use super::types::Type;
-use super::{Name, Operation};
+use super::types::{Rounding, Type};
+use super::{Name, Operation, directed};
 
 pub fn find(name: &Name) -> Option<Operation> {
     let ty = name.source;
     Some(match name.stem {
-        "div_scale" => name.ternary(move |a, b, c| scale(ty, a, b, c)),
-        "div_fmas" => name.quaternary(move |a, b, c, scaled| unscale(ty, a, b, c, scaled)),
-        "div_fixup" | "div_fixup_legacy" => name.ternary(move |a, b, c| fix_up(ty, a, b, c)),
-        "trig_preop" => name.binary(two_over_pi_segment).source(1, Type::U32),
+        "div_scale" => name.ternary(move |a, b, c| scale(ty, a, b, c)).exact(),
+        "div_fmas" => name
+            .quaternary(move |a, b, c, scaled| unscale(ty, a, b, c, scaled))
+            .directed(unscale_directed),
+        "div_fixup" | "div_fixup_legacy" => {
+            name.ternary(move |a, b, c| fix_up(ty, a, b, c)).exact()
+        }
+        "trig_preop" => name.binary(two_over_pi_segment).source(1, Type::U32).exact(),
         _ => return None,
     })
 }
@@ -48,14 +52,25 @@ fn scale(ty: Type, value: f64, denominator: f64, numerator: f64) -> (f64, bool) 
     }
 }
 
-/// The last step's `a * b + quotient`, scaled back and rounded once.
-fn unscale(ty: Type, a: f64, b: f64, quotient: f64, scaled: bool) -> f64 {
-    let sum = a.mul_add(b, quotient);
-    let by = match scaled {
+fn unscaling(ty: Type, quotient: f64, scaled: bool) -> i64 {
+    match scaled {
         false => 0,
         true if quotient.abs() >= 2.0 => scaling(ty),
         true => -scaling(ty),
-    };
+    }
+}
+
+/// To round twice in one direction is the same as to round once.
+fn unscale_directed(ty: Type, rounding: Rounding, [a, b, quotient, flag]: [f64; 4]) -> f64 {
+    let sum = directed::multiply_add(Type::F64, rounding, [a, b, quotient]);
+    let factor = ldexp(1.0, unscaling(ty, quotient, flag.to_bits() != 0));
+    directed::multiply(Type::F64, rounding, sum, factor)
+}
+
+/// The last step's `a * b + quotient`, scaled back and rounded once.
+fn unscale(ty: Type, a: f64, b: f64, quotient: f64, scaled: bool) -> f64 {
+    let sum = a.mul_add(b, quotient);
+    let by = unscaling(ty, quotient, scaled);
     // Narrowing or scaling down rounds again. If `sum` has become a tie there, what the first
     // rounding lost must decide it.
     let round = |x: f64| ldexp(ty.value_of(ty.bits_of(ldexp(x, by))), -by);

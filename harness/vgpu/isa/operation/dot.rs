@@ -48,7 +48,7 @@ fn floats(name: &Name, [left, right]: [PackedModifiers; 2]) -> Operation {
         values(a, left).zip(values(b, right)).fold(c, |sum: f64, (a, b)| sum + a * b)
     };
     let pair = if ty == Type::BF16 { Kind::BrainPair } else { Kind::HalfPair };
-    name.ternary(dot).sources(Type::new(pair, 32)).source(2, name.result)
+    name.ternary(dot).sources(Type::new(pair, 32)).source(2, name.result).exact()
 }
 
 fn integers(name: &Name, types: [Type; 2], modifiers: [PackedModifiers; 2]) -> Operation {

@@ -6,28 +6,57 @@
 
 use std::f64::consts::TAU;
 
-use super::types::{Kind, Type};
-use super::{Layout, Name, Operation};
+use super::types::{Kind, Rounding, Type};
+use super::{Layout, Name, Operation, directed};
 
 pub fn find(name: &Name) -> Option<Operation> {
     arithmetic(name)
         .or_else(|| multiply_add(name))
         .or_else(|| extremum(name).map(Operation::exact))
-        .or_else(|| approximation(name))
+        .or_else(|| approximation(name).map(Operation::exact))
         .or_else(|| decomposition(name))
 }
 
 fn arithmetic(name: &Name) -> Option<Operation> {
     Some(match name.stem {
-        "add" => name.binary(|a: f64, b: f64| a + b),
-        "sub" => name.binary(|a: f64, b: f64| a - b),
-        "subrev" => name.binary(|a: f64, b: f64| b - a),
-        "mul" => name.binary(|a: f64, b: f64| a * b),
-        "mul_legacy" => {
-            name.binary(|a: f64, b: f64| if a == 0.0 || b == 0.0 { 0.0 } else { a * b })
-        }
+        "add" => name
+            .binary(|a: f64, b: f64| a + b)
+            .directed(|ty, to, [a, b, ..]| directed::add(ty, to, a, b)),
+        "sub" => name
+            .binary(|a: f64, b: f64| a - b)
+            .directed(|ty, to, [a, b, ..]| directed::add(ty, to, a, -b)),
+        "subrev" => name
+            .binary(|a: f64, b: f64| b - a)
+            .directed(|ty, to, [a, b, ..]| directed::add(ty, to, b, -a)),
+        "mul" => name
+            .binary(|a: f64, b: f64| a * b)
+            .directed(|ty, to, [a, b, ..]| directed::multiply(ty, to, a, b)),
+        "mul_legacy" => name
+            .binary(|a, b| legacy_product(Type::F32, Rounding::Nearest, a, b))
+            .directed(|ty, to, [a, b, ..]| legacy_product(ty, to, a, b)),
+        "mullit" => name
+            .ternary(|a, b, c| lighting_product(Rounding::Nearest, [a, b, c]))
+            .directed(|_, to, [a, b, c, _]| lighting_product(to, [a, b, c])),
         _ => return None,
     })
+}
+
+/// Zero times anything is zero.
+fn legacy_product(ty: Type, rounding: Rounding, a: f64, b: f64) -> f64 {
+    match rounding {
+        _ if a == 0.0 || b == 0.0 => 0.0,
+        Rounding::Nearest => a * b,
+        _ => directed::multiply(ty, rounding, a, b),
+    }
+}
+
+/// The specular term of Direct3D's `lit`: an exponent times a logarithm, or the lowest `f32`.
+fn lighting_product(rounding: Rounding, [exponent, logarithm, cosine]: [f64; 3]) -> f64 {
+    let lowest = f64::from(f32::MIN);
+    match logarithm > lowest && cosine > 0.0 {
+        true => legacy_product(Type::F32, rounding, exponent, logarithm),
+        false => lowest,
+    }
 }
 
 fn multiply_add(name: &Name) -> Option<Operation> {
@@ -55,18 +84,32 @@ fn multiply_add(name: &Name) -> Option<Operation> {
     } else {
         let unfused = move |a, b, c: f64| {
             let (a, b) = factors(a, b);
-            let mut product = [ty.bits_of(a * b)];
-            ty.flush(&mut product);
-            ty.value_of(ty.bits_of(ty.value_of(product[0]) + c))
+            ty.value_of(ty.bits_of(flushed(ty, a * b) + c))
         };
         name.ternary(unfused).flushing(ty)
+    };
+    let operation = match stem.starts_with("fma") {
+        _ if zero_wins => operation,
+        true => {
+            operation.directed(|ty, to, [a, b, c, _]| directed::multiply_add(ty, to, [a, b, c]))
+        }
+        false => operation.directed(|ty, to, [a, b, c, _]| {
+            directed::add(ty, to, flushed(ty, directed::multiply(ty, to, a, b)), c)
+        }),
     };
     Some(operation.layout(layout))
 }
 
+/// The nearest float of `ty`, or zero if that is denormal.
+fn flushed(ty: Type, value: f64) -> f64 {
+    let mut bits = [ty.bits_of(value)];
+    ty.flush(&mut bits);
+    ty.value_of(bits[0])
+}
+
 /// `a * b + c` with the one rounding of `ty`.
 #[inline]
-fn fused(ty: Type, a: f64, b: f64, c: f64) -> f64 {
+pub fn fused(ty: Type, a: f64, b: f64, c: f64) -> f64 {
     match ty.bits {
         16 => a * b + c,
         32 => (a as f32).mul_add(b as f32, c as f32).into(),
@@ -114,20 +157,21 @@ fn approximation(name: &Name) -> Option<Operation> {
         "rsq" => |a| a.sqrt().recip(),
         "exp" | "exp_legacy" => f64::exp2,
         "log" | "log_legacy" => f64::log2,
+        "tanh" => f64::tanh,
         // The angle is in turns.
         "sin" => |a| (a.fract().copysign(a) * TAU).sin(),
         "cos" => |a| (a.fract() * TAU).cos(),
         _ => return None,
     };
     let operation = name.unary(function);
-    let keeps_denormals = matches!(name.stem, "sin" | "cos");
+    let keeps_denormals = matches!(name.stem, "sin" | "cos" | "tanh");
     Some(if keeps_denormals { operation } else { operation.flushing(Type::F32) })
 }
 
 /// Operations on the whole part, the fraction and the exponent.
 fn decomposition(name: &Name) -> Option<Operation> {
     let ty = name.source;
-    Some(match name.stem {
+    let operation = match name.stem {
         "floor" => name.unary(f64::floor),
         "ceil" => name.unary(f64::ceil),
         "trunc" => name.unary(f64::trunc),
@@ -138,9 +182,16 @@ fn decomposition(name: &Name) -> Option<Operation> {
         }
         "frexp_mant" => name.unary(|a| frexp(a).0),
         "frexp_exp" => name.unary(|a| frexp(a).1),
-        "ldexp" => name.binary(ldexp).source(1, Type::new(Kind::Signed, ty.bits.min(32))),
+        "ldexp" => {
+            let operation = name.binary(ldexp).source(1, Type::new(Kind::Signed, ty.bits.min(32)));
+            return Some(operation.directed(|_, to, [a, by, ..]| {
+                let (exact, rest) = ldexp_factors(a, by.to_bits() as i64);
+                directed::multiply(Type::F64, to, exact, rest)
+            }));
+        }
         _ => return None,
-    })
+    };
+    Some(operation.exact())
 }
 
 const BIAS: i64 = 1023;
@@ -166,8 +217,13 @@ pub fn frexp(value: f64) -> (f64, i64) {
 }
 
 pub fn ldexp(value: f64, by: i64) -> f64 {
+    let (exact, rest) = ldexp_factors(value, by);
+    exact * rest
+}
+
+/// The first factor is exact, so a denormal result is rounded only once.
+fn ldexp_factors(value: f64, by: i64) -> (f64, f64) {
     let (significand, exponent) = frexp(value);
-    // The first product is exact, so a denormal result is rounded only once.
     let total = (exponent + by).clamp(-2000, 2000);
-    significand * power_of_two(total / 2) * power_of_two(total - total / 2)
+    (significand * power_of_two(total / 2), power_of_two(total - total / 2))
 }

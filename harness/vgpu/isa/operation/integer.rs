@@ -19,6 +19,12 @@ pub fn find(name: &Name) -> Option<Operation> {
 
 fn sum(name: &Name) -> Option<Operation> {
     let carry = |sum: i64| (sum, sum >> 32 != 0);
+    let ty = name.result;
+    let limited_sum = move |a: i64, b: i64| {
+        let mut sum = [(a + b) as u64];
+        ty.saturate(&mut sum);
+        sum[0] as i64
+    };
     Some(match name.stem {
         "add" => name.binary(i64::wrapping_add),
         "sub" => name.binary(i64::wrapping_sub),
@@ -30,6 +36,8 @@ fn sum(name: &Name) -> Option<Operation> {
         "addc_co" => name.ternary(move |a: i64, b: i64, c: bool| carry(a + b + i64::from(c))),
         "subb_co" => name.ternary(move |a: i64, b: i64, c: bool| carry(a - b - i64::from(c))),
         "subbrev_co" => name.ternary(move |a: i64, b: i64, c: bool| carry(b - a - i64::from(c))),
+        "add_min" => name.ternary(move |a, b, c: i64| limited_sum(a, b).min(c)),
+        "add_max" => name.ternary(move |a, b, c: i64| limited_sum(a, b).max(c)),
         "xad" => name.ternary(|a: i64, b: i64, c: i64| (a ^ b) + c),
         _ => return None,
     })
@@ -48,15 +56,17 @@ fn product(name: &Name) -> Option<Operation> {
                 (sum, carry ^ (signed && (product < 0) != (c < 0)))
             })
             .source(2, name.result),
-        "mad" | "mad_legacy" => {
-            name.ternary(|a: i64, b: i64, c: i64| a * b + c).source(2, name.result)
-        }
+        "mad" | "mad_legacy" | "madnc" => name
+            .ternary(|a: i64, b: i64, c: i64| a.wrapping_mul(b).wrapping_add(c))
+            .source(2, name.result),
         _ => return None,
     })
 }
 
 fn extremum(name: &Name) -> Option<Operation> {
     Some(match name.stem {
+        "min" if name.source == Type::U64 => name.binary(u64::min),
+        "max" if name.source == Type::U64 => name.binary(u64::max),
         "min" => name.binary(i64::min),
         "max" => name.binary(i64::max),
         "min3" => name.ternary(|a: i64, b, c| a.min(b).min(c)),
@@ -132,9 +142,15 @@ fn shift(name: &Name) -> Option<Operation> {
         "bfm" => name
             .binary(move |width: u32, at: u32| ones(width & wrap) << (at & wrap))
             .sources(amount),
+        "prng" => name.unary(next_random),
         "bfrev" | "brev" => name.unary(move |a: u64| a.reverse_bits() >> (64 - bits)),
         _ => return None,
     })
+}
+
+/// One step of the chips' linear-feedback shift register.
+pub fn next_random(state: u32) -> u32 {
+    state << 1 ^ if state >> 31 == 1 { 197 } else { 0 }
 }
 
 pub fn extract(kind: Kind, value: u64, at: u32, width: u32) -> u64 {

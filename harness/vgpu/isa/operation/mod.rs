@@ -6,18 +6,21 @@
 pub mod atomic;
 mod compare;
 mod convert;
+mod directed;
 mod division;
 pub mod dot;
 mod float;
 pub mod float8;
 mod integer;
 mod scalar;
+pub mod small_float;
 pub mod types;
 
 use std::fmt;
 use std::rc::Rc;
 
-use types::Type;
+pub use integer::next_random;
+use types::{Rounding, Type};
 
 pub const MAX_LANES: usize = 64;
 pub const MAX_SOURCES: usize = 4;
@@ -64,6 +67,9 @@ impl fmt::Debug for dyn LaneFunction {
     }
 }
 
+/// Computes one lane from its sources, with a result of this type that is rounded in this way.
+pub type Directed = fn(Type, Rounding, [f64; MAX_SOURCES]) -> f64;
+
 #[derive(Debug, Clone)]
 pub struct Operation {
     /// The name without its types, such as `mul_hi`.
@@ -78,6 +84,8 @@ pub struct Operation {
     pub saturates: bool,
     /// Whether nothing is rounded before the result is narrowed, so that any rounding mode works.
     pub is_exact: bool,
+    /// What an operation that is not exact does where the mode is not to round to nearest.
+    pub directed: Option<Directed>,
     /// A type whose denormals count as zero whatever the wave's mode says.
     pub flushes: Option<Type>,
     pub function: Rc<dyn LaneFunction>,
@@ -189,6 +197,7 @@ impl<'a> Name<'a> {
             layout: Layout::Plain,
             saturates: false,
             is_exact: false,
+            directed: None,
             flushes: None,
             function,
         }
@@ -227,6 +236,10 @@ impl Operation {
 
     fn exact(self) -> Self {
         Self { is_exact: true, ..self }
+    }
+
+    fn directed(self, directed: Directed) -> Self {
+        Self { directed: Some(directed), ..self }
     }
 
     fn flushing(self, ty: Type) -> Self {

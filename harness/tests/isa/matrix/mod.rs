@@ -1,0 +1,6 @@
+//! The matrix cores.
+
+mod case;
+mod mfma;
+mod triton;
+mod wmma;
