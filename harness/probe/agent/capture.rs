@@ -9,9 +9,9 @@ use std::{mem, thread};
 
 /// Bytes kept from each end of the output.
 pub const KEPT_BYTES: usize = 512 * 1024;
-/// The same for output with markers: of each section between two markers, and of them all.
+/// The same for output with markers: of it all, and of each section that follows a marker.
+const KEPT_MARKED_BYTES: usize = 32 * 1024 * 1024;
 const KEPT_SECTION_BYTES: usize = 64 * 1024;
-const KEPT_MARKED_BYTES: usize = 64 * 1024 * 1024;
 const MAX_LINE_BYTES: u64 = 1024 * 1024;
 
 /// A daemon that left the step's process group may hold the pipe open for ever.
@@ -25,10 +25,11 @@ pub struct Capture {
 impl Capture {
     /// A line that contains one of the `markers` starts a new section.
     pub fn start(mut pipe: PipeReader, markers: Vec<String>) -> Self {
-        let section_bytes = if markers.is_empty() { KEPT_BYTES } else { KEPT_SECTION_BYTES };
+        // A long list of tests has no marker in it, and must be kept whole.
+        let first_bytes = if markers.is_empty() { KEPT_BYTES } else { KEPT_MARKED_BYTES };
         let output = SharedOutput(Arc::new(Mutex::new(Output {
             earlier: HeadAndTail::new(KEPT_MARKED_BYTES),
-            section: HeadAndTail::new(section_bytes),
+            section: HeadAndTail::new(first_bytes),
             last_marker: None,
         })));
         let (on_close, closed) = mpsc::channel();
@@ -51,7 +52,8 @@ impl Capture {
         let _ = self.closed.recv_timeout(CLOSE_TIMEOUT);
         let mut output = self.output.lock();
         output.end_section();
-        String::from_utf8_lossy(&output.earlier.take()).into_owned()
+        let whole = mem::replace(&mut output.earlier, HeadAndTail::new(0));
+        String::from_utf8_lossy(&whole.into_bytes()).into_owned()
     }
 }
 
@@ -82,7 +84,8 @@ struct Output {
 
 impl Output {
     fn end_section(&mut self) {
-        self.earlier.add(&self.section.take());
+        let ended = mem::replace(&mut self.section, HeadAndTail::new(KEPT_SECTION_BYTES));
+        self.earlier.add(&ended.into_bytes());
     }
 }
 
@@ -128,8 +131,8 @@ impl HeadAndTail {
         self.left_out += excess;
     }
 
-    fn take(&mut self) -> Vec<u8> {
-        let Self { mut head, left_out, tail, .. } = mem::replace(self, Self::new(self.kept_bytes));
+    fn into_bytes(self) -> Vec<u8> {
+        let Self { mut head, left_out, tail, .. } = self;
         if left_out > 0 {
             head.extend(format!("\n[{left_out} bytes left out]\n").bytes());
         }

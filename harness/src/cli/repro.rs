@@ -63,7 +63,7 @@ pub fn main(args: Args) -> Result<Exit> {
         .context("the cell's matrix is needed; start where the run did, or pass --matrix")?;
 
     let device = match (args.options.device, cell.device) {
-        (DeviceMode::Auto, Device::Virtual) => DeviceMode::Virtual,
+        (DeviceMode::Auto, _) if cell.was_given_virtual_gpu() => DeviceMode::Virtual,
         (DeviceMode::Auto, Device::Emulator) => DeviceMode::Emulator,
         (asked, _) => asked,
     };

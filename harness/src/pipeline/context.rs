@@ -114,10 +114,20 @@ impl RunContext {
         container: &ContainerSpec,
         step: &ProcessSpec,
     ) -> Result<ProcessOutput> {
+        self.run_adjusted(container, step, step)
+    }
+
+    /// The observer sees `step`, since `adjusted` may work only with files that the harness made.
+    pub(super) fn run_adjusted(
+        &self,
+        container: &ContainerSpec,
+        step: &ProcessSpec,
+        adjusted: &ProcessSpec,
+    ) -> Result<ProcessOutput> {
         if let Some(observer) = &self.observer {
             observer(container, step);
         }
-        self.engine.run(&self.with_scratch(container), step)
+        self.engine.run(&self.with_scratch(container), adjusted)
     }
 
     pub(super) fn probe_command(&self, subcommand: &str) -> Result<Vec<String>> {

@@ -64,7 +64,7 @@ impl TemplateInputs<'_> {
             "cause": cell.cause,
             "releases": releases.collect_vec(),
             "recorded": (!cell.ends_like(self.recorded)).then(|| self.recorded.summary().to_string()),
-            "is_virtual": cell.device == Device::Virtual,
+            "is_virtual": cell.was_given_virtual_gpu(),
             "is_hardware": cell.device == Device::Hardware,
         })
     }

@@ -10,7 +10,6 @@ use super::path_map::PathMap;
 use super::trace::{self, TracedCommand};
 use crate::pipeline::REQUEST;
 use crate::results::Stage;
-use crate::suite::pytest;
 use crate::util::text::escape;
 
 const LINE_WIDTH: usize = 92;
@@ -18,7 +17,7 @@ const LINE_WIDTH: usize = 92;
 /// itself, because that would change an argument that contains a line break.
 const NEXT_LINE: &str = " \\\n        ";
 /// Only the harness needs these variables. They do not affect the result.
-const LEFT_OUT: [&str; 4] = [NOTICES_VARIABLE, pytest::SELECTION_VARIABLE, "TMPDIR", "HOSTNAME"];
+const LEFT_OUT: [&str; 3] = [NOTICES_VARIABLE, "TMPDIR", "HOSTNAME"];
 
 #[derive(Serialize)]
 pub struct ScriptLine {
@@ -71,7 +70,7 @@ pub fn line(
 /// The variables that the harness set. Inherited ones are left out, because they may hold secrets.
 fn assignments(command: &TracedCommand, paths: &PathMap) -> Vec<String> {
     let mut words = Vec::new();
-    for (name, value) in &pytest::without_plugin(command.step.env.clone()) {
+    for (name, value) in &command.step.env {
         let inherited = command.inherited.as_ref().and_then(|variables| variables.get(name));
         if inherited == Some(value) || LEFT_OUT.contains(&name.as_str()) {
             continue;

@@ -129,6 +129,11 @@ impl Cell {
         Self { message: Some(reason.into()), ..Self::not_run(axes, Outcome::Error) }
     }
 
+    /// A program that never opened the virtual GPU has no device, but it has a count of dispatches.
+    pub fn was_given_virtual_gpu(&self) -> bool {
+        self.device == Device::Virtual || self.details.dispatches.is_some()
+    }
+
     #[cfg(test)]
     pub fn new(axes: Axes, outcome: Outcome) -> Self {
         Self::not_run(axes, outcome)

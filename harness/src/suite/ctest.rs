@@ -1,20 +1,23 @@
 //! CTest. It gives each test a process and a deadline itself, so one run usually covers the suite.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
+use std::{fs, io};
 
 use itertools::Itertools;
 use regex::Regex;
 use rocmatrix::amdgpu::messages::agent::{Heartbeat, ProcessSpec};
 
-use super::{Batch, Framework, Selection, TestEnd, TestReport, Transcript, plain_lines};
+use super::{Batch, Framework, TestEnd, TestReport, Transcript, plain_lines, program_name};
 
 /// CTest's own deadline should come first, because it then goes on with the other tests.
 const GRACE: Duration = Duration::from_secs(2);
 /// With these, CTest does not give a result for every test.
 const DROPPED_FLAGS: [&str; 4] = ["-Q", "--quiet", "--progress", "--stop-on-failure"];
+const TEST_DIR: &str = "--test-dir";
+const TEST_FILE: &str = "CTestTestfile.cmake";
 /// The first word that a result line contains decides. Any other result is a failure.
 const RESULTS: [(&str, TestEnd); 7] = [
     ("***Failed", TestEnd::Failed),
@@ -38,9 +41,13 @@ impl Framework for Ctest {
         step.argv.retain(|word| !DROPPED_FLAGS.contains(&word.as_str()));
         let seconds = step.timeout.as_secs_f64().to_string();
         step.argv.extend(["--output-on-failure".into(), "--timeout".into(), seconds]);
-        if let Selection::Only(names) = batch.selection {
+        if let Some(names) = batch.selection.only {
             let mut patterns = names.iter().map(|name| regex::escape(name));
             step.argv.extend(["-R".into(), format!("^({})$", patterns.join("|"))]);
+        }
+        if let Some(build) = build_folder(step) {
+            write_stand_in(&build, batch.dir)?;
+            step.argv.extend([TEST_DIR.into(), batch.dir.display().to_string()]);
         }
         step.timeout += GRACE;
         let markers = ["  Start ", " Test #", " Test  "];
@@ -67,6 +74,35 @@ impl Framework for Ctest {
     }
 }
 
+/// `None` if the command line does not tell, as with a script or a preset.
+fn build_folder(step: &ProcessSpec) -> Option<PathBuf> {
+    let start = step.argv.iter().position(|word| program_name(word) == "ctest")?;
+    let mut arguments = step.argv[start..].iter();
+    let mut folder = "";
+    while let Some(word) = arguments.next() {
+        match word.split_once('=').map_or((word.as_str(), None), |(flag, it)| (flag, Some(it))) {
+            (TEST_DIR, value) => folder = value.or_else(|| Some(arguments.next()?))?,
+            ("--preset", _) => return None,
+            _ => {}
+        }
+    }
+    Some(step.dir.join(folder)).filter(|build| build.join(TEST_FILE).is_file())
+}
+
+/// CTest insists on writing logs into the build folder, which all cells share and which a container
+/// mounts read-only. So it starts in a folder that refers to the real one, where the tests still run.
+fn write_stand_in(build: &Path, dir: &Path) -> io::Result<()> {
+    fs::write(dir.join(TEST_FILE), format!("subdirs({})\n", quoted(build)))?;
+    let custom = "CTestCustom.cmake";
+    fs::write(dir.join(custom), format!("include({} OPTIONAL)\n", quoted(&build.join(custom))))
+}
+
+/// One argument in CMake's language.
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy().replace('\\', r"\\");
+    format!("\"{}\"", text.replace('"', r#"\""#).replace('$', r"\$"))
+}
+
 fn follow(output: &str) -> Transcript {
     let mut running = BTreeMap::new();
     let mut finished: Vec<TestReport> = Vec::new();
@@ -88,14 +124,16 @@ fn follow(output: &str) -> Transcript {
                 None => finished.push(test),
             }
             last_ended = Some(place);
-        } else if line.contains("% tests passed") || line.starts_with("No tests were found") {
+        } else if line.contains("% tests passed") {
             (last_ended, is_complete) = (None, true);
         } else if let Some(place) = last_ended {
             finished[place].add_line(&line);
         }
     }
     let by_number = places.values().map(|&place| finished[place].name.clone());
-    let listed = is_complete.then(|| by_number.collect());
+    // CTest itself uses no GPU, so a failure before its first test is no incompatibility.
+    let started_none = finished.is_empty() && running.is_empty();
+    let listed = (is_complete || started_none).then(|| by_number.collect());
     Transcript { finished, running: running.into_values().collect(), listed, is_isolated: true }
 }
 

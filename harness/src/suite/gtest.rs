@@ -1,7 +1,7 @@
 //! GoogleTest. Its XML is written only at the end, so tests are followed in what it prints.
 
 use std::collections::HashSet;
-use std::io;
+use std::{io, mem};
 
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::agent::{Heartbeat, ProcessSpec};
@@ -18,6 +18,8 @@ const ENDED: [(&str, TestEnd); 3] = [
 const GROUP: &str = "[----------] ";
 /// Starts the first line and the summary.
 const WHOLE_RUN: &str = "[==========] ";
+/// What gtest's XML calls a failure that belongs to no group.
+const OUTSIDE_GROUPS: &str = "NonTestSuiteFailure";
 /// With these, gtest does not give a result for every test.
 const DROPPED_FLAGS: [&str; 2] = ["gtest_brief", "gtest_fail_fast"];
 
@@ -31,7 +33,7 @@ impl Framework for Gtest {
         }
         let xml = batch.dir.join(junit::FILE_NAME);
         step.env.insert("GTEST_OUTPUT".into(), format!("xml:{}", xml.display()));
-        if let Selection::Only(names) = batch.selection {
+        if let Some(names) = batch.selection.only {
             // A filter has no way to escape its separators, but `?` matches them.
             let mut patterns = names.iter().map(|name| name.replace([':', '-', '*'], "?"));
             step.argv.push(format!("--gtest_filter={}", patterns.join(":")));
@@ -77,43 +79,55 @@ impl Framework for Gtest {
 }
 
 fn follow(output: &str, selection: Selection) -> Transcript {
-    let mut finished = Vec::new();
+    let mut transcript = Transcript::default();
     let mut started = Vec::new();
     let mut running: Option<TestReport> = None;
-    let mut is_complete = false;
+    // What is printed between tests comes from a group's or the program's set-up and tear-down.
+    let mut group = TestReport::named(OUTSIDE_GROUPS);
+    let mut is_setting_up = false;
     for line in plain_lines(output) {
         // A test's own output may lack a final line break, so a marker need not start its line.
         if let Some((_, name)) = line.split_once(STARTED) {
             started.push(name.to_owned());
             running = Some(TestReport::named(name));
-            is_complete = false;
+            (is_setting_up, transcript.listed) = (false, None);
         } else if let Some(heading) = line.strip_prefix(GROUP) {
-            running = first_of_group(heading, selection);
+            let name = opened_group(heading);
+            (running, is_setting_up) = (None, name.is_some());
+            let next = TestReport::named(name.unwrap_or(OUTSIDE_GROUPS));
+            transcript.finished.extend(if_failed(mem::replace(&mut group, next)));
         } else if line.starts_with(WHOLE_RUN) && line.contains(" ran.") {
-            is_complete = true;
+            transcript.listed = Some(started.clone());
         } else if let Some(test) = &mut running {
             if end_test(test, &line) {
-                finished.extend(running.take());
+                transcript.finished.extend(running.take());
             } else {
                 test.add_line(&line);
             }
+        } else {
+            group.add_line(&line);
         }
     }
-    Transcript {
-        finished,
-        running: Vec::from_iter(running),
-        listed: is_complete.then_some(started),
-        is_isolated: false,
+    // If the process ended in `SetUpTestSuite`, that counts against the test which needed it.
+    let prefix = format!("{}.", group.name);
+    let mut selected = selection.only.unwrap_or_default().iter();
+    if let Some(name) = selected.find(|name| is_setting_up && name.starts_with(&prefix)) {
+        running = Some(TestReport { name: name.clone(), ..group.clone() });
     }
+    transcript.finished.extend(if_failed(group));
+    transcript.running.extend(running);
+    transcript
 }
 
-/// `SetUpTestSuite` runs after a heading such as `2 tests from Sort`. If the process ends there,
-/// that counts against the test which needed it.
-fn first_of_group(heading: &str, selection: Selection) -> Option<TestReport> {
-    let Selection::Only(names) = selection else { return None };
+/// The `Sort` in the heading `2 tests from Sort, where TypeParam = int`.
+fn opened_group(heading: &str) -> Option<&str> {
     let (_, group) = heading.split_once(" from ").filter(|_| !heading.ends_with(" total)"))?;
-    let prefix = format!("{}.", group.split(", where ").next()?);
-    names.iter().find(|name| name.starts_with(&prefix)).map(|name| TestReport::named(name))
+    group.split(", where ").next()
+}
+
+fn if_failed(group: TestReport) -> Option<TestReport> {
+    let message = message_from(&group.output, ": Failure")?;
+    Some(TestReport { end: TestEnd::Failed, message: Some(message), ..group })
 }
 
 /// Whether the line ends the test, as `[  FAILED  ] Sort.Big/0, where GetParam() = 3 (5 ms)` does.
@@ -166,12 +180,25 @@ mod tests {
                       [ RUN      ] A/0.b\n/src/a.cc:7: Failure\nValue of: x\n  Actual: 1\n\n\
                       [  FAILED  ] A/0.b, where TypeParam = int (0 ms)\n\
                       [ RUN      ] A/0.c\nMemory access fault";
-        let transcript = follow(output, Selection::AllExcept(&[]));
+        let transcript = follow(output, Selection::default());
         let failed = "A/0.b Failed: a.cc:7: Value of: x Actual: 1";
         assert_eq!(transcript.outline(), ["A/0.a Passed", failed, "A/0.c running"]);
         assert_eq!(transcript.finished[0].seconds, Some(0.012));
         assert_eq!(transcript.running[0].output, "Memory access fault\n");
         assert_eq!(transcript.listed, None);
+    }
+
+    #[test]
+    fn a_failed_set_up_outlasts_a_later_crash() {
+        let output = "[----------] 1 test from A\na.cc:1: Failure\nno GPU\n\
+                      [ RUN      ] A.a\n[  SKIPPED ] A.a (0 ms)\n\
+                      [----------] 1 test from A (0 ms total)\n[----------] 1 test from B\n";
+        let names = ["A.a".into(), "B.b".into()];
+        let transcript = follow(output, Selection { only: Some(&names), left_out: &[] });
+        assert_eq!(
+            transcript.outline(),
+            ["A.a Skipped", "A Failed: a.cc:1: no GPU", "B.b running"]
+        );
     }
 
     #[test]

@@ -60,12 +60,12 @@ pub struct Batch<'a> {
     pub dir: &'a Path,
 }
 
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Selection<'a> {
-    /// All that the user's command chooses, but for the files that could not be imported.
-    AllExcept(&'a [String]),
-    Only(&'a [String]),
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Selection<'a> {
+    /// `None` for all the tests that the user's command chooses.
+    pub only: Option<&'a [String]>,
+    /// The files and folders in which tests could not be looked for, as when an import crashed.
+    pub left_out: &'a [String],
 }
 
 /// What one process said about its tests.
@@ -113,6 +113,10 @@ impl TestReport {
     fn add_line(&mut self, line: &str) {
         self.output.extend([line, "\n"]);
     }
+}
+
+fn program_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
 }
 
 /// The lines of a program's output, without colours or carriage returns.

@@ -4,7 +4,6 @@
 //! even if it kills the process. The plugin is set up in the environment, which passes through
 //! any script that starts pytest.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io, mem};
 
@@ -12,21 +11,23 @@ use itertools::Itertools;
 use rocmatrix::amdgpu::messages::agent::{Heartbeat, ProcessSpec};
 use serde::Deserialize;
 
-use super::{Batch, Framework, TestEnd, TestReport, Transcript};
+use super::{Batch, Framework, TestEnd, TestReport, Transcript, program_name};
 use crate::release::GLIBC_LAUNCHER;
 
 const PLUGINS_VARIABLE: &str = "PYTEST_PLUGINS";
-pub const SELECTION_VARIABLE: &str = "ROCMATRIX_PYTEST_SELECTION";
-const PLUGIN: &str = "rocmatrix_pytest";
+const SELECTION_VARIABLE: &str = "ROCMATRIX_PYTEST_SELECTION";
+pub const PLUGIN: &str = "rocmatrix_pytest";
 const PLUGIN_SOURCE: &str = include_str!("rocmatrix_pytest.py");
 const MARKER: &str = "\x1erocmatrix:";
+const USAGE_ERROR: &str = "ERROR: usage: ";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Event {
-    Importing(String),
-    Listed(String),
+    Collecting(String),
     Collected(()),
+    Listed(String),
+    ListEnded(()),
     Started(String),
     Finished {
         name: String,
@@ -61,7 +62,7 @@ impl Framework for Pytest {
 
 /// Whether the command is plainly pytest, and so will find the plugin.
 pub fn is_command(command: &[String]) -> bool {
-    let names = command.iter().filter_map(|word| word.rsplit('/').next());
+    let names = command.iter().map(|word| program_name(word));
     let names = names.skip_while(|name| *name == GLIBC_LAUNCHER).collect_vec();
     match names[..] {
         [program, "-m", "pytest", ..] => program.starts_with("python"),
@@ -79,18 +80,14 @@ pub fn add_plugin(step: &mut ProcessSpec, dir: &Path) -> io::Result<()> {
     };
     append("PYTHONPATH", ":", dir.display().to_string());
     append(PLUGINS_VARIABLE, ",", PLUGIN.into());
-    Ok(())
-}
-
-/// Undoes [`add_plugin`], for a command that will run without rocmatrix.
-pub fn without_plugin(mut env: BTreeMap<String, String>) -> BTreeMap<String, String> {
-    if env.get(PLUGINS_VARIABLE).is_some_and(|plugins| plugins.ends_with(PLUGIN)) {
-        for (name, separator) in [("PYTHONPATH", ':'), (PLUGINS_VARIABLE, ',')] {
-            let list = env.remove(name).unwrap_or_default();
-            env.extend(list.rsplit_once(separator).map(|(own, _)| (name.into(), own.into())));
+    // `env PYTHONPATH=src pytest` would hide the plugin.
+    let of_env = step.argv.iter_mut().skip_while(|word| program_name(word) != "env").skip(1);
+    for word in of_env.take_while(|word| word.contains('=')) {
+        if word.starts_with("PYTHONPATH=") {
+            *word += &format!(":{}", dir.display());
         }
     }
-    env
+    Ok(())
 }
 
 pub fn follow(output: &str) -> Transcript {
@@ -102,13 +99,13 @@ pub fn follow(output: &str) -> Transcript {
             test.add_line(printed);
         }
         match event.and_then(|event| serde_json::from_str(event).ok()) {
-            Some(Event::Importing(name) | Event::Started(name)) => {
+            Some(Event::Collecting(name) | Event::Started(name)) => {
                 running = Some(TestReport::named(&name));
             }
             Some(Event::Listed(name)) => listed.push(name),
-            Some(Event::Collected(())) => {
+            Some(Event::Collected(())) => running = None,
+            Some(Event::ListEnded(())) => {
                 transcript.listed.get_or_insert_default().extend(mem::take(&mut listed));
-                running = None;
             }
             Some(Event::Finished { name, end, message, output, seconds }) => {
                 let output = running.take().unwrap_or_default().output + &output;
@@ -118,6 +115,9 @@ pub fn follow(output: &str) -> Transcript {
         }
     }
     transcript.running.extend(running);
+    if transcript == Transcript::default() && output.contains(USAGE_ERROR) {
+        transcript.listed = Some(Vec::new());
+    }
     transcript
 }
 

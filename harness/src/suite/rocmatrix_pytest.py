@@ -1,5 +1,8 @@
 """The pytest plugin through which rocmatrix follows and picks tests. See pytest.rs."""
 
+# The decorators of older releases of pluggy have no types.
+# mypy: allow-untyped-decorators
+
 from __future__ import annotations
 
 import json
@@ -51,16 +54,20 @@ class Reporter:
     def __init__(self) -> None:
         self.reports: dict[str, list[Any]] = {}
 
-    def pytest_collectstart(self, collector: Any) -> None:
-        if isinstance(collector, pytest.Module):
-            send({"importing": collector.nodeid})
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Wrapper:
+        """This imports a file or a folder's conftest.py, which may crash as a test may."""
+        if collector is not collector.session:
+            send({"collecting": collector.nodeid})
+        yield
+        send({"collected": None})
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
             send(finished(report.nodeid or "collection", report.outcome, report, None))
 
     def pytest_collection_finish(self, session: Any) -> None:
-        send(*({"listed": item.nodeid} for item in session.items), {"collected": None})
+        send(*({"listed": item.nodeid} for item in session.items), {"list_ended": None})
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         send({"started": nodeid})
@@ -89,22 +96,20 @@ class Reporter:
 class Selector:
     """Narrows the run to the tests that rocmatrix asks for."""
 
-    def __init__(self, selection: dict[str, list[str]]) -> None:
-        self.broken_files = set(selection.get("all_except", []))
-        self.wanted = set(selection.get("only", []))
+    def __init__(self, selection: dict[str, Any]) -> None:
+        self.broken = set(selection["left_out"])
+        self.wanted = set(selection["only"] or [])
         self.wanted_files = {file_of(name) for name in self.wanted}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
-        """Saves the import of a file that is not needed."""
+        """Leaves out what crashed before, and saves the import of files that are not needed."""
         name = collector.nodeid
+        is_file = isinstance(collector, pytest.Module) and not isinstance(collector, pytest.Package)
+        is_unwanted = is_file and self.wanted and name not in self.wanted_files
         # pytest stops if it cannot find a test that its command line names.
-        names_tests = any("::" in argument for argument in collector.config.args)
-        is_unwanted = self.wanted and name not in self.wanted_files and not names_tests
-        if isinstance(collector, pytest.Module) and (is_unwanted or name in self.broken_files):
-            # Before pytest 8, a package was a module too.
-            if not isinstance(collector, pytest.Package):
-                return pytest.CollectReport(name, "passed", None, [])
+        if name in self.broken or (is_unwanted and "::" not in "".join(collector.config.args)):
+            return pytest.CollectReport(name, "passed", None, [])
         return None
 
     @pytest.hookimpl(trylast=True)

@@ -45,7 +45,8 @@ pub enum Doubt {
 
 /// `process` is what was observed of the process as a whole, and `end` is how it ended.
 pub fn judge(process: Observation, end: &ProcessEnd, transcript: Transcript) -> JudgedBatch {
-    let mut gaps = process.gpu.notices.iter().filter(|it| is_gap(it)).cloned().collect_vec();
+    let all_gaps = process.gpu.notices.iter().filter(|it| is_gap(it)).cloned().collect_vec();
+    let mut gaps = all_gaps.clone();
     let fatal_gap = gaps.pop_if(|last| was_ended_by(last, end));
     let was_between_tests = transcript.running.is_empty();
     let found_no_test = transcript.listed.as_ref().is_some_and(Vec::is_empty);
@@ -66,7 +67,7 @@ pub fn judge(process: Observation, end: &ProcessEnd, transcript: Transcript) -> 
             continue;
         };
         let gap = fatal_gap.or_else(|| {
-            let printed = printed_gap(&report.output, &process.gpu.notices)?;
+            let printed = printed_gap(&report.output, &all_gaps)?;
             if let Some(place) = gaps.iter().position(|gap| *gap == printed) {
                 gaps.remove(place);
             }
@@ -207,10 +208,10 @@ fn was_ended_by(gap: &VgpuNotice, end: &ProcessEnd) -> bool {
 }
 
 /// The virtual GPU also prints the gap with which it ends a process, such as a test's child.
-fn printed_gap(output: &str, notices: &[VgpuNotice]) -> Option<VgpuNotice> {
+fn printed_gap(output: &str, gaps: &[VgpuNotice]) -> Option<VgpuNotice> {
     let (_, printed) = output.split_once(UNSUPPORTED_PREFIX)?;
     let is_printed = |notice: &&VgpuNotice| matches!(notice, VgpuNotice::Unsupported(what) if printed.starts_with(what));
-    notices.iter().find(is_printed).cloned()
+    gaps.iter().find(is_printed).cloned()
 }
 
 fn breaks_runtime(failure: &Failure) -> bool {

@@ -8,6 +8,7 @@ use super::failure::{Failure, GpuFault, Symptom};
 use crate::diagnose;
 use crate::release::GLIBC_LAUNCHER;
 use crate::results::{Crash, Stage};
+use crate::suite::pytest;
 
 /// What a process prints when the machine is to blame for its failure, and not its input.
 const MACHINE_FAULTS: [&str; 7] = [
@@ -116,6 +117,8 @@ pub fn machine_fault(stage: Stage, finished: &ProcessOutput) -> Option<&str> {
 fn with_remedy(fault: &str) -> String {
     if fault.contains(READ_ONLY) {
         format!("{fault}; in a container, write to $HOME or /tmp, or set `engine = \"host\"`")
+    } else if fault.contains(pytest::PLUGIN) {
+        format!("{fault}; a script that starts pytest must add to PYTHONPATH, and not replace it")
     } else {
         fault.to_owned()
     }

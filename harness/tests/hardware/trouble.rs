@@ -197,3 +197,17 @@ fn faulty_memory_and_the_reset_of_another_gpu_are_not_the_cells_doing() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs ctest"]
+fn a_suite_stops_when_its_gpu_stays_hung() {
+    let rig = Rig::with(&["gfx900"]);
+    make_sickly(&rig, "[kernel.tests]\nsuite = 'ctest'\nrun = ['ctest']");
+    let tests = "add_test(hangs env WEDGES_GPU=1 sleep 600)\nadd_test(later true)\n\
+                 set_tests_properties(hangs PROPERTIES TIMEOUT 500)";
+    rig.project.write("CTestTestfile.cmake", tests);
+    let cell = &rig.run("--kernel tests --timeout 2", 0)[0];
+    assert_verdict(cell, "timeout run");
+    assert_eq!(cell["tests"][0]["outcome"], "timeout");
+    assert_eq!(cell["tests"][1]["message"], "not run: the GPU stopped working");
+}

@@ -129,7 +129,12 @@ fn ctest_goes_on_after_a_test_whose_own_timeout_is_longer() {
         &project.run_one("--timeout 2"),
         &["hangs timeout", "patient timeout", "a+b (c) pass"],
     );
+    // In a container, the build folder is read-only.
+    assert!(!project.path("build/Testing").exists());
 
     add_ctests(&project, &[], "");
-    assert_contains(text(&run_with_error(&project)["message"]), "the suite ran no test");
+    let misdirected = with_kernel("suite = 'ctest'\nrun = ['ctest', '--test-dir', 'absent']");
+    for project in [project, misdirected] {
+        assert_contains(text(&run_with_error(&project)["message"]), "the suite ran no test");
+    }
 }

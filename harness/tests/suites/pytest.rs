@@ -1,22 +1,23 @@
 //! The real pytest.
 
-use super::{assert_rows, message_of, on_gpu, run_with_error, text, with_kernel};
-use crate::support::{Project, assert_contains, assert_verdict, repository};
+use std::fs;
+use std::process::Command;
 
-const SUITE: &str = "suite = 'pytest'\nrun = ['pytest', '-x']";
+use super::{assert_rows, message_of, on_gpu, run_with_error, text, with_kernel};
+use crate::support::{Output, Project, assert_contains, assert_verdict, repository};
 
 /// The tests get the example's `launch` fixture.
 fn launching(suite: &str, arguments: &str, tests: &str) -> Project {
     let project = on_gpu(&format!(
         "{suite}\nrun = ['pytest', '--code-object={{{{ object }}}}', {arguments}]"
     ));
-    let conftest = std::fs::read(repository("examples/pytest/conftest.py")).unwrap();
+    let conftest = fs::read(repository("examples/pytest/conftest.py")).unwrap();
     project.write("conftest.py", conftest).write("test_a.py", tests);
     project
 }
 
 fn with_tests(tests: &str) -> Project {
-    let project = with_kernel(SUITE);
+    let project = with_kernel("suite = 'pytest'\nrun = ['pytest', '-x']");
     project.write("test_a.py", format!("import atexit, os, pytest, time\n{tests}"));
     project
 }
@@ -155,7 +156,10 @@ fn a_crash_at_exit_is_not_retried_away() {
 #[test]
 #[ignore = "needs pytest"]
 fn a_suite_without_tests_is_an_error() {
-    assert_contains(text(&run_with_error(&with_tests(""))["message"]), "the suite ran no test");
+    for arguments in ["'pytest'", "'pytest', '--typo'", "'env', 'PYTHONPATH=src', 'pytest'"] {
+        let project = with_kernel(&format!("suite = 'pytest'\nrun = [{arguments}]"));
+        assert_contains(text(&run_with_error(&project)["message"]), "the suite ran no test");
+    }
 }
 
 #[test]
@@ -164,7 +168,6 @@ fn a_reproducer_runs_pytest_without_the_plugin() {
     let project = with_tests("def test_a(): assert 1 == 2");
     let cell = project.run_one("");
     project.rocmatrix(&format!("repro reports/latest {} --out repro", text(&cell["id"]))).expect(0);
-    let output =
-        crate::support::Output::of(&mut std::process::Command::new(project.path("repro/run.sh")));
+    let output = Output::of(&mut Command::new(project.path("repro/run.sh")));
     assert_contains(&output.stdout, "1 failed");
 }

@@ -1,8 +1,8 @@
 //! Starts processes on the GPU that a cell holds, whether that is real or virtual.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::{Heartbeat, ProcessOutput, ProcessSpec};
@@ -89,21 +89,27 @@ impl<'a> LeasedGpu<'a> {
         Ok(env)
     }
 
-    /// `make_step` is given the variables that a process needs to use this GPU.
+    /// `make_step` is given the variables that a process needs to use this GPU. What `adjust` then
+    /// changes, to follow or to pick tests, is not shown as part of the command.
     pub fn run(
         &self,
         container: &ContainerSpec,
         scratch: &Path,
         make_step: impl FnOnce(&Env) -> Result<ProcessSpec>,
+        adjust: impl FnOnce(&mut ProcessSpec) -> io::Result<()>,
     ) -> Result<GpuProcess> {
         let mut container = container.clone();
         let notices = scratch.join(NOTICES);
         let mut env = self.attach(&mut container)?;
         env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
         let mut step = make_step(&env)?;
-        step.argv.splice(..0, self.lease.prefix.iter().cloned());
         step.watched_device = self.lease.driver_device(&container);
-        let finished = self.context.run(&container, &step)?;
+        let mut adjusted = step.clone();
+        adjust(&mut adjusted)?;
+        for argv in [&mut step.argv, &mut adjusted.argv] {
+            argv.splice(..0, self.lease.prefix.iter().cloned());
+        }
+        let finished = self.context.run_adjusted(&container, &step, &adjusted)?;
         Ok(GpuProcess { command: step.argv, finished, notices: read_messages(&notices) })
     }
 
@@ -116,7 +122,7 @@ impl<'a> LeasedGpu<'a> {
         dir: &Path,
     ) -> Result<ProbeProcess> {
         fs::write(dir.join(REQUEST), serde_json::to_vec(request)?)?;
-        let process = self.run(runtime.container, dir, |gpu_env| {
+        let make_step = |gpu_env: &Env| {
             let mut env = environment::clean(&runtime.rocm.installed.library_dirs, dir);
             if !self.lease.prefix.is_empty() {
                 // An emulator is the user's own program, so it gets the user's `PATH`.
@@ -137,7 +143,8 @@ impl<'a> LeasedGpu<'a> {
                 glibc.apply_to_probe(&mut step);
             }
             Ok(step)
-        })?;
+        };
+        let process = self.run(runtime.container, dir, make_step, |_| Ok(()))?;
         let events: Vec<ProbeEvent> = read_messages(&dir.join(EVENTS));
         Ok(ProbeProcess { process, report: events.into() })
     }

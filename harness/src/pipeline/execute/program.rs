@@ -52,11 +52,13 @@ impl<'a> Program<'a> {
             self.command.set("object", &copy);
         }
         self.command.set("junit", &scratch.path().join(junit::FILE_NAME));
-        let process = self.gpu.run(&self.command.container, scratch.path(), |env| {
-            let mut step = self.command.step(run, env, run.context.options.stage_timeout())?;
-            adjust(&mut step, scratch.path())?;
-            Ok(step)
-        })?;
+        let timeout = run.context.options.stage_timeout();
+        let process = self.gpu.run(
+            &self.command.container,
+            scratch.path(),
+            |env| self.command.step(run, env, timeout),
+            |step| adjust(step, scratch.path()),
+        )?;
         Ok((process, scratch))
     }
 

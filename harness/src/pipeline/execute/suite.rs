@@ -4,12 +4,13 @@
 //! If a process ends early, the tests that it did not reach go to new processes, in batches.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::program::Program;
-use crate::pipeline::cell_run::{CellRun, stage_record};
+use crate::pipeline::cell_run::{CellRun, rounded_seconds, stage_record};
 use crate::results::{Outcome, Stage, StageRecord};
 use crate::suite::{Batch, Framework, Selection};
 use crate::verdict::batch::{self, Doubt};
@@ -22,6 +23,7 @@ struct SuiteRun<'a, 'b> {
     tests: TestList,
     /// The tests whose failure is checked by running each in a process of its own.
     to_run_alone: BTreeSet<String>,
+    left_out: Vec<String>,
     /// Once a real GPU has stopped working, no further process is started.
     gpu_is_broken: bool,
 }
@@ -47,6 +49,7 @@ pub fn execute<'a>(
         framework,
         tests: TestList::default(),
         to_run_alone: BTreeSet::new(),
+        left_out: Vec::new(),
         gpu_is_broken: false,
     };
     let names = match only_tests {
@@ -64,19 +67,22 @@ impl SuiteRun<'_, '_> {
     /// Runs the user's command as it is, and returns the names of all its tests.
     fn run_whole(&mut self) -> Result<Vec<String>> {
         loop {
-            let end = self.run_batch(Selection::AllExcept(&self.tests.names()))?;
+            let end = self.run_batch(None)?;
             match (end.listed, self.framework.list_argument()) {
                 (Some(names), _) => return Ok(names),
                 (None, Some(argument)) => return self.list(argument, end.dealt_with > 0),
                 // The process ended while it imported a file, which the next one leaves out.
-                (None, None) if end.dealt_with > 0 && !self.gpu_is_broken => {}
+                (None, None) if end.dealt_with > 0 && !self.gpu_is_broken => {
+                    self.left_out = self.tests.names()
+                }
                 (None, None) => return Ok(Vec::new()),
             }
         }
     }
 
     fn list(&mut self, argument: &str, expects_tests: bool) -> Result<Vec<String>> {
-        let (process, _) = self.program.start(self.run, |step, _| {
+        let (process, _) = self.program.start(self.run, |step, dir| {
+            self.framework.prepare(step, &Batch { selection: Selection::default(), dir })?;
             step.argv.push(argument.into());
             Ok(())
         })?;
@@ -102,11 +108,7 @@ impl SuiteRun<'_, '_> {
         while let Some(names) =
             batches.pop_front().or_else(|| Some(vec![self.to_run_alone.pop_first()?]))
         {
-            let end = if self.gpu_is_broken {
-                broken_gpu()
-            } else {
-                self.run_batch(Selection::Only(&names))?
-            };
+            let end = if self.gpu_is_broken { broken_gpu() } else { self.run_batch(Some(&names))? };
             let count = names.len();
             let remaining = self.remaining(names);
             if remaining.len() == count {
@@ -128,7 +130,8 @@ impl SuiteRun<'_, '_> {
         !self.tests.contains(name) && !self.to_run_alone.contains(name)
     }
 
-    fn run_batch(&mut self, selection: Selection) -> Result<BatchEnd> {
+    fn run_batch(&mut self, only: Option<&[String]>) -> Result<BatchEnd> {
+        let selection = Selection { only, left_out: &self.left_out };
         let framework = self.framework;
         let (process, dir) = self
             .program
@@ -141,7 +144,7 @@ impl SuiteRun<'_, '_> {
         let verdict = verdict::classify(&observation);
 
         let mut judged = batch::judge(observation, &end, transcript);
-        let is_alone = matches!(selection, Selection::Only([_]));
+        let is_alone = matches!(only, Some([_]));
         if is_alone || listed.as_ref().is_some_and(|names| names.len() == 1) || self.gpu_is_broken {
             judged.settle_doubts();
         }
@@ -179,7 +182,7 @@ fn split(names: Vec<String>, max_bytes: usize) -> VecDeque<Vec<String>> {
 /// The cell gets one stage for all its processes, so that its size does not grow with its crashes.
 fn join_stages(mut all: StageRecord, next: StageRecord) -> StageRecord {
     all.log += &format!("\n-- next process: {} ({:.3} s)\n{}", next.status, next.seconds, next.log);
-    all.seconds += next.seconds;
+    all.seconds = rounded_seconds(Duration::from_secs_f64(all.seconds + next.seconds));
     if all.status == "ok" {
         all.status = next.status;
     }
