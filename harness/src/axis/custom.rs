@@ -22,7 +22,7 @@ const RESERVED: &[&str] = &[
     // The columns of CSV, and the keys in the page's address.
     "id", "engine", "runner", "message", "fix", "finished", "rocm_version", "llvm_version",
     "hsa_status", "hsa_status_name", "hip_status", "hip_status_name", "status", "change",
-    "changed", "cell", "rows", "columns", "tables",
+    "changed", "cell", "rows", "columns", "tables", "night", "warning",
 ];
 
 /// A name that can be a template's variable. Each is kept until the program ends, so that an axis

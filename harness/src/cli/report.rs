@@ -6,7 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::output;
-use crate::report::{self, Report};
+use crate::report::{self, LayoutFlags, Report};
 use crate::results::{self, table_size};
 use crate::util::exit::{Exit, bad_input};
 use crate::util::{files, progress};
@@ -17,7 +17,8 @@ const STDOUT: [&str; 3] = ["-", "/dev/stdout", "/dev/fd/1"];
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rocmatrix report nights/*/results.json --out index.html
-  rocmatrix report reports/latest --format markdown")]
+  rocmatrix report reports/latest --format markdown --rows kernel
+  rocmatrix report reports/latest --out badge.svg")]
 pub struct Args {
     /// Each a results.json, or its folder
     #[arg(required = true)]
@@ -31,6 +32,8 @@ pub struct Args {
     /// Show what changed since these results, and not since the night before
     #[arg(long, value_name = "RESULTS")]
     baseline: Option<PathBuf>,
+    #[command(flatten)]
+    layout: LayoutFlags,
     /// Keep home folders, host names and GPU serials
     #[arg(long)]
     no_redact: bool,
@@ -45,6 +48,8 @@ enum Format {
     #[value(alias = "xml")]
     Junit,
     Csv,
+    #[value(alias = "svg")]
+    Badge,
 }
 
 pub fn main(args: Args) -> Result<Exit> {
@@ -60,12 +65,17 @@ pub fn main(args: Args) -> Result<Exit> {
         Ok(results)
     };
     let runs: Vec<_> = args.results.par_iter().map(read).collect::<Result<_>>()?;
-    if matches!(format, Format::Html | Format::Markdown) {
-        let cells = runs.iter().flat_map(|run| &run.cells);
+    let cells = runs.iter().flat_map(|run| &run.cells);
+    args.layout.check(cells.clone().map(|cell| &cell.axes))?;
+    let has_grids = matches!(format, Format::Html | Format::Markdown);
+    if has_grids || format == Format::Badge {
         table_size::check_grids(cells.clone()).and(table_size::check_advice(cells))?;
     }
     let baseline = args.baseline.as_ref().map(read).transpose()?;
-    let report = Report::new(runs, baseline.as_ref());
+    let report = Report::new(runs, baseline.as_ref(), args.layout);
+    if has_grids {
+        report.check_size()?;
+    }
     if let Some(notice) = report::incomplete_notice(&report.results.run) {
         progress::warn(notice);
     }
@@ -74,6 +84,7 @@ pub fn main(args: Args) -> Result<Exit> {
         Format::Json => results::to_json(&report.results),
         Format::Markdown => report::markdown::render(&report),
         Format::Junit => report::junit::render(&report.results)?,
+        Format::Badge => report::badge::render(&report.results),
         Format::Csv => report::csv::render(&report.results)?,
     };
     match &args.out {

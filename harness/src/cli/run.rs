@@ -34,6 +34,8 @@ pub struct Args {
     /// Run a failed cell again with each fix that its cause suggests
     #[arg(long)]
     try_fixes: bool,
+    #[command(flatten)]
+    layout: report::LayoutFlags,
 
     /// Earlier results to compare with; they may be the ones in --out
     #[arg(long, value_name = "RESULTS", help_heading = "Gates")]
@@ -75,6 +77,7 @@ enum Executor {
 pub fn main(mut args: Args) -> Result<Exit> {
     let store = Store::open()?;
     let plan = load_plan(&args, &store)?;
+    args.layout.check(plan.cells.iter().map(|cell| &cell.axes))?;
     let baseline = args.baseline.as_ref().map(|path| schedule::read_baseline(&args.out, path));
     let baseline = baseline.transpose()?;
     let rerun = args.rerun_failed.as_ref().map(|path| Rerun::open(path, &args.out, args.resume));
@@ -108,6 +111,7 @@ pub fn main(mut args: Args) -> Result<Exit> {
         resume: args.resume,
         try_fixes: args.try_fixes && args.executor == Executor::Local,
         baseline: baseline.as_ref(),
+        layout: args.layout,
         executor: match args.executor {
             Executor::Local => schedule::Executor::Local,
             Executor::Slurm => schedule::Executor::Slurm(job_options(&args)),
@@ -134,7 +138,7 @@ fn report_and_judge(
     let has_ended = results.run.complete || error.is_none();
     let baseline = baseline.filter(|_| has_ended);
     let changes = baseline.map(|baseline| super::diff::compare(baseline, results));
-    let mut text = report::summary(results);
+    let mut text = report::summary(results, args.layout);
     text.extend(changes.iter().map(|changes| format!("\n{}", report::changes(changes))));
     if error.as_ref().is_none_or(|error| error.is::<Interrupted>()) {
         text += &format!("\nReport: {}\n", args.out.join(schedule::PAGE).display());

@@ -40,6 +40,11 @@ fn with_fixes_applied(cell: &Cell) -> Axes {
     axes
 }
 
+/// Whether `try_fixes` changes an axis of the cell for this cause.
+pub fn can_try_fix(cause: &str, cell: &Cell) -> bool {
+    fix_for(cause, cell).is_some()
+}
+
 /// The axis to change for a cause, and its new value.
 fn fix_for(cause: &str, cell: &Cell) -> Option<(Axis, String)> {
     let built = cell.details.object.as_ref().and_then(|object| object.code_object_version);

@@ -23,7 +23,7 @@ use serde::Serialize;
 
 use self::catalogue::StatusCode;
 use self::causes::{CandidateCause, DiagnosisInput, RelatedCells};
-pub use self::fixes::try_fixes;
+pub use self::fixes::{can_try_fix, try_fixes};
 use self::log::ReportedStatus;
 pub use self::log::{first_error_line, statuses_in};
 use crate::results::{Cause, Cell, Outcome, Stage};

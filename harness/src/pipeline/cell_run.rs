@@ -57,6 +57,8 @@ pub struct Used {
     pub image: Option<String>,
     pub object: Option<ObjectRecord>,
     pub runtime: Option<RuntimeRecord>,
+    /// The files that a compiler said it read.
+    pub headers: Vec<PathBuf>,
 }
 
 impl<'a> CellRun<'a> {
@@ -84,6 +86,7 @@ impl<'a> CellRun<'a> {
                 image: None,
                 object: None,
                 runtime: None,
+                headers: Vec::new(),
             },
             stages: Vec::new(),
             abandoned_stages: 0..0,

@@ -16,7 +16,7 @@ use super::options::PipelineOptions;
 use crate::axis::{Axes, Axis};
 use crate::device::Devices;
 use crate::engine::{ContainerSpec, Engine};
-use crate::matrix::{Kernel, KernelBuild, LaunchPlan, Plan};
+use crate::matrix::{Kernel, LaunchPlan, Plan};
 use crate::release::Releases;
 use crate::results::ObjectRecord;
 use crate::store::Store;
@@ -88,13 +88,7 @@ impl RunContext {
 
     /// A digest of each file and folder that the kernel is made from, as far as the matrix says.
     pub fn input_digests(&self, kernel: &Kernel) -> Vec<String> {
-        let built_from = match &kernel.build {
-            Some(KernelBuild::Source(source)) => Some(&source.file),
-            Some(KernelBuild::Object(file)) => Some(file),
-            Some(KernelBuild::Command(_)) | None => None,
-        };
-        let inputs = kernel.inputs.iter().flatten().chain(built_from);
-        inputs.filter_map(|path| self.cache.tree_digest(path).ok()).collect()
+        kernel.input_paths().filter_map(|path| self.cache.tree_digest(path).ok()).collect()
     }
 
     /// An empty folder for one step.

@@ -17,6 +17,7 @@ mod obstacles;
 mod options;
 mod record;
 mod releases;
+mod sources;
 
 use anyhow::Result;
 use itertools::Itertools;

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::AttemptKind;
 use super::cell_run::CellRun;
+use super::{AttemptKind, sources};
 use crate::results::{self, Cell, Details, Outcome, StageRecord};
 use crate::util::text::escape;
 use crate::verdict::{AttemptEnd, Observation, Verdict};
@@ -42,6 +42,7 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
         _ => None,
     };
 
+    let sources = sources::digests(&run);
     let CellRun { axes, env, used, mut stages, abandoned_stages, .. } = run;
     stages.drain(abandoned_stages);
     stages.iter_mut().for_each(shorten_log);
@@ -62,6 +63,7 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
             versions: used.releases,
             image: used.image,
             env,
+            sources,
             stages,
             object: used.object,
             runtime: used.runtime,

@@ -1,10 +1,13 @@
 //! A recommendation in sentences.
 
-use std::fmt::Write;
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
 
 use itertools::Itertools;
+use serde::Serialize;
 
 use crate::axis::{Axis, LEFT_OUT, ReleaseName};
+use crate::results::Device;
 use crate::results::recommend::{
     CompatibleSet, Recommendation, ReleaseCompatibility, VersionAdvice,
 };
@@ -13,7 +16,7 @@ use crate::util::text::printable;
 
 /// Fewer consecutive versions than this read better as a list.
 const SHORTEST_RANGE: usize = 3;
-const SETS_SHOWN: usize = 3;
+const SETS_IN_A_SENTENCE: usize = 3;
 
 /// Such as `9 to 12, 15`. A range is written only where no version inside it is left out.
 pub fn ranges(names: &[impl AsRef<str>]) -> String {
@@ -27,7 +30,7 @@ pub fn ranges(names: &[impl AsRef<str>]) -> String {
     parts.join(", ")
 }
 
-fn is_next(name: &str, next: &str) -> bool {
+pub fn is_next(name: &str, next: &str) -> bool {
     let Some((name, next)) = ReleaseName::parse(name).zip(ReleaseName::parse(next)) else {
         return false;
     };
@@ -38,7 +41,7 @@ fn is_next(name: &str, next: &str) -> bool {
 
 /// The answer in a few lines.
 pub fn sentences(all: &Recommendation, advice: &VersionAdvice) -> Vec<String> {
-    let sets = sets(advice).join("; ");
+    let sets = advice.largest_sets.iter().take(SETS_IN_A_SENTENCE).map(releases).join("; ");
     if is_left_out(&all.llvm) {
         if sets.is_empty() {
             return vec!["No ROCm is known to work with every kernel.".into()];
@@ -75,17 +78,57 @@ pub fn newest(all: &Recommendation, advice: &VersionAdvice) -> Vec<String> {
     ]
 }
 
-/// Such as `ROCm 4.0, 4.1 with LLVM 9 to 11`, largest first.
-pub fn sets(advice: &VersionAdvice) -> Vec<String> {
-    let sets = advice.largest_sets.iter().take(SETS_SHOWN);
-    let text = |CompatibleSet { rocm, llvm }: &CompatibleSet| {
-        if is_left_out(llvm) {
-            format!("ROCm {}", ranges(rocm))
-        } else {
-            format!("ROCm {} with LLVM {}", ranges(rocm), ranges(llvm))
+/// The sets of releases that work together, largest first, and what that was shown on.
+#[derive(PartialEq, Serialize)]
+pub struct ShownSets {
+    /// Each has its own evidence only if that is not the same for all.
+    sets: Vec<(String, Option<String>)>,
+    /// Such as `on hardware`.
+    evidence: Option<String>,
+}
+
+impl ShownSets {
+    pub fn of(advice: &VersionAdvice) -> Self {
+        let sets = &advice.largest_sets;
+        let shared = sets.iter().map(|set| &set.devices).all_equal_value().ok();
+        let own = |set: &CompatibleSet| shared.is_none().then(|| evidence(&set.devices));
+        let all = if sets.len() > 1 { "all " } else { "" };
+        Self {
+            sets: sets.iter().map(|set| (releases(set), own(set))).collect(),
+            evidence: shared.map(|devices| format!("{all}{}", evidence(devices))),
         }
-    };
-    sets.map(text).collect()
+    }
+
+    /// Those of each target, given once for the targets that share them.
+    pub fn by_target(all: &Recommendation) -> Vec<(String, Self)> {
+        group_targets(all, Self::of)
+    }
+}
+
+impl fmt::Display for ShownSets {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if self.sets.is_empty() {
+            return formatter.write_str("nothing");
+        }
+        let sets = self.sets.iter().map(|(set, own)| [set].into_iter().chain(own).join(" "));
+        write!(formatter, "{}", sets.format("; "))?;
+        self.evidence.iter().try_for_each(|evidence| write!(formatter, ", {evidence}"))
+    }
+}
+
+/// Such as `ROCm 4.0, 4.1 with LLVM 9 to 11`.
+fn releases(CompatibleSet { rocm, llvm, .. }: &CompatibleSet) -> String {
+    if is_left_out(llvm) {
+        format!("ROCm {}", ranges(rocm))
+    } else {
+        format!("ROCm {} with LLVM {}", ranges(rocm), ranges(llvm))
+    }
+}
+
+/// Such as `on hardware`. Where the devices differ, each stands behind only some of the releases.
+pub fn evidence(devices: &BTreeSet<Device>) -> String {
+    let phrases = devices.iter().rev().map(|device| device.phrase());
+    format!("on {}", phrases.format(" in part, and otherwise on "))
 }
 
 /// Such as `works with LLVM 15, 19; hole at 17; fails with 17, 22`.
@@ -113,15 +156,23 @@ pub fn describe_llvms(partners: &ReleaseCompatibility) -> String {
 
 /// The advice for each target, given once for the targets that share it.
 pub fn by_target(all: &Recommendation) -> Vec<(String, &VersionAdvice)> {
-    let mut groups: Vec<(Vec<String>, &VersionAdvice)> = Vec::new();
+    group_targets(all, |advice| advice)
+}
+
+fn group_targets<'a, Part: PartialEq>(
+    all: &'a Recommendation,
+    part_of: impl Fn(&'a VersionAdvice) -> Part,
+) -> Vec<(String, Part)> {
+    let mut groups: Vec<(Vec<String>, Part)> = Vec::new();
     for target in &all.targets {
         let name = variant_name(&target.variant);
-        match groups.iter_mut().find(|(_, advice)| **advice == target.advice) {
+        let part = part_of(&target.advice);
+        match groups.iter_mut().find(|(_, shared)| *shared == part) {
             Some((names, _)) => names.push(name),
-            None => groups.push((vec![name], &target.advice)),
+            None => groups.push((vec![name], part)),
         }
     }
-    groups.into_iter().map(|(names, advice)| (names.join(", "), advice)).collect()
+    groups.into_iter().map(|(names, part)| (names.join(", "), part)).collect()
 }
 
 fn variant_name(variant: &TargetVariant) -> String {

@@ -1,14 +1,17 @@
-//! The ROCm × LLVM grid of each target. The cells with the same row and column make one tile.
+//! The grids of a layout. The cells with the same row and column make one tile.
 //!
 //! `reports/templates/script/grid.js` makes tiles in the same way for other axes. A browser test
 //! checks that the two agree.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::axis::Axis;
+use super::layout::Layout;
+use super::overview::{DISPUTED, warnings_of};
+use crate::axis::{Axis, version};
 use crate::results::merged_cell::{self, CellResults};
 use crate::results::{Device, Outcome};
 use crate::util::text::counted;
@@ -16,21 +19,26 @@ use crate::util::text::counted;
 const NOTES_SHOWN: usize = 2;
 
 #[derive(Serialize)]
-pub struct TargetGrids<'a> {
+pub struct Grids<'a> {
     /// The headings, such as `LLVM 19`.
     pub columns: Vec<String>,
     pub grids: Vec<Grid<'a>>,
+    /// What goes between the captions of grids that are merged.
+    #[serde(skip)]
+    separator: &'static str,
 }
 
 #[derive(Serialize)]
 pub struct Grid<'a> {
-    pub targets: Vec<&'a str>,
+    pub caption: String,
     pub rows: Vec<GridRow<'a>>,
 }
 
 #[derive(PartialEq, Serialize)]
 pub struct GridRow<'a> {
     pub name: &'a str,
+    /// Such as `ROCm 6.1`.
+    pub heading: String,
     /// `None` where no cell was tested.
     pub tiles: Vec<Option<Tile>>,
 }
@@ -59,7 +67,8 @@ pub struct CellLabel {
     /// and, among equals, the device that is furthest from hardware.
     rank: (u8, u8),
     note: String,
-    disputed: bool,
+    /// The keys of the warnings that are about the cell.
+    warnings: Vec<&'static str>,
 }
 
 impl CellLabel {
@@ -83,43 +92,49 @@ impl CellLabel {
             device: cell.device,
             rank: (cell.outcome.rank(), cell.device as u8),
             note,
-            disputed: merged_cell.is_disputed(),
+            warnings: warnings_of(merged_cell),
         }
     }
 }
 
-impl<'a> TargetGrids<'a> {
-    /// The newest ROCm is at the top.
-    pub fn of(merged_cells: &[CellResults<'a>]) -> Self {
-        let across = column_axis(merged_cells);
-        let mut labels: HashMap<_, Vec<CellLabel>> = HashMap::new();
+impl<'a> Grids<'a> {
+    pub fn of(merged_cells: &[CellResults<'a>], layout: &Layout) -> Self {
+        let mut tables: HashMap<_, HashMap<_, Vec<CellLabel>>> = HashMap::new();
         for merged_cell in merged_cells {
-            let position =
-                [Axis::Target, Axis::Rocm, across].map(|axis| merged_cell.cell.axes.name(axis));
-            labels.entry(position).or_default().push(CellLabel::of(merged_cell));
+            let axes = &merged_cell.cell.axes;
+            let position = [layout.rows, layout.columns].map(|axis| axes.name(axis));
+            let table = tables.entry(layout.table_of(axes)).or_default();
+            table.entry(position).or_default().push(CellLabel::of(merged_cell));
         }
-        let rocm_names = merged_cell::names(merged_cells, Axis::Rocm);
-        let columns = merged_cell::names(merged_cells, across);
+        let mut row_names = merged_cell::names(merged_cells, layout.rows);
+        if is_newest_first(layout.rows) {
+            row_names.reverse();
+        }
+        let columns = merged_cell::names(merged_cells, layout.columns);
         let mut grids = Vec::new();
-        for target in merged_cell::names(merged_cells, Axis::Target) {
-            let mut rows = Vec::new();
-            for &name in rocm_names.iter().rev() {
-                let tiles = columns
-                    .iter()
-                    .map(|column| labels.remove(&[target, name, column]).map(Tile::of));
-                rows.push(GridRow { name, tiles: tiles.collect() });
-            }
-            grids.push(Grid { targets: vec![target], rows });
+        for (names, mut labels) in tables.into_iter().sorted_by(|(a, _), (b, _)| compare(a, b)) {
+            let rows = row_names.iter().map(|&name| {
+                let tiles =
+                    columns.iter().map(|column| labels.remove(&[name, column]).map(Tile::of));
+                GridRow { name, heading: layout.rows.heading(name), tiles: tiles.collect() }
+            });
+            let mut headings =
+                layout.tables.iter().zip(names).map(|(axis, name)| axis.heading(name));
+            grids.push(Grid { caption: headings.join(", "), rows: rows.collect() });
         }
-        Self { grids, columns: columns.iter().map(|name| across.heading(name)).collect() }
+        Self {
+            grids,
+            columns: columns.iter().map(|name| layout.columns.heading(name)).collect(),
+            separator: if layout.tables.len() > 1 { "; " } else { ", " },
+        }
     }
 
-    /// Targets whose grids are identical get one grid between them.
+    /// Grids that are identical become one, with all of their captions.
     pub fn merge_identical(self) -> Self {
         let mut grids: Vec<Grid> = Vec::new();
         for grid in self.grids {
             match grids.iter_mut().find(|earlier| earlier.rows == grid.rows) {
-                Some(earlier) => earlier.targets.extend(grid.targets),
+                Some(earlier) => earlier.caption.extend([self.separator, &grid.caption]),
                 None => grids.push(grid),
             }
         }
@@ -127,14 +142,14 @@ impl<'a> TargetGrids<'a> {
     }
 }
 
-/// LLVM or, where the matrix leaves that out, an axis that tells the cells apart.
-pub fn column_axis(merged_cells: &[CellResults]) -> Axis {
-    if merged_cells.is_empty() || merged_cell::is_stated(merged_cells, Axis::Llvm) {
-        return Axis::Llvm;
-    }
-    let optional = merged_cell::axes(merged_cells).into_iter().filter(|axis| !axis.is_main());
-    let mut preferred = [Axis::Gpu].into_iter().chain(optional);
-    preferred.find(|axis| merged_cell::is_stated(merged_cells, *axis)).unwrap_or(Axis::Kernel)
+/// Whether the newest name on this axis is the top row.
+pub fn is_newest_first(axis: Axis) -> bool {
+    axis.release_kind().is_some() || axis == Axis::Driver
+}
+
+fn compare(names: &[&str], others: &[&str]) -> Ordering {
+    let orders = names.iter().zip(others).map(|(name, other)| version::compare(name, other));
+    orders.fold(Ordering::Equal, Ordering::then)
 }
 
 impl Tile {
@@ -147,7 +162,7 @@ impl Tile {
             .filter(|label| outcome == Outcome::Pass || label.outcome != Outcome::Pass)
             .collect_vec();
         let mut notes = first_notes(&noted);
-        if labels.iter().any(|label| label.disputed) {
+        if labels.iter().any(|label| label.warnings.contains(&DISPUTED)) {
             notes.push("results differ".into());
         }
         let mixed = if noted.len() < labels.len() { " mixed" } else { "" };

@@ -9,7 +9,7 @@ use super::overview::{OutcomeCount, totals};
 use crate::results::{Cell, CellSummary, Device, Outcome, Results, merged_cell};
 
 /// The page shows a cell's nights in one row, and this many fit on a phone.
-const MAX_NIGHTS: usize = 30;
+pub const MAX_NIGHTS: usize = 30;
 
 /// Empty unless there are at least two nights.
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub struct NightlyHistory {
 #[derive(Serialize)]
 pub struct NightTotals {
     pub name: String,
+    /// False for the first night, which has none before it.
+    is_compared: bool,
     pub totals: Vec<OutcomeCount>,
 }
 
@@ -35,12 +37,13 @@ pub struct NightResult {
 }
 
 impl NightlyHistory {
-    pub fn of(nights: &[Results]) -> Self {
+    pub fn of(nights: &[Results], names: &[String]) -> Self {
         let mut history = Self::default();
         if nights.len() < 2 {
             return history;
         }
-        let nights = &nights[nights.len().saturating_sub(MAX_NIGHTS)..];
+        let first = nights.len().saturating_sub(MAX_NIGHTS);
+        let nights = &nights[first..];
         let mut last_verdicts: HashMap<&str, &Cell> = HashMap::new();
         for (index, night) in nights.iter().enumerate() {
             let merged_cells = merged_cell::of(&night.cells);
@@ -56,8 +59,11 @@ impl NightlyHistory {
                     .or_insert_with(|| vec![None; nights.len()]);
                 results[index] = Some(NightResult::new(&cell.summary(), turned));
             }
-            let name = night.run.started.map_or_else(|| format!("run {}", index + 1), format_time);
-            history.nights.push(NightTotals { name, totals: totals(&merged_cells) });
+            history.nights.push(NightTotals {
+                name: names[first + index].clone(),
+                is_compared: first + index > 0,
+                totals: totals(&merged_cells),
+            });
         }
         history
     }
@@ -81,6 +87,19 @@ impl NightResult {
 
 fn is_unchanged(before: &Cell, now: &Cell) -> bool {
     before.agrees_with(now) && before.passed_without_gpu() == now.passed_without_gpu()
+}
+
+/// A name of its own for each night, even if two started in the same minute.
+pub fn night_names(nights: &[Results]) -> Vec<String> {
+    let mut uses: HashMap<String, usize> = HashMap::new();
+    let name = |(night, number): (&Results, usize)| {
+        let name = night.run.started.map_or_else(|| format!("run {number}"), format_time);
+        match *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+            1 => name,
+            count => format!("{name} ({count})"),
+        }
+    };
+    nights.iter().zip(1..).map(name).collect()
 }
 
 pub fn format_time(time: Timestamp) -> String {

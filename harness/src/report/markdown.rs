@@ -2,22 +2,25 @@
 
 use itertools::Itertools;
 
+use super::advice::ShownSets;
 use super::causes::{self, CauseGroup};
-use super::grid::{Grid, TargetGrids, Tile};
-use super::overview::{headline, notices, pass_devices, test_headline};
+use super::grid::{Grid, Grids, Tile};
+use super::overview::{headline, notices, pass_devices, test_headline, title};
 use super::test_list::{ListedTest, TestList, changed_tests};
-use super::{Report, advice};
+use super::{Comparison, Report, advice, prose};
+use crate::axis::Axis;
 use crate::results::diff::{self, Change, Diff};
 use crate::results::recommend::{RecommendOptions, recommend};
-use crate::results::{Outcome, merged_cell};
+use crate::results::{Outcome, Results, merged_cell};
 use crate::util::text::{escape, shortened};
 
 /// Together these stay under GitHub's limit of 65,536 characters for a comment.
 const ADVICE_BYTES: usize = 3_000;
 const BYTES_PER_KIND_OF_CHANGE: usize = 3_000;
-const GRID_BYTES: usize = 24_000;
-const TEST_BYTES: usize = 8_000;
-const CAUSE_BYTES: usize = 12_000;
+const GRID_BYTES: usize = 20_000;
+const PARTIAL_BYTES: usize = 4_000;
+const TEST_BYTES: usize = 6_000;
+const CAUSE_BYTES: usize = 10_000;
 const QUOTED_CHARACTERS: usize = 400;
 const CHANGED_TESTS_LISTED: usize = 5;
 
@@ -25,7 +28,7 @@ pub fn render(report: &Report) -> String {
     let results = &report.results;
     let merged_cells = merged_cell::of(&results.cells);
     let mut blocks = vec![
-        "## ROCm × LLVM compatibility".to_owned(),
+        format!("## {}", title(&merged_cells)),
         format!(
             "**{}.** {}",
             headline(&merged_cells),
@@ -33,34 +36,58 @@ pub fn render(report: &Report) -> String {
         ),
     ];
     blocks.extend(test_headline(&merged_cells).map(|line| format!("{line}.")));
-    blocks.extend(notices(&results.run, &merged_cells).iter().map(|notice| format!("> {notice}")));
+    let shared = report.layout.shared_names(&merged_cells);
+    blocks.extend(shared.map(|names| format!("Every cell has {}.", excerpt(&names))));
+    blocks.extend(
+        notices(&results.run, &merged_cells).iter().map(|notice| format!("> {}", notice.text)),
+    );
 
-    let all = recommend(&results.cells.iter().collect_vec(), &RecommendOptions::default());
-    let sentences = advice::sentences(&all, &all.overall).into_iter();
-    blocks.push("### What works on every target".into());
-    blocks.push(fit_within(
-        ADVICE_BYTES,
-        sentences.map(|line| format!("- {}\n", escape::markdown(&line))),
-    ));
-
-    if let Some(diff) = &report.diff {
-        blocks.push(format!("### What changed since {}", report.compared_with()));
+    blocks.extend(what_works(results));
+    if let Some(Comparison { when, diff, .. }) = report.comparisons.last() {
+        blocks.push(format!("### What changed {when}"));
         blocks.extend(changes(diff));
     }
 
-    let TargetGrids { columns, grids } = TargetGrids::of(&merged_cells).merge_identical();
-    blocks.push(fit_within(GRID_BYTES, grids.iter().map(|grid| table(grid, &columns))));
+    let Grids { columns, grids, .. } = Grids::of(&merged_cells, &report.layout).merge_identical();
+    let tables = grids.iter().map(|grid| table(grid, report.layout.rows, &columns));
+    blocks.push(fit_within(GRID_BYTES, tables));
 
-    let groups = causes::groups(&merged_cells);
-    if !groups.is_empty() {
+    let groups = causes::groups(&merged_cells).into_iter();
+    let (partial, failed): (Vec<_>, Vec<_>) = groups.partition(|group| group.id == causes::PARTIAL);
+    if !failed.is_empty() {
         blocks.push("### Failures by cause".into());
-        blocks.push(fit_within(CAUSE_BYTES, groups.iter().map(cause)));
+        blocks.push(fit_within(CAUSE_BYTES, failed.iter().map(cause)));
+    }
+    for group in partial {
+        blocks.push("### Why cells are partial".into());
+        blocks.push(excerpt(&group.size_and_scope()));
+        let reasons =
+            group.outline().into_iter().map(|(line, _)| format!("- {}\n", excerpt(&line)));
+        blocks.push(fit_within(PARTIAL_BYTES, reasons));
     }
     if let Some(TestList { listed, unlisted }) = TestList::of(&merged_cells) {
         blocks.push(format!("### {}", TestList::TITLE));
         blocks.push(fit_first(TEST_BYTES, listed.iter().map(test), listed.len() + unlisted));
     }
     blocks.iter().map(|block| block.trim_end()).join("\n\n") + "\n"
+}
+
+fn what_works(results: &Results) -> Vec<String> {
+    let all = recommend(&results.cells.iter().collect_vec(), &RecommendOptions::default());
+    let list = |lines: Vec<String>| {
+        fit_within(ADVICE_BYTES, lines.iter().map(|line| format!("- {}\n", escape::markdown(line))))
+    };
+    let mut sentences = advice::sentences(&all, &all.overall);
+    if !all.overall.devices.is_empty() {
+        sentences.push(format!("This was shown {}.", advice::evidence(&all.overall.devices)));
+    }
+    let mut blocks = vec!["### What works on every target".into(), list(sentences)];
+    let targets = ShownSets::by_target(&all);
+    if targets.len() > 1 {
+        let lines = targets.iter().map(|(name, sets)| format!("{name}: {sets}"));
+        blocks.extend(["### What works on each target".into(), list(lines.collect())]);
+    }
+    blocks
 }
 
 /// As many of the parts as fit, and a count of the rest.
@@ -104,7 +131,7 @@ fn changes(diff: &Diff) -> Vec<String> {
     lists
 }
 
-fn table(grid: &Grid, columns: &[String]) -> String {
+fn table(grid: &Grid, row_axis: Axis, columns: &[String]) -> String {
     let headings =
         columns.iter().map(|heading| format!(" {} |", escape::markdown(heading))).join("");
     let rows = grid.rows.iter().map(|row| {
@@ -112,8 +139,9 @@ fn table(grid: &Grid, columns: &[String]) -> String {
         format!("| **{}** | {} |\n", escape::markdown(row.name), tiles.format(" | "))
     });
     format!(
-        "### {}\n\n| ROCm |{headings}\n|---|{}\n{}\n",
-        escape::markdown(&grid.targets.join(", ")),
+        "### {}\n\n| {} |{headings}\n|---|{}\n{}\n",
+        escape::markdown(&grid.caption),
+        escape::markdown(row_axis.title()),
         "---|".repeat(columns.len()),
         rows.format("")
     )
@@ -145,7 +173,7 @@ fn cause(group: &CauseGroup) -> String {
 }
 
 fn test(test: &ListedTest) -> String {
-    let message = test.message.map(|message| format!("  - {}\n", excerpt(message)));
+    let message = test.message.as_ref().map(|message| format!("  - {}\n", excerpt(message)));
     format!(
         "- **{}**: {}\n{}",
         excerpt(test.name),
@@ -156,5 +184,5 @@ fn test(test: &ListedTest) -> String {
 
 /// Escapes a line, and cuts it short if it is long.
 fn excerpt(line: &str) -> String {
-    escape::markdown(&shortened(line, QUOTED_CHARACTERS))
+    prose::markdown(&shortened(line, QUOTED_CHARACTERS))
 }

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use serde::Serialize;
 use strum::VariantArray;
 
-use crate::results::merged_cell::CellResults;
+use crate::axis::Axis;
+use crate::results::merged_cell::{self, CellResults};
 use crate::results::{Device, Outcome, Run};
 use crate::util::text::counted;
 
@@ -59,45 +60,81 @@ pub fn incomplete_notice(run: &Run) -> Option<String> {
     }
 }
 
-/// Warnings about what the grids alone do not show.
-pub fn notices(run: &Run, merged_cells: &[CellResults]) -> Vec<String> {
-    let cells_where = |applies| count_cells(merged_cells, applies);
-    let mut notices = Vec::from_iter(incomplete_notice(run));
-    if let Some(cells) = cells_where(|merged_cell| merged_cell.is_disputed()) {
-        notices.push(format!("Runners or devices disagree on {cells}."));
+/// Something that the grids alone do not show.
+#[derive(Serialize)]
+pub struct Notice {
+    /// The key of its warning, by which the page finds the cells.
+    key: Option<&'static str>,
+    pub text: String,
+}
+
+/// What a reader should know of some cells.
+struct Warning {
+    key: &'static str,
+    applies: fn(&CellResults) -> bool,
+    /// `CELLS` stands for their count, such as `2 cells`.
+    sentence: &'static str,
+}
+
+pub const DISPUTED: &str = "disputed";
+
+const UNUSED_GPU: Warning = Warning {
+    key: "gpu-unused",
+    applies: |merged_cell| merged_cell.cell.passed_without_gpu(),
+    sentence: "CELLS passed without opening a GPU, which is no proof of compatibility.",
+};
+
+const WARNINGS: [Warning; 5] = [
+    Warning {
+        key: DISPUTED,
+        applies: |merged_cell| merged_cell.is_disputed(),
+        sentence: "Runners or devices disagree on CELLS.",
+    },
+    Warning {
+        key: "unexpected",
+        applies: |merged_cell| merged_cell.results().any(|cell| cell.details.unexpected.is_some()),
+        sentence: "The matrix expects another result of CELLS.",
+    },
+    Warning {
+        key: "error",
+        applies: |merged_cell| merged_cell.results().any(|cell| cell.outcome == Outcome::Error),
+        sentence: "The harness or the machine failed for CELLS, which says nothing about compatibility.",
+    },
+    UNUSED_GPU,
+    Warning {
+        key: "no-dispatch",
+        applies: |merged_cell| merged_cell.cell.passed_without_dispatch(),
+        sentence: "CELLS passed without dispatching a kernel.",
+    },
+];
+
+impl Warning {
+    fn text(&self, merged_cells: &[CellResults]) -> Option<String> {
+        let count = merged_cells.iter().filter(|merged_cell| (self.applies)(merged_cell)).count();
+        (count > 0).then(|| self.sentence.replace("CELLS", &counted(count, "cell")))
     }
-    if let Some(cells) = cells_where(has_unexpected_result) {
-        notices.push(format!("The matrix expects another result of {cells}."));
-    }
-    if let Some(cells) = cells_where(has_error) {
-        notices.push(format!(
-            "The harness or the machine failed for {cells}, which says nothing about compatibility."
-        ));
-    }
-    notices.extend(unused_gpu_notice(merged_cells));
-    if let Some(cells) = cells_where(|merged_cell| merged_cell.cell.passed_without_dispatch()) {
-        notices.push(format!("{cells} passed without dispatching a kernel."));
-    }
-    notices
+}
+
+pub fn notices(run: &Run, merged_cells: &[CellResults]) -> Vec<Notice> {
+    let of_run = incomplete_notice(run).map(|text| Notice { key: None, text });
+    let of_cells = WARNINGS.iter().filter_map(|warning| {
+        Some(Notice { key: Some(warning.key), text: warning.text(merged_cells)? })
+    });
+    of_run.into_iter().chain(of_cells).collect()
+}
+
+pub fn warnings_of(merged_cell: &CellResults) -> Vec<&'static str> {
+    let warnings = WARNINGS.iter().filter(|warning| (warning.applies)(merged_cell));
+    warnings.map(|warning| warning.key).collect()
 }
 
 pub fn unused_gpu_notice(merged_cells: &[CellResults]) -> Option<String> {
-    let cells = count_cells(merged_cells, |merged_cell| merged_cell.cell.passed_without_gpu())?;
-    Some(format!("{cells} passed without opening a GPU, which is no proof of compatibility."))
+    UNUSED_GPU.text(merged_cells)
 }
 
-/// Such as `2 cells`. `None` if there is none.
-fn count_cells(merged_cells: &[CellResults], applies: fn(&CellResults) -> bool) -> Option<String> {
-    let count = merged_cells.iter().filter(|merged_cell| applies(merged_cell)).count();
-    (count > 0).then(|| counted(count, "cell"))
-}
-
-fn has_unexpected_result(merged_cell: &CellResults) -> bool {
-    merged_cell.results().any(|cell| cell.details.unexpected.is_some())
-}
-
-fn has_error(merged_cell: &CellResults) -> bool {
-    merged_cell.results().any(|cell| cell.outcome == Outcome::Error)
+pub fn title(merged_cells: &[CellResults]) -> &'static str {
+    let has_llvm = merged_cell::is_stated(merged_cells, Axis::Llvm);
+    if has_llvm { "ROCm × LLVM compatibility" } else { "ROCm compatibility" }
 }
 
 /// A sentence that says what the passes ran on, so that nobody takes a virtual GPU for hardware.

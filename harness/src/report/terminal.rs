@@ -4,9 +4,10 @@ use console::{Style, measure_text_width, style};
 use itertools::Itertools;
 
 use super::causes::{self, CauseGroup};
-use super::grid::{Grid, TargetGrids, Tile};
+use super::grid::{Grid, Grids, Tile};
+use super::layout::{Layout, LayoutFlags};
 use super::overview::{headline, notices, pass_devices, test_headline};
-use super::test_list::{TestList, changed_tests};
+use super::test_list::{TestList, change_details};
 use crate::results::diff::{self, ChangeKind, Diff};
 use crate::results::{Outcome, Results, merged_cell};
 use crate::util::text::printable;
@@ -22,17 +23,19 @@ struct TextBlock {
     style: Style,
 }
 
-pub fn summary(results: &Results) -> String {
+pub fn summary(results: &Results, layout: LayoutFlags) -> String {
     let merged_cells = merged_cell::of(&results.cells);
-    let TargetGrids { columns, grids } = TargetGrids::of(&merged_cells).merge_identical();
+    let layout = Layout::choose(&merged_cells, layout);
+    let Grids { columns, grids, .. } = Grids::of(&merged_cells, &layout).merge_identical();
     let mut paragraphs = grids.iter().flat_map(|grid| draw(grid, &columns)).collect_vec();
     paragraphs.extend(causes::groups(&merged_cells).iter().map(cause));
     paragraphs.extend(TestList::of(&merged_cells).as_ref().map(tests));
     let mut closing = vec![style(headline(&merged_cells)).bold().to_string()];
     closing.extend(test_headline(&merged_cells));
-    closing.extend(
-        pass_devices(&merged_cells).into_iter().chain(notices(&results.run, &merged_cells)),
-    );
+    let shared = layout.shared_names(&merged_cells);
+    closing.extend(shared.map(|names| format!("Every cell has {}.", printable(&names))));
+    closing.extend(pass_devices(&merged_cells));
+    closing.extend(notices(&results.run, &merged_cells).into_iter().map(|notice| notice.text));
     paragraphs.push(closing);
     join(&paragraphs)
 }
@@ -44,12 +47,9 @@ pub fn changes(diff: &Diff) -> String {
         let title = if kind == ChangeKind::Fixes { title.green() } else { title.red() };
         let mut lines = vec![title.to_string()];
         for change in changes {
-            let cause = change.cause.iter().map(|cause| format!("cause: {cause}"));
             let differences = change.differences.iter().map(ToString::to_string);
             lines.push(indented(1, &format!("{}: {}", change.id, change.transition())));
-            let of_cell = change.message.iter().cloned().chain(cause);
-            let more = of_cell.filter(|_| change.includes_cell);
-            let more = more.chain(changed_tests(change, CHANGED_TESTS_LISTED)).chain(differences);
+            let more = change_details(change, CHANGED_TESTS_LISTED).into_iter().chain(differences);
             lines.extend(more.map(|line| indented(3, &line)));
         }
         paragraphs.push(lines);
@@ -79,7 +79,7 @@ fn tests(list: &TestList) -> Vec<String> {
     let mut lines = vec![style(TestList::TITLE).bold().to_string()];
     for test in &list.listed {
         lines.push(indented(1, &format!("{}: {}", test.name, test.result)));
-        lines.extend(test.message.map(|message| indented(2, message)));
+        lines.extend(test.message.iter().map(|message| indented(2, message)));
     }
     if list.unlisted > 0 {
         lines.push(indented(1, &format!("and {} more", list.unlisted)));
@@ -91,7 +91,7 @@ fn tests(list: &TestList) -> Vec<String> {
 fn draw(grid: &Grid, columns: &[String]) -> Vec<Vec<String>> {
     let heading =
         |text: &str| TextBlock { lines: vec![printable(text).into()], style: Style::new().bold() };
-    let labels = grid.rows.iter().map(|row| heading(&format!("ROCm {}", row.name)));
+    let labels = grid.rows.iter().map(|row| heading(&row.heading));
     let labels = [heading("")].into_iter().chain(labels).collect_vec();
     let columns = columns.iter().enumerate().map(|(index, name)| {
         let tiles = grid.rows.iter().map(|row| tile(row.tiles[index].as_ref()));
@@ -100,8 +100,7 @@ fn draw(grid: &Grid, columns: &[String]) -> Vec<Vec<String>> {
     let columns = columns.collect_vec();
     let widest = columns.iter().map(|column| width(column)).max().unwrap_or(GUTTER);
     let per_band = (MAX_WIDTH.saturating_sub(width(&labels)) / widest).max(1);
-    let title =
-        style(printable(&grid.targets.join(", ")).into_owned()).bold().underlined().to_string();
+    let title = style(printable(&grid.caption).into_owned()).bold().underlined().to_string();
     let bands = columns.chunks(per_band).map(|band| {
         let band = [&labels].into_iter().chain(band).collect_vec();
         let rows = (0..labels.len()).flat_map(|row| side_by_side(&band, row));

@@ -1,10 +1,12 @@
 //! The tests that did not pass, for the formats that have no room for a table of them all.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::prose;
 use super::scope::Scopes;
 use crate::axis::Axis;
 use crate::results::diff::{Change, TestChange};
@@ -28,7 +30,7 @@ pub struct ListedTest<'a> {
     /// Such as `fail in 2 cells (LLVM 22)`.
     pub result: String,
     /// The first line of its message in the first of these cells.
-    pub message: Option<&'a str>,
+    pub message: Option<Cow<'a, str>>,
 }
 
 impl<'a> TestList<'a> {
@@ -67,8 +69,19 @@ impl<'a> ListedTest<'a> {
     }
 }
 
-fn first_line(message: &str) -> Option<&str> {
-    message.lines().map(str::trim).find(|line| !line.is_empty())
+fn first_line(message: &str) -> Option<Cow<'_, str>> {
+    message.lines().map(str::trim).find(|line| !line.is_empty()).map(prose::with_short_paths)
+}
+
+/// What a change says beneath its transition: the cell's message and cause, and its first tests.
+pub fn change_details(change: &Change, test_limit: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(now) = change.now.as_ref().filter(|_| change.includes_cell) {
+        lines.extend(change.message.iter().map(|text| prose::message(now.outcome, text).into()));
+        lines.extend(change.cause.iter().map(|cause| format!("cause: {cause}")));
+    }
+    lines.append(&mut changed_tests(change, test_limit));
+    lines
 }
 
 /// A line for each of the first changed tests of a cell, and one that counts the rest.

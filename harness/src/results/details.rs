@@ -24,6 +24,9 @@ pub struct Details {
     pub image: Option<String>,
     /// The variables that the matrix set for the runtime.
     pub env: BTreeMap<String, String>,
+    /// A digest of each file and folder that the kernel was made from, by its path in the project.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sources: BTreeMap<String, String>,
     pub stages: Vec<StageRecord>,
     pub object: Option<ObjectRecord>,
     pub runtime: Option<RuntimeRecord>,

@@ -14,6 +14,18 @@ const MAX_NIGHT_LENGTH: SignedDuration = SignedDuration::from_hours(12);
 /// Keeps one result for each cell id, device and runner: the newest, except that a `skip` or an
 /// `error` never replaces a verdict. Where times are not recorded, later arguments are newer.
 pub fn merge(runs: Vec<Results>) -> Results {
+    let (run, mut groups) = merge_by_id(runs);
+    groups.sort_by(|a, b| a[0].axes.compare_names(&b[0].axes));
+    Results { format: FORMAT, run, cells: groups.into_iter().flatten().collect() }
+}
+
+/// As [`merge`], but quicker, since it does not sort the cells by their axes.
+pub fn in_any_order(runs: Vec<Results>) -> Results {
+    let (run, groups) = merge_by_id(runs);
+    Results { format: FORMAT, run, cells: groups.into_iter().flatten().collect() }
+}
+
+fn merge_by_id(runs: Vec<Results>) -> (Run, Vec<Vec<Cell>>) {
     let run = merged_run(&runs);
     let mut cells = Vec::new();
     for results in runs {
@@ -31,8 +43,7 @@ pub fn merge(runs: Vec<Results>) -> Results {
         let kept = by_id.entry(cell.id.clone()).or_insert_with(|| Vec::with_capacity(1));
         add_result(kept, cell);
     }
-    let groups = by_id.into_values().sorted_by(|a, b| a[0].axes.compare_names(&b[0].axes));
-    Results { format: FORMAT, run, cells: groups.flatten().collect() }
+    (run, by_id.into_values().collect())
 }
 
 /// `kept` holds the results of one cell, oldest first.

@@ -68,6 +68,9 @@ pub struct VersionAdvice {
 pub struct CompatibleSet {
     pub rocm: Vec<String>,
     pub llvm: Vec<String>,
+    /// What the passes behind this set ran on.
+    #[serde(skip)]
+    pub devices: BTreeSet<Device>,
 }
 
 /// Which LLVM releases work with one ROCm release, or the reverse.
@@ -223,18 +226,22 @@ fn advise(table: &PairTable, rocm: &[String], llvm: &[String]) -> VersionAdvice 
         let found = list.iter().rfind(|entry| !all.is_empty() && entry.works == all);
         found.map(|entry| entry.release.clone())
     };
-    let devices = table.iter().flatten().filter_map(|status| match status {
-        PairStatus::Works(device) => Some(*device),
-        PairStatus::Fails | PairStatus::Untested => None,
-    });
     VersionAdvice {
-        devices: devices.collect(),
+        devices: devices_behind(table.iter().flatten().copied()),
         newest_rocm_for_every_llvm: newest_with_all(&llvm_by_rocm, llvm),
         newest_llvm_for_every_rocm: newest_with_all(&rocm_by_llvm, rocm),
         largest_sets: largest_sets(table, rocm, llvm),
         llvm_by_rocm,
         rocm_by_llvm,
     }
+}
+
+fn devices_behind(statuses: impl Iterator<Item = PairStatus>) -> BTreeSet<Device> {
+    let devices = statuses.filter_map(|status| match status {
+        PairStatus::Works(device) => Some(device),
+        PairStatus::Fails | PairStatus::Untested => None,
+    });
+    devices.collect()
 }
 
 fn working_positions(statuses: &[PairStatus]) -> BTreeSet<usize> {
@@ -284,6 +291,9 @@ fn largest_sets(table: &PairTable, rocm: &[String], llvm: &[String]) -> Vec<Comp
     })
     .take(MAX_SETS_SHOWN)
     .map(|(rows, columns)| CompatibleSet {
+        devices: devices_behind(
+            rows.iter().cartesian_product(&columns).map(|(&row, &column)| table[row][column]),
+        ),
         rocm: names_at(rocm, rows),
         llvm: names_at(llvm, columns),
     })

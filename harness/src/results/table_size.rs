@@ -39,6 +39,14 @@ pub fn check_advice<'a>(cells: impl Iterator<Item = &'a Cell> + Clone) -> Result
     check([rocm, llvm, tables], cells.count())
 }
 
+/// The same check for grids with these rows and columns, split by the axes of `tables`.
+pub fn check_layout(cells: &[Cell], [rows, columns]: [Axis; 2], tables: &[Axis]) -> Result<()> {
+    let [rows, columns] = [rows, columns].map(|axis| count_names(cells.iter(), axis));
+    let tables =
+        cells.iter().map(|cell| tables.iter().map(|&axis| cell.axes.name(axis)).collect_vec());
+    check([rows, columns, tables.unique().count()], cells.len())
+}
+
 fn count_names<'a>(cells: impl Iterator<Item = &'a Cell>, axis: Axis) -> usize {
     cells.map(|cell| cell.axes.name(axis)).unique().count()
 }

@@ -40,9 +40,15 @@ impl OutputFolder {
         Ok(Self { dir: dir.to_owned(), _lock: lock })
     }
 
-    pub fn write(&self, results: &Results, baseline: Option<&Results>) -> Result<()> {
+    pub fn write(
+        &self,
+        results: &Results,
+        baseline: Option<&Results>,
+        layout: report::LayoutFlags,
+    ) -> Result<()> {
         // The old `results.json` may be the baseline, so it is replaced last, once all else has worked.
-        files::replace(&self.dir.join(PAGE), report::html(slice::from_ref(results), baseline)?)?;
+        let page = report::html(slice::from_ref(results), baseline, layout)?;
+        files::replace(&self.dir.join(PAGE), page)?;
         let file = self.dir.join(results::FILE_NAME);
         let kept = self.dir.join(LAST_COMPLETE);
         if !results.run.complete && results::read(&file).is_ok_and(|last| last.run.complete) {

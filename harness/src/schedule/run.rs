@@ -15,6 +15,7 @@ use super::session::Session;
 use super::workers::run_cells;
 use crate::axis::Axes;
 use crate::matrix::PlannedCell;
+use crate::report::LayoutFlags;
 use crate::results::{self, Cell, FORMAT, Host, Results, Run};
 use crate::util::exit::Interrupted;
 use crate::util::{flags, progress};
@@ -32,6 +33,7 @@ pub struct RunRequest<'a> {
     pub resume: bool,
     pub try_fixes: bool,
     pub baseline: Option<&'a Results>,
+    pub layout: LayoutFlags,
     pub executor: Executor,
 }
 
@@ -98,7 +100,7 @@ pub fn run(session: &Session, request: RunRequest) -> Result<FinishedRun> {
     if let Some(earlier) = request.results_to_update {
         results = rerun::updated(earlier, results);
     }
-    if let Err(write_error) = output.write(&results, request.baseline) {
+    if let Err(write_error) = output.write(&results, request.baseline, request.layout) {
         // A full disk stops both the run and the writing, and the first error explains it better.
         error = error.filter(|error| !error.is::<Interrupted>()).or(Some(write_error));
     }

@@ -1,9 +1,12 @@
-//! The HTML report in Chromium. `reports/checks/drive.js` holds the clicks and what they must show.
+//! The HTML report in Chromium. `reports/checks` holds the clicks and what they must show.
 
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::edits::edited_between_two_runs;
+use super::layout::triton;
 use super::{cell, night, rendered, results, saxpy, with, with_tests, without_llvm};
 use crate::support::{Output, Project, repository};
 
@@ -15,8 +18,12 @@ fn drive(scenario: &str, runs: &[String]) {
         args += &format!(" {index}.json");
     }
     rendered(&project, &args);
+    drive_page(scenario, &project.path("index.html"));
+}
+
+fn drive_page(scenario: &str, page: &Path) {
     let mut node = Command::new("node");
-    node.arg(repository("reports/checks/drive.js")).arg(scenario).arg(project.path("index.html"));
+    node.arg(repository("reports/checks/drive.js")).arg(scenario).arg(page);
     Output::of(&mut node).expect(0);
 }
 
@@ -130,4 +137,103 @@ fn markup_in_names_and_logs_is_inert() {
         )
     };
     drive("markup", &[run(1, "pass virtual"), run(2, "fail virtual load")]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_regression_names_the_source_and_the_object_that_changed() {
+    let project = edited_between_two_runs();
+    drive_page("edited_kernel", &project.path("reports/latest/index.html"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_tile_says_what_a_filter_hides_of_it() {
+    drive("hidden_by_a_filter", &varied());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn what_works_has_every_set_of_each_target_and_its_evidence() {
+    drive("what_works", &[results(json!({}), &super::two_sets())]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_is_laid_out_by_the_axes_that_vary() {
+    drive("own_axes", &[results(json!({}), &triton())]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn grids_split_by_two_axes_are_the_same_without_javascript() {
+    let at = |level| triton().into_iter().map(move |cell| with(cell, json!({ "optimize": level })));
+    let mut cells: Vec<_> = at("0").chain(at("2")).collect();
+    cells[0] = with(cells[0].clone(), json!({ "outcome": "fail", "stage": "load" }));
+    drive("without_a_script", &[results(json!({}), &cells)]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn any_night_can_be_compared_with_the_one_before() {
+    let nights = [(1, ["pass", "fail"]), (2, ["crash", "fail"]), (3, ["crash", "pass"])];
+    let runs = nights.map(|(day, [older, newer])| {
+        let on = |llvm, outcome| {
+            cell(&format!("6.1 {llvm} gfx900 saxpy"), &format!("{outcome} virtual"))
+        };
+        results(night(day), &[on(19, older), on(22, newer)])
+    });
+    drive("any_night", &runs);
+}
+
+/// A row of seven failures with five messages. One of them contradicts an `[[expect]]`.
+fn row_of_failures() -> [String; 1] {
+    let failure = |(message, llvm): (char, u8)| {
+        let unexpected = (llvm == 13).then_some("matrix.toml:9 expects the outcome pass");
+        let fields = json!({ "message": message, "unexpected": unexpected });
+        with(cell(&format!("6.1 {llvm} gfx900 saxpy"), "fail virtual load"), fields)
+    };
+    [results(json!({}), &"aaabcde".chars().zip(10..).map(failure).collect::<Vec<_>>())]
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn causes_follow_the_filters_and_each_link_leads_to_its_cells() {
+    drive("causes", &row_of_failures());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_chip_or_a_cause_keeps_the_rest_of_the_view() {
+    drive("links_keep_the_view", &varied());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn back_does_not_reopen_a_closed_panel() {
+    drive("back", &varied());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_typed_status_ticks_its_box_and_an_unknown_cell_opens_no_panel() {
+    drive("typed_addresses", &varied());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_caption_and_the_focus_stay_in_sight_on_a_phone() {
+    drive("wide_grid_on_a_phone", &row_of_failures());
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_tried_fix_follows_its_fix_and_messages_are_uncluttered() {
+    drive("plain_messages", &[results(json!({}), &[super::cluttered()])]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_chosen_theme_survives_a_reload() {
+    drive("theme", &varied());
 }

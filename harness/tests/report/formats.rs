@@ -141,9 +141,13 @@ fn a_tried_fix_is_shown_only_beside_the_cell_that_it_mended() {
 #[test]
 fn without_llvm_the_columns_are_an_axis_that_varies_and_a_tile_counts_every_failure() {
     let markdown = rendered(&project_of(&super::without_llvm()), ". --format markdown");
-    assert_contains(&markdown, "| ROCm | GPU gfx900 | GPU gfx90a |\n");
+    assert_contains(&markdown, "| kernel | GPU gfx900 | GPU gfx90a |\n");
+    assert!(!markdown.contains("LLVM"), "{markdown}");
+    let by_gpu = ". --format markdown --rows rocm --columns gpu";
+    let mut cells = super::without_llvm();
+    cells.push(with(cells[1].clone(), json!({ "target": "gfx900" })));
+    let markdown = rendered(&project_of(&cells), by_gpu);
     assert_contains(&markdown, "| **6.1** | ❌ 2 of 3 fail (load) | ✅ pass (virtual) |");
-    assert!(!markdown.contains("LLVM none"), "{markdown}");
 }
 
 #[test]
@@ -199,4 +203,19 @@ fn scattered_cells_are_refused_in_a_merge_and_as_variants_too() {
     {
         assert_contains(&project.rocmatrix(args).expect(2).stderr, "may be untested");
     }
+}
+
+#[test]
+fn markdown_says_what_works_on_each_target_and_on_which_device() {
+    let markdown = rendered(&project_of(&super::two_sets()), ". --format markdown");
+    assert_contains(&markdown, "- This was shown on the virtual GPU.\n");
+    let gfx900 = "ROCm 6.3 with LLVM 22 on hardware; ROCm 6.1 with LLVM 19 on the virtual GPU";
+    assert_contains(&markdown, &format!("- gfx900: {gfx900}\n"));
+}
+
+#[test]
+fn markdown_has_short_paths_and_code_and_the_tried_fix_after_its_fix() {
+    let markdown = rendered(&project_of(&[super::cluttered()]), ". --format markdown");
+    let lines = ": llvm-17/bin/llc: refused\n    - Fix: Pass `-v5`.\n    - Tried: passes with v5\n";
+    assert_contains(&markdown, lines);
 }

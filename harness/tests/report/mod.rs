@@ -1,8 +1,11 @@
 //! `report`, `diff` and `recommend`, on results that the tests write.
 
+mod badge;
 mod browser;
 mod diff;
+mod edits;
 mod formats;
+mod layout;
 mod merging;
 mod reading;
 mod recommend;
@@ -53,6 +56,28 @@ fn without_llvm() -> Vec<Value> {
         on("gfx900", "b", "crash virtual load"),
         on("gfx900", "c", "fail virtual load"),
     ]
+}
+
+/// Two sets of releases work on gfx900, one of them on hardware. Only that one works on gfx90a.
+fn two_sets() -> Vec<Value> {
+    vec![
+        cell("6.1 19 gfx900 saxpy", "pass virtual"),
+        cell("6.3 22 gfx900 saxpy", "pass hardware"),
+        cell("6.1 19 gfx90a saxpy", "fail virtual load"),
+        cell("6.3 22 gfx90a saxpy", "pass virtual"),
+    ]
+}
+
+/// A failure with a path in the store, backticks, a second cause and a tried fix.
+fn cluttered() -> Value {
+    let message = format!("/srv/store/releases/llvm-17-{}/bin/llc: refused", "a".repeat(32));
+    let fields = json!({
+        "message": message,
+        "cause": { "id": "abi-mismatch", "fix": "Pass `-v5`.", "evidence": [message] },
+        "other_causes": [{ "id": "other", "summary": "It may be.", "fix": "Look." }],
+        "tried_fixes": [{ "summary": "passes with v5", "axes": saxpy("pass"), "outcome": "pass" }],
+    });
+    with(saxpy("fail none link"), fields)
 }
 
 const SAXPY_ID: &str = "rocm-6.1_llvm-22_gfx900_saxpy";

@@ -1,5 +1,6 @@
 //! The main job: real releases, through every stage, on the virtual GPU.
 
+mod by_test;
 mod cache;
 mod gates;
 mod sources;

@@ -1,39 +1,51 @@
 // The state of the view is kept only in the URL's fragment, so that every view can be linked.
 //
-//   rows, columns, tables   the axes that lay out the grids
+//   rows, columns, tables   the axes that lay out the grids; `tables` may list several
 //   FIELD=NAME              a filter; repeat it for several names
+//   night=NAME              the night that is compared with the one before
 //   changed                 only what changed
 //   tests.find=TEXT         only the tests with this in their name
 //   cell=ID                 the open cell
 //   cell.test=NAME          the test that it lists first
-//   at.AXIS=NAME            the open tile
+//   at.FIELD=NAME           the open list of cells, such as those of a tile
+//   list.example=N          of a cause's cells, those of one example, or `rest`
 
-/**
- * @typedef {{rows: FilterField, columns: FilterField, tables: FilterField | undefined}} Layout
- * @typedef {keyof Layout} Role
- */
-
-/** @type {Role[]} */
-const ROLES = ["rows", "columns", "tables"];
-const NO_AXIS = "none";
+const PANEL_KEY = /^(cell$|(cell|at|list)\.)/;
+/** Marks an entry of the browser's history that was made only to open the panel. */
+const OPENED_PANEL = "opened the panel";
 
 function address() {
   return new URLSearchParams(location.hash.slice(1));
 }
 
+/** The address with the panel closed. */
+function gridAddress() {
+  return String(new URLSearchParams([...address()].filter(([key]) => !PANEL_KEY.test(key))));
+}
+
+/** @param {(address: URLSearchParams) => void} edit */
+function editedFragment(edit) {
+  const next = new URLSearchParams(gridAddress());
+  edit(next);
+  return `#${next}`;
+}
+
 /** @param {(address: URLSearchParams) => void} edit */
 function navigate(edit) {
-  const next = address();
-  edit(next);
-  goToFragment(`#${next}`);
+  goToFragment(editedFragment(edit));
 }
 
 /**
- * Unlike following a link to `#`, this keeps the scroll position.
+ * Unlike following a link to `#`, this keeps the scroll position. All that happens in the panel
+ * shares one entry of the browser's history.
  * @param {string} fragment
  */
 function goToFragment(fragment) {
-  history.pushState(null, "", fragment);
+  if (PANEL.open) return replaceFragment(fragment);
+  const opensPanel = [...new URLSearchParams(fragment.slice(1)).keys()].some((key) =>
+    PANEL_KEY.test(key),
+  );
+  history.pushState(opensPanel ? OPENED_PANEL : null, "", fragment);
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
@@ -46,10 +58,10 @@ function replaceFragment(fragment) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-/** The address with the panel closed. */
-function gridAddress() {
-  const kept = [...address()].filter(([key]) => !/^(cell$|cell\.|at\.)/.test(key));
-  return String(new URLSearchParams(kept));
+/** Takes a closed panel out of the browser's history, so that Back does not open it again. */
+function forgetPanel() {
+  if (history.state === OPENED_PANEL) history.back();
+  else replaceFragment(`#${gridAddress()}`);
 }
 
 /**
@@ -67,52 +79,10 @@ function cellLink(id, base) {
   return linkTo(base, [["cell", id]]);
 }
 
-/** @returns {Record<Role, string>} */
-function defaultLayout() {
-  return { rows: "rocm", columns: DATA.head.columns, tables: "target" };
-}
-
 /**
- * If the address names an unknown axis, or one axis twice, an unused default axis replaces it.
- * @returns {Layout}
+ * The present view with one key changed.
+ * @param {string} key @param {string} value
  */
-function layout() {
-  const free = new Set(AXES);
-  const defaults = defaultLayout();
-  /** @param {Role} role */
-  const take = (role) => {
-    const wanted = [address().get(role), defaults[role], ...Object.values(defaults)];
-    const found = wanted.flatMap((key) => [...free].filter((axis) => axis.key === key))[0];
-    free.delete(found);
-    return found;
-  };
-  const rows = take("rows");
-  const columns = take("columns");
-  return {
-    rows,
-    columns,
-    tables: address().get("tables") === NO_AXIS ? undefined : take("tables"),
-  };
-}
-
-/**
- * The cells that have one of the names given for each field.
- * @param {Cell[]} cells @param {string} prefix
- */
-function matching(cells, prefix = "") {
-  const now = address();
-  return FILTER_FIELDS.reduce((left, field) => {
-    const names = now.getAll(prefix + field.key);
-    // A filter may give a status's code, its name, or both.
-    const fits = field.names.map((name) => {
-      const spellings = field.key === "status" ? [name, ...name.split(" ")] : [name];
-      return spellings.some((spelling) => names.includes(spelling));
-    });
-    return names.length ? left.filter((cell) => fits[cell.nameIndexes[field.index]]) : left;
-  }, cells);
-}
-
-function shownCells() {
-  const cells = matching(CELLS);
-  return address().has("changed") ? cells.filter((cell) => cell.changes.length) : cells;
+function settingLink(key, value) {
+  return editedFragment((next) => next.set(key, value));
 }

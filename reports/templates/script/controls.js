@@ -7,9 +7,9 @@
 function buildControls() {
   const layoutControls = ROLES.map(axisPicker);
   if (CELLS.some((cell) => cell.changes.length)) layoutControls.push(changedSwitch());
-  const filters = FILTER_FIELDS.filter((field) => field.stated && field.names.length > 1).map(
-    filter,
-  );
+  const unstated = AXES.filter((axis) => !axis.stated).map((axis) => axis.key);
+  const useful = FILTERS.filter(({ key, names }) => names.length > 1 && !unstated.includes(key));
+  const filters = useful.map(filterControl);
   const clear = button("Clear filters", clearFilters);
   const count = element("span", { id: "shown", class: "quiet", role: "status" });
 
@@ -30,36 +30,11 @@ function buildControls() {
 }
 
 function filterKeys() {
-  return ["changed", ...FILTER_FIELDS.map((field) => field.key)];
+  return ["changed", ...FILTERS.map((filter) => filter.key)];
 }
 
 function clearFilters() {
   navigate((next) => filterKeys().forEach((key) => next.delete(key)));
-}
-
-/** @param {Role} role @returns {Control} */
-function axisPicker(role) {
-  const axes = AXES.filter(
-    (axis) => axis.stated || Object.values(defaultLayout()).includes(axis.key),
-  );
-  const select = element("select", { name: role }, [
-    ...axes.map((axis) => element("option", { value: axis.key }, [capitalised(axis.title)])),
-    role === "tables" && element("option", { value: NO_AXIS }, ["Nothing"]),
-  ]);
-  select.addEventListener("change", () => {
-    const before = layout();
-    navigate((next) => {
-      // Taking another role's axis swaps the two.
-      const other = ROLES.find((other) => before[other]?.key === select.value);
-      const spare = axes.find((axis) => !Object.values(before).includes(axis));
-      if (other) next.set(other, (before[role] ?? spare)?.key ?? NO_AXIS);
-      next.set(role, select.value);
-    });
-  });
-  return {
-    node: element("label", {}, [role === "tables" ? "Split by" : capitalised(role), select]),
-    update: () => (select.value = layout()[role]?.key ?? NO_AXIS),
-  };
 }
 
 /** @returns {Control} */
@@ -74,21 +49,27 @@ function changedSwitch() {
   };
 }
 
-/** @param {FilterField} field @returns {Control} */
-function filter(field) {
-  const counts = field.names.map(() => 0);
-  for (const cell of CELLS) counts[cell.nameIndexes[field.index]] += 1;
+/** @param {Filter} field @returns {Control} */
+function filterControl(field) {
   const boxes = field.names.map((value) =>
     element("input", { type: "checkbox", name: field.key, value }),
   );
+  const counts = boxes.map(() => mutedText(""));
   const choices = boxes.map((box, index) =>
-    element("label", {}, [box, box.value || "none", mutedText(String(counts[index]))]),
+    element("label", {}, [box, box.value || "none", counts[index]]),
   );
   const summary = element("summary");
   const node = element("details", { class: "filter", name: "filter" }, [
     summary,
     element("div", {}, choices),
   ]);
+  // The changes are those of the chosen night, so the cells are counted each time.
+  summary.addEventListener("click", () => {
+    const byName = Map.groupBy(CELLS.flatMap(field.namesOf), (name) => name);
+    field.names.forEach(
+      (name, at) => (counts[at].textContent = `${byName.get(name)?.length ?? 0}`),
+    );
+  });
   node.addEventListener("change", () => {
     navigate((next) => {
       next.delete(field.key);
@@ -105,7 +86,8 @@ function filter(field) {
   });
   const update = () => {
     const names = address().getAll(field.key);
-    for (const box of boxes) box.checked = names.includes(box.value);
+    const meant = namesMeant(field, names);
+    for (const box of boxes) box.checked = meant.includes(box.value);
     const chosen = names.map((name) => name || "none").join(", ");
     summary.textContent = capitalised(field.title) + (chosen && `: ${chosen}`);
     node.classList.toggle("active", names.length > 0);

@@ -48,3 +48,31 @@ function capitalised(text) {
 function counted(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/**
+ * Makes code of what stands between backticks, as harness/src/report/prose.rs does.
+ * @param {string} text @returns {Child[]}
+ */
+function prose(text) {
+  const parts = text.split(/\B`([^`\s](?:[^`\n]*[^`\s])?)`\B/);
+  return parts.map((part, index) => (index % 2 ? element("code", {}, [part]) : part));
+}
+
+/** @param {string} label @param {string} text */
+function labelled(label, text) {
+  return element("p", {}, [element("b", {}, [`${label}:`]), " ", ...prose(text)]);
+}
+
+/** @param {string | null} message @returns {Child} */
+function messageBlock(message) {
+  return message !== null && element("pre", {}, prose(message));
+}
+
+/** @param {string[]} lines @param {Record<string, string>} attributes */
+function bulletList(lines, attributes = {}) {
+  return element(
+    "ul",
+    attributes,
+    lines.map((line) => element("li", {}, prose(line))),
+  );
+}

@@ -3,39 +3,38 @@
 const NOTES_SHOWN = 2;
 const FAILURES = ["fail", "crash", "timeout"];
 
-/** @type {Record<string, [rows: number, columns: number]>} */
-const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
-
 /** @param {Cell[]} shown */
 function drawGrids(shown) {
-  const { rows, columns, tables } = layout();
-  const axes = tables ? [tables, rows, columns] : [rows, columns];
+  const {
+    rows: [rows],
+    columns: [columns],
+    tables,
+  } = layout();
+  const axes = [...tables, rows, columns];
   /** @param {Cell} cell */
   const position = (cell) => axes.map((axis) => cell.nameIndexes[axis.index]).join();
   const tiles = Map.groupBy(shown, position);
-  const tested = new Set(CELLS.map(position));
+  const unfiltered = shown.length === CELLS.length ? tiles : Map.groupBy(CELLS, position);
   const base = gridAddress();
 
   /** @param {number[]} nameIndexes */
   const tileAt = (nameIndexes) => {
     const cells = tiles.get(nameIndexes.join());
-    if (cells) {
-      const [first] = cells;
-      const href = cells.length > 1 ? tileLink(first, axes, base) : cellLink(first.id, base);
-      return tile(cells, href);
-    }
-    const isFiltered = tested.has(nameIndexes.join());
-    return element("td", { class: isFiltered ? "filtered" : "untested" }, [
-      !isFiltered && "untested",
-    ]);
+    const all = unfiltered.get(nameIndexes.join());
+    if (!all) return element("td", { class: "untested" }, ["untested"]);
+    if (!cells) return element("td", { class: "filtered" });
+    const [first] = cells;
+    const href = cells.length > 1 ? tileLink(first, axes, base) : cellLink(first.id, base);
+    return tile(cells, all, href);
   };
-  // The newest release is at the top.
-  const down =
-    rows.key === "kernel" ? nameIndexesOn(rows, shown) : nameIndexesOn(rows, shown).reverse();
+  const down = nameIndexesOn(rows, shown);
+  if (rows.newest_first) down.reverse();
   const across = nameIndexesOn(columns, shown);
 
-  /** @param {string} caption @param {number[]} table */
-  const figure = (caption, table) => {
+  /** @param {Cell} cell One of the grid's cells. */
+  const figure = (cell) => {
+    const table = tables.map((axis) => cell.nameIndexes[axis.index]);
+    const caption = tables.map((axis) => heading(axis, nameOn(cell, axis))).join(", ");
     const head = element("tr", {}, [
       element("td"),
       ...across.map((index) => header("col", columns, index)),
@@ -47,22 +46,28 @@ function drawGrids(shown) {
       ]),
     );
     const parts = [
-      element("caption", {}, [caption]),
+      element("caption", {}, [element("span", {}, [caption || "All together"])]),
       element("thead", {}, [head]),
       element("tbody", {}, body),
     ];
-    const node = element("figure", {}, [element("table", {}, parts)]);
+    const node = element("figure", { class: "scroller" }, [element("table", {}, parts)]);
     node.querySelector("a")?.setAttribute("tabindex", "0");
     return node;
   };
-  const figures = tables
-    ? nameIndexesOn(tables, shown).map((index) =>
-        figure(heading(tables, tables.names[index]), [index]),
-      )
-    : [figure("All together", [])];
+  const figures = splitBy(tables, shown).map(([first]) => figure(first));
   byId("grids").replaceChildren(
     ...(shown.length ? figures : [element("p", {}, ["No cell matches."])]),
   );
+}
+
+/**
+ * The cells of each combination of names on these axes, in the order of the names.
+ * @param {FilterField[]} axes @param {Cell[]} cells @returns {Cell[][]}
+ */
+function splitBy([axis, ...rest], cells) {
+  if (!axis) return cells.length ? [cells] : [];
+  const groups = [...Map.groupBy(cells, (cell) => cell.nameIndexes[axis.index])];
+  return groups.sort(([a], [b]) => a - b).flatMap(([, group]) => splitBy(rest, group));
 }
 
 /** @param {FilterField} axis @param {Cell[]} cells */
@@ -83,8 +88,24 @@ function tileLink(cell, axes, base) {
   );
 }
 
-/** @param {Cell[]} cells @param {string} href */
-function tile(cells, href) {
+/**
+ * Says what the filters hide of a tile, so that one that passes in part cannot look as if all did.
+ * @param {Cell[]} cells @param {Cell[]} all
+ */
+function hiddenNote(cells, all) {
+  const shown = new Set(cells);
+  const hidden = all.filter((cell) => !shown.has(cell)).sort(worstFirst);
+  const outcomes = new Set(hidden.map((cell) => cell.label.outcome));
+  const failed = hidden.filter((cell) => FAILURES.includes(cell.label.outcome)).length;
+  const what =
+    outcomes.size === 1
+      ? `${[...outcomes][0]} hidden`
+      : `hidden${failed ? `, ${failed} fail` : ""}`;
+  return element("em", { class: hidden[0].label.outcome }, [`${hidden.length} ${what}`]);
+}
+
+/** @param {Cell[]} cells @param {Cell[]} all Those too that the filters hide. @param {string} href */
+function tile(cells, all, href) {
   const labels = cells.toSorted(worstFirst).map((cell) => cell.label);
   const { outcome, device } = labels[0];
   const failures = labels.filter((label) => FAILURES.includes(label.outcome));
@@ -96,7 +117,7 @@ function tile(cells, href) {
   const noted = labels.filter((label) => label.outcome !== "pass" || outcome === "pass");
   const notes = [...new Set(noted.map((label) => label.note).filter(Boolean))];
   if (notes.length > NOTES_SHOWN) notes.push(`+${notes.splice(NOTES_SHOWN).length} more`);
-  if (labels.some((label) => label.disputed)) notes.push("results differ");
+  if (cells.some(isDisputed)) notes.push("results differ");
 
   const head = element("b", {}, [labels.length > 1 ? share + word : word]);
   const link = element("a", { href, tabindex: "-1" }, [
@@ -105,29 +126,7 @@ function tile(cells, href) {
   ]);
   const node = element("td", { class: `${outcome} ${device}` }, [link]);
   if (noted.length < labels.length) node.classList.add("mixed");
-  if (cells.some((cell) => cell.changes.length)) node.classList.add("changed");
+  if (cells.length < all.length) link.append(element("br"), hiddenNote(cells, all));
+  if (cells.some((cell) => changesOf(cell).length)) node.classList.add("changed");
   return node;
-}
-
-/**
- * Each grid is one stop for Tab. The arrow keys move inside it, and skip empty tiles.
- * @param {KeyboardEvent} event
- */
-function moveInGrid(event) {
-  const from = event.target;
-  if (!(from instanceof HTMLAnchorElement) || !Object.hasOwn(ARROWS, event.key) || event.altKey)
-    return;
-  event.preventDefault();
-  const links = [...(from.closest("table")?.querySelectorAll("a") ?? [])];
-  const [down, across] = ARROWS[event.key];
-  const ahead =
-    down + across > 0
-      ? links.slice(links.indexOf(from) + 1)
-      : links.slice(0, links.indexOf(from)).reverse();
-  const column = from.closest("td")?.cellIndex;
-  const to = ahead.find((link) => across !== 0 || link.closest("td")?.cellIndex === column);
-  if (!to) return;
-  from.tabIndex = -1;
-  to.tabIndex = 0;
-  to.focus();
 }

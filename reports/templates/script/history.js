@@ -1,4 +1,4 @@
-// Each cell's strip of nights, and the list of cells whose verdict has changed.
+// The choice of a night to compare, each cell's strip of nights, and the list of cells whose verdict has changed.
 
 const CHANGED_CELLS_LISTED = 100;
 
@@ -45,7 +45,7 @@ function drawChangedCells(shown) {
     .slice(0, CHANGED_CELLS_LISTED)
     .map(({ cell }) =>
       element("li", {}, [
-        element("a", { href: cellLink(cell.id, base) }, [cellName(cell)]),
+        element("a", { href: cellLink(cell.id, base) }, [statedName(cell)]),
         historyStrip(cell),
         lastChangeNote(cell),
       ]),
@@ -58,4 +58,19 @@ function drawChangedCells(shown) {
       rest > 0 && element("li", {}, [`and ${rest} more; filter to see them`]),
     ]),
   );
+}
+
+/** @returns {Control} */
+function nightPicker() {
+  const { comparisons } = DATA.head;
+  const options = comparisons.map(({ key }) => element("option", { value: key }, [key]));
+  const select = element("select", { name: "night" }, options.reverse());
+  select.addEventListener("change", () => navigate((next) => next.set("night", select.value)));
+  const update = () => {
+    select.value = comparisons[comparison].key;
+    document.querySelectorAll("#changes .comparison").forEach((node, index) => {
+      node.toggleAttribute("hidden", index !== comparison);
+    });
+  };
+  return { node: element("label", {}, ["Compare", select]), update };
 }

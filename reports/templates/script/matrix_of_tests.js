@@ -17,11 +17,12 @@ const TEST_QUERY = "tests.find";
 function testSearch() {
   const box = element("input", { type: "search", name: TEST_QUERY, placeholder: "Part of a name" });
   box.addEventListener("input", () => {
-    const next = address();
-    if (box.value) next.set(TEST_QUERY, box.value);
-    else next.delete(TEST_QUERY);
     // Back should not have to undo each letter.
-    replaceFragment(`#${next}`);
+    replaceFragment(
+      editedFragment((next) =>
+        box.value ? next.set(TEST_QUERY, box.value) : next.delete(TEST_QUERY),
+      ),
+    );
   });
   return {
     node: element("label", { class: "search" }, ["Find a test", box]),

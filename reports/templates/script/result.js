@@ -31,27 +31,24 @@ function otherResult(result) {
 }
 
 /** @param {Result} result @returns {Child[]} */
-function explanation([, message, causes]) {
-  /** @type {string | null} */
-  const text = valueAt(message);
+function explanation([verdict, message, causes]) {
+  /** @type {Verdict} */
+  const [, , , , , , unexpected] = valueAt(verdict);
   return [
-    text !== null && element("pre", {}, [text]),
+    unexpected !== null && element("p", { class: "notice" }, prose(unexpected)),
+    messageBlock(valueAt(message)),
     ...causes.map((index) => causeNote(valueAt(index))),
   ];
 }
 
 /** @param {Cause} cause */
-function causeNote({ id, summary, fix, evidence }) {
+function causeNote({ id, summary, fix, evidence, tried }) {
   return element("div", { class: "cause" }, [
     element("h3", {}, [id]),
-    element("p", {}, [summary]),
-    evidence.length > 0 &&
-      element(
-        "ul",
-        { class: "quiet" },
-        evidence.map((text) => element("li", {}, [text])),
-      ),
-    fix !== "" && element("p", {}, [element("b", {}, ["Fix: "]), fix]),
+    element("p", {}, prose(summary)),
+    evidence.length > 0 && bulletList(evidence, { class: "quiet" }),
+    fix !== "" && labelled("Fix", fix),
+    ...tried.map((text) => labelled("Tried", text)),
   ]);
 }
 

@@ -1,18 +1,23 @@
 // Connects the parts, and draws whatever the address asks for. This file must be the last by name.
 
+restoreTheme();
 const updateControls = buildControls();
 const search = document.getElementById("tests") && testSearch();
+const nightChoice = DATA.head.comparisons.length > 1 ? nightPicker() : null;
 /** The address that the grids were drawn for. Redrawing them would lose the focus. */
 let drawnFor = /** @type {string | null} */ (null);
 
 function draw() {
+  comparison = chosenComparison();
   const shown = shownCells();
   if (drawnFor !== gridAddress()) {
     drawnFor = gridAddress();
     updateControls(shown);
-    drawGrids(shown);
+    nightChoice?.update();
     search?.update();
+    drawGrids(shown);
     if (search) drawTestTables(shown);
+    drawCauses(shown);
     drawChangedCells(shown);
     connectLinks();
   }
@@ -21,46 +26,49 @@ function draw() {
 
 /** The template gives these links no `href`, because they work only when the script runs. */
 function connectLinks() {
-  for (const link of document.querySelectorAll("a[data-cell], a[data-cause]")) {
-    const id = link.getAttribute("data-cell");
-    const cause = link.getAttribute("data-cause");
-    if (id !== null) link.setAttribute("href", cellLink(id, gridAddress()));
-    if (cause !== null) link.setAttribute("href", linkTo("", [["cause", cause]]));
+  const base = gridAddress();
+  for (const link of document.querySelectorAll("a[data-cell]")) {
+    link.setAttribute("href", cellLink(link.getAttribute("data-cell") ?? "", base));
+  }
+  for (const link of document.querySelectorAll("a[data-key]")) {
+    const [key, value] = ["data-key", "data-value"].map((name) => link.getAttribute(name) ?? "");
+    link.setAttribute("href", settingLink(key, value));
   }
 }
 
-function switchTheme() {
-  const { style } = document.documentElement;
-  const isDark = style.colorScheme
-    ? style.colorScheme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
+/**
+ * A link may change the view, and may name in `data-then` the part of the page to go to.
+ * @param {MouseEvent} event
+ */
+function followLink(event) {
+  const link = event.target instanceof Element && event.target.closest("a[href]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const fragment = link.getAttribute("href") ?? "";
+  // The fragment of such a link would take the place of the view.
+  if (link.closest("nav")) return moveFocusTo(fragment.slice(1));
+  goToFragment(fragment);
+  const part = link.getAttribute("data-then");
+  if (part) moveFocusTo(part);
 }
 
 addEventListener("hashchange", draw);
-byId("grids").addEventListener("keydown", moveInGrid);
-if (search) {
-  byId("test-tables").before(search.node);
-  byId("test-tables").addEventListener("keydown", moveInGrid);
+document.addEventListener("click", followLink);
+for (const tables of document.querySelectorAll("#grids, #test-tables")) {
+  if (!(tables instanceof HTMLElement)) continue;
+  tables.addEventListener("keydown", moveInGrid);
+  tables.addEventListener("focusin", revealFocusedTile);
 }
+if (search) byId("test-tables").before(search.node);
+if (nightChoice) byId("changes").prepend(nightChoice.node);
 byId("theme").addEventListener("click", switchTheme);
 byId("theme").hidden = false;
-document.getElementById("causes")?.addEventListener("click", ({ target }) => {
-  if (target instanceof Element && target.hasAttribute("data-cause"))
-    byId("results").scrollIntoView();
-});
-for (const link of document.querySelectorAll("nav a")) {
-  // Following the link would put its fragment in place of the view.
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    document.querySelector(link.getAttribute("href") ?? "")?.scrollIntoView();
-  });
-}
 PANEL.addEventListener("click", (event) => {
   const isOnBackdrop = event.clientX < PANEL.getBoundingClientRect().left && event.target === PANEL;
   if (isOnBackdrop) PANEL.close();
 });
 PANEL.addEventListener("close", () => {
-  if (!PANEL.open && String(address()) !== gridAddress()) goToFragment(`#${gridAddress()}`);
+  const isInAddress = String(address()) !== gridAddress();
+  if (!PANEL.open && isInAddress && byId("not-found").hidden) forgetPanel();
 });
 draw();

@@ -91,6 +91,16 @@ impl Kernel {
         }
     }
 
+    /// The files and folders that it is made from, as far as the matrix says.
+    pub fn input_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let built_from = match &self.build {
+            Some(KernelBuild::Source(source)) => Some(&source.file),
+            Some(KernelBuild::Object(file)) => Some(file),
+            Some(KernelBuild::Command(_)) | None => None,
+        };
+        self.inputs.iter().flatten().chain(built_from)
+    }
+
     /// The values that every template of a cell has.
     pub fn variables(&self, axes: &Axes) -> BTreeMap<&'static str, String> {
         let own_level = self.source().map_or(DEFAULT_OPTIMIZATION, |source| &source.optimize);

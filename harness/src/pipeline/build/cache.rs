@@ -53,7 +53,7 @@ pub struct CachedStep {
     pub finished: ProcessOutput,
     pub output: Option<Artifact>,
     /// The digest that each of [`FreshStep::reads`] had.
-    reads: HashMap<PathBuf, String>,
+    pub reads: HashMap<PathBuf, String>,
     /// Whether an earlier cell or run did the work.
     #[serde(skip)]
     pub cached: bool,

@@ -157,7 +157,8 @@ impl<'a> ToolStep<'a> {
 
 /// Adds the step to the cell's stages, and returns the file that it made.
 pub fn output_of(run: &mut CellRun, stage: Stage, result: CachedStep) -> BuildResult<Artifact> {
-    let CachedStep { command, finished, output, cached, .. } = result;
+    let CachedStep { command, finished, output, reads, cached } = result;
+    run.used.headers.extend(reads.into_keys());
     if let Some(failure) = run.add_process(stage, &command, &finished, cached) {
         return Err(BuildError::failed(failure));
     }

@@ -4,35 +4,47 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use serde_json::json;
+use serde_json::{Value, json};
 use strum::VariantArray;
 
+use super::filters::{self, FilterField};
+use super::sections;
 use super::test_rows::{PackedTests, TestPacker};
 use super::value_table::{ValueIndex, ValueTable};
-use super::{filters, sections};
-use crate::report::Report;
-use crate::report::grid::{self, CellLabel};
+use crate::report::causes::{self, ExampleKey, Explanation};
+use crate::report::grid::CellLabel;
 use crate::report::history::format_time;
-use crate::report::test_list::changed_tests;
+use crate::report::test_list::change_details;
+use crate::report::{Report, prose};
 use crate::results::diff::{Change, ChangeKind};
 use crate::results::merged_cell::CellResults;
-use crate::results::{Cell, Outcome, Run, StageRecord};
+use crate::results::{Cause, Cell, Outcome, StageRecord};
 use crate::util::text::escape::shown_shell;
 
 /// The page holds commands and logs until it reaches this size. The worst cells get theirs first.
 const PAGE_BYTES: usize = 4_500_000;
 /// The size of one result and its tile, without what is in the value table.
-const RESULT_BYTES: usize = 280;
+const RESULT_BYTES: usize = 290;
 /// The value table always gets this much, so that even a huge page explains its worst failures.
 const MIN_TABLE_BYTES: usize = 1_000_000;
 const CHANGED_TESTS_LISTED: usize = 20;
 /// Running a cell again must not overwrite the report that is being read.
 const RERUN_OUT: [&str; 2] = ["--out", "reports/again"];
 
-// These two are tuples because JSON arrays keep the page small.
-/// The id, the index of its name in each filter field, the label, the changes, the history and the
-/// results.
-type PackedCell<'a> = (&'a str, Vec<usize>, ValueIndex, ValueIndex, ValueIndex, Vec<PackedResult>);
+// These are tuples because JSON arrays keep the page small.
+/// The id, the index of its name in each filter field, the label, the changes, the history, the
+/// example and the results.
+type PackedCell<'a> = (
+    &'a str,
+    Vec<usize>,
+    ValueIndex,
+    ValueIndex,
+    ValueIndex,
+    Option<PackedExample>,
+    Vec<PackedResult>,
+);
+/// The number of the cell's example key, and its explanation.
+type PackedExample = (usize, ValueIndex);
 /// The verdict, the message, the causes, the sections, the stages, their milliseconds and the tests.
 type PackedResult = (
     ValueIndex,
@@ -43,114 +55,169 @@ type PackedResult = (
     Vec<u64>,
     Option<PackedTests>,
 );
-type ChangesById<'a> = HashMap<&'a str, Vec<(ChangeKind, &'a Change)>>;
+/// A cell's changes, each with the index of its comparison. The latest come first.
+type ChangesById<'a> = HashMap<&'a str, Vec<(usize, ChangeKind, &'a Change)>>;
 
-pub fn pack(report: &Report, merged_cells: &[CellResults]) -> String {
-    let run = &report.results.run;
-    let changes = changes_by_id(report);
-    let first_change = |cell: &Cell| {
-        let (kind, _) = changes.get(cell.id.as_str())?.first()?;
-        Some(kind.title().into())
+struct Packer<'a> {
+    report: &'a Report,
+    changes: ChangesById<'a>,
+    table: ValueTable,
+    /// Once the table holds this much, a result keeps only the parts that many results share.
+    max_bytes: usize,
+    tests: TestPacker<'a>,
+    example_numbers: HashMap<ExampleKey<'a>, usize>,
+}
+
+pub fn pack<'a>(report: &'a Report, merged_cells: &[CellResults<'a>]) -> String {
+    let results = &report.results.cells;
+    let fields = filters::fields(merged_cells, &report.results.run);
+    let mut packer = Packer {
+        report,
+        changes: changes_by_id(report),
+        table: ValueTable::default(),
+        max_bytes: PAGE_BYTES.saturating_sub(results.len() * RESULT_BYTES).max(MIN_TABLE_BYTES),
+        tests: TestPacker::new(results),
+        example_numbers: HashMap::new(),
     };
-    let fields = filters::fields(merged_cells, run, first_change);
-    let max_bytes =
-        PAGE_BYTES.saturating_sub(report.results.cells.len() * RESULT_BYTES).max(MIN_TABLE_BYTES);
-
-    let mut table = ValueTable::default();
-    let mut tests = TestPacker::new(&report.results.cells);
     let worst_first = merged_cells
         .iter()
         .enumerate()
         .sorted_by_key(|(_, merged_cell)| merged_cell.cell.outcome.rank());
     let cells = worst_first.map(|(index, merged_cell)| {
-        let id = merged_cell.cell.id.as_str();
-        let nights = table.add_each(report.history.results_of(id));
-        let changes = changes.get(id).into_iter().flatten().map(|(kind, change)| {
-            let differences = change.differences.iter().map(ToString::to_string).collect_vec();
-            (
-                kind.title(),
-                change.transition(),
-                changed_tests(change, CHANGED_TESTS_LISTED),
-                differences,
-            )
-        });
-        let cell: PackedCell = (
-            id,
-            fields.iter().map(|field| field.name_index_by_cell[index]).collect(),
-            table.add(&CellLabel::of(merged_cell)),
-            table.add(&changes.collect_vec()),
-            table.add(&nights),
-            merged_cell
-                .results()
-                .map(|cell| {
-                    pack_result(&mut table, max_bytes, cell, run, tests.pack(&cell.details.tests))
-                })
-                .collect(),
-        );
-        (index, cell)
+        let names = fields.iter().map(|field| field.name_index_by_cell[index]).collect();
+        (index, packer.cell(merged_cell, names))
     });
     let cells = cells.sorted_by_key(|(index, _)| *index).map(|(_, cell)| cell).collect_vec();
 
-    let start = ["rocmatrix", "run"].into_iter().chain(run.matrix_flags.iter().map(String::as_str));
-    let head = json!({
+    let head = head(report, &fields);
+    let cells = serde_json::to_string(&cells).expect("the page's data is plain");
+    let (pool, tests) = (packer.table.into_json(), packer.tests.into_json());
+    format!(r#"{{"head":{head},"cells":{cells},"pool":{pool},"test_pool":{tests}}}"#)
+}
+
+fn head(report: &Report, fields: &[FilterField]) -> Value {
+    let flags = report.results.run.matrix_flags.iter().map(String::as_str);
+    let rerun = ["rocmatrix", "run"].into_iter().chain(flags).chain(RERUN_OUT);
+    let comparisons = report.comparisons.iter().map(|it| json!({ "key": it.key, "when": it.when }));
+    json!({
         "facets": fields,
-        "columns": grid::column_axis(merged_cells),
+        "layout": report.layout,
         "outcomes": Outcome::VARIANTS.iter().sorted_by_key(|outcome| outcome.rank()).collect_vec(),
         "nights": report.history.nights.iter().map(|night| &night.name).collect_vec(),
-        "rerun": start.chain(RERUN_OUT).map(shown_shell).join(" "),
-    });
-    let cells = serde_json::to_string(&cells).expect("the page's data is plain");
-    let (pool, tests) = (table.into_json(), tests.into_json());
-    format!(r#"{{"head":{head},"cells":{cells},"pool":{pool},"test_pool":{tests}}}"#)
+        "comparisons": comparisons.collect_vec(),
+        "examples_shown": {
+            "partial": causes::PARTIAL_EXAMPLES_SHOWN,
+            "other": causes::EXAMPLES_SHOWN,
+        },
+        "rerun": rerun.map(shown_shell).join(" "),
+    })
 }
 
 fn changes_by_id(report: &Report) -> ChangesById<'_> {
     let mut by_id = ChangesById::new();
-    for (kind, changes) in report.diff.iter().flat_map(|diff| diff.lists()) {
-        for change in changes {
-            by_id.entry(&change.id).or_default().push((kind, change));
+    for (index, comparison) in report.comparisons.iter().enumerate().rev() {
+        for (kind, changes) in comparison.diff.lists() {
+            for change in changes {
+                by_id.entry(&change.id).or_default().push((index, kind, change));
+            }
         }
     }
     by_id
 }
 
-/// Once the table holds `max_bytes`, a result keeps only the parts that many results share.
-fn pack_result(
-    table: &mut ValueTable,
-    max_bytes: usize,
-    cell: &Cell,
-    run: &Run,
-    tests: Option<PackedTests>,
-) -> PackedResult {
-    let is_whole = table.bytes() < max_bytes;
-    let text = cell.summary().to_string();
-    let finished = cell.details.finished.map(format_time);
-    let mut message = cell.message.clone();
-    let mut causes = cell.cause.iter().chain(&cell.details.other_causes).cloned().collect_vec();
-    let mut sections = vec![sections::ending(cell), sections::versions(cell)];
-    if is_whole {
-        sections.extend([
-            sections::device(cell, run.hosts.get(&cell.runner)),
-            sections::code_object(cell),
-        ]);
-    } else {
-        message = message.filter(|message| causes.is_empty() || table.has(message));
-        causes.iter_mut().for_each(|cause| cause.evidence.clear());
+impl<'a> Packer<'a> {
+    fn cell(&mut self, merged_cell: &CellResults<'a>, names: Vec<usize>) -> PackedCell<'a> {
+        let id = merged_cell.cell.id.as_str();
+        let nights = self.table.add_each(self.report.history.results_of(id));
+        (
+            id,
+            names,
+            self.table.add(&CellLabel::of(merged_cell)),
+            self.changes(id),
+            self.table.add(&nights),
+            self.example(merged_cell.cell),
+            merged_cell.results().map(|cell| self.result(cell)).collect(),
+        )
     }
-    let stages = &cell.details.stages;
-    (
-        table.add(&(cell.outcome, cell.device, text, &cell.runner, finished, is_whole)),
-        table.add(&message),
-        table.add_each(causes),
-        table.add_each(sections.iter().filter(|section| !section.is_empty())),
-        stages.iter().map(|record| pack_stage(table, record, is_whole)).collect(),
-        stages.iter().map(|record| (record.seconds * 1000.0).round() as u64).collect(),
-        tests,
-    )
+
+    fn has_room(&self) -> bool {
+        self.table.bytes() < self.max_bytes
+    }
+
+    fn changes(&mut self, id: &str) -> ValueIndex {
+        let has_room = self.has_room();
+        let changes = self.changes.get(id).into_iter().flatten().map(|(index, kind, change)| {
+            let details = has_room.then(|| change_details(change, CHANGED_TESTS_LISTED));
+            let differences = change.differences.iter().map(ToString::to_string).collect_vec();
+            (index, kind.title(), change.transition(), details.unwrap_or_default(), differences)
+        });
+        self.table.add(&changes.collect_vec())
+    }
+
+    fn example(&mut self, cell: &'a Cell) -> Option<PackedExample> {
+        causes::group_id(cell)?;
+        let next = self.example_numbers.len();
+        let number = *self.example_numbers.entry(ExampleKey::of(cell)).or_insert(next);
+        Some((number, self.table.add(&Explanation::of(cell))))
+    }
+
+    fn result(&mut self, cell: &'a Cell) -> PackedResult {
+        let is_whole = self.has_room();
+        let table = &mut self.table;
+        let text = cell.summary().to_string();
+        let finished = cell.details.finished.map(format_time);
+        let unexpected = &cell.details.unexpected;
+        let mut message = prose::message_of(cell);
+        let causes = cell.cause.iter().chain(&cell.details.other_causes);
+        let mut sections = vec![sections::ending(cell), sections::versions(cell)];
+        if is_whole {
+            let host = self.report.results.run.hosts.get(&cell.runner);
+            sections.extend([sections::device(cell, host), sections::code_object(cell)]);
+        } else {
+            message = message.filter(|message| cell.cause.is_none() || table.has(message));
+        }
+        let stages = &cell.details.stages;
+        (
+            table.add(&(
+                cell.outcome,
+                cell.device,
+                text,
+                &cell.runner,
+                finished,
+                is_whole,
+                unexpected,
+            )),
+            table.add(&message),
+            table.add_each(causes.map(|cause| shown_cause(cell, cause, is_whole))),
+            table.add_each(sections.iter().filter(|section| !section.is_empty())),
+            stages.iter().map(|record| pack_stage(table, stages, record, is_whole)).collect(),
+            stages.iter().map(|record| (record.seconds * 1000.0).round() as u64).collect(),
+            self.tests.pack(&cell.details.tests),
+        )
+    }
 }
 
-/// The stage, its status, whether it was cached, the words of its command and the lines of its log.
-fn pack_stage(table: &mut ValueTable, record: &StageRecord, is_whole: bool) -> ValueIndex {
+fn shown_cause(cell: &Cell, cause: &Cause, is_whole: bool) -> Value {
+    let evidence = cause.evidence.iter().filter(|_| is_whole);
+    let is_tried = causes::is_tried(cell, cause);
+    let tried = cell.details.tried_fixes.iter().filter(|_| is_tried);
+    json!({
+        "id": cause.id,
+        "summary": cause.summary,
+        "fix": cause.fix,
+        "evidence": evidence.map(|text| prose::message(cell.outcome, text)).collect_vec(),
+        "tried": tried.map(|fix| &fix.summary).collect_vec(),
+    })
+}
+
+/// The stage's name, its status, whether it was cached, the words of its command and the lines of
+/// its log.
+fn pack_stage(
+    table: &mut ValueTable,
+    stages: &[StageRecord],
+    record: &StageRecord,
+    is_whole: bool,
+) -> ValueIndex {
     let mut words = Vec::new();
     let mut lines = Vec::new();
     if is_whole {
@@ -159,7 +226,17 @@ fn pack_stage(table: &mut ValueTable, record: &StageRecord, is_whole: bool) -> V
     }
     let words = table.add(&words);
     let lines = table.add(&lines);
-    table.add(&(record.stage, &record.status, record.cached, words, lines))
+    table.add(&(stage_name(stages, record), &record.status, record.cached, words, lines))
+}
+
+/// A stage that took several processes names the program of each, as in `codegen (opt)`.
+fn stage_name(stages: &[StageRecord], record: &StageRecord) -> String {
+    let is_repeated = stages.iter().filter(|other| other.stage == record.stage).nth(1).is_some();
+    let program = record.command.first().and_then(|path| path.rsplit('/').next());
+    match program.filter(|_| is_repeated) {
+        Some(program) => format!("{} ({program})", record.stage),
+        None => record.stage.to_string(),
+    }
 }
 
 fn without_colours(line: &str) -> Cow<'_, str> {

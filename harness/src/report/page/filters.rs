@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::axis::{Axis, LEFT_OUT, version};
-use crate::report::causes;
+use crate::axis::{Axis, AxisDefault, LEFT_OUT, version};
+use crate::report::{advice, causes, grid};
 use crate::results::merged_cell::{self, CellResults};
-use crate::results::{Cell, Device, Run};
+use crate::results::{Cell, Device, Outcome, Run};
 use crate::util::text::escape::shown_shell;
 
 /// An axis, or a field of the result such as its outcome.
@@ -22,8 +22,15 @@ pub struct FilterField {
     axis: bool,
     /// False for an axis that only follows another, or is always at its default.
     stated: bool,
+    /// The axis whose name this one has by default.
+    leader: Option<Axis>,
+    /// The name that it has where nothing gives it one.
+    unstated: Option<&'static str>,
+    newest_first: bool,
     /// An empty name stands for cells that have none.
     names: Vec<String>,
+    /// For each name, whether it is the version right after the one before it.
+    consecutive: Vec<bool>,
     /// For each name, the words that select it on the command line.
     flags: Vec<String>,
     /// For each cell, the index of its name in `names`.
@@ -31,12 +38,7 @@ pub struct FilterField {
     pub name_index_by_cell: Vec<usize>,
 }
 
-/// `change_of` gives the title of the first list of changes that holds a cell.
-pub fn fields(
-    merged_cells: &[CellResults],
-    run: &Run,
-    change_of: impl Fn(&Cell) -> Option<String>,
-) -> Vec<FilterField> {
+pub fn fields(merged_cells: &[CellResults], run: &Run) -> Vec<FilterField> {
     let axes = merged_cell::axes(merged_cells)
         .into_iter()
         .map(|axis| FilterField::of_axis(merged_cells, axis, run));
@@ -50,14 +52,14 @@ pub fn fields(
         ),
         FilterField::new(merged_cells, "engine", |cell| cell.engine.clone())
             .with_flags(|name| (!name.is_empty()).then(|| ["--engine", name].map(String::from))),
-        FilterField::new(merged_cells, "change", change_of),
     ];
     axes.chain(others).collect()
 }
 
 /// `None` if nothing went wrong in the cell.
 fn failed_stage(cell: &Cell) -> Option<String> {
-    causes::group_id(cell).and(cell.stage).map(|stage| stage.to_string())
+    let went_wrong = !matches!(cell.outcome, Outcome::Pass | Outcome::Partial | Outcome::Skip);
+    cell.stage.filter(|_| went_wrong).map(|stage| stage.to_string())
 }
 
 impl FilterField {
@@ -71,6 +73,7 @@ impl FilterField {
             .map(|merged_cell| name_of(merged_cell.cell).unwrap_or_default())
             .collect_vec();
         let names = by_cell.iter().unique().sorted_by(|a, b| version::compare(a, b)).collect_vec();
+        let follows_last = names.iter().tuple_windows().map(|(a, b)| advice::is_next(a, b));
         let indexes: HashMap<_, _> = names.iter().copied().zip(0..).collect();
         Self {
             key: title.into(),
@@ -78,6 +81,10 @@ impl FilterField {
             heading_prefix: String::new(),
             axis: false,
             stated: true,
+            leader: None,
+            unstated: None,
+            newest_first: false,
+            consecutive: [false].into_iter().chain(follows_last).collect(),
             name_index_by_cell: by_cell.iter().map(|name| indexes[name]).collect(),
             names: names.into_iter().cloned().collect(),
             flags: Vec::new(),
@@ -91,6 +98,12 @@ impl FilterField {
             heading_prefix: axis.heading(""),
             axis: true,
             stated,
+            leader: axis.leader(),
+            unstated: match axis.default() {
+                AxisDefault::Fixed(name) => Some(name),
+                _ => axis.can_be_left_out().then_some(LEFT_OUT),
+            },
+            newest_first: grid::is_newest_first(axis),
             ..Self::new(merged_cells, axis.title(), |cell| Some(cell.axes.name(axis).into()))
         };
         // If the run set this axis by a flag, a rerun without it would get the matrix's values.

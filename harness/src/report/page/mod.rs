@@ -9,37 +9,41 @@ mod value_table;
 use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tera::{Context, Tera};
+use tera::{Context, Kwargs, State, Tera};
 
-use super::grid::TargetGrids;
+use super::advice::ShownSets;
+use super::grid::Grids;
 use super::history::format_time;
-use super::overview::{notices, pass_devices, test_headline, totals, unused_gpu_notice};
+use super::overview::{notices, pass_devices, test_headline, title, totals, unused_gpu_notice};
 use super::test_list::{TestList, changed_tests};
-use super::{Report, advice, causes};
-use crate::results::diff::{self, Change, Diff};
+use super::{Comparison, Report, advice, causes, prose};
+use crate::results::Results;
+use crate::results::diff::{self, Change};
+use crate::results::merged_cell::{self, CellResults};
 use crate::results::recommend::{RecommendOptions, recommend};
-use crate::results::{Results, merged_cell};
 use crate::util::assets;
 use crate::util::text::{counted, escape};
 
 const TEMPLATE: &str = "report.html";
 /// The reader can find the rest with the `change` filter.
 const CHANGES_LISTED: usize = 50;
+/// There may be thirty earlier nights, and they must not fill the page.
+const EARLIER_CHANGES_LISTED: usize = 10;
 const CHANGED_TESTS_LISTED: usize = 3;
 
 pub fn render(report: &Report) -> Result<String> {
     let results = &report.results;
     let merged_cells = merged_cell::of(&results.cells);
     let mut context = Context::new();
-    context.insert("about", &about(results, merged_cells.len()));
+    context.insert("title", title(&merged_cells));
+    context.insert("about", &about(report, &merged_cells));
     context.insert("totals", &totals(&merged_cells));
     context.insert("pass_devices", &pass_devices(&merged_cells));
     context.insert("has_unproven_pass", &unused_gpu_notice(&merged_cells).is_some());
     context.insert("notices", &notices(&results.run, &merged_cells));
     context.insert("works", &what_works(results));
-    context.insert("changes", &report.diff.as_ref().map(what_changed));
-    context.insert("compared_with", report.compared_with());
-    context.insert("table", &TargetGrids::of(&merged_cells));
+    context.insert("comparisons", &comparisons(report));
+    context.insert("table", &Grids::of(&merged_cells, &report.layout));
     context.insert("causes", &causes::groups(&merged_cells));
     context.insert("test_totals", &test_headline(&merged_cells));
     context.insert("test_list", &TestList::of(&merged_cells));
@@ -49,6 +53,9 @@ pub fn render(report: &Report) -> Result<String> {
     context.insert("script", &concatenate_assets("script/", ".js"));
 
     let mut tera = Tera::new();
+    tera.register_filter("prose", |text: &str, _: Kwargs, _: &State| {
+        tera::Value::safe_string(&prose::html(text))
+    });
     tera.add_raw_template(TEMPLATE, assets::TEMPLATES.text("report.html"))?;
     Ok(tera.render(TEMPLATE, &context)?)
 }
@@ -61,9 +68,11 @@ fn concatenate_assets(folder: &str, extension: &str) -> String {
         .join("\n")
 }
 
-fn about(results: &Results, cells: usize) -> Vec<String> {
+fn about(report: &Report, merged_cells: &[CellResults]) -> Vec<String> {
+    let results = &report.results;
     let runners = results.cells.iter().map(|cell| &cell.runner).unique().count();
-    let mut parts = vec![counted(cells, "cell")];
+    let mut parts = vec![counted(merged_cells.len(), "cell")];
+    parts.extend(report.layout.shared_names(merged_cells));
     if runners > 1 {
         parts.push(counted(runners, "runner"));
     }
@@ -74,20 +83,32 @@ fn about(results: &Results, cells: usize) -> Vec<String> {
 
 fn what_works(results: &Results) -> Value {
     let all = recommend(&results.cells.iter().collect_vec(), &RecommendOptions::default());
-    let targets = advice::by_target(&all).into_iter().map(|(name, advice)| {
+    let ranges = advice::by_target(&all).into_iter().map(|(name, advice)| {
         let rows = advice.llvm_by_rocm.iter().rev();
         let rows =
             rows.map(|row| json!({ "rocm": row.release, "text": advice::describe_llvms(row) }));
-        json!({ "name": name, "sets": advice::sets(advice), "rows": rows.collect_vec() })
+        json!({ "name": name, "rows": rows.collect_vec() })
     });
+    let overall = ShownSets::of(&all.overall);
+    let mut targets = ShownSets::by_target(&all);
+    if targets.iter().all(|(_, sets)| *sets == overall) {
+        targets.clear();
+    }
     json!({
-        "sets": advice::sets(&all.overall),
+        "overall": overall,
         "newest": advice::newest(&all, &all.overall),
-        "targets": targets.collect_vec(),
+        "targets": targets,
+        "ranges": ranges.collect_vec(),
     })
 }
 
-fn what_changed(diff: &Diff) -> Vec<Value> {
+fn comparisons(report: &Report) -> Vec<Value> {
+    let Some((main, earlier)) = report.comparisons.split_last() else { return Vec::new() };
+    let earlier = earlier.iter().map(|comparison| what_changed(comparison, EARLIER_CHANGES_LISTED));
+    earlier.chain([what_changed(main, CHANGES_LISTED)]).collect()
+}
+
+fn what_changed(Comparison { when, diff, .. }: &Comparison, limit: usize) -> Value {
     let item = |change: &Change| {
         json!({
             "id": change.now.as_ref().map(|_| &change.id),
@@ -103,9 +124,9 @@ fn what_changed(diff: &Diff) -> Vec<Value> {
             "title": kind.title(),
             "count": changes.len(),
             "size": diff::describe_size(changes),
-            "items": changes.iter().take(CHANGES_LISTED).map(item).collect_vec(),
-            "rest": changes.len().saturating_sub(CHANGES_LISTED),
+            "items": changes.iter().take(limit).map(item).collect_vec(),
+            "rest": changes.len().saturating_sub(limit),
         })
     });
-    lists.collect()
+    json!({ "when": when, "lists": lists.collect_vec() })
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::results::diff::SHOWN_DIGITS;
 use crate::results::{Cell, CellSummary, Host, HsaAgent, SymbolLookup};
 
 #[derive(Serialize)]
@@ -39,8 +40,10 @@ pub fn ending(cell: &Cell) -> DetailSection {
         let code = status.code;
         section.add(label, [format!("{name} ({code:#x}, {code})")].into_iter().chain(call));
     }
-    section.add("Unexpected", &cell.details.unexpected);
-    section.add("Tried", cell.details.tried_fixes.iter().map(|fix| &fix.summary));
+    // Otherwise they stand beside the fix of their cause.
+    if cell.cause.is_none() {
+        section.add("Tried", cell.details.tried_fixes.iter().map(|fix| &fix.summary));
+    }
     for (attempt, number) in cell.details.attempts.iter().zip(1..) {
         let cell_summary = CellSummary {
             outcome: attempt.outcome,
@@ -116,6 +119,8 @@ pub fn code_object(cell: &Cell) -> DetailSection {
         section.add("Version", object.code_object_version);
         section.add("File", [&object.file]);
     }
+    let sources = cell.details.sources.iter();
+    section.add("Sources", sources.map(|(name, digest)| format!("{name} {digest:.SHOWN_DIGITS$}")));
     section.add(
         "Symbols",
         cell.details.runtime.iter().flat_map(|runtime| &runtime.symbols).map(lookup),

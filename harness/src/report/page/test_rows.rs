@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::value_table::{ValueIndex, ValueTable};
+use crate::report::prose;
 use crate::results::{Cell, Outcome, TestRecord};
 use crate::util::text::shortened;
 
@@ -60,7 +61,10 @@ impl<'a> TestPacker<'a> {
             if self.table.bytes() + packed.len() * REFERENCE_BYTES > limit {
                 break;
             }
-            packed.push((position, self.table.add(&shortened(message, MESSAGE_CHARACTERS))));
+            packed.push((
+                position,
+                self.table.add(&shortened(&prose::with_short_paths(message), MESSAGE_CHARACTERS)),
+            ));
         }
         packed
     }

@@ -12,7 +12,7 @@ use strum::VariantArray;
 
 pub use self::by_test::TestChange;
 pub use self::kind::{ChangeKind, FailOn};
-pub use self::setup::SetupDifference;
+pub use self::setup::{SHOWN_DIGITS, SetupDifference};
 use self::setup::{differences, setup_of};
 use super::format::{Cell, Results, Run};
 use super::merged_cell::{self, CellResults};

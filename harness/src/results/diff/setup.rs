@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::results::{Cell, Run};
 
 /// Enough of a digest to tell files apart, and to find one in `objects`.
-const SHOWN_DIGITS: usize = 12;
+pub const SHOWN_DIGITS: usize = 12;
 
 /// An exact version, an image, a driver or the like, that was not the same on both sides.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -49,6 +49,9 @@ pub fn setup_of(cell: &Cell, run: &Run) -> Setup {
             setup.push((what.to_owned(), value.to_owned()));
         }
     };
+    for (name, digest) in &cell.details.sources {
+        add(&format!("source {name}"), Some(&format!("{digest:.SHOWN_DIGITS$}")));
+    }
     if let Some(object) = &cell.details.object {
         add("code object", Some(&format!("{:.SHOWN_DIGITS$}", object.sha256)));
     }
