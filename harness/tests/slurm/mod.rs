@@ -162,3 +162,15 @@ fn a_machine_without_slurm_is_told_so() {
     let mut command = project.command("run --executor slurm");
     assert_contains(&Output::of(command.env("PATH", project.path(""))).expect(2).stderr, "sbatch");
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_job_gets_the_values_that_flags_gave_to_the_users_axes() {
+    let project = Project::with_matrix(
+        "[matrix]\nrocm = 6.3\ntarget = 'gfx90a'\naxes.mode = 'unused'\n[kernel.script]\n\
+         run = ['touch', '{{ mode }} O{{ optimize }}']",
+    );
+    Output::of(&mut submit(&project, "--set 'mode=a=1,b c' --optimize 0")).expect(0);
+    assert_eq!(verdicts(&project), "pass run, pass run");
+    assert!(project.path("a=1 O0").exists() && project.path("b c O0").exists());
+}
