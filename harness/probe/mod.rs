@@ -17,13 +17,13 @@ pub mod survey;
 
 use std::error::Error;
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::Path;
 use std::process::ExitCode;
 
 use serde::de::DeserializeOwned;
 
 use self::event_log::Audience;
-use crate::amdgpu::messages::agent::ProcessSpec;
 use crate::amdgpu::messages::probe::{HealthRequest, Loader, ProbeRequest};
 
 const USAGE: &str = "usage: probe agent \
@@ -52,7 +52,9 @@ fn execute(args: &[OsString]) -> Result<ExitCode, Box<dyn Error>> {
         (Some("start"), [file]) => probe_health(&read_request(file)?, hsa::health::only_start)?,
         (Some("health"), [file]) => probe_health(&read_request(file)?, hsa::health::check)?,
         (Some("comgr"), [file]) => return comgr::compile::compile(&read_request(file)?),
-        (Some("foreground"), [file]) => run_in_foreground(&read_request(file)?),
+        (Some("foreground"), [file]) => {
+            foreground::run_in_container(&read_request(file)?, File::open(file)?)
+        }
         (Some("device-libs"), [comgr, out_dir]) => comgr::device_libs::extract(comgr, out_dir)?,
         (Some("survey"), prefix @ ([] | [_])) => survey::print(prefix.first().copied())?,
         _ => return Err(USAGE.into()),
@@ -66,14 +68,6 @@ fn probe(request: &ProbeRequest, audience: Audience) -> Result<ExitCode, Box<dyn
         Loader::Hip => hip::probe(request),
     };
     Ok(event_log::run_logged(&request.events, audience, work)?.into())
-}
-
-fn run_in_foreground(step: &ProcessSpec) -> ! {
-    let status = foreground::run(step.command()).unwrap_or_else(|error| {
-        eprintln!("error: cannot start {}: {error}", step.program());
-        foreground::status_of_start_failure(&error)
-    });
-    foreground::end_like(status)
 }
 
 fn probe_health(

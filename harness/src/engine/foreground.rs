@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 
 use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::ProcessSpec;
@@ -10,7 +10,6 @@ use rocmatrix::probe::foreground;
 use tempfile::NamedTempFile;
 
 use super::{ContainerSpec, Engine};
-use crate::util::cleanup::CleanupOnExit;
 
 impl Engine {
     /// `shared_dir` is a folder that the container has. The inner error says why the step's program
@@ -28,15 +27,11 @@ impl Engine {
         // A file keeps the step's variables out of the list of processes.
         let request = NamedTempFile::new_in(shared_dir)?;
         serde_json::to_writer(&request, step)?;
+        // The probe ends the container when it gets this lock, so even a SIGKILL leaves none behind.
+        request.as_file().lock()?;
         let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         let mut commands = self.container_commands(container, image, has_terminal)?;
         commands.start.arg("foreground").arg(request.path());
-        let _cleanup = commands.remove.as_ref().map(run_if_killed).transpose()?;
         Ok(Ok(foreground::run(commands.start)?))
     }
-}
-
-fn run_if_killed(command: &Command) -> Result<CleanupOnExit> {
-    let words = [command.get_program()].into_iter().chain(command.get_args());
-    CleanupOnExit::register(words.filter_map(|word| word.to_str()))
 }

@@ -58,7 +58,7 @@ fn a_mistake_is_refused_and_the_command_is_not_run() {
     for (flags, code, reason) in [
         ("--rocm 6.3,6.1 --gpu gfx900", 2, "--rocm: a command takes only one value"),
         ("--rocm trunk --gpu gfx900", 2, "`trunk` is no version"),
-        ("--rocm 6.3 --gpu gfx90", 2, "--gpu"),
+        ("--rocm 6.3 --gpu vega", 2, "--gpu: "),
         ("--rocm 6.3 --gpu gfx600 --device virtual", 2, "cannot play gfx600"),
         ("--rocm 6.3 --gpu gfx900 --device none", 2, "needs a GPU"),
         ("--rocm 4.0 --gpu gfx900", 3, "needs a container engine"),

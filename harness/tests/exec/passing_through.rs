@@ -95,3 +95,12 @@ fn a_command_that_dies_of_a_signal_ends_rocmatrix_with_it() {
     let status = project.command(&format!("{EXEC} -- sh -c 'kill -TERM $$'")).status().unwrap();
     assert_eq!(status.signal(), Some(Signal::TERM.as_raw()));
 }
+
+#[test]
+fn a_signal_that_is_ignored_stays_ignored() {
+    let project = Project::new();
+    let mut nohup = Command::new("nohup");
+    nohup.arg(env!("CARGO_BIN_EXE_rocmatrix")).args(EXEC.split(' ')).current_dir(project.path(""));
+    nohup.args(["--engine=host", "sh", "-c", "kill -HUP $$ $PPID; echo alive"]);
+    assert_eq!(Output::of(&mut nohup).expect(0).stdout, "alive\n");
+}
