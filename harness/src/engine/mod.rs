@@ -256,7 +256,14 @@ impl Engine {
             return self.client()?.container_commands(container, image, store, probe, has_terminal);
         };
         let work_dir = self.store.scratch()?;
-        let start = apptainer.container_command(container, image, store, probe, work_dir.path())?;
+        let start = apptainer.container_command(
+            container,
+            image,
+            store,
+            probe,
+            work_dir.path(),
+            has_terminal,
+        )?;
         Ok(ContainerCommands { start, remove: None, work_dir: Some(work_dir) })
     }
 }

@@ -18,8 +18,10 @@ use super::{EngineKind, EngineSettings};
 
 /// By default Apptainer shares most of the host. These flags take that back, including what a site
 /// adds: its folders, and its own ROCm, which would stand in for the release under test.
-const ISOLATION: [&str; 9] = [
-    "--containall",
+const ISOLATION: [&str; 11] = [
+    "--contain",
+    "--cleanenv",
+    "--ipc",
     "--no-mount=home,cwd,hostfs,bind-paths",
     "--no-rocm",
     "--no-nv",
@@ -79,10 +81,13 @@ impl Apptainer {
         store: &Path,
         probe: &Path,
         work_dir: &Path,
+        has_terminal: bool,
     ) -> Result<Command> {
         let file = image.file.as_ref().context("the image is not one of Apptainer's")?;
         let mut command = client();
         command.args(["--quiet", "exec"]).args(ISOLATION).arg("--workdir").arg(work_dir);
+        // A shell must hand the terminal back to its owner, which a new PID namespace would hide.
+        command.args((!has_terminal).then_some("--pid"));
         command.args(mounts(container, store)?);
         if !container.network && has_network_namespaces() {
             command.args(["--net", "--network=none"]);
