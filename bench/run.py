@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures rocmatrix against scripts that run the same commands, and prints Markdown tables.
 
-usage: bench/run.py [--rocmatrix FILE] [--engine podman|docker] [grid|containers|scale|vgpu]...
+usage: bench/run.py [--rocmatrix FILE] [--engine podman|docker] [grid|containers|scale|vgpu|kernels]...
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 import baseline
+from interpreter import Interpreter
 from measure import Usage, measure
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -109,6 +110,10 @@ class Bench:
         times = f"{1e3 * whole:.0f} ms and {1e3 * load:.0f} ms"
         row("A whole probe of saxpy, and one that only loads it", f"{times}: {whole / load:.2f}×")
 
+    def kernels(self) -> None:
+        for title, figure in Interpreter(self.rocmatrix, self.scratch, JOBS).rows():
+            row(title, figure)
+
 
 def verdicts(cells: list[Cell]) -> list[Any]:
     return [(cell["id"], cell["outcome"], cell["stage"], cell["hsa_status"]) for cell in cells]
@@ -124,7 +129,7 @@ def row(title: str, figure: str) -> None:
 
 
 def main() -> None:
-    parts = ["grid", "containers", "scale", "vgpu"]
+    parts = ["grid", "containers", "scale", "vgpu", "kernels"]
     parser = argparse.ArgumentParser(description="Measures rocmatrix.")
     parser.add_argument("--rocmatrix", type=Path, help="the binary; by default a release build")
     parser.add_argument("--engine", choices=["podman", "docker"], default="podman")

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::launch::Argument;
@@ -39,6 +40,8 @@ pub struct RunContext {
     pub out: PathBuf,
     pub options: PipelineOptions,
     pub observer: Option<StepObserver>,
+    /// How many CPUs the virtual GPU may use for a process that starts now.
+    pub cpus_per_cell: AtomicUsize,
     pub(super) cache: BuildCache,
     /// The objects that are in `out`, by digest.
     pub(super) published_objects: Memo<String, ObjectRecord>,
@@ -75,6 +78,7 @@ impl RunContext {
             published_objects: Memo::new(),
             known_good_runtimes: KnownGoodRuntimes::default(),
             observer: None,
+            cpus_per_cell: AtomicUsize::new(1),
             arguments: Memo::new(),
             scratch: store.scratch()?,
             plan,

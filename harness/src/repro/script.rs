@@ -3,6 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 use rocmatrix::amdgpu::messages::vgpu::NOTICES_VARIABLE;
+use rocmatrix::vgpu::isa::threads::CPUS_VARIABLE;
 use serde::Serialize;
 
 use super::folder::ReproFolder;
@@ -17,7 +18,7 @@ const LINE_WIDTH: usize = 92;
 /// itself, because that would change an argument that contains a line break.
 const NEXT_LINE: &str = " \\\n        ";
 /// Only the harness needs these variables. They do not affect the result.
-const LEFT_OUT: [&str; 3] = [NOTICES_VARIABLE, "TMPDIR", "HOSTNAME"];
+const LEFT_OUT: [&str; 4] = [NOTICES_VARIABLE, CPUS_VARIABLE, "TMPDIR", "HOSTNAME"];
 
 #[derive(Serialize)]
 pub struct ScriptLine {

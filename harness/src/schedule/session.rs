@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, slice, thread};
 
 use anyhow::{Context, Result};
@@ -58,7 +59,9 @@ impl Session {
     /// Nothing is written to `out` until a cell runs.
     pub fn open(plan: Plan, store: Store, options: &SessionOptions, out: &Path) -> Result<Self> {
         let context = RunContext::open(plan, store, &options.pipeline, out)?;
-        Ok(Self { context, options: options.clone() })
+        let session = Self { context, options: options.clone() };
+        session.share_cpus(1);
+        Ok(session)
     }
 
     /// Runs a cell that need not be in the plan, installing what it needs, and gives its causes.
@@ -76,6 +79,7 @@ impl Session {
 
     /// Runs the variants of each failed cell that its causes suggest.
     pub fn try_fixes(&self, cells: &mut [Cell]) -> Result<()> {
+        self.share_cpus(cells.iter().filter(|cell| cell.outcome.is_failure()).count());
         let failed = cells.iter_mut().filter(|cell| cell.outcome.is_failure());
         thread_pool(self.jobs())?.install(|| {
             failed.par_bridge().try_for_each(|cell| {
@@ -121,6 +125,12 @@ impl Session {
     pub(super) fn jobs(&self) -> usize {
         let cpus = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
         self.options.jobs.map_or_else(cpus, usize::from)
+    }
+
+    /// Divides `--jobs` among the cells that are still to finish. Those only get fewer, so the
+    /// shares of the cells that run never add up to more.
+    pub(super) fn share_cpus(&self, cells: usize) {
+        self.context.cpus_per_cell.store((self.jobs() / cells.max(1)).max(1), Relaxed);
     }
 
     pub(super) fn build(&self, axes: &Axes) -> Result<BuiltCell<'_>> {

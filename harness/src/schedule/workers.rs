@@ -26,6 +26,7 @@ pub fn run_cells(
 ) -> Result<()> {
     let builders = thread_pool(session.jobs())?;
     let (results, finished) = mpsc::channel();
+    session.share_cpus(cells.len());
     thread::scope(|scope| {
         scope.spawn(|| install_ahead(session, cells));
         scope.spawn(move || {
@@ -33,7 +34,8 @@ pub fn run_cells(
             builders.install(|| cells.iter().par_bridge().try_for_each(|axes| queues.start(axes)))
         });
         let mut first_error = None;
-        for result in finished {
+        for (result, count) in finished.into_iter().zip(1..) {
+            session.share_cpus(cells.len().saturating_sub(count));
             let collected = result.and_then(&mut collect);
             if let Err(error) = collected {
                 interrupt::request();

@@ -7,9 +7,11 @@ mod matrix;
 mod memory;
 mod miscompiles;
 pub mod objdump;
+mod operands;
 mod random;
 mod rare;
 mod sequences;
+mod threads;
 
 use serde_json::Value;
 

@@ -11,6 +11,7 @@ use rocmatrix::vgpu::isa::Halt;
 use rocmatrix::vgpu::isa::listing::Disassembler;
 use serde_json::Value;
 
+use super::operands;
 use crate::support::{Output, Project};
 
 /// Padding, and what LLVM puts after a trap on gfx11 in case the trap is ignored.
@@ -26,7 +27,8 @@ static OBJDUMP: LazyLock<PathBuf> = LazyLock::new(|| {
     clang.with_file_name("llvm-objdump")
 });
 
-/// Every instruction in the cells' objects has llvm-objdump's name and length, and is implemented.
+/// Every instruction in the cells' objects has llvm-objdump's name, length and registers, and is
+/// implemented.
 pub fn assert_decoder_agrees(project: &Project, cells: &[Value]) {
     assert_eq!(decoder_problems(project, cells), BTreeSet::new());
 }
@@ -43,9 +45,9 @@ pub fn decoder_problems(project: &Project, cells: &[Value]) -> BTreeSet<String> 
         objdump.arg("--disassemble").arg(project.path("reports/latest").join(file));
         let listing = Output::of(&mut objdump).expect(0).stdout;
         let disassembler = Disassembler::new(&processor).unwrap();
-        for (name, words) in listing.lines().filter_map(instruction).unique() {
-            let problem = disagreement(&disassembler, &name, &words);
-            problems.extend(problem.map(|problem| format!("{processor} {name}: {problem}")));
+        for (name, text, words) in listing.lines().filter_map(instruction).unique() {
+            let problem = disagreement(&disassembler, &name, text, &words);
+            problems.extend(problem.map(|problem| format!("{processor} {text}: {problem}")));
             checked += 1;
         }
     }
@@ -55,13 +57,13 @@ pub fn decoder_problems(project: &Project, cells: &[Value]) -> BTreeSet<String> 
 }
 
 /// From a line such as `v_mov_b32_e32 v0, 0x41  // 000000001600: 7E0002FF 00000041`.
-fn instruction(line: &str) -> Option<(String, Vec<u32>)> {
+fn instruction(line: &str) -> Option<(String, &str, Vec<u32>)> {
     let (text, comment) = line.strip_prefix('\t')?.split_once("//")?;
     let names = text.split("::").filter_map(|half| half.split_whitespace().next());
     let name = names.map(without_encoding).join(" :: ");
     let words =
         comment.split_whitespace().skip(1).map_while(|word| u32::from_str_radix(word, 16).ok());
-    Some((name, words.collect()))
+    Some((name, text.trim(), words.collect()))
 }
 
 fn without_encoding(name: &str) -> &str {
@@ -70,7 +72,12 @@ fn without_encoding(name: &str) -> &str {
         .fold(name, |name, suffix| name.trim_end_matches(suffix))
 }
 
-fn disagreement(disassembler: &Disassembler, name: &str, words: &[u32]) -> Option<String> {
+fn disagreement(
+    disassembler: &Disassembler,
+    name: &str,
+    text: &str,
+    words: &[u32],
+) -> Option<String> {
     // The padding lets a decoder that reads too many words show up with a wrong length.
     match disassembler.line(&[words, &[0; 3]].concat()) {
         Err(halt) => Some(halt.to_string()),
@@ -78,8 +85,10 @@ fn disagreement(disassembler: &Disassembler, name: &str, words: &[u32]) -> Optio
             Some(format!("read as {} of {} bytes", line.name, line.len))
         }
         Ok(_) if NEVER_REACHED.contains(&name) => None,
-        Ok(line) => {
-            line.halt.filter(|halt| !matches!(halt, Halt::Trap { .. })).map(|halt| halt.to_string())
-        }
+        Ok(line) => match &line.halt {
+            None => operands::disagreement(&line, text, disassembler.default_lanes()),
+            Some(Halt::Trap { .. }) => None,
+            Some(halt) => Some(halt.to_string()),
+        },
     }
 }

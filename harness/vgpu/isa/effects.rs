@@ -159,3 +159,74 @@ fn class(instruction: &Instruction, action: &Action) -> Class {
         _ => Class::Vector,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vgpu::isa::chip::Chip;
+    use crate::vgpu::isa::machine::wave::{Mode, Wave};
+    use crate::vgpu::isa::samples::{self, Random, VGPRS, scalar_state};
+
+    fn copy(uses: &[Use], from: &Wave, to: &mut Wave) {
+        for Use { registers, bits, .. } in uses {
+            match registers.clone() {
+                Registers::Scalar(range) => {
+                    range.for_each(|index| to.set_sgpr(index as Sgpr, from.sgpr(index as Sgpr)));
+                }
+                Registers::Vector(range) => {
+                    for (index, lane) in
+                        range.flat_map(|it| (0..from.lanes).map(move |lane| (it, lane)))
+                    {
+                        let word = from.vgpr(index)[lane] & bits | to.vgpr(index)[lane] & !bits;
+                        to.set_lane(index, lane, word);
+                    }
+                }
+                Registers::Scc => to.scc = from.scc,
+                Registers::Mode => to.mode = from.mode,
+            }
+        }
+    }
+
+    fn are_same(a: &Wave, b: &Wave) -> bool {
+        scalar_state(a) == scalar_state(b) && (0..VGPRS).all(|it| a.vgpr(it) == b.vgpr(it))
+    }
+
+    /// A second wave that agrees with the first only in the listed registers gets the same results,
+    /// and nothing else changes.
+    #[test]
+    fn an_instruction_uses_only_the_registers_that_it_lists() {
+        let (mut random, memory) = (Random(2), Vec::new());
+        let (mut unit, mut checked) = (samples::unit(&memory), 0);
+        for (processor, lanes) in [("gfx950", 64), ("gfx1100", 32), ("gfx1250", 32)] {
+            let chip = Chip::named(processor).unwrap();
+            let [mut first, second] = [0x2f0, 0x200].map(|mode| random.wave(lanes, Mode(mode)));
+            let tops = [samples::arithmetic(chip), [0xd8, 0xd9, 0xda, 0xbf].repeat(20)].concat();
+            for (instruction, action) in random.instructions(chip, &tops, 2500) {
+                let effects = Effects::of(&instruction, &action, lanes);
+                // A source of many words has no meaning as a scalar.
+                let is_invalid = matches!(&action, Action::Conversion(it) if it.count > 2)
+                    && matches!(effects.reads[0].registers, Registers::Scalar(_));
+                random.stir(&mut first);
+                let (mut wave, mut other) = (first.clone(), second.clone());
+                // Inactive lanes keep what the target held, and `v0` stands in for missing registers.
+                let v0 =
+                    [Use { registers: Registers::vector(0, 1), role: Role::Implicit, bits: !0 }];
+                for uses in [&effects.reads[..], &effects.writes, &v0] {
+                    copy(uses, &wave, &mut other);
+                }
+                let mut run = |wave| action.run(wave, &mut unit).is_ok();
+                if is_invalid || effects.is_relative || !run(&mut wave) || !run(&mut other) {
+                    continue;
+                }
+                for results in [&wave, &other] {
+                    let mut expected = first.clone();
+                    copy(&effects.writes, results, &mut expected);
+                    expected.pc = results.pc;
+                    assert!(are_same(&wave, &expected), "{processor} {action:x?} {effects:x?}");
+                }
+                checked += 1;
+            }
+        }
+        assert!(checked > 1000, "only {checked} ran");
+    }
+}

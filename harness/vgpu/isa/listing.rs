@@ -31,16 +31,24 @@ impl Line {
     }
 }
 
-pub struct Disassembler(Parser);
+pub struct Disassembler {
+    chip: Chip,
+    parser: Parser,
+}
 
 impl Disassembler {
     pub fn new(processor: &str) -> Option<Self> {
-        Chip::named(processor).map(|chip| Self(Parser::new(chip)))
+        Chip::named(processor).map(|chip| Self { chip, parser: Parser::new(chip) })
+    }
+
+    /// The size of a wave where nothing asks for another.
+    pub fn default_lanes(&self) -> usize {
+        if self.chip.is_rdna() { 32 } else { 64 }
     }
 
     /// Describes the instruction with which `words` begin.
     pub fn line(&self, words: &[u32]) -> Result<Line, Halt> {
-        let instruction = self.0.parse(0, |address| {
+        let instruction = self.parser.parse(0, |address| {
             let word = words.get(address as usize / 4).copied();
             word.ok_or(Halt::PageFault { address, write: false })
         })?;

@@ -8,6 +8,8 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use super::bits::join;
+
 /// The GPU's address space, as its driver has mapped it.
 pub trait Memory: Sync {
     /// The allocation that holds this address.
@@ -45,13 +47,19 @@ impl Region {
         Self { gpu_address, host, len, writable, _keep_alive: keep_alive }
     }
 
+    /// A writable region with storage of its own, in which every word starts as `word`.
+    pub fn filled(gpu_address: u64, len: usize, word: u32) -> Self {
+        let pairs = vec![join(word, word); len.div_ceil(size_of::<u64>())];
+        let storage: Arc<Vec<AtomicU64>> =
+            Arc::new(pairs.into_iter().map(AtomicU64::new).collect());
+        let host = storage.as_ptr().cast_mut().cast();
+        // SAFETY: the storage covers `len` bytes, and atomics may be written when shared.
+        unsafe { Self::new(gpu_address, host, len, true, storage) }
+    }
+
     /// A writable region with storage of its own, which starts as a copy of `bytes`.
     pub fn from_bytes(gpu_address: u64, bytes: &[u8]) -> Self {
-        let words = bytes.len().div_ceil(size_of::<u64>());
-        let storage: Arc<Vec<AtomicU64>> = Arc::new((0..words).map(|_| 0.into()).collect());
-        let host = storage.as_ptr().cast_mut().cast();
-        // SAFETY: the storage covers `bytes.len()` bytes, and atomics may be written when shared.
-        let region = unsafe { Self::new(gpu_address, host, bytes.len(), true, storage) };
+        let region = Self::filled(gpu_address, bytes.len(), 0);
         region.write(gpu_address, bytes);
         region
     }
@@ -63,23 +71,29 @@ impl Region {
         Some(Self { gpu_address, host, len, ..self.clone() })
     }
 
+    #[cfg(test)]
+    pub fn read_only(self) -> Self {
+        Self { writable: false, ..self }
+    }
+
     pub fn byte_len(&self) -> usize {
         self.len
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, address: u64, len: usize) -> bool {
         self.locate(address, len).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn locate(&self, address: u64, len: usize) -> Option<*mut u8> {
-        let offset = usize::try_from(address.checked_sub(self.gpu_address)?).ok()?;
-        (offset.checked_add(len)? <= self.len).then(|| self.host.wrapping_add(offset))
+        // An address below the region wraps to an offset far beyond it.
+        let offset = address.wrapping_sub(self.gpu_address) as usize;
+        (offset <= self.len && len <= self.len - offset).then(|| self.host.wrapping_add(offset))
     }
 
     /// `None` if any byte lies outside the region.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
         let source = self.locate(address, bytes.len())?;
         // SAFETY: `locate` checked the range, and no slice is ever made of a region's bytes.
@@ -88,7 +102,7 @@ impl Region {
     }
 
     /// `None` if any byte lies outside the region, or it is read-only.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
         let target = self.locate(address, bytes.len()).filter(|_| self.writable)?;
         // SAFETY: as in `read`, and the region is writable.

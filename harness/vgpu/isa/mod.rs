@@ -4,6 +4,7 @@
 //! `program` passes each instruction that a wave reaches through `encoding`, which names it, and
 //! `decode`, which turns its fields into an `action`. That is plain data: it acts on the state in
 //! `machine`, takes its arithmetic from `operation`, and says in `effects` what it reads and writes.
+//! `lower` turns the common actions into vector loops.
 
 mod action;
 mod bits;
@@ -17,24 +18,26 @@ mod float_mode;
 mod halt;
 mod launch;
 pub mod listing;
+mod lower;
 mod machine;
 mod matrix;
 mod memory;
 mod operation;
 mod program;
+#[cfg(test)]
+mod samples;
 mod schedule;
 pub mod simd;
+pub mod threads;
 
 use std::sync::atomic::AtomicBool;
 
 use chip::Chip;
-use float_mode::IeeeMode;
 pub use halt::{Halt, PacketError};
 use launch::Launch;
 use machine::ComputeUnit;
 use machine::spaces::{AddressSpaces, Apertures};
 pub use memory::{Memory, Region};
-use program::Program;
 pub use schedule::MAX_RESIDENT;
 
 /// A kernel dispatch packet, and what the queue that holds it knows.
@@ -51,26 +54,18 @@ pub struct Dispatch {
     pub scratch_aperture: u64,
 }
 
-/// Runs every workgroup of the dispatch on this thread, until `cancel` is set.
+/// Runs every workgroup of the dispatch and returns when they have ended, or once `cancel` is set.
 ///
 /// A wave that wakes the host calls `interrupt` with the lowest byte of an event's id.
 pub fn run(
     dispatch: &Dispatch,
     memory: &dyn Memory,
-    interrupt: &dyn Fn(u8),
+    interrupt: &(dyn Fn(u8) + Sync),
     cancel: &AtomicBool,
 ) -> Result<(), Halt> {
-    let _mode = IeeeMode::enter();
     let chip = dispatch.chip()?;
-    let mut unit = ComputeUnit {
-        spaces: dispatch.spaces(memory),
-        alu_buffers: Box::default(),
-        matrix_buffers: Box::default(),
-        clock: 0,
-        interrupt,
-    };
-    let launch = Launch::new(dispatch, chip, &mut unit.spaces)?;
-    schedule::run(&launch, &mut Program::new(chip), &mut unit, cancel)
+    let launch = Launch::new(dispatch, chip, &mut dispatch.spaces(memory))?;
+    schedule::run(&launch, chip, &|| ComputeUnit::new(dispatch.spaces(memory), interrupt), cancel)
 }
 
 /// Whether the kernel's descriptor asks for waves of 32 lanes, on a chip that has them.

@@ -7,8 +7,10 @@ use super::action::Action;
 use super::chip::Chip;
 use super::decode::decode;
 use super::encoding::{Instruction, Parser};
+use super::lower::{Direct, lower};
 use super::machine::ComputeUnit;
 use super::machine::wave::{Mode, Status, Wave};
+use super::simd::Simd;
 
 /// A wave that jumps into a large data buffer must not fill the host's memory with instructions.
 const MAX_INSTRUCTIONS: usize = 1 << 18;
@@ -22,9 +24,16 @@ struct Decoded {
     action: Action,
 }
 
+enum Step {
+    Direct(Direct),
+    /// The action of the block's instruction with this index.
+    Action(usize),
+}
+
 /// Instructions that always run one after another.
 struct Block {
     instructions: Vec<Decoded>,
+    steps: Vec<Step>,
     /// The `pc` after the last instruction.
     end: u64,
     /// The entry and index of the block that ran next last time: without a jump, and with one.
@@ -62,8 +71,11 @@ impl Program {
             let block = &self.blocks[index];
             wave.pc = block.end;
             unit.clock += block.instructions.len() as u64;
-            for decoded in &block.instructions {
-                decoded.action.run(wave, unit)?;
+            for step in &block.steps {
+                match step {
+                    Step::Direct(step) => step(wave),
+                    Step::Action(index) => block.instructions[*index].action.run(wave, unit)?,
+                }
             }
             if wave.status != Status::Running || unit.clock >= deadline {
                 return Ok(());
@@ -109,7 +121,14 @@ impl Program {
                 break;
             }
         }
-        Ok(Block { instructions, end, successors: [None; 2] })
+        let mut steps = Vec::new();
+        for (index, Decoded { instruction, action }) in instructions.iter().enumerate() {
+            match lower(action, instruction.chip, wave, Simd::widest()) {
+                Some(direct) => steps.extend(direct.into_iter().map(Step::Direct)),
+                None => steps.push(Step::Action(index)),
+            }
+        }
+        Ok(Block { instructions, steps, end, successors: [None; 2] })
     }
 
     fn decode_at(&self, pc: u64, mode: Mode, unit: &mut ComputeUnit) -> Result<Decoded, Halt> {

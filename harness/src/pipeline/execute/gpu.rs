@@ -1,6 +1,7 @@
 //! Starts processes on the GPU that a cell holds, whether that is real or virtual.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -9,6 +10,7 @@ use rocmatrix::amdgpu::messages::agent::{Heartbeat, ProcessOutput, ProcessSpec};
 use rocmatrix::amdgpu::messages::probe::{HealthRequest, ProbeEvent};
 use rocmatrix::amdgpu::messages::received;
 use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, VgpuNotice};
+use rocmatrix::vgpu::isa::threads::CPUS_VARIABLE;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -102,6 +104,7 @@ impl<'a> LeasedGpu<'a> {
         let notices = scratch.join(NOTICES);
         let mut env = self.attach(&mut container)?;
         env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
+        env.insert(CPUS_VARIABLE.into(), self.context.cpus_per_cell.load(Relaxed).to_string());
         let mut step = make_step(&env)?;
         step.watched_device = self.lease.driver_device(&container);
         let mut adjusted = step.clone();

@@ -22,6 +22,9 @@ const FLAGS: [&str; 4] = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", "-f
 /// On gfx803, HIP flushes denormals unless it is told otherwise.
 const KEEP_DENORMALS: &str = "-fno-cuda-flush-denormals-to-zero";
 
+/// Each kernel runs once with each of these numbers of threads.
+const THREADS: [&str; 2] = ["1", "3"];
+
 const INPUTS: usize = 512;
 /// As in `common.h`.
 const CELL_WORDS: usize = 4;
@@ -84,6 +87,7 @@ fn random_kernels_compute_what_the_host_does() {
 
 #[derive(Debug, Default)]
 struct Counts {
+    /// Runs, of which each kernel has one for each number of threads.
     passed: usize,
     /// LLVM crashed or refused, which says nothing about the interpreter.
     unbuilt: usize,
@@ -103,7 +107,7 @@ impl Counts {
 fn try_kernels(seeds: &[usize], build: Build, counts: &mut Counts) {
     let project = project(seeds, build);
     let cells = project.run("--timeout 900");
-    assert_eq!(cells.len(), seeds.len());
+    assert_eq!(cells.len(), seeds.len() * THREADS.len());
     if cells[0]["object"].is_null() {
         if let [seed] = seeds {
             println!("k{seed} was not built: {}", cells[0]["message"]);
@@ -136,7 +140,8 @@ fn project(seeds: &[usize], (llvm, target, optimize): Build) -> Project {
     let manifests =
         names.iter().zip(&kernels).map(|(name, kernel)| manifest(name, kernel, optimize));
     let project = Project::with_matrix(&format!(
-        "[matrix]\nrocm = ['6.3']\nllvm = ['{llvm}']\ntarget = ['{target}']\nkernel = {names:?}\n{}",
+        "[matrix]\nrocm = ['6.3']\nllvm = ['{llvm}']\ntarget = ['{target}']\nkernel = {names:?}\n\
+         env = {{ ROCMATRIX_VGPU_THREADS = '{{{{ threads }}}}' }}\naxes = {{ threads = {THREADS:?} }}\n{}",
         manifests.format("")
     ));
     write_sources(&project, &kernels, &mut Rng(seeds[0] as u64));

@@ -7,7 +7,7 @@ use super::dpp::Dpp;
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::effects::{Effects, Registers, Role};
 use crate::vgpu::isa::machine::ComputeUnit;
-use crate::vgpu::isa::machine::operand::{Source, Target};
+use crate::vgpu::isa::machine::operand::{Part, Source, Target};
 use crate::vgpu::isa::machine::wave::{EXEC, Sgpr, Wave};
 use crate::vgpu::isa::operation::types::{Rounding, Type, map};
 use crate::vgpu::isa::operation::{Lanes, MAX_SOURCES, Operation, Output};
@@ -73,6 +73,7 @@ impl Alu {
                 effects.write(Role::Result, Registers::scalar(index, ty.words()));
             }
             (Some(ty), Target::Vector(index, part)) => {
+                let part = if ty.words() == 1 { part } else { Part::WHOLE };
                 effects.write_part(Registers::vector(index, ty.words()), part);
             }
         }
@@ -133,7 +134,8 @@ impl Alu {
         Ok(enabled)
     }
 
-    fn flushes(&self, ty: Type, by_mode: bool) -> bool {
+    /// Whether denormals of the type count as zero, given what the mode says.
+    pub fn flushes(&self, ty: Type, by_mode: bool) -> bool {
         ty.is_float() && (by_mode || self.operation.flushes == Some(ty))
     }
 

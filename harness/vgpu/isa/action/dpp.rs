@@ -3,7 +3,7 @@
 use std::array;
 
 use crate::vgpu::isa::bits::Bits;
-use crate::vgpu::isa::operation::{Lanes, MAX_LANES};
+use crate::vgpu::isa::operation::MAX_LANES;
 
 const ROW: usize = 16;
 
@@ -38,11 +38,11 @@ impl Dpp {
     }
 
     /// Moves the values, and returns the lanes that are to write a result.
-    pub fn permute(&self, exec: u64, lanes: &mut Lanes) -> u64 {
+    pub fn permute<T: Copy + Default>(&self, exec: u64, lanes: &mut [T; MAX_LANES]) -> u64 {
         let (before, mut enabled) = (*lanes, exec & self.enabled);
         for (lane, from) in self.from.iter().enumerate() {
-            let from = from.filter(|&from| self.fetches_inactive || exec.bit(from.into()));
-            lanes[lane] = from.map_or(0, |from| before[usize::from(from)]);
+            let from = from.filter(|&from| self.fetches_inactive || exec >> from & 1 == 1);
+            lanes[lane] = from.map_or_else(T::default, |from| before[usize::from(from)]);
             if from.is_none() && !self.reads_zero {
                 enabled &= !(1 << lane);
             }

@@ -16,8 +16,10 @@ pub mod lds;
 pub mod relative_move;
 pub mod resource;
 pub mod scalar_access;
+mod together;
 pub mod transfer;
 pub mod wait;
+mod window;
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -44,7 +46,7 @@ use super::matrix::transpose::TransposingLoad;
 pub enum Action {
     /// A hint.
     Nothing,
-    /// Every instruction here completes at once, so a wait has nothing to do.
+    /// Every instruction here completes at once, so a wait never holds a wave.
     Wait(Wait),
     /// A flush or an invalidation of a cache, with which a kernel orders its accesses.
     Fence,
@@ -69,6 +71,7 @@ pub enum Action {
 
 impl Action {
     /// The wave's `pc` is already past an instruction that ends a block.
+    #[inline(always)]
     pub fn run(&self, wave: &mut Wave, unit: &mut ComputeUnit) -> Result<(), Halt> {
         match self {
             Self::Nothing | Self::Wait(_) => {}

@@ -22,6 +22,14 @@ pub struct Request {
     pub bytes: usize,
 }
 
+/// The two common kinds of buffer, as an access without an index sees them.
+pub enum Plain {
+    /// This many bytes in a row.
+    Bytes(u32),
+    /// The words of a wave's lanes are interleaved.
+    Scratch,
+}
+
 impl Resource {
     pub fn at(generation: Generation, wave: &Wave, index: Sgpr) -> Self {
         let [low, high] = [index, index.wrapping_add(2)].map(|index| wave.sgpr_pair(index));
@@ -37,12 +45,22 @@ impl Resource {
         self.records() * self.stride().max(1)
     }
 
+    /// `None` for any other kind.
+    pub fn plain(self, lanes: usize) -> Option<Plain> {
+        let checks_bytes = self.generation <= Gfx9 || self.words.bits(125, 124) == 3;
+        match (self.is_swizzled(), self.adds_lane()) {
+            (false, false) if checks_bytes => Some(Plain::Bytes(self.records() as u32)),
+            (true, true) if self.interleaved_lanes() == lanes as u64 => Some(Plain::Scratch),
+            _ => None,
+        }
+    }
+
     pub fn locate(self, request: Request) -> Location {
         let lane = if self.adds_lane() { request.lane as u64 } else { 0 };
         let index = u64::from(request.index.unwrap_or(0)) + lane;
         let base = self.base() + u64::from(request.scalar_offset);
         if self.is_swizzled() {
-            let interleaved = 8_u64 << self.words.bits(118, 117);
+            let interleaved = self.interleaved_lanes();
             let group = index / interleaved * self.stride() * interleaved;
             let base = base + group + index % interleaved * 4;
             let stride = 4 * interleaved as u32;
@@ -73,6 +91,10 @@ impl Resource {
                 _ => records.saturating_sub(offset),
             },
         }
+    }
+
+    fn interleaved_lanes(self) -> u64 {
+        8 << self.words.bits(118, 117)
     }
 
     fn stride(self) -> u64 {

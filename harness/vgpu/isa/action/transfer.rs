@@ -7,7 +7,6 @@ use crate::vgpu::isa::machine::operand::{OtherBits, Part};
 use crate::vgpu::isa::machine::spaces::{AddressSpaces, Location};
 use crate::vgpu::isa::machine::wave::{M0, Vgpr, Wave};
 use crate::vgpu::isa::operation::atomic::Atomic;
-use crate::vgpu::isa::operation::types::{Kind, Type};
 
 const MAX_BYTES: usize = 16;
 
@@ -35,9 +34,18 @@ impl Width {
     }
 
     /// What a load of less than a word leaves in a register that held `old`.
+    #[inline(always)]
     pub fn extend(self, old: u32, bytes: &[u8]) -> u32 {
-        let kind = if self.signed { Kind::Signed } else { Kind::Unsigned };
-        self.part.insert(old, Type::new(kind, 8 * self.bytes as u32).widened(little_endian(bytes)))
+        let sign = u32::from(self.signed) << (8 * self.bytes.min(4) - 1);
+        let value = (little_endian(bytes) as u32 ^ sign).wrapping_sub(sign);
+        let mask = self.part.mask();
+        old & !mask | value << self.part.shift & mask
+    }
+
+    /// The bytes that a store takes from a register, of which it may use only the first.
+    #[inline(always)]
+    pub fn stored(self, register: u32) -> [u8; 4] {
+        (register >> self.part.shift).to_le_bytes()
     }
 }
 
@@ -143,7 +151,7 @@ impl Transfer {
             }
             Self::Store { width, from } => {
                 for (index, word) in (from..).zip(&mut words[..width.bytes.div_ceil(4)]) {
-                    *word = (wave.vgpr(index)[lane] >> width.part.shift).to_le_bytes();
+                    *word = width.stored(wave.vgpr(index)[lane]);
                 }
                 spaces.write(location, &words.as_flattened()[..width.bytes])?;
             }

@@ -2,6 +2,7 @@
 
 use super::Action;
 use super::control::Control;
+use crate::vgpu::isa::chip::Chip;
 use crate::vgpu::isa::chip::Generation::{Gfx10, Gfx12};
 use crate::vgpu::isa::effects::Class;
 use crate::vgpu::isa::encoding::Instruction;
@@ -27,6 +28,10 @@ pub enum Wait {
 }
 
 impl Counter {
+    pub fn of_stores(chip: Chip) -> Self {
+        if chip.generation >= Gfx10 { Self::Vs } else { Self::Vm }
+    }
+
     pub fn raised_by(instruction: &Instruction, action: &Action, class: Class) -> Vec<Self> {
         let generation = instruction.chip.generation;
         let scalar = if generation >= Gfx12 { Self::Km } else { Self::Lgkm };
@@ -35,7 +40,7 @@ impl Counter {
             Action::Fence => instruction.mnemonic.contains("_wb"),
             _ => false,
         };
-        let vector = if is_store && generation >= Gfx10 { Self::Vs } else { Self::Vm };
+        let vector = if is_store { Self::of_stores(instruction.chip) } else { Self::Vm };
         match (class, action) {
             (_, Action::Nothing) => vec![],
             // It has a counter of its own, which is not listed here.

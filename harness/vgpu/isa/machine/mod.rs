@@ -21,3 +21,15 @@ pub struct ComputeUnit<'a> {
     pub clock: u64,
     pub interrupt: &'a dyn Fn(u8),
 }
+
+impl<'a> ComputeUnit<'a> {
+    pub fn new(spaces: AddressSpaces<'a>, interrupt: &'a dyn Fn(u8)) -> Self {
+        Self {
+            spaces,
+            alu_buffers: Box::default(),
+            matrix_buffers: Box::default(),
+            clock: 0,
+            interrupt,
+        }
+    }
+}

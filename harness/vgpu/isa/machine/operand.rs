@@ -101,6 +101,7 @@ impl Part {
         Self { shift: 8 * index, bits: 8, rest }
     }
 
+    #[inline]
     pub fn mask(self) -> u32 {
         (ones(self.bits) << self.shift) as u32
     }

@@ -12,7 +12,7 @@ use crate::vgpu::isa::{Halt, Memory, Region};
 /// buffer descriptor, and no process can map it.
 pub const SCRATCH_BASE: u64 = 0xff00_0000_0000;
 
-const CACHED_REGIONS: usize = 8;
+const CACHED_REGIONS: usize = 16;
 
 /// Where the 4 GiB of flat addresses begin that mean LDS, and those that mean scratch.
 #[derive(Debug, Clone, Copy)]
@@ -45,31 +45,22 @@ impl Location {
 }
 
 /// The memory that belongs to one workgroup.
-#[derive(Default)]
 pub struct WorkgroupMemory {
-    lds: Vec<u8>,
-    scratch: Vec<u8>,
+    /// Beyond it, the hardware reads zero and drops writes.
+    pub lds: Region,
+    pub scratch: Region,
 }
 
 impl WorkgroupMemory {
     pub fn new(lds_bytes: usize, scratch_bytes: usize) -> Self {
-        let filled = |bytes: usize| UNINITIALIZED.to_le_bytes().repeat(bytes.div_ceil(4));
-        Self { lds: filled(lds_bytes), scratch: filled(scratch_bytes) }
+        Self {
+            lds: Region::filled(0, lds_bytes, UNINITIALIZED),
+            scratch: Region::filled(SCRATCH_BASE, scratch_bytes, UNINITIALIZED),
+        }
     }
 
     pub fn bytes(&self) -> usize {
-        self.lds.len() + self.scratch.len()
-    }
-
-    /// `None` beyond the allocation, where the hardware reads zero and drops writes.
-    fn lds(&mut self, offset: u32, len: usize) -> Option<&mut [u8]> {
-        self.lds.get_mut(offset as usize..offset as usize + len)
-    }
-
-    #[inline]
-    fn scratch(&mut self, address: u64, len: usize) -> Option<&mut [u8]> {
-        let start = address.checked_sub(SCRATCH_BASE)? as usize;
-        self.scratch.get_mut(start..start + len)
+        self.lds.byte_len() + self.scratch.byte_len()
     }
 }
 
@@ -77,13 +68,13 @@ pub struct AddressSpaces<'a> {
     pub apertures: Apertures,
     pub local: WorkgroupMemory,
     memory: &'a dyn Memory,
-    /// The most recently used first.
+    /// Those that were looked up last, the newest first.
     regions: Vec<Region>,
 }
 
 impl<'a> AddressSpaces<'a> {
     pub fn new(memory: &'a dyn Memory, apertures: Apertures) -> Self {
-        Self { apertures, local: WorkgroupMemory::default(), memory, regions: Vec::new() }
+        Self { apertures, local: WorkgroupMemory::new(0, 0), memory, regions: Vec::new() }
     }
 
     #[inline]
@@ -94,10 +85,11 @@ impl<'a> AddressSpaces<'a> {
                 return pieces(base, offset, stride, bytes.len())
                     .try_for_each(|(address, range)| self.read_global(address, &mut bytes[range]));
             }
-            Location::Lds(offset) => match self.local.lds(offset, bytes.len()) {
-                Some(lds) => bytes.copy_from_slice(lds),
-                None => bytes.fill(0),
-            },
+            Location::Lds(offset) => {
+                if self.local.lds.read(offset.into(), bytes).is_none() {
+                    bytes.fill(0);
+                }
+            }
             Location::Clipped { address, len } => {
                 bytes.fill(0);
                 return self.read_across_regions(address, &mut bytes[..len]);
@@ -115,9 +107,7 @@ impl<'a> AddressSpaces<'a> {
                     .try_for_each(|(address, range)| self.write_global(address, &bytes[range]));
             }
             Location::Lds(offset) => {
-                if let Some(lds) = self.local.lds(offset, bytes.len()) {
-                    lds.copy_from_slice(bytes);
-                }
+                self.local.lds.write(offset.into(), bytes);
             }
             Location::Clipped { address, len } => {
                 return self.write_across_regions(address, &bytes[..len]);
@@ -152,10 +142,6 @@ impl<'a> AddressSpaces<'a> {
 
     #[inline]
     pub fn read_global(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Halt> {
-        if let Some(scratch) = self.local.scratch(address, bytes.len()) {
-            bytes.copy_from_slice(scratch);
-            return Ok(());
-        }
         match self.region(address).and_then(|region| region.read(address, bytes)) {
             Some(()) => Ok(()),
             None => self.read_across_regions(address, bytes),
@@ -164,10 +150,6 @@ impl<'a> AddressSpaces<'a> {
 
     #[inline]
     fn write_global(&mut self, address: u64, bytes: &[u8]) -> Result<(), Halt> {
-        if let Some(scratch) = self.local.scratch(address, bytes.len()) {
-            scratch.copy_from_slice(bytes);
-            return Ok(());
-        }
         match self.region(address).and_then(|region| region.write(address, bytes)) {
             Some(()) => Ok(()),
             None => self.write_across_regions(address, bytes),
@@ -192,7 +174,7 @@ impl<'a> AddressSpaces<'a> {
         })
     }
 
-    /// This uses a real atomic operation, since the host and other queues may use the same word.
+    /// This uses a real atomic operation, since the host and other threads may use the same word.
     fn update_global(&mut self, address: u64, atomic: Atomic, data: [u64; 2]) -> Result<u64, Halt> {
         if !address.is_multiple_of(atomic.bytes() as u64) {
             return Err(Halt::ApertureViolation { address, reason: "is misaligned for an atomic" });
@@ -213,22 +195,21 @@ impl<'a> AddressSpaces<'a> {
     }
 
     #[inline]
-    fn region(&mut self, address: u64) -> Option<&Region> {
-        if !self.regions.first().is_some_and(|region| region.contains(address, 1)) {
-            self.bring_to_front(address)?;
+    pub fn region(&mut self, address: u64) -> Option<&Region> {
+        if self.local.scratch.contains(address, 1) {
+            return Some(&self.local.scratch);
         }
-        self.regions.first()
+        match self.regions.iter().position(|region| region.contains(address, 1)) {
+            Some(index) => self.regions.get(index),
+            None => self.look_up(address),
+        }
     }
 
-    fn bring_to_front(&mut self, address: u64) -> Option<()> {
-        match self.regions.iter().position(|region| region.contains(address, 1)) {
-            Some(index) => self.regions[..=index].rotate_right(1),
-            None => {
-                self.regions.insert(0, self.memory.region(address)?);
-                self.regions.truncate(CACHED_REGIONS);
-            }
-        }
-        Some(())
+    #[cold]
+    fn look_up(&mut self, address: u64) -> Option<&Region> {
+        self.regions.insert(0, self.memory.region(address)?);
+        self.regions.truncate(CACHED_REGIONS);
+        self.regions.first()
     }
 }
 

@@ -17,6 +17,8 @@ pub const NAMED_FLAT_SCRATCH: Sgpr = 102;
 pub const HIDDEN_FLAT_SCRATCH: Sgpr = 160;
 /// The register that receives writes to `null`.
 pub const DISCARD: Sgpr = 192;
+/// Masks that no instruction can name, for use while one runs.
+pub const SPARE_MASKS: [Sgpr; 3] = [224, 226, 228];
 
 /// A vector register. Those from [`AGPR0`] are the accumulation registers.
 pub type Vgpr = usize;
@@ -27,7 +29,11 @@ pub type Register = [u32; MAX_LANES];
 /// No vector load of the host then crosses a cache line.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Aligned(Register);
+pub struct Aligned(pub Register);
+
+/// A place in a wave's file of vector registers. After those of the kernel come spare ones.
+pub type Slot = usize;
+const SPARE_SLOTS: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
@@ -36,17 +42,21 @@ pub enum Status {
     Ended,
 }
 
+#[derive(Clone)]
 pub struct Wave {
     pub pc: u64,
     pub status: Status,
     /// 32 or 64.
     pub lanes: usize,
+    all_lanes: u64,
     pub scc: bool,
     pub mode: Mode,
     /// How many barriers the wave has arrived at.
     pub arrivals: u64,
     sgprs: [u32; 1 << Sgpr::BITS],
-    vgprs: Vec<Aligned>,
+    /// The allocated registers, the spare ones, and one that takes the writes which are dropped.
+    slots: Vec<Aligned>,
+    allocated: usize,
     first_agpr: usize,
 }
 
@@ -56,11 +66,13 @@ impl Wave {
             pc: 0,
             status: Status::Ended,
             lanes,
+            all_lanes: ones(lanes as u32),
             scc: false,
             mode: Mode(0),
             arrivals: 0,
             sgprs: [0; _],
-            vgprs: vec![Aligned([0; _]); vgprs.max(1)],
+            slots: vec![Aligned([0; _]); vgprs + SPARE_SLOTS + 1],
+            allocated: vgprs,
             first_agpr,
         }
     }
@@ -68,7 +80,7 @@ impl Wave {
     pub fn restart(&mut self, pc: u64, mode: Mode) {
         (self.pc, self.mode, self.status, self.arrivals) = (pc, mode, Status::Running, 0);
         self.sgprs.fill(UNINITIALIZED);
-        self.vgprs.fill(Aligned([UNINITIALIZED; _]));
+        self.slots[..self.allocated].fill(Aligned([UNINITIALIZED; _]));
     }
 
     #[inline]
@@ -86,12 +98,14 @@ impl Wave {
         join(self.sgpr(index), self.sgpr(index.wrapping_add(1)))
     }
 
+    #[inline]
     pub fn set_sgpr_pair(&mut self, index: Sgpr, value: u64) {
         self.set_sgpr(index, value as u32);
         self.set_sgpr(index.wrapping_add(1), (value >> 32) as u32);
     }
 
     /// Writes one register, or two for more than 32 bits.
+    #[inline]
     pub fn set_scalar(&mut self, index: Sgpr, bits: u32, value: u64) {
         if bits > 32 {
             self.set_sgpr_pair(index, value)
@@ -103,9 +117,10 @@ impl Wave {
     /// A bit for each lane.
     #[inline]
     pub fn mask(&self, index: Sgpr) -> u64 {
-        self.sgpr_pair(index) & ones(self.lanes as u32)
+        self.sgpr_pair(index) & self.all_lanes
     }
 
+    #[inline]
     pub fn set_mask(&mut self, index: Sgpr, mask: u64) {
         self.set_scalar(index, self.lanes as u32, mask);
     }
@@ -115,21 +130,20 @@ impl Wave {
         self.mask(EXEC)
     }
 
+    #[inline]
     pub fn active_lanes(&self) -> impl Iterator<Item = usize> + use<> {
         lanes_in(self.exec())
     }
 
-    /// A register beyond the wave's allocation reads as `v0`, as on the hardware.
     #[inline]
     pub fn vgpr(&self, index: Vgpr) -> &Register {
-        &self.vgprs.get(self.position(index)).unwrap_or(&self.vgprs[0]).0
+        &self.slots[self.slot_to_read(index)].0
     }
 
-    /// A write beyond the wave's allocation is dropped, as on the hardware.
+    /// `None` beyond the wave's allocation.
     #[inline]
     pub fn vgpr_mut(&mut self, index: Vgpr) -> Option<&mut Register> {
-        let position = self.position(index);
-        self.vgprs.get_mut(position).map(|register| &mut register.0)
+        self.slot(index).map(|slot| &mut self.slots[slot].0)
     }
 
     #[inline]
@@ -145,8 +159,36 @@ impl Wave {
     }
 
     #[inline]
-    fn position(&self, index: Vgpr) -> usize {
-        index.checked_sub(AGPR0).map_or(index, |agpr| self.first_agpr + agpr)
+    fn slot(&self, index: Vgpr) -> Option<Slot> {
+        let slot = index.checked_sub(AGPR0).map_or(index, |agpr| self.first_agpr + agpr);
+        (slot < self.allocated).then_some(slot)
+    }
+
+    /// A register beyond the wave's allocation reads as `v0`, as on the hardware.
+    #[inline]
+    pub fn slot_to_read(&self, index: Vgpr) -> Slot {
+        self.slot(index).unwrap_or(0)
+    }
+
+    /// A write beyond the wave's allocation is dropped, as on the hardware.
+    pub fn slot_to_write(&self, index: Vgpr) -> Slot {
+        self.slot(index).unwrap_or(self.allocated + SPARE_SLOTS)
+    }
+
+    /// For a value that lives only while one instruction runs.
+    pub fn spare_slot(&self, index: usize) -> Slot {
+        assert!(index < SPARE_SLOTS);
+        self.allocated + index
+    }
+
+    #[inline]
+    pub fn slots(&self) -> &[Aligned] {
+        &self.slots
+    }
+
+    #[inline]
+    pub fn slots_mut(&mut self) -> &mut [Aligned] {
+        &mut self.slots
     }
 
     /// What `s_set_gpr_idx_on` adds to the register of source 0, 1 or 2, or of the target (3).

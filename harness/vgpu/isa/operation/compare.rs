@@ -4,27 +4,27 @@ use super::types::{Kind, Type};
 use super::{Name, Operation};
 use crate::vgpu::isa::bits::ones;
 
-const LESS: u8 = 1;
-const EQUAL: u8 = 2;
-const GREATER: u8 = 4;
-const UNORDERED: u8 = 8;
+const LESS: u32 = 1;
+const EQUAL: u32 = 2;
+const GREATER: u32 = 4;
+const UNORDERED: u32 = 8;
 
-pub fn find(name: &Name, condition: &str) -> Option<Operation> {
+pub(super) fn find(name: &Name, condition: &str) -> Option<Operation> {
     let ty = name.source;
     if condition == "class" {
         let is_in = name.binary(move |a: u64, classes: u32| classes >> class(ty, a) & 1 == 1);
         let classes = Type::new(Kind::Unsigned, ty.bits.min(32));
         return Some(is_in.source(0, ty.as_kind(Kind::FloatBits)).source(1, classes));
     }
-    let relations = relations(condition)?;
+    let answers = Answers::to(condition)?;
     Some(match ty.kind {
-        Kind::Float => name.binary(move |a: f64, b: f64| holds(relations, a, b)),
-        Kind::Signed => name.binary(move |a: i64, b: i64| holds(relations, a, b)),
-        _ => name.binary(move |a: u64, b: u64| holds(relations, a, b)),
+        Kind::Float => name.binary(move |a: f64, b: f64| answers.pick(a, b)),
+        Kind::Signed => name.binary(move |a: i64, b: i64| answers.pick(a, b)),
+        _ => name.binary(move |a: u64, b: u64| answers.pick(a, b)),
     })
 }
 
-fn relations(condition: &str) -> Option<u8> {
+fn relations(condition: &str) -> Option<u32> {
     Some(match condition {
         "f" => 0,
         "lt" => LESS,
@@ -35,16 +35,30 @@ fn relations(condition: &str) -> Option<u8> {
         "ge" => GREATER | EQUAL,
         "o" => !UNORDERED,
         "u" => UNORDERED,
-        "t" | "tru" => u8::MAX,
+        "t" | "tru" => u32::MAX,
         _ => !relations(condition.strip_prefix('n')?)?,
     })
 }
 
-#[inline]
-fn holds<T: PartialOrd>(relations: u8, a: T, b: T) -> bool {
-    let ordered =
-        (u8::from(a < b) * LESS) | (u8::from(a == b) * EQUAL) | (u8::from(a > b) * GREATER);
-    relations & if ordered == 0 { UNORDERED } else { ordered } != 0
+/// What a comparison answers for each relation.
+#[derive(Clone, Copy)]
+pub struct Answers {
+    relations: u32,
+}
+
+impl Answers {
+    pub fn to(condition: &str) -> Option<Self> {
+        relations(condition).map(|relations| Self { relations })
+    }
+
+    #[inline(always)]
+    pub fn pick<T: PartialOrd>(self, a: T, b: T) -> bool {
+        let mut relation = UNORDERED;
+        relation = if a < b { LESS } else { relation };
+        relation = if a == b { EQUAL } else { relation };
+        relation = if a > b { GREATER } else { relation };
+        self.relations & relation != 0
+    }
 }
 
 /// From 0: signalling NaN, quiet NaN, then the eight classes from -infinity to +infinity.

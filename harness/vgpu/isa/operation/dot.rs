@@ -6,7 +6,7 @@ use super::types::{Kind, Type};
 use super::{Layout, Name, Operation};
 
 /// How the instruction wants one of the two words to be read.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct PackedModifiers {
     /// Where there are two values: for each, whether it comes from the upper half.
     pub from_high: [bool; 2],
@@ -14,9 +14,24 @@ pub struct PackedModifiers {
     pub negated: [bool; 2],
 }
 
+/// The values in one of the two words.
+#[derive(Debug, Clone, Copy)]
+pub struct Elements {
+    pub ty: Type,
+    modifiers: PackedModifiers,
+}
+
+impl Elements {
+    pub fn are_unmodified(&self) -> bool {
+        self.modifiers == UNMODIFIED
+    }
+}
+
+const UNMODIFIED: PackedModifiers =
+    PackedModifiers { from_high: [false, true], negated: [false; 2] };
+
 pub(super) fn find(name: &Name) -> Operation {
-    let operation =
-        product(name, [PackedModifiers { from_high: [false, true], negated: [false; 2] }; 2]);
+    let operation = product(name, [UNMODIFIED; 2]);
     if name.stem.ends_with('c') { operation.layout(Layout::Accumulates) } else { operation }
 }
 
@@ -32,7 +47,8 @@ pub fn with_modifiers(name: &str, modifiers: [PackedModifiers; 2]) -> Option<Ope
 
 fn product(name: &Name, modifiers: [PackedModifiers; 2]) -> Operation {
     if name.source.is_float() {
-        floats(name, modifiers)
+        let elements = Some(modifiers.map(|modifiers| Elements { ty: name.source, modifiers }));
+        Operation { elements, ..floats(name, modifiers) }
     } else {
         integers(name, [name.source; 2], modifiers)
     }
@@ -59,7 +75,9 @@ fn integers(name: &Name, types: [Type; 2], modifiers: [PackedModifiers; 2]) -> O
     };
     let dot =
         move |a, b, c: i64| c + values(a, 0).zip(values(b, 1)).map(|(a, b)| a * b).sum::<i64>();
-    name.ternary(dot).sources(Type::U32).source(2, name.result)
+    let elements =
+        Some([0, 1].map(|side| Elements { ty: types[side], modifiers: modifiers[side] }));
+    Operation { elements, ..name.ternary(dot).sources(Type::U32).source(2, name.result) }
 }
 
 impl PackedModifiers {

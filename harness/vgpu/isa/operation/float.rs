@@ -196,6 +196,7 @@ fn decomposition(name: &Name) -> Option<Operation> {
 
 const BIAS: i64 = 1023;
 
+#[inline]
 pub fn biased_exponent(value: f64) -> i64 {
     (value.abs().to_bits() >> Type::F64.fraction_bits()) as i64
 }

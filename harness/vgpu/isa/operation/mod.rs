@@ -4,12 +4,13 @@
 //! without the `v_` or `s_`, and takes the types of its operands from the end of that name.
 
 pub mod atomic;
-mod compare;
+pub mod compare;
 mod convert;
 mod directed;
-mod division;
+pub mod division;
 pub mod dot;
 mod float;
+pub mod float16;
 pub mod float8;
 mod integer;
 mod scalar;
@@ -78,6 +79,8 @@ pub struct Operation {
     pub named_type: Type,
     pub sources: Vec<Type>,
     pub result: Option<Type>,
+    /// For a dot product, what its first two sources hold.
+    pub elements: Option<[dot::Elements; 2]>,
     pub gives_flag: bool,
     pub layout: Layout,
     /// Whether the result is limited to its type's range even without the `clamp` modifier.
@@ -193,6 +196,7 @@ impl<'a> Name<'a> {
             named_type: self.source,
             sources: roles.into_iter().filter_map(type_of).collect(),
             result: (output_kind != OutputKind::Flag).then_some(self.result),
+            elements: None,
             gives_flag: output_kind != OutputKind::Value,
             layout: Layout::Plain,
             saturates: false,

@@ -6,8 +6,9 @@
 
 use std::cmp::Ordering;
 
-use half::{bf16, f16};
+use half::bf16;
 
+use super::float16;
 use crate::vgpu::isa::bits::{ones, sign_extend};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,6 +93,7 @@ impl Type {
     }
 
     /// The stored bits of a float's significand.
+    #[inline]
     pub fn fraction_bits(self) -> u32 {
         match self.bits {
             16 if self == Self::BF16 => 7,
@@ -101,6 +103,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn exponent_mask(self) -> u64 {
         ones(self.bits - 1) & !ones(self.fraction_bits())
     }
@@ -151,7 +154,9 @@ impl Type {
         match (self.kind, self.bits) {
             (_, 64) => {}
             (Kind::Float, 32) => map(lanes, |x| f64::from(f32::from_bits(x as u32)).to_bits()),
-            (Kind::Float, _) => map(lanes, |x| f16::from_bits(x as u16).to_f64().to_bits()),
+            (Kind::Float, _) => {
+                map(lanes, |x| f64::from(f32::from_bits(float16::widen(x as u32))).to_bits())
+            }
             (Kind::BrainFloat, _) => map(lanes, |x| bf16::from_bits(x as u16).to_f64().to_bits()),
             (Kind::Signed, bits) => map(lanes, |x| sign_extend(x, bits) as u64),
             (_, bits) => map(lanes, |x| x & ones(bits)),
@@ -162,9 +167,7 @@ impl Type {
         match (self.kind, self.bits) {
             (_, 64) => {}
             (Kind::Float, 32) => map(lanes, |x| (f64::from_bits(x) as f32).to_bits().into()),
-            (Kind::Float, _) => {
-                map(lanes, |x| f16::from_f32(to_f32_rounding_to_odd(x)).to_bits().into())
-            }
+            (Kind::Float, _) => map(lanes, |x| float16::narrow(to_f32_rounding_to_odd(x)).into()),
             (Kind::BrainFloat, _) => {
                 map(lanes, |x| bf16::from_f32(to_f32_rounding_to_odd(x)).to_bits().into())
             }
@@ -202,7 +205,8 @@ pub fn map(lanes: &mut [u64], change: impl Fn(u64) -> u64) {
 
 /// The way to 16 bits leads through `f32`. That step rounds to odd, since rounding to nearest twice
 /// can land on the wrong side of a tie.
-fn to_f32_rounding_to_odd(widened: u64) -> f32 {
+#[inline(always)]
+pub fn to_f32_rounding_to_odd(widened: u64) -> f32 {
     let value = f64::from_bits(widened);
     let single = value as f32;
     let mut bits = single.to_bits();
