@@ -206,19 +206,19 @@ pub extern "C" fn amdgpu_bo_free(buffer: drm::Buffer) -> c_int {
 
 /// These must be replaced too, because the real libdrm would take our handles for pointers.
 macro_rules! unsupported {
-    ($($name:ident),*) => {$(
+    ($($name:ident: $what:expr,)*) => {$(
         #[unsafe(no_mangle)]
         pub extern "C" fn $name() -> c_int {
-            drm::report_unsupported(stringify!($name));
+            drm::report_unsupported($what);
             -libc::ENOSYS
         }
     )*};
 }
-unsupported!(
-    amdgpu_bo_alloc,
-    amdgpu_bo_cpu_map,
-    amdgpu_bo_query_info,
-    amdgpu_bo_set_metadata,
-    amdgpu_bo_va_op_raw,
-    amdgpu_query_info
-);
+unsupported! {
+    amdgpu_bo_alloc: "libdrm's amdgpu_bo_alloc",
+    amdgpu_bo_va_op_raw: "libdrm's amdgpu_bo_va_op_raw",
+    amdgpu_query_info: "libdrm's amdgpu_query_info",
+    amdgpu_bo_cpu_map: drm::FOREIGN_MEMORY,
+    amdgpu_bo_query_info: drm::FOREIGN_MEMORY,
+    amdgpu_bo_set_metadata: drm::FOREIGN_MEMORY,
+}

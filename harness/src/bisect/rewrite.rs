@@ -43,6 +43,10 @@ impl PathRewriter<'_> {
         let mut commands: Vec<_> = kernel.setup.iter_mut().chain(&mut kernel.run).collect();
         match &mut kernel.build {
             Some(KernelBuild::Source(source)) => source.relocate(|path| self.rewrite_file(path)),
+            Some(KernelBuild::Program { main, others }) => {
+                main.relocate(|path| self.rewrite_file(path));
+                files.extend(others);
+            }
             Some(KernelBuild::Object(file)) => files.push(file),
             Some(KernelBuild::Command(command)) => commands.push(command),
             None => {}

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::BisectRequest;
 use super::trial::Trial;
 use crate::axis::{Axes, Axis, DigestedAxes};
-use crate::matrix::{Kernel, KernelBuild, Plan};
+use crate::matrix::{Kernel, Plan};
 use crate::results::Outcome;
 use crate::store::Area;
 use crate::util::{digest, files, interrupt, progress};
@@ -110,7 +110,7 @@ struct SearchKey<'a> {
     range: &'a SearchRange<'a>,
     cell: DigestedAxes<'a>,
     kernel: &'a Kernel,
-    /// The digest of the kernel's `source` or `object`.
+    /// The digest of the kernel's `source` or `object`, or those of its `program`.
     kernel_file: Option<String>,
     env: &'a BTreeMap<String, String>,
     releases: &'a release::ReleaseConfig,
@@ -132,17 +132,13 @@ fn search_key(
     options: &schedule::SessionOptions,
 ) -> Option<String> {
     let kernel = plan.kernel_of(cell);
-    let kernel_file = match &kernel.build {
-        Some(KernelBuild::Source(source)) => Some(&source.file),
-        Some(KernelBuild::Object(file)) => Some(file),
-        Some(KernelBuild::Command(_)) | None => None,
-    };
+    let digests = kernel.files().into_iter().filter_map(|file| digest::sha256_of_file(file).ok());
     let engine = options.pipeline.engine.engine.to_possible_value();
     let key = SearchKey {
         range,
         cell: DigestedAxes(cell),
         kernel,
-        kernel_file: kernel_file.and_then(|file| digest::sha256_of_file(file).ok()),
+        kernel_file: digests.reduce(|all, next| all + &next),
         env: &plan.env,
         releases: &plan.releases,
         device: options.pipeline.device,

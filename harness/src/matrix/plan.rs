@@ -116,6 +116,10 @@ impl Plan {
             if language == Some(Language::Hip) || kernel.run.is_some() {
                 needs.insert(Part::Hip.of(axes.name(Axis::Rocm)));
             }
+            if matches!(&kernel.build, Some(KernelBuild::Command(it)) if it.text().contains("hip"))
+            {
+                needs.extend(axes.get(Axis::Llvm).map(|llvm| Part::Bundler.of(llvm)));
+            }
         }
         needs
     }
@@ -144,7 +148,9 @@ impl Plan {
         // A user's command may find LLVM's tools on its PATH, without naming them.
         let compiles = compiler == Some(Compiler::Llvm)
             || matches!(kernel.build, Some(KernelBuild::Command(_)));
-        let uses_libraries = (compiles && links_libraries) || kernel.uses("device_libs_path");
+        let compiles_hip = kernel.compiles_hip(axes);
+        let uses_libraries =
+            (compiles && links_libraries) || kernel.uses("device_libs_path") || compiles_hip;
         let builds_against_llvm = kernel
             .setup
             .as_ref()
@@ -152,11 +158,12 @@ impl Plan {
         let parts = [
             (Part::Llvm, Axis::Llvm, compiles || kernel.run.is_some()),
             (Part::LlvmDev, Axis::Llvm, builds_against_llvm),
+            (Part::Bundler, Axis::Llvm, compiles_hip),
             (Part::Lld, Axis::Lld, compiles || kernel.uses("lld_path")),
             (Part::DeviceLibs, Axis::DeviceLibs, uses_libraries),
             (Part::Comgr, Axis::Rocm, compiler == Some(Compiler::Comgr)),
             (Part::Runtime, Axis::Rocm, true),
-            (Part::Hip, Axis::Rocm, axes.loader() == Loader::Hip),
+            (Part::Hip, Axis::Rocm, axes.loader() == Loader::Hip || compiles_hip),
         ];
         let mut needs = Vec::new();
         for (part, axis, is_used) in parts {

@@ -13,6 +13,7 @@ mod command;
 mod context;
 mod environment;
 mod execute;
+mod hip_toolchain;
 mod obstacles;
 mod options;
 mod record;
@@ -23,7 +24,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use self::build::BuildError;
-pub use self::build::OBJECT;
+use self::build::OBJECT;
+pub use self::build::object_name;
 use self::cell_run::CellRun;
 pub use self::context::{REQUEST, RunContext};
 pub use self::execute::run_in_foreground;

@@ -29,6 +29,14 @@ impl CellRun<'_> {
         self.llvm_on(Axis::Lld, Releases::lld)
     }
 
+    /// It is not noted, because the cell's compiler is that of [`Self::llvm`].
+    pub fn bundler(&self) -> Result<Arc<Llvm>> {
+        match self.kernel_image()? {
+            Some(image) => image.llvm(),
+            None => self.context.releases.bundler(self.axes.name(Axis::Llvm)),
+        }
+    }
+
     pub fn device_libs(&mut self) -> Result<Arc<DeviceLibs>> {
         let libs = match self.image_supplying(Axis::DeviceLibs)? {
             Some(image) => image.device_libs()?,

@@ -12,10 +12,13 @@ use super::recipe::AptInstall;
 use super::source::apt::{AptSource, CatalogueInfo};
 use super::source::archive::{self, ArchiveSource, Requirement};
 use super::source::conda::{self, CondaSource};
-use super::source::{Definitions, Source};
+use super::source::{Definitions, Source, debian};
 use crate::axis::version::Version;
 use crate::axis::{Nightly, ReleaseKind, ReleaseName};
 use crate::util::assets;
+
+/// Debian and Ubuntu have it under this name for every LLVM.
+const BUNDLER_PACKAGE: &str = "clang-tools-{major}";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -98,6 +101,7 @@ impl Entry {
         let extra_packages = match part {
             Part::Hip | Part::Comgr => self.hip_packages.clone(),
             Part::Utilities => [&self.hip_packages[..], &self.utility_packages].concat(),
+            Part::Bundler => vec![BUNDLER_PACKAGE.to_owned()],
             Part::LlvmDev => self.dev_packages.clone(),
             Part::Runtime | Part::DeviceLibs | Part::Llvm | Part::Lld => Vec::new(),
         };
@@ -132,6 +136,17 @@ fn series(kind: ReleaseKind, version: &Version) -> String {
 /// The usual names of the catalogue's releases, oldest first.
 pub fn known(kind: ReleaseKind) -> Vec<String> {
     names(kind, entries(kind).iter())
+}
+
+/// Debian's releases, each by the shortest name that picks it.
+pub fn debian_names(kind: ReleaseKind) -> Vec<String> {
+    let (debian, others): (Vec<_>, Vec<_>) =
+        entries(kind).iter().partition(|entry| entry.packager == debian::PACKAGER);
+    let on_conda =
+        names(kind, others.into_iter().filter(|entry| entry.packager == conda::PACKAGER));
+    let shortest =
+        |name| if on_conda.contains(&name) { format!("{name}@{}", debian::PACKAGER) } else { name };
+    names(kind, debian.into_iter()).into_iter().map(shortest).collect()
 }
 
 fn names<'a>(kind: ReleaseKind, entries: impl Iterator<Item = &'a Entry>) -> Vec<String> {

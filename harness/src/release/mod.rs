@@ -167,6 +167,10 @@ impl Releases {
         self.llvm_part(&Part::LlvmDev.of(name))
     }
 
+    pub fn bundler(&self, name: &str) -> Result<Arc<Llvm>> {
+        self.llvm_part(&Part::Bundler.of(name))
+    }
+
     pub fn lld(&self, name: &str) -> Result<Arc<Llvm>> {
         self.llvm_part(&Part::Lld.of(name))
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::catalogue;
 use crate::axis::ReleaseKind;
 
 /// A part of a release that some cell needs. `name` is the release's name on its axis.
@@ -34,6 +35,8 @@ pub enum Part {
     /// The tools together with `llvm-config`, the headers and the libraries.
     #[serde(rename = "dev")]
     LlvmDev,
+    /// clang-offload-bundler and its kin, which packagers ship apart from clang.
+    Bundler,
     Lld,
 }
 
@@ -47,8 +50,13 @@ impl Part {
             Self::Runtime | Self::Hip | Self::Utilities | Self::Comgr | Self::DeviceLibs => {
                 ReleaseKind::Rocm
             }
-            Self::Llvm | Self::LlvmDev | Self::Lld => ReleaseKind::Llvm,
+            Self::Llvm | Self::LlvmDev | Self::Bundler | Self::Lld => ReleaseKind::Llvm,
         }
+    }
+
+    /// Which releases to use, where one lacks the headers of this part or its bundler.
+    pub fn advice(self) -> String {
+        format!("use one of Debian's: {}", catalogue::debian_names(self.kind()).join(", "))
     }
 
     /// The name in messages, such as `ROCm 6.3` or `HIP of ROCm 6.3`.
@@ -61,6 +69,7 @@ impl Part {
             Self::DeviceLibs => format!("device libraries of ROCm {name}"),
             Self::Llvm => format!("LLVM {name}"),
             Self::LlvmDev => format!("development files of LLVM {name}"),
+            Self::Bundler => format!("clang-offload-bundler of LLVM {name}"),
             Self::Lld => format!("lld {name}"),
         }
     }

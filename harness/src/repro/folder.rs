@@ -131,7 +131,7 @@ impl ReproFolder {
             return Ok(());
         }
         let dir = context.releases.device_libs(trace.cell.axes.name(Axis::DeviceLibs))?.dir.clone();
-        let needs_all = kernel.uses("device_libs_path");
+        let needs_all = kernel.uses("device_libs_path") || kernel.compiles_hip(&trace.cell.axes);
         let words = || trace.commands.iter().flat_map(|command| &command.step.argv);
         for file in self.shell.read_dir(&dir)? {
             let is_bitcode = file.extension().is_some_and(|extension| extension == "bc");

@@ -21,7 +21,7 @@ use self::releases::UsedReleases;
 use self::render::TemplateInputs;
 use self::sources::KernelSources;
 use crate::matrix::Plan;
-use crate::pipeline::OBJECT;
+use crate::pipeline::object_name;
 use crate::results::Cell;
 use crate::schedule::{self, Session};
 use crate::store::Store;
@@ -71,7 +71,7 @@ pub fn write(
     folder.copy_hip_headers(&trace.commands)?;
     folder.copy_device_libs(context, &trace)?;
     if let Some(object) = &cell.details.object {
-        folder.copy(&run_dir.path().join(&object.file), OBJECT)?;
+        folder.copy(&run_dir.path().join(&object.file), object_name(kernel))?;
     }
     copy_logs(&folder, "recorded", recorded)?;
     copy_logs(&folder, "repeated", &RecordedCell { cell, dir: run_dir.path() })?;

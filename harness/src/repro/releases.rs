@@ -113,6 +113,7 @@ fn variable(need: &NeededPart) -> &'static str {
         Part::DeviceLibs => "DEVICE_LIBS",
         Part::Llvm => "LLVM",
         Part::LlvmDev => "LLVM_DEV",
+        Part::Bundler => "BUNDLER",
         Part::Lld => "LLD",
     }
 }

@@ -13,7 +13,7 @@ use super::folder::ReproFolder;
 use super::releases::UsedReleases;
 use super::script::{self, ScriptLine};
 use super::trace::CellTrace;
-use crate::pipeline::{OBJECT, RunContext};
+use crate::pipeline::{RunContext, object_name};
 use crate::results::{Cell, Device, Outcome, Stage};
 use crate::util::text::escape;
 
@@ -81,7 +81,8 @@ impl TemplateInputs<'_> {
         };
         let build = lines_of(&|stage| (Stage::Compile..=Stage::Link).contains(&stage));
         let on_gpu = lines_of(&|stage| stage >= Stage::Init);
-        let has_object = self.folder.dir.join(OBJECT).exists();
+        let object = object_name(self.context.plan.kernel_of(&cell.axes));
+        let has_object = self.folder.dir.join(object).exists();
         let every_command_worked = cell.details.stages.iter().all(|record| record.status == "ok");
         // The harness itself rejected what was built. No command fails, so the script has to say so.
         let is_refused = cell.outcome.is_failure() && every_command_worked && on_gpu.is_empty();
@@ -94,7 +95,7 @@ impl TemplateInputs<'_> {
             "build": build,
             "on_gpu": on_gpu,
             "refusal": refusal,
-            "object": OBJECT,
+            "object": object,
             "has_object": has_object,
             "has_tools": self.folder.dir.join("tools").exists(),
             "has_users_commands": commands.iter().any(|command| command.is_user_command()),

@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 use walkdir::WalkDir;
 
 use super::trace::TracedCommand;
-use crate::matrix::{Kernel, KernelBuild, KernelSource};
+use crate::matrix::{Kernel, KernelSource};
 use crate::util::paths::without_dots;
 
 /// Every branch of an `#if` is followed, which at worst copies a header too many.
@@ -34,11 +34,13 @@ impl KernelSources {
     pub fn of(kernel: &Kernel, commands: &[TracedCommand], scratch: &Path) -> Result<Self> {
         let mut files = BTreeSet::new();
         let mut folders = BTreeSet::from([kernel.dir.clone()]);
-        if let Some(KernelBuild::Source(source)) = &kernel.build {
+        if let Some(source) = kernel.source() {
             let (searched, included): (Vec<_>, Vec<_>) =
                 source.header_paths().cloned().partition(|path| path.is_dir());
-            folders.extend(searched.into_iter().chain(source.file.parent().map(Into::into)));
-            for file in included.into_iter().chain([source.file.clone()]) {
+            let compiled = kernel.files();
+            folders.extend(searched);
+            folders.extend(compiled.iter().filter_map(|file| file.parent().map(Into::into)));
+            for file in included.into_iter().chain(compiled.into_iter().cloned()) {
                 follow_includes(source, file, &mut files);
             }
         }

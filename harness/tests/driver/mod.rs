@@ -4,4 +4,5 @@ mod chips;
 mod dispatches;
 mod faults;
 mod linux;
+mod memory;
 mod programs;

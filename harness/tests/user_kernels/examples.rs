@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::support::{Project, verdict};
+use crate::support::{Project, assert_contains, assert_verdict, verdict};
 
 fn verdicts(example: &str) -> Vec<String> {
     Project::copy_of(&format!("examples/{example}")).run("").iter().map(verdict).collect()
@@ -17,6 +17,20 @@ fn a_prebuilt_object() {
 #[ignore = "needs python3"]
 fn a_python_test_program() {
     assert_eq!(verdicts("python"), ["pass run", "fail run", "pass run", "pass run"]);
+}
+
+/// Two kernels fill, a graph of two runs three times, and one prints.
+#[test]
+#[ignore = "needs a Debian mirror and g++"]
+fn a_hip_program() {
+    let cells = Project::copy_of("examples/hip").run("");
+    assert_eq!(cells.len(), 2);
+    for cell in cells {
+        assert_verdict(&cell, "pass run");
+        assert_eq!(cell["dispatches"], 9);
+        assert_eq!(cell["object"]["target"], cell["target"]);
+        assert_contains(&cell["stages"].to_string(), "the GPU's total is 55200");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod axes;
 mod commands;
 mod custom_axes;
 mod examples;
+mod hip_programs;
 mod launches;
 mod sources;
 

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
 
-use super::buffer_objects::FOREIGN_MEMORY;
+pub use super::buffer_objects::FOREIGN_MEMORY;
 use super::gpu::CLOCK_HERTZ;
 use super::kfd::Kfd;
 use super::notices;
@@ -114,6 +114,6 @@ pub fn open_render(minor: i32) -> io::Result<OwnedFd> {
     super::open(&path).unwrap_or(Err(errno(libc::ENOENT)))
 }
 
-pub fn report_unsupported(function: &str) {
-    notices::unsupported(format!("libdrm's {function}"));
+pub fn report_unsupported(what: &str) {
+    notices::unsupported(what);
 }

@@ -1,6 +1,7 @@
 //! `[kernel.NAME]`: where a code object comes from, and how it is run.
 
 mod formula;
+mod hip_program;
 mod launch;
 mod number;
 pub mod setting;
@@ -34,8 +35,9 @@ const MANIFEST_FILE_NAME: &str = "kernel.toml";
 /// The size limit for a `source` or an `object`.
 const MAX_FILE_GIB: u64 = 1;
 #[rustfmt::skip]
-pub const KEYS: [&str; 20] = [
-    "source", "object", "compile", "setup", "run", "suite", "inputs", "image", "engine", "env",
+pub const KEYS: [&str; 21] = [
+    "source", "program", "object", "compile", "setup", "run", "suite",
+    "inputs", "image", "engine", "env",
     "includes", "flags", "libraries", "optimize", "compiler",
     "entry", "grid", "workgroup", "dynamic_lds", "args",
 ];
@@ -70,6 +72,8 @@ pub struct Kernel {
 pub enum KernelBuild {
     /// The harness compiles a source file.
     Source(KernelSource),
+    /// The harness builds a program for the host and the GPU. `main` has the options of all files.
+    Program { main: KernelSource, others: Vec<PathBuf> },
     /// The code object exists already.
     Object(PathBuf),
     /// The user's `compile` command writes it.
@@ -86,19 +90,38 @@ impl Kernel {
     /// `None` unless the harness compiles the kernel itself.
     pub fn source(&self) -> Option<&KernelSource> {
         match &self.build {
-            Some(KernelBuild::Source(source)) => Some(source),
+            Some(KernelBuild::Source(main) | KernelBuild::Program { main, .. }) => Some(main),
             Some(KernelBuild::Object(_) | KernelBuild::Command(_)) | None => None,
         }
     }
 
     /// The files and folders that it is made from, as far as the matrix says.
     pub fn input_paths(&self) -> impl Iterator<Item = &PathBuf> {
-        let built_from = match &self.build {
-            Some(KernelBuild::Source(source)) => Some(&source.file),
-            Some(KernelBuild::Object(file)) => Some(file),
-            Some(KernelBuild::Command(_)) | None => None,
-        };
-        self.inputs.iter().flatten().chain(built_from)
+        self.inputs.iter().flatten().chain(self.files())
+    }
+
+    /// The files that `source`, `program` or `object` names.
+    pub fn files(&self) -> Vec<&PathBuf> {
+        match &self.build {
+            Some(KernelBuild::Source(source)) => vec![&source.file],
+            Some(KernelBuild::Program { main, others }) => {
+                [&main.file].into_iter().chain(others).collect()
+            }
+            Some(KernelBuild::Object(file)) => vec![file],
+            Some(KernelBuild::Command(_)) | None => Vec::new(),
+        }
+    }
+
+    /// Whether it is known beforehand that the build needs the cell's HIP and bundler.
+    pub fn compiles_hip(&self, axes: &Axes) -> bool {
+        let gets_our_clang = self.image.is_none() && axes.get(Axis::Llvm).is_some();
+        match &self.build {
+            Some(KernelBuild::Program { .. }) => true,
+            Some(KernelBuild::Command(command)) => {
+                gets_our_clang && hip_program::is_compiled_by(command)
+            }
+            _ => false,
+        }
     }
 
     /// The values that every template of a cell has.
@@ -137,8 +160,13 @@ impl Kernel {
     /// Whether another value on this axis would make another code object.
     pub fn object_depends_on(&self, axis: Axis) -> bool {
         match (&self.build, axis) {
-            (Some(KernelBuild::Source(_)), _) => true,
             (Some(KernelBuild::Object(_)), _) if self.run.is_none() => false,
+            (Some(KernelBuild::Source(_) | KernelBuild::Program { .. }), _) => true,
+            (Some(KernelBuild::Command(command)), Axis::Target | Axis::DeviceLibs)
+                if hip_program::is_compiled_by(command) =>
+            {
+                true
+            }
             // A command may find lld on its PATH, without naming it.
             (Some(KernelBuild::Command(_)), Axis::Lld) => true,
             (_, Axis::Target) if self.uses(PROCESSOR) || self.uses(WAVE_SIZE) => true,
@@ -180,18 +208,24 @@ impl Kernel {
         let of_command = with_paths(table, &of_cell);
         let build = read_build(table, &of_cell)?;
         if build.is_none() && table.get("run").is_none() {
-            return Err(table.node.error("a kernel needs `source`, `object`, `compile` or `run`"));
-        }
-        if table.get("run").is_none() {
-            table.refuse(&["suite"], "needs a `run` command that starts the tests")?;
+            return Err(table
+                .node
+                .error("a kernel needs `source`, `program`, `object`, `compile` or `run`"));
         }
         let of_run = of_command.and(["junit"]).and(build.is_some().then_some("object"));
+        let run = match table.get("run") {
+            Some(node) => Some(CommandTemplate::read(node, &of_run)?),
+            None => table.read("program", |_| CommandTemplate::of_object())?,
+        };
+        if run.is_none() {
+            table.refuse(&["suite"], "needs a `run` command that starts the tests")?;
+        }
         Ok(Self {
             dir: table.node.document.dir.clone(),
             setup: table.read("setup", |node| CommandTemplate::read(node, &of_command))?,
             build,
             inputs: table.read("inputs", |node| node.each(TomlEntry::existing_path))?,
-            run: table.read("run", |node| CommandTemplate::read(node, &of_run))?,
+            run,
             suite: table.read("suite", |node| node.choice(SuiteKind::VARIANTS))?,
             image: table.read("image", |node| Template::read(node, node.text()?, &of_cell))?,
             on_host: table.read("engine", |node| node.choice(&["host"]))?.is_some(),
@@ -213,8 +247,8 @@ fn wave_size(target: &TargetId) -> u8 {
 }
 
 fn read_build(table: &Table, of_cell: &TemplateVariables) -> Result<Option<KernelBuild>> {
-    let node = table.one_of(&["source", "object", "compile"])?;
-    if node.is_none_or(|node| node.key != "source") {
+    let node = table.one_of(&["source", "program", "object", "compile"])?;
+    if node.is_none_or(|node| !["source", "program"].contains(&node.key)) {
         let why = "is for a kernel with a `source`";
         table.refuse(&["includes", "flags", "optimize", "compiler"], why)?;
         if !table.list("libraries", Ok)?.is_empty() {
@@ -224,12 +258,12 @@ fn read_build(table: &Table, of_cell: &TemplateVariables) -> Result<Option<Kerne
     }
     let Some(node) = node else { return Ok(None) };
     let build = match node.key {
-        "source" => KernelBuild::Source(KernelSource::read(
-            table,
-            node,
-            read_kernel_file(table, node)?,
-            of_cell,
-        )?),
+        "source" => {
+            let file = read_kernel_file(table, node)?;
+            let language = source::read_language(node, &file)?;
+            KernelBuild::Source(KernelSource::read(table, file, language, of_cell)?)
+        }
+        "program" => hip_program::read(table, node, of_cell)?,
         "object" => KernelBuild::Object(read_kernel_file(table, node)?),
         _ => KernelBuild::Command(CommandTemplate::read(
             node,
@@ -265,7 +299,7 @@ pub fn read_matrix_env(node: TomlEntry, custom: &CustomAxes) -> Result<BTreeMap<
 
 /// The variables of a kernel's commands and of its `env`.
 fn with_paths(table: &Table, of_cell: &TemplateVariables) -> TemplateVariables {
-    if ["setup", "compile", "run"].iter().all(|key| table.get(key).is_none()) {
+    if ["setup", "compile", "program", "run"].iter().all(|key| table.get(key).is_none()) {
         return of_cell.clone();
     }
     let has_setup = table.get("setup").is_some();

@@ -84,27 +84,13 @@ impl KernelSource {
 
     pub(super) fn read(
         table: &Table,
-        node: TomlEntry,
         file: PathBuf,
+        language: Language,
         known: &TemplateVariables,
     ) -> Result<Self> {
-        let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let language = match extension.as_str() {
-            "cl" => Language::OpenCl,
-            "hip" => Language::Hip,
-            "ll" => Language::Ir,
-            "bc" => Language::Bitcode,
-            "s" => Language::Assembly,
-            _ => {
-                return Err(node.error(
-                    "a `source` ends in .cl, .hip, .ll, .bc or .s; a finished code object is an \
-                     `object`, and anything else needs `compile`",
-                ));
-            }
-        };
         let compiler = table.read("compiler", |node| node.choice(Compiler::VARIANTS))?;
         let mut flags = table.read("flags", |node| read_flags(node, known))?.unwrap_or_default();
-        let flag_paths = make_paths_absolute(&node.document.dir, &mut flags);
+        let flag_paths = make_paths_absolute(&table.node.document.dir, &mut flags);
         Ok(Self {
             file,
             language,
@@ -116,6 +102,27 @@ impl KernelSource {
             compiler: compiler.unwrap_or(Compiler::Llvm),
         })
     }
+}
+
+/// The language of a `source`.
+pub fn read_language(node: TomlEntry, file: &Path) -> Result<Language> {
+    Ok(match extension(file).as_str() {
+        "cl" => Language::OpenCl,
+        "hip" => Language::Hip,
+        "ll" => Language::Ir,
+        "bc" => Language::Bitcode,
+        "s" => Language::Assembly,
+        _ => {
+            return Err(node.error(
+                "a `source` ends in .cl, .hip, .ll, .bc or .s; a finished code object is an \
+                 `object`, and anything else needs `compile`",
+            ));
+        }
+    })
+}
+
+pub fn extension(file: &Path) -> String {
+    file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// An entry of `includes` may name a header, which means the folder that holds it.
@@ -150,7 +157,7 @@ fn split_flags(text: &str) -> Option<Vec<String>> {
 /// Paths in flags are relative to `dir`, the matrix's folder, but the compiler runs in another one.
 /// Returns the paths that were made absolute.
 fn make_paths_absolute(dir: &Path, flags: &mut [String]) -> Vec<PathBuf> {
-    const PATH_OPTIONS: [&str; 5] = ["-I", "-isystem", "-iquote", "-include", "-imacros"];
+    const PATH_OPTIONS: [&str; 6] = ["-I", "-L", "-isystem", "-iquote", "-include", "-imacros"];
     let mut absolute_paths = Vec::new();
     let mut flags = flags.iter_mut();
     while let Some(mut flag) = flags.next() {

@@ -153,6 +153,16 @@ impl CommandTemplate {
         templates.collect::<Result<_>>().map(Self)
     }
 
+    /// The command of a `program` that has no `run`.
+    pub(super) fn of_object() -> Result<Self> {
+        Ok(Self(vec![Template::parse("{{ object }}")?]))
+    }
+
+    /// The words as they were written, with a space between them.
+    pub fn text(&self) -> String {
+        self.0.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")
+    }
+
     /// Rewrites the text of each word. `rewrite` also gets the word's position, from 0.
     pub fn map_words(&self, rewrite: impl Fn(usize, &str) -> String) -> Result<Self> {
         let mut words = Vec::new();

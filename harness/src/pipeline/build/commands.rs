@@ -3,14 +3,17 @@
 use std::fs;
 use std::path::Path;
 
+use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::ProcessEnd;
 
-use super::cache::{Artifact, FreshStep};
+use super::cache::{Artifact, CachedStep, FreshStep};
 use super::{BuildResult, OBJECT, step};
+use crate::axis::Axis;
 use crate::matrix::CommandTemplate;
 use crate::pipeline::cell_run::CellRun;
 use crate::pipeline::command::{CommandRole, UserCommand};
 use crate::pipeline::environment::Env;
+use crate::pipeline::hip_toolchain::Lack;
 use crate::results::Stage;
 
 /// Takes the place of a path that differs from run to run, while a cache key is made.
@@ -59,12 +62,36 @@ pub fn set_up<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Build
 }
 
 pub fn compile<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> BuildResult<Artifact> {
-    let context = run.context;
     let mut command = UserCommand::new(run, template, CommandRole::Compile)?;
+    if run.kernel.compiles_hip(&run.axes) {
+        command.add_hip(run)?;
+    }
+    // A script does not show what it calls, so it gets each part for HIP once it has missed it.
+    let can_add = run.kernel.image.is_none() && run.axes.get(Axis::Llvm).is_some();
+    loop {
+        let result = try_to_compile(run, &mut command)?;
+        let lack = Lack::in_output(&result.finished.output).filter(|_| !result.succeeded());
+        match lack {
+            Some(Lack::Tool(_)) if can_add && !command.has_bundler() => command.add_bundler(run)?,
+            Some(Lack::Hipcc | Lack::Headers | Lack::DeviceLibs)
+                if can_add && !command.has_hip() =>
+            {
+                command.add_hip(run)?;
+            }
+            Some(Lack::HostLibrary) if !command.has_hip() => {
+                return step::output_of(run, Stage::Compile, result);
+            }
+            lack => return step::output_unless_lacking(run, Stage::Compile, result, lack),
+        }
+    }
+}
+
+fn try_to_compile(run: &CellRun, command: &mut UserCommand) -> Result<CachedStep> {
+    let context = run.context;
     command.set("output", Path::new(PLACEHOLDER));
     let key = command.cache_key(run)?;
 
-    let result = context.cache.get_or_run(key, run.attempt, || {
+    context.cache.get_or_run(key, run.attempt, || {
         let scratch = context.scratch()?;
         command.set("output", &scratch.path().join(OBJECT));
         let step = command.step(run, &Env::new(), context.options.stage_timeout())?;
@@ -73,6 +100,5 @@ pub fn compile<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Buil
         let is_kept = run.kernel.inputs.is_some() && finished.end == ProcessEnd::Exited(0);
         let reads = is_kept.then(Vec::new);
         Ok(FreshStep { command: step.argv, finished, scratch, output: OBJECT, reads })
-    })?;
-    step::output_of(run, Stage::Compile, result)
+    })
 }

@@ -18,12 +18,7 @@ pub struct TargetFlags<'a> {
 impl TargetFlags<'_> {
     /// For the clang driver, which is what users run: `-cc1` lacks flags that lld relies on.
     pub fn clang(&self, language: Language) -> Vec<String> {
-        let has_target_ids = self.major >= FIRST_WITH_TARGET_IDS;
-        let cpu = if has_target_ids {
-            self.target.without_wave_size().to_string()
-        } else {
-            self.target.processor.clone()
-        };
+        let cpu = self.clang_cpu();
         let mut flags = match language {
             Language::Hip => words(&format!("-x hip --cuda-device-only --cuda-gpu-arch={cpu}")),
             Language::OpenCl => {
@@ -38,6 +33,27 @@ impl TargetFlags<'_> {
         if language == Language::OpenCl && self.major < 13 {
             flags.extend(words("-Xclang -finclude-default-header"));
         }
+        flags.extend(self.clang_options());
+        flags
+    }
+
+    /// For a whole program, which clang compiles for the host too.
+    pub fn hip_program(&self) -> Vec<String> {
+        [vec![format!("--cuda-gpu-arch={}", self.clang_cpu())], self.clang_options()].concat()
+    }
+
+    fn clang_cpu(&self) -> String {
+        if self.major >= FIRST_WITH_TARGET_IDS {
+            self.target.without_wave_size().to_string()
+        } else {
+            self.target.processor.clone()
+        }
+    }
+
+    /// What the name of the processor leaves unsaid.
+    fn clang_options(&self) -> Vec<String> {
+        let has_target_ids = self.major >= FIRST_WITH_TARGET_IDS;
+        let mut flags = Vec::new();
         if !has_target_ids {
             let switch = |(name, on)| format!("-m{}{name}", if on { "" } else { "no-" });
             flags.extend(self.features().map(switch));

@@ -9,17 +9,21 @@ mod hip;
 mod ir;
 mod llvm;
 mod object;
+mod program;
 mod step;
 
 use anyhow::Context;
 
 pub use self::cache::{Artifact, BuildCache};
 use super::cell_run::CellRun;
-use crate::matrix::{Compiler, KernelBuild, KernelSource, Language};
+use crate::matrix::{Compiler, Kernel, KernelBuild, KernelSource, Language};
 use crate::verdict::Failure;
 
 /// The name of the finished code object in a command line.
 pub const OBJECT: &str = "kernel.hsaco";
+
+/// The same for a `program`.
+const PROGRAM: &str = "program";
 
 type BuildResult<T> = Result<T, BuildError>;
 
@@ -43,6 +47,11 @@ impl BuildError {
     }
 }
 
+/// What commands call the file that is built for this kernel.
+pub fn object_name(kernel: &Kernel) -> &'static str {
+    if matches!(kernel.build, Some(KernelBuild::Program { .. })) { PROGRAM } else { OBJECT }
+}
+
 /// Leaves the object in `run.object`. A kernel that only has `run` gets none.
 pub fn build(run: &mut CellRun) -> BuildResult<()> {
     let kernel = run.kernel;
@@ -53,6 +62,10 @@ pub fn build(run: &mut CellRun) -> BuildResult<()> {
         Some(KernelBuild::Source(source)) => {
             let source = source.for_cell(&run.axes, &kernel.variables(&run.axes))?;
             build_source(run, &source)?
+        }
+        Some(KernelBuild::Program { main, others }) => {
+            let main = main.for_cell(&run.axes, &kernel.variables(&run.axes))?;
+            program::build(run, &main, others)?
         }
         Some(KernelBuild::Command(command)) => commands::compile(run, command)?,
         Some(KernelBuild::Object(file)) => {

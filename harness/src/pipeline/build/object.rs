@@ -3,10 +3,12 @@
 //! An exit code of 0 does not show this. llc, for one, ignores a processor, a feature or a version
 //! that it does not know.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use anyhow::Result;
-use rocmatrix::amdgpu::code_object::CodeObject;
+use itertools::Itertools;
+use rocmatrix::amdgpu::code_object::{CodeObject, bundle};
 use rocmatrix::amdgpu::target::TargetId;
 use xshell::Shell;
 
@@ -87,17 +89,32 @@ fn publish(run: &mut CellRun, artifact: &Artifact) -> Result<Option<u8>> {
         let file = format!("objects/{}.hsaco", artifact.sha256);
         let copy = context.out.join(&file);
         if !fs::read(&copy).is_ok_and(|found| found == content) {
-            Shell::new()?.write_file(copy, &content)?;
+            Shell::new()?.write_file(&copy, &content)?;
+            // A program has to stay executable.
+            if artifact.path.metadata()?.mode() & 0o100 != 0 {
+                fs::set_permissions(copy, Permissions::from_mode(0o755))?;
+            }
         }
-        let parsed = CodeObject::parse(&content).ok();
+        let objects = objects_in(&content);
+        let targets = objects.iter().map(|object| object.target.as_ref().map(TargetId::to_string));
+        let versions = objects.iter().map(|object| object.version);
         Ok(ObjectRecord {
             file,
             sha256: artifact.sha256.clone(),
-            target: parsed.as_ref().and_then(|parsed| Some(parsed.target.as_ref()?.to_string())),
-            code_object_version: parsed.and_then(|parsed| parsed.version),
+            target: targets.dedup().exactly_one().ok().flatten(),
+            code_object_version: versions.dedup().exactly_one().ok().flatten(),
         })
     })?;
     let version = object.code_object_version;
     run.used.object = Some(object);
     Ok(version)
+}
+
+/// The file itself, or the entries of a bundle or of a HIP program.
+fn objects_in(file: &[u8]) -> Vec<CodeObject> {
+    let parts = match bundle::entries(file) {
+        Ok(entries) => entries.iter().map(|entry| entry.bytes).collect(),
+        Err(_) => vec![file],
+    };
+    parts.into_iter().filter_map(|bytes| CodeObject::parse(bytes).ok()).collect()
 }

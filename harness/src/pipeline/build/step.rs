@@ -8,7 +8,8 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rocmatrix::amdgpu::messages::agent::ProcessSpec;
+use itertools::Itertools;
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessSpec};
 
 use super::cache::{Artifact, CachedStep, FreshStep};
 use super::{BuildError, BuildResult};
@@ -17,6 +18,7 @@ use crate::pipeline::cell_run::CellRun;
 use crate::pipeline::command::mounts;
 use crate::pipeline::context::REQUEST;
 use crate::pipeline::environment;
+use crate::pipeline::hip_toolchain::Lack;
 use crate::release::Installed;
 use crate::results::Stage;
 use crate::util::paths::without_dots;
@@ -48,6 +50,8 @@ pub enum ReadFiles {
     InKey,
     /// The tool lists them in [`DEPENDENCY_FILE`].
     Listed,
+    /// The tool writes one of them on each line of [`DEPENDENCY_FILE`], even if it then fails.
+    Headers,
     Unknown,
 }
 
@@ -135,8 +139,11 @@ impl<'a> ToolStep<'a> {
             let finished = context.run(&container, &step)?;
             let reads = match self.reads {
                 ReadFiles::InKey => Some(Vec::new()),
-                ReadFiles::Listed => self.listed_reads(dir),
-                ReadFiles::Unknown => None,
+                ReadFiles::Listed => self.listed_reads(dir, dependencies),
+                ReadFiles::Headers if finished.end == ProcessEnd::Exited(0) => {
+                    self.listed_reads(dir, headers)
+                }
+                ReadFiles::Headers | ReadFiles::Unknown => None,
             };
             Ok(FreshStep { command: step.argv, finished, scratch, output: self.output, reads })
         })
@@ -144,8 +151,8 @@ impl<'a> ToolStep<'a> {
 
     /// `None` if clang wrote no list, as happens when a header is missing. An image's own files are
     /// left out, because the key has the image's id.
-    fn listed_reads(&self, dir: &Path) -> Option<Vec<PathBuf>> {
-        let listed = dependencies(&fs::read_to_string(dir.join(DEPENDENCY_FILE)).ok()?);
+    fn listed_reads(&self, dir: &Path, parse: fn(&str) -> Vec<PathBuf>) -> Option<Vec<PathBuf>> {
+        let listed = parse(&fs::read_to_string(dir.join(DEPENDENCY_FILE)).ok()?);
         let is_the_users = |path: &PathBuf| match self.release.container.image {
             Some(_) => self.mounts.iter().any(|mount| without_dots(path).starts_with(mount)),
             None => true,
@@ -166,6 +173,16 @@ pub fn output_of(run: &mut CellRun, stage: Stage, result: CachedStep) -> BuildRe
     output.ok_or_else(|| BuildError::failed(no_output()))
 }
 
+/// The same, except that a step which failed for want of something is the harness's error.
+pub fn output_unless_lacking(
+    run: &mut CellRun,
+    stage: Stage,
+    result: CachedStep,
+    lack: Option<Lack>,
+) -> BuildResult<Artifact> {
+    output_of(run, stage, result).map_err(|failure| lack.map_or(failure, |it| it.error(run).into()))
+}
+
 /// The prerequisites of a Makefile rule as clang writes it.
 fn dependencies(rule: &str) -> Vec<PathBuf> {
     const ESCAPED_SPACE: &str = "\0";
@@ -173,6 +190,10 @@ fn dependencies(rule: &str) -> Vec<PathBuf> {
     let unescape =
         |word: &str| word.replace(ESCAPED_SPACE, " ").replace("\\#", "#").replace("$$", "$");
     rule.split_ascii_whitespace().skip(1).map(|word| unescape(word).into()).collect()
+}
+
+fn headers(lines: &str) -> Vec<PathBuf> {
+    lines.lines().unique().map(PathBuf::from).collect()
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ use rocmatrix::amdgpu::messages::probe::Loader;
 pub use self::start_hint::start_hint;
 use super::build::BuildCache;
 use super::environment::{self, Env};
+use super::hip_toolchain::HipToolchain;
 use crate::axis::Axis;
 use crate::device;
 use crate::engine::ContainerSpec;
@@ -51,6 +52,8 @@ pub struct UserCommand<'a> {
     llvm: Option<Arc<Llvm>>,
     lld: Option<Arc<Llvm>>,
     device_libs: Option<Arc<DeviceLibs>>,
+    bundler: Option<Arc<Llvm>>,
+    hip: Option<HipToolchain>,
     pub container: ContainerSpec,
 }
 
@@ -85,13 +88,32 @@ impl<'a> UserCommand<'a> {
             llvm,
             lld,
             device_libs,
+            bundler: None,
+            hip: None,
             container: ContainerSpec::default(),
         };
-        command.container = command.find_container(run)?;
         command.set_release_paths(run);
-        run.use_container(&command.container);
-        run.used.image = command.container.image.as_ref().map(|image| image.id.clone());
+        command.choose_container(run)?;
         Ok(command)
+    }
+
+    pub fn add_bundler(&mut self, run: &mut CellRun) -> Result<()> {
+        self.bundler = Some(run.bundler()?);
+        self.choose_container(run)
+    }
+
+    /// Lets the command call `hipcc` or `clang++ -x hip`.
+    pub fn add_hip(&mut self, run: &mut CellRun) -> Result<()> {
+        self.hip = Some(HipToolchain::new(run)?);
+        self.add_bundler(run)
+    }
+
+    pub fn has_bundler(&self) -> bool {
+        self.bundler.is_some()
+    }
+
+    pub fn has_hip(&self) -> bool {
+        self.hip.is_some()
     }
 
     pub fn set(&mut self, variable: &'static str, path: &Path) {
@@ -106,7 +128,8 @@ impl<'a> UserCommand<'a> {
         let program = argv.first().and_then(|program| self.program_identity(cache, program));
         let inputs = run.kernel.inputs.iter().flatten().map(|path| cache.tree_digest(path));
         let inputs = (inputs.collect::<Result<Vec<_>>>()?, program);
-        let releases: Vec<_> = self.releases().map(|release| &release.identity).collect();
+        let mut releases = self.releases().map(|release| release.identity.clone()).collect_vec();
+        releases.extend(self.hip.as_ref().map(HipToolchain::identity));
         let libs = self.device_libs.as_ref().map(|libs| &libs.identity);
         let image = self.container.image.as_ref().map(|image| &image.id);
         let env = self.users_env(run)?;
@@ -134,6 +157,13 @@ impl<'a> UserCommand<'a> {
         let linker_dir = self.linker_dir(context)?;
         let llvm_dir = self.llvm.iter().map(|llvm| llvm.installed.prefix.join("bin"));
         environment::prepend(&mut env, "PATH", &Vec::from_iter(llvm_dir));
+        if let (Some(llvm), Some(bundler)) = (&self.llvm, &self.bundler) {
+            let dirs = [llvm, bundler].map(|release| release.installed.prefix.join("bin"));
+            environment::prepend(&mut env, "COMPILER_PATH", &dirs);
+        }
+        if let Some(hip) = &self.hip {
+            hip.add_to(&mut env);
+        }
         // Clang prefers the lld beside itself to one on `PATH`, but not to one on `COMPILER_PATH`.
         for search_path in ["PATH", "COMPILER_PATH"] {
             environment::prepend(&mut env, search_path, linker_dir.as_slice());
@@ -182,11 +212,22 @@ impl<'a> UserCommand<'a> {
 
     fn releases(&self) -> impl Iterator<Item = &Installed> {
         let rocm = self.rocm.iter().map(|rocm| &rocm.installed);
-        rocm.chain(self.llvm.iter().chain(&self.lld).map(|llvm| &llvm.installed))
+        rocm.chain(
+            self.llvm.iter().chain(&self.lld).chain(&self.bundler).map(|llvm| &llvm.installed),
+        )
+    }
+
+    fn choose_container(&mut self, run: &mut CellRun) -> Result<()> {
+        self.container = self.find_container(run)?;
+        run.use_container(&self.container);
+        run.used.image = self.container.image.as_ref().map(|image| image.id.clone());
+        Ok(())
     }
 
     fn find_container(&self, run: &CellRun) -> Result<ContainerSpec> {
-        let releases: Vec<_> = self.releases().collect();
+        // HIP's files are only read, so the command needs none of that release's libraries.
+        let hip = self.hip.iter().map(|hip| &hip.rocm.installed);
+        let releases: Vec<_> = self.releases().chain(hip).collect();
         if run.kernel.on_host {
             for release in releases {
                 let (version, prefix) = (&release.record.version, release.prefix.display());
@@ -227,10 +268,14 @@ impl<'a> UserCommand<'a> {
         let Some(lld) = &self.lld else { return Ok(None) };
         let linker = lld.tool(Tool::Lld)?;
         let dir = context.run_folder(&digest::key(&linker))?;
-        match symlink(linker, dir.join(Tool::Lld.name())) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
-            _ => Ok(Some(dir)),
+        // For HIP, clang calls the linker by the shorter name.
+        for name in [Tool::Lld.name(), "lld"] {
+            match symlink(linker, dir.join(name)) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
+                _ => {}
+            }
         }
+        Ok(Some(dir))
     }
 
     fn library_dirs(&self) -> Vec<PathBuf> {

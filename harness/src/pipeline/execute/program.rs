@@ -11,9 +11,9 @@ use tempfile::TempDir;
 use super::gpu::{GpuProcess, LeasedGpu, RuntimeSetup};
 use super::health;
 use crate::matrix::CommandTemplate;
-use crate::pipeline::OBJECT;
 use crate::pipeline::cell_run::CellRun;
 use crate::pipeline::command::{CommandRole, UserCommand};
+use crate::pipeline::object_name;
 use crate::release::Rocm;
 use crate::results::Stage;
 use crate::suite::{junit, pytest};
@@ -47,7 +47,7 @@ impl<'a> Program<'a> {
         let scratch = run.context.scratch()?;
         if let Some(object) = &run.object {
             // The program gets a copy, so that it cannot damage the cache.
-            let copy = scratch.path().join(OBJECT);
+            let copy = scratch.path().join(object_name(run.kernel));
             fs::copy(&object.path, &copy)?;
             self.command.set("object", &copy);
         }

@@ -14,6 +14,7 @@ use super::pins::{CondaPins, Pin, PinRequest, Pins};
 use super::solve::{self, Solver};
 use crate::release::config::{ReleaseConfig, ReleaseOptions};
 use crate::release::lock_file::LockFile;
+use crate::release::part::Part;
 use crate::store::{ALL_ENTRIES, Area, Store};
 use crate::util::exit::{BadInput, bad_input};
 use crate::util::{digest, files, interrupt, progress};
@@ -246,11 +247,20 @@ pub fn entry_name(request: &PinRequest, pins: &Pins) -> String {
     format!("{}-{}-{}", request.kind.key(), request.version, digest::key(pins))
 }
 
-/// The packages that are pinned for any part of the same release.
+/// The packages that are pinned for any part of the same release, other than its bundler.
 fn pins_of_release(request: &PinRequest, lock: &CondaPins) -> Pins {
     let same =
         |other: &PinRequest| (other.kind, &other.version) == (request.kind, &request.version);
-    lock.0.iter().filter(|(other, _)| same(other)).flat_map(|(_, pins)| pins.clone()).collect()
+    lock.0
+        .iter()
+        .filter(|(other, _)| same(other) && !may_lag_behind(other))
+        .flat_map(|(_, pins)| pins.clone())
+        .collect()
+}
+
+/// The bundler's package is often a patch release behind, and generates no code.
+fn may_lag_behind(request: &PinRequest) -> bool {
+    request.part == Part::Bundler
 }
 
 /// Whether the two sets have one of the release's own packages in different versions.
@@ -261,5 +271,8 @@ fn mixes_versions(pins: &Pins, others: &Pins, request: &PinRequest) -> bool {
         versions.filter(|(_, version)| request.is_for(version)).collect()
     };
     let others = own(others);
-    own(pins).iter().any(|(name, version)| others.get(name).is_some_and(|other| other != version))
+    !may_lag_behind(request)
+        && own(pins)
+            .iter()
+            .any(|(name, version)| others.get(name).is_some_and(|other| other != version))
 }

@@ -49,6 +49,9 @@ impl Solver {
             Some(error) => {
                 Err(error.context(format!("the packages of {request} do not fit together")))
             }
+            None if request.part == Part::Bundler => {
+                bail!("{} has no {request}; {}", self.channel.name(), request.part.advice())
+            }
             None => bail!(
                 "{} has no {request}{}",
                 self.channel.name(),
@@ -117,6 +120,12 @@ pub fn alternatives(request: &PinRequest) -> Vec<Vec<String>> {
             [vec![vec![exact("rocm-device-libs")]], with_runtime(&["rocm-comgr"])].concat()
         }
         Part::Llvm | Part::Lld => llvm(&["llvm-tools"]),
+        // The package needs some libclang, and any but its own would bring another LLVM with it.
+        Part::Bundler => {
+            let all =
+                ["clang-tools", "llvm-tools", "libclang13"].map(|it| format!("{it} {major}.*"));
+            vec![all.to_vec(), all[..2].to_vec()]
+        }
         Part::LlvmDev => llvm(&["llvmdev", "llvm-tools"]),
     }
 }

@@ -125,7 +125,7 @@ impl DebianPart {
         let identity = packages::entry_name(self, &pins);
         let mut found = ReleaseFiles::on_host(need, contents, ContainerSpec::default(), identity);
         // Only these parts have libraries that other programs load.
-        if self.part != Part::Llvm {
+        if !matches!(self.part, Part::Llvm | Part::Bundler) {
             found.installed.own_glibc = Some(Arc::new(tree::glibc(&root, &pins)?));
         }
         Ok(found)
