@@ -32,6 +32,9 @@ const LEGACY_DOORBELLS: u64 = 1 << 12;
 const AQL_DOORBELLS: u64 = 2 << 12;
 const DOUBLE_MAPPED_RING: u64 = 1 << 14;
 const SHARED_VIRTUAL_MEMORY: u64 = 1 << 27;
+/// Compilers build for the second revision of gfx1250. On the first, ROCr 10.2 starts only if it
+/// finds a library that translates such code.
+const SECOND_REVISION: u64 = 1 << 22;
 /// Without this, ROCr 6.4 and later cannot start a second time in one process.
 const DEBUG_FIRMWARE: u64 = 1 << 29;
 
@@ -165,6 +168,7 @@ fn gpu_properties(card: &Card, node: u64, linux: Option<Linux>) -> Properties {
     let queues =
         if chip.generation() < 9 { LEGACY_DOORBELLS | DOUBLE_MAPPED_RING } else { AQL_DOORBELLS };
     let sram_ecc = if card.sram_ecc { SRAM_ECC } else { 0 };
+    let revision = if chip.is_gfx1250() { SECOND_REVISION } else { 0 };
     let host_memory = match (node, chip.generation()) {
         (0, _) => SHARES_PAGE_TABLES,
         (_, 9..) => SHARED_VIRTUAL_MEMORY,
@@ -177,7 +181,7 @@ fn gpu_properties(card: &Card, node: u64, linux: Option<Linux>) -> Properties {
         ("location_id", (node + 1) << 8),
         ("unique_id", card.unique_id),
         ("drm_render_minor", FIRST_RENDER_MINOR + node),
-        ("capability", host_memory | queues | sram_ecc | DEBUG_FIRMWARE),
+        ("capability", host_memory | queues | sram_ecc | revision | DEBUG_FIRMWARE),
         ("simd_count", COMPUTE_UNITS * simds_per_unit),
         ("simd_id_base", first_simd_id(node)),
         ("simd_per_cu", simds_per_unit),

@@ -70,8 +70,8 @@ impl Descriptor {
     }
 
     /// How many scalar registers the GPU fills before the kernel starts.
-    pub fn user_sgprs(&self) -> u32 {
-        self.rsrc2 >> 1 & 0x1f
+    pub fn user_sgprs(&self, processor: &str) -> u32 {
+        self.rsrc2 >> 1 & if processor.starts_with("gfx125") { 0x3f } else { 0x1f }
     }
 
     /// How many scalar registers it takes to hold all the values that the properties ask for.

@@ -57,6 +57,7 @@ impl Arg {
 /// The kernels of the metadata in its order, then those that only have a symbol.
 pub fn collect(
     elf: &Elf,
+    processor: &str,
     metadata: Option<Metadata>,
     problems: &mut Vec<ObjectDefect>,
 ) -> Vec<Kernel> {
@@ -76,7 +77,7 @@ pub fn collect(
         match names.iter().find_map(|name| symbols.remove_entry(name)) {
             Some((name, symbol)) => {
                 kernel.symbol = name;
-                kernel.descriptor = read_descriptor(symbol, &loaded, problems);
+                kernel.descriptor = read_descriptor(symbol, processor, &loaded, problems);
                 check_against_descriptor(kernel, problems);
             }
             // Without sections there are no symbols at all, which has already been reported.
@@ -88,20 +89,21 @@ pub fn collect(
         if has_metadata {
             problems.push(ObjectDefect::NotInMetadata { symbol: name.clone() });
         }
-        kernels.push(without_metadata(name, read_descriptor(symbol, &loaded, problems)));
+        kernels.push(without_metadata(name, read_descriptor(symbol, processor, &loaded, problems)));
     }
     kernels
 }
 
 fn read_descriptor(
     symbol: &Symbol,
+    processor: &str,
     loaded: &[Range<u64>],
     problems: &mut Vec<ObjectDefect>,
 ) -> Option<Descriptor> {
     let read = if symbol.is_v2_kernel { Descriptor::read_v2 } else { Descriptor::read };
     let descriptor = read(symbol.address, symbol.bytes?);
     let defects = match &descriptor {
-        Some(descriptor) => defects_of(descriptor, loaded),
+        Some(descriptor) => defects_of(descriptor, processor, loaded),
         None => vec!["is cut short".into()],
     };
     let problem = |defect| ObjectDefect::BadDescriptor { symbol: text(symbol.name), defect };
@@ -112,7 +114,7 @@ fn read_descriptor(
     descriptor
 }
 
-fn defects_of(descriptor: &Descriptor, loaded: &[Range<u64>]) -> Vec<String> {
+fn defects_of(descriptor: &Descriptor, processor: &str, loaded: &[Range<u64>]) -> Vec<String> {
     let mut defects = Vec::new();
     if !descriptor.address.is_multiple_of(DESCRIPTOR_ALIGN) {
         defects.push(format!("is not aligned to {DESCRIPTOR_ALIGN} bytes"));
@@ -126,7 +128,7 @@ fn defects_of(descriptor: &Descriptor, loaded: &[Range<u64>]) -> Vec<String> {
             defects.push(format!("points to {entry:#x}, which is not a multiple of {ENTRY_ALIGN}"));
         }
     }
-    let (given, needed) = (descriptor.user_sgprs(), descriptor.user_sgprs_needed());
+    let (given, needed) = (descriptor.user_sgprs(processor), descriptor.user_sgprs_needed());
     if given < needed {
         defects.push(format!("has {given} user SGPRs, but its properties ask for {needed}"));
     }

@@ -63,7 +63,8 @@ impl CodeObject {
         if let Some(metadata) = &metadata {
             header::check_against(metadata, &elf, target.as_ref(), &mut problems);
         }
-        let kernels = kernel::collect(&elf, metadata, &mut problems);
+        let processor = target.as_ref().map_or("", |target| &target.processor);
+        let kernels = kernel::collect(&elf, processor, metadata, &mut problems);
         let undefined_symbols = elf.undefined_symbols();
         if !undefined_symbols.is_empty() {
             problems.push(ObjectDefect::UndefinedSymbols(undefined_symbols.clone()));

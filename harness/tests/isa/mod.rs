@@ -28,10 +28,14 @@ fn project(manifest: &str) -> Project {
     ))
 }
 
-/// The flags for a run on this target with LLVM 22. No ROCm on conda-forge knows the newest chips.
+/// No ROCm on conda-forge knows the newest chips.
+fn rocm_for(target: &str) -> &'static str {
+    if matches!(target, "gfx950" | "gfx1250") { "wheel" } else { "6.3" }
+}
+
+/// The flags for a run on this target with LLVM 22.
 pub fn newest_axes(target: &str) -> String {
-    let rocm = if matches!(target, "gfx950" | "gfx1250") { "wheel" } else { "6.3" };
-    format!("--rocm {rocm} --llvm 22 --target {target}")
+    format!("--rocm {} --llvm 22 --target {target}", rocm_for(target))
 }
 
 #[track_caller]

@@ -10,8 +10,8 @@ use proptest::sample::select;
 use super::listing::Disassembler;
 use super::{Dispatch, Memory, Region, run};
 
-const PROCESSORS: [&str; 8] =
-    ["gfx803", "gfx908", "gfx90a", "gfx950", "gfx1010", "gfx1030", "gfx1151", "gfx1201"];
+const PROCESSORS: [&str; 9] =
+    ["gfx803", "gfx908", "gfx90a", "gfx950", "gfx1010", "gfx1030", "gfx1151", "gfx1201", "gfx1250"];
 const DESCRIPTOR: u64 = 0x1_0000_0000;
 const CODE: u64 = 0x2_0000_0000;
 /// Small numbers are the likeliest addresses, so the data starts at 0.

@@ -15,6 +15,7 @@ use kernel::{CHECKPOINTS, Kernel};
 use rng::Rng;
 
 use super::objdump::decoder_problems;
+use super::{WHEEL, rocm_for};
 use crate::support::{Output, Project, repository, verdict};
 
 const HEADERS: &str = "harness/tests/isa/random";
@@ -56,11 +57,24 @@ const QUICK_KERNELS: usize = 60;
 
 #[test]
 fn random_kernels_compute_what_the_host_does() {
-    let setting = |name| env::var(name).ok().map(|value| value.parse::<usize>().unwrap());
-    let (count, builds) = match setting("ROCMATRIX_TEST_KERNELS") {
-        Some(count) => (count, &BUILDS[..]),
-        None => (QUICK_KERNELS, &BUILDS[..QUICK_BUILDS]),
-    };
+    match setting("ROCMATRIX_TEST_KERNELS") {
+        Some(count) => assert_they_agree(count, &BUILDS),
+        None => assert_they_agree(QUICK_KERNELS, &BUILDS[..QUICK_BUILDS]),
+    }
+}
+
+#[test]
+#[ignore = "needs a wheel from PyPI, 8 MB"]
+fn so_do_those_for_gfx1250() {
+    let builds = [("22", "gfx1250", "2"), ("22", "gfx1250", "0")];
+    assert_they_agree(setting("ROCMATRIX_TEST_KERNELS").unwrap_or(8), &builds);
+}
+
+fn setting(name: &str) -> Option<usize> {
+    env::var(name).ok().map(|value| value.parse().unwrap())
+}
+
+fn assert_they_agree(count: usize, builds: &[Build]) {
     let seed = setting("ROCMATRIX_TEST_SEED").unwrap_or(0);
     // Two threads share the builds, since compiling a batch keeps only one core busy.
     let pending = Mutex::new(builds.iter().enumerate());
@@ -140,8 +154,9 @@ fn project(seeds: &[usize], (llvm, target, optimize): Build) -> Project {
     let manifests =
         names.iter().zip(&kernels).map(|(name, kernel)| manifest(name, kernel, optimize));
     let project = Project::with_matrix(&format!(
-        "[matrix]\nrocm = ['6.3']\nllvm = ['{llvm}']\ntarget = ['{target}']\nkernel = {names:?}\n\
-         env = {{ ROCMATRIX_VGPU_THREADS = '{{{{ threads }}}}' }}\naxes = {{ threads = {THREADS:?} }}\n{}",
+        "[matrix]\nrocm = ['{}']\nllvm = ['{llvm}']\ntarget = ['{target}']\nkernel = {names:?}\n\
+         env = {{ ROCMATRIX_VGPU_THREADS = '{{{{ threads }}}}' }}\naxes = {{ threads = {THREADS:?} }}\n{WHEEL}{}",
+        rocm_for(target),
         manifests.format("")
     ));
     write_sources(&project, &kernels, &mut Rng(seeds[0] as u64));

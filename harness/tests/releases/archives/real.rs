@@ -38,6 +38,7 @@ fn rocm_7_15_and_a_prerelease_of_10_2_run_from_their_wheels() {
         assert_eq!(cell["versions"]["rocm"]["version"], version);
         assert_eq!(cell["versions"]["rocm"]["packages"][0], build_id);
         assert_verdict(&project.run_one("--offline --locked"), "pass shutdown");
+        assert_verdict(&project.run_one("--target gfx1250 --driver 6.18.4"), "pass shutdown");
     }
 }
 

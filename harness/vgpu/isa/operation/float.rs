@@ -89,10 +89,19 @@ fn multiply_add(name: &Name) -> Option<Operation> {
         name.ternary(unfused).flushing(ty)
     };
     let operation = match stem.starts_with("fma") {
-        _ if zero_wins => operation,
+        true if zero_wins => operation.directed(|ty, to, [a, b, c, _]| {
+            directed::multiply_add(
+                ty,
+                to,
+                if a == 0.0 || b == 0.0 { [0.0, 0.0, c] } else { [a, b, c] },
+            )
+        }),
         true => {
             operation.directed(|ty, to, [a, b, c, _]| directed::multiply_add(ty, to, [a, b, c]))
         }
+        false if zero_wins => operation.directed(|ty, to, [a, b, c, _]| {
+            directed::add(ty, to, flushed(ty, legacy_product(ty, to, a, b)), c)
+        }),
         false => operation.directed(|ty, to, [a, b, c, _]| {
             directed::add(ty, to, flushed(ty, directed::multiply(ty, to, a, b)), c)
         }),
