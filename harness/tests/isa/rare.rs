@@ -40,6 +40,15 @@ fn gfx942_counts_lanes_skips_instructions_and_rounds_at_random() {
     assert_they_compute("gfx942", &cases);
 }
 
+/// rocBLAS relies on the first result, and LLVM on the others.
+#[test]
+fn a_load_into_half_a_register_clears_the_rest_in_code_for_sram_ecc() {
+    let load = "v_lshlrev_b32 v20, 2, %1; global_load_short_d16_hi %0, v20, %2; s_waitcnt 0";
+    for (target, rest) in [("gfx90a", 0), ("gfx90a:sramecc-", 1000), ("gfx900", 1000)] {
+        assert_they_compute(target, &[(load, &format!("((i + 1) << 16) + {rest}"))]);
+    }
+}
+
 #[test]
 fn arithmetic_rounds_as_the_mode_says() {
     let cases = [

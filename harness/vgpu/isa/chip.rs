@@ -19,6 +19,9 @@ pub struct Chip {
     pub generation: Generation,
     pub instruction_set: InstructionSet,
     has_large_register_file: bool,
+    has_sram_ecc: bool,
+    /// Whether a load into one half of a register clears the other half.
+    pub loads_whole_registers: bool,
 }
 
 impl Chip {
@@ -36,7 +39,14 @@ impl Chip {
             generation,
             instruction_set,
             has_large_register_file: row.has_large_register_file,
+            has_sram_ecc: row.has_sramecc,
+            loads_whole_registers: false,
         })
+    }
+
+    /// It asks only if the chip has SRAM ECC.
+    pub fn with_sram_ecc(self, is_on: impl FnOnce() -> bool) -> Self {
+        Self { loads_whole_registers: self.has_sram_ecc && is_on(), ..self }
     }
 
     pub fn is_rdna(self) -> bool {

@@ -34,7 +34,7 @@ use std::sync::atomic::AtomicBool;
 
 use chip::Chip;
 pub use halt::{Halt, PacketError};
-use launch::Launch;
+use launch::{Launch, sram_ecc};
 use machine::ComputeUnit;
 use machine::spaces::{AddressSpaces, Apertures};
 pub use memory::{Memory, Region};
@@ -65,6 +65,8 @@ pub fn run(
 ) -> Result<(), Halt> {
     let chip = dispatch.chip()?;
     let launch = Launch::new(dispatch, chip, &mut dispatch.spaces(memory))?;
+    let chip =
+        chip.with_sram_ecc(|| sram_ecc::is_built_for_it(memory, launch.descriptor_address()));
     schedule::run(&launch, chip, &|| ComputeUnit::new(dispatch.spaces(memory), interrupt), cancel)
 }
 

@@ -33,13 +33,18 @@ impl Width {
         size.map(|(bytes, signed)| Self { bytes, signed, part })
     }
 
+    pub fn clear_other_bits(&mut self) {
+        self.part.rest = OtherBits::Zero;
+    }
+
     /// What a load of less than a word leaves in a register that held `old`.
     #[inline(always)]
     pub fn extend(self, old: u32, bytes: &[u8]) -> u32 {
         let sign = u32::from(self.signed) << (8 * self.bytes.min(4) - 1);
         let value = (little_endian(bytes) as u32 ^ sign).wrapping_sub(sign);
         let mask = self.part.mask();
-        old & !mask | value << self.part.shift & mask
+        let kept = if self.part.rest == OtherBits::Kept { !mask } else { 0 };
+        old & kept | value << self.part.shift & mask
     }
 
     /// The bytes that a store takes from a register, of which it may use only the first.

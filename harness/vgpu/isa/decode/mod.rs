@@ -18,6 +18,8 @@ mod wait;
 
 use super::Halt;
 use super::action::Action;
+use super::action::access::Access;
+use super::action::transfer::Transfer;
 use super::chip::Generation;
 use super::encoding::{Encoding, Instruction};
 
@@ -52,10 +54,19 @@ const GFX8_CARRIES: [&str; 6] =
     ["v_add_u32", "v_sub_u32", "v_subrev_u32", "v_addc_u32", "v_subb_u32", "v_subbrev_u32"];
 
 pub fn decode(instruction: &Instruction) -> Result<Action, Halt> {
-    let name = &name_of(instruction, instruction.mnemonic);
     if instruction.is_skipped() {
         return Ok(Action::Nothing);
     }
+    let mut action = by_encoding(instruction, &name_of(instruction, instruction.mnemonic))?;
+    if let Action::Access(Access { transfer: Transfer::Load { width, .. }, .. }) = &mut action
+        && instruction.chip.loads_whole_registers
+    {
+        width.clear_other_bits();
+    }
+    Ok(action)
+}
+
+fn by_encoding(instruction: &Instruction, name: &str) -> Result<Action, Halt> {
     match instruction.encoding {
         Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk | Encoding::Sopp => {
             control::decode(instruction, name)

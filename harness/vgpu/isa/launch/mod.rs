@@ -1,6 +1,7 @@
 //! Starts workgroups: their memory, and the registers that each wave finds set.
 
 mod descriptor;
+pub mod sram_ecc;
 
 use descriptor::{Descriptor, Packet, UserValue};
 
@@ -42,6 +43,10 @@ impl Launch {
         }
         launch.user_sgprs = launch.user_sgprs(dispatch, spaces)?;
         Ok(launch)
+    }
+
+    pub fn descriptor_address(&self) -> u64 {
+        self.packet.kernel_object
     }
 
     pub fn lanes(&self) -> usize {
