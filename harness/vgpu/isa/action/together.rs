@@ -1,5 +1,7 @@
 //! Loads and stores for all the lanes of a window at once.
 
+use std::hint::black_box;
+
 use super::access::Access;
 use super::address::Address;
 use super::transfer::{Transfer, Width};
@@ -9,7 +11,7 @@ use crate::vgpu::isa::machine::spaces::AddressSpaces;
 use crate::vgpu::isa::machine::wave::{Register, Vgpr, Wave, lanes_in};
 use crate::vgpu::isa::simd::Simd;
 
-/// What each lane of a run loads or stores. A lane's bytes move in one piece, as a kernel may expect.
+/// What each lane of a run loads or stores.
 type Rows<const BYTES: usize> = [[u8; BYTES]; RUN];
 
 /// Returns the lanes that it has served.
@@ -116,8 +118,10 @@ impl<'a> Together<'a> {
             if pattern == Pattern::Contiguous
                 && region.read(start, rows.as_flattened_mut()).is_some()
             {
+                keep_whole(&mut rows);
                 self.fill(wave, run, |lane| rows[lane]);
             } else if pattern == Pattern::Same && region.read(start, &mut row).is_some() {
+                keep_whole(std::array::from_mut(&mut row));
                 self.fill(wave, run, |_| row);
             } else {
                 failed |= Self::load_scattered::<BYTES>(*self, wave, run);
@@ -190,6 +194,7 @@ impl<'a> Together<'a> {
                         .copy_from_slice(&self.width.stored(values[lane])[..piece]);
                 }
             }
+            keep_whole(&mut rows);
             let is_contiguous = window.pattern(*simd, words, run, BYTES) == Pattern::Contiguous;
             if !is_contiguous
                 || region.write(window.address(words, RUN * run), rows.as_flattened()).is_none()
@@ -242,5 +247,14 @@ impl<'a> Together<'a> {
             }
         }
         failed
+    }
+}
+
+/// Stops the compiler from moving the words of a row one by one. Kernels use plain loads and stores
+/// of 8 and 16 bytes as atomic ones, so another thread must never see half of one.
+#[inline(always)]
+fn keep_whole<const BYTES: usize>(rows: &mut [[u8; BYTES]]) {
+    if BYTES > 4 {
+        black_box(rows);
     }
 }

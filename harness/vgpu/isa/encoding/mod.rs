@@ -2,6 +2,8 @@
 
 mod opcodes;
 
+use std::sync::Arc;
+
 use opcodes::Opcodes;
 
 use super::Halt;
@@ -85,7 +87,7 @@ pub struct Instruction {
 
 pub struct Parser {
     chip: Chip,
-    opcodes: Opcodes,
+    opcodes: Arc<Opcodes>,
 }
 
 impl Parser {

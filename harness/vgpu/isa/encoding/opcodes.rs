@@ -1,6 +1,7 @@
 //! The names of the opcodes, from the generated `opcodes.txt`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::vgpu::isa::chip::Chip;
 
@@ -10,7 +11,14 @@ const TABLE: &str = include_str!("opcodes.txt");
 pub struct Opcodes(HashMap<&'static str, Vec<Option<&'static str>>>);
 
 impl Opcodes {
-    pub fn of(chip: Chip) -> Self {
+    /// The table is read once, since that takes longer than a small dispatch.
+    pub fn of(chip: Chip) -> Arc<Self> {
+        static KNOWN: Mutex<BTreeMap<&str, Arc<Opcodes>>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(chip.instruction_set.name()).or_insert_with(|| Self::read(chip).into()).clone()
+    }
+
+    fn read(chip: Chip) -> Self {
         let mut encodings = HashMap::new();
         for section in TABLE.split("\n[").skip(1) {
             let Some((heading, rows)) = section.split_once("]\n") else { continue };
