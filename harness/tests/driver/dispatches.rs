@@ -25,6 +25,7 @@ fn run_script(script: &str, flags: &str) -> Vec<Value> {
     let launch = r#"object=$1; launch() { python3 launches.py "$object" "$@"; }"#;
     project
         .write("idle.cl", "__kernel void idle() {}")
+        .write("hip_program.py", include_str!("hip_program.py"))
         .write("launches.py", include_str!("launches.py"))
         .write("script.sh", format!("{launch}\n{script}"));
     project.run(flags).iter().map(use_of_gpu).collect()

@@ -3,26 +3,14 @@
 With a third argument, the object is loaded before HIP has a queue.
 """
 
-import ctypes
 import sys
-from ctypes import byref, c_size_t, c_void_p
+from ctypes import c_size_t
 from pathlib import Path
+
+from hip_program import call, make
 
 DEVICE_TO_DEVICE = 3
 SIZE = c_size_t(1024)
-
-hip = ctypes.CDLL("libamdhip64.so")
-
-
-def call(name: str, *args: object) -> None:
-    status = getattr(hip, name)(*args)
-    assert status == 0, f"{name} gave {status}"
-
-
-def make(name: str, *args: object) -> c_void_p:
-    handle = c_void_p()
-    call(name, byref(handle), *args)
-    return handle
 
 
 def fill_and_copy() -> None:

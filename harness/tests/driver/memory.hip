@@ -111,6 +111,8 @@ int *map_twice() {
 void mapped() {
   int *data = map_twice();
   use_through_copies(data, data + kLength);
+  for (int i = 0; i < 4; i++) CHECK(hipMemUnmap(data + i * kLength / 2, kBytes / 2));
+  CHECK(hipMemAddressFree(data, 2 * kBytes));
 }
 
 void after_unmap() {
