@@ -11,7 +11,11 @@ fn project(keys: &str) -> Project {
 
 #[test]
 fn keys_that_cannot_work() {
-    assert_refused(&project("entry = 'k'"), 5, "needs `source`, `object`, `compile` or `run`");
+    assert_refused(
+        &project("entry = 'k'"),
+        5,
+        "needs `source`, `program`, `object`, `compile` or `run`",
+    );
     for (keys, line, advice) in [
         ("source = 'absent.cl'", 6, "relative to the file"),
         ("source = 'k.cu'", 6, "needs `compile`"),
