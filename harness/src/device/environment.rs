@@ -19,8 +19,32 @@ const PREFIXES: [&str; 12] = [
     "ROCR_",
 ];
 
-/// Prefixes as wide as `AMD_` also catch a CI job's credentials.
-const SECRET_WORDS: [&str; 6] = ["TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "AUTH"];
+/// Prefixes as wide as `AMD_` also catch a CI job's credentials, under any name. So the results
+/// show the values of these alone.
+const KNOWN_SETTINGS: [&str; 22] = [
+    "AMD_LOG_LEVEL",
+    "AMD_SERIALIZE_COPY",
+    "AMD_SERIALIZE_KERNEL",
+    "CUDA_VISIBLE_DEVICES",
+    "DEVICE_LIB_PATH",
+    "GPU_DEVICE_ORDINAL",
+    "GPU_MAX_HW_QUEUES",
+    "HIP_CLANG_PATH",
+    "HIP_DEVICE_LIB_PATH",
+    "HIP_LAUNCH_BLOCKING",
+    "HIP_PATH",
+    "HIP_PLATFORM",
+    "HIP_VISIBLE_DEVICES",
+    "HSA_ENABLE_INTERRUPT",
+    "HSA_ENABLE_SDMA",
+    "HSA_OVERRIDE_GFX_VERSION",
+    "HSA_TOOLS_LIB",
+    "HSA_XNACK",
+    "LD_PRELOAD",
+    "ROCM_HOME",
+    "ROCM_PATH",
+    "ROCR_VISIBLE_DEVICES",
+];
 
 /// Whether the variable could change a verdict. Such a variable reaches a cell only if the matrix
 /// sets it.
@@ -42,20 +66,19 @@ pub fn inherited_settings() -> BTreeMap<String, String> {
     variables.filter(|(name, _)| affects_runtime(name) && !picks_another(name)).collect()
 }
 
-/// The inherited variables that cells do not get. The results list them and may be published, so
-/// a value that may be a secret is hidden.
+/// The inherited variables that cells do not get. The results list them.
 pub fn cleared() -> BTreeMap<String, String> {
     let mut cleared = BTreeMap::new();
     for (name, value) in env::vars_os() {
         let name = name.to_string_lossy();
         if affects_runtime(&name) {
-            let value = if is_secret(&name) { "(hidden)".into() } else { value.to_string_lossy() };
+            let value = if KNOWN_SETTINGS.contains(&&*name) {
+                value.to_string_lossy()
+            } else {
+                "(hidden)".into()
+            };
             cleared.insert(name.into_owned(), value.into_owned());
         }
     }
     cleared
-}
-
-fn is_secret(name: &str) -> bool {
-    SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
 }

@@ -11,13 +11,18 @@ use jiff::Timestamp;
 use super::cell_run::CellRun;
 use super::{AttemptKind, sources};
 use crate::results::{self, Cell, Details, Outcome, StageRecord};
-use crate::util::text::escape;
+use crate::util::text::{escape, hide_credentials};
 use crate::verdict::{AttemptEnd, Observation, Verdict};
 
 /// How many bytes of each end of a log go into `results.json`. The cell's `log.txt` has the rest.
 const KEPT_LOG_BYTES: usize = 4096;
 
-pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Result<Cell> {
+pub fn record(
+    mut run: CellRun,
+    mut observation: Observation,
+    mut verdict: Verdict,
+) -> Result<Cell> {
+    outside_text(&mut run, &mut observation, &mut verdict).for_each(hide_credentials);
     let id = run.axes.id();
     let dir = run.context.out.join("cells").join(&id);
     write_log(&dir, &run, &verdict)
@@ -74,6 +79,21 @@ pub fn record(run: CellRun, observation: Observation, verdict: Verdict) -> Resul
             ..Details::default()
         },
     })
+}
+
+/// What a tool, a server or the matrix wrote, and so may hold an address with a password.
+fn outside_text<'a>(
+    run: &'a mut CellRun,
+    observation: &'a mut Observation,
+    verdict: &'a mut Verdict,
+) -> impl Iterator<Item = &'a mut String> {
+    let stages = run.stages.iter_mut();
+    let tests = observation.tests.iter_mut().flat_map(|tests| &mut tests.records);
+    stages
+        .flat_map(|stage| stage.command.iter_mut().chain([&mut stage.log]))
+        .chain(tests.flat_map(|test| &mut test.message))
+        .chain(run.env.values_mut())
+        .chain(&mut verdict.message)
 }
 
 /// A retry adds to the log of the earlier attempts.

@@ -14,6 +14,7 @@ use super::part::{NeededPart, Part};
 use super::source::Definitions;
 use crate::axis::version;
 use crate::engine::EngineKind;
+use crate::util::text::without_credentials;
 
 pub const NEEDS_ENGINE: &str = "it comes as a container image, and so needs a container engine";
 
@@ -105,6 +106,10 @@ impl<'a> Planner<'a> {
                 release,
                 packager: source.provider().packager().to_owned(),
                 availability: match source.provider().availability(need, self) {
+                    Availability::Fetch { address, never_fetched } => Availability::Fetch {
+                        address: without_credentials(&address).into(),
+                        never_fetched,
+                    },
                     Availability::Pull { .. } | Availability::Build { .. }
                         if self.context.engine == EngineKind::Host =>
                     {

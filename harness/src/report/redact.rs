@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 
 use crate::results::{Cause, Cell, Results};
+use crate::util::text::hide_credentials;
 
 /// The usual home folders. Some results do not record the one that they were made in.
 const USUAL_HOMES: &str = r#"(?:/var|/usr|/export)?/(?:home|Users)/[^/\s"':;,)\]]+|/root"#;
@@ -65,6 +66,8 @@ impl Redactor {
     }
 
     fn mask(&self, text: &mut String) {
+        // An earlier release may have stored some.
+        hide_credentials(text);
         self.patterns.iter().for_each(|pattern| replace_words(text, pattern));
     }
 

@@ -6,9 +6,13 @@ use std::sync::LazyLock;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::text::without_credentials;
+
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 pub fn note(message: impl Display) {
+    let message = message.to_string();
+    let message = without_credentials(&message);
     // Errors are ignored, so that a closed stderr does not end a long run.
     let _ = BARS.suspend(|| writeln!(io::stderr(), "{message}"));
 }

@@ -2,6 +2,7 @@
 
 mod by_test;
 mod cache;
+mod credentials;
 mod gates;
 mod sources;
 

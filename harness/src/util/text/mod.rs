@@ -1,10 +1,12 @@
 //! Text that comes from outside: decoding it, and escaping it for each kind of output.
 
+mod credentials;
 mod decode;
 pub mod escape;
 
 use std::borrow::Cow;
 
+pub use credentials::{hide_credentials, without_credentials};
 pub use decode::{DecodeError, decode, decode_lossy};
 pub use escape::printable;
 

@@ -1,0 +1,43 @@
+//! A marker stands in each place that can hold a credential, and must reach no output.
+
+use walkdir::WalkDir;
+
+use crate::releases::server::Server;
+use crate::support::{Output, Project, assert_contains};
+
+const MARKER: &str = "s3cret";
+
+#[test]
+fn a_download_that_fails_shows_no_credential() {
+    let project = Project::new();
+    let server = Server::start(&project.path("nothing"));
+    let address = server.address.replace("://", &format!("://me:{MARKER}@")) + "/t/" + MARKER;
+    project.write(
+        "matrix.toml",
+        format!(
+            "[matrix]\nrocm = ['6.3', '7.2', 'whl', 'tar']\ntarget = 'gfx900'\n\
+             env = {{ INDEX = '{address}' }}\n\
+             [rocm.whl]\nwheel = 'a==1'\nindex = '{address}/simple'\n\
+             [rocm.tar]\ntarball = '{address}/a.tar.gz?key={MARKER}'\n\
+             [kernel.a]\nsetup = ['echo', '{address}']\nrun = 'true'"
+        ),
+    );
+    let mut outputs = Vec::new();
+    for (args, code) in [("plan", 0), ("fetch", 3), ("run --device virtual", 3)] {
+        let mut command = project.command(args);
+        command.env("ROCMATRIX_HOME", project.path("store")).env("AMD_LICENCE", MARKER);
+        let mirrors = ["CONDA_CHANNEL", "DEBIAN_MIRROR", "DEBIAN_SNAPSHOT"];
+        command.envs(mirrors.map(|name| (format!("ROCMATRIX_{name}"), &address)));
+        let Output { stdout, stderr, .. } = Output::of(&mut command).expect(code);
+        outputs.extend([stdout, stderr]);
+    }
+    assert!(project.cells().iter().all(|cell| cell["outcome"] == "error"));
+    assert_contains(&project.read("reports/latest/results.json"), "AMD_LICENCE");
+
+    let files = WalkDir::new(project.path("reports")).into_iter().flatten();
+    outputs.extend(files.filter_map(|file| std::fs::read_to_string(file.path()).ok()));
+    outputs.push(project.read("matrix.lock"));
+    for output in outputs {
+        assert_eq!(output.lines().find(|line| line.contains(MARKER)), None);
+    }
+}
