@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{panic, thread};
 
 use super::library::Unavailable;
-use super::{EXIT_FAILED, EXIT_UNABLE, crash};
+use super::{EXIT_FAILED, EXIT_UNABLE, crash, deadline};
 use crate::amdgpu::messages::probe::{Phase, ProbeEvent, StopReason};
 use crate::amdgpu::messages::send;
 
@@ -149,7 +149,7 @@ pub fn with_timeout<T>(timeout: Duration, work: impl FnOnce() -> T) -> T {
     // Dropping the sender on return tells the thread that the work is done.
     let (_sender, finished) = mpsc::channel::<()>();
     thread::spawn(move || {
-        if finished.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+        if deadline::receive(&finished, timeout, || None) == Err(RecvTimeoutError::Timeout) {
             stop_and_exit(StopReason::TimedOut);
         }
     });

@@ -5,6 +5,7 @@
 pub mod agent;
 mod comgr;
 mod crash;
+mod deadline;
 mod event_log;
 pub mod foreground;
 pub mod heap;

@@ -20,6 +20,7 @@ use std::{env, process, thread};
 use self::capture::Capture;
 use self::open_watch::OpenWatch;
 pub(super) use self::system::forbid_core_dumps;
+use super::deadline;
 use crate::amdgpu::messages::agent::{
     AgentReady, Heartbeat, ProcessEnd, ProcessOutput, ProcessSpec,
 };
@@ -107,17 +108,10 @@ fn supervise(step: &ProcessSpec, mut child: Child, capture: &Capture) -> Process
     let (sender, exit) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));
 
-    let mut time_left = step.timeout;
-    let end = loop {
-        match exit.recv_timeout(time_left) {
-            Ok(Ok(status)) => break end_of(status),
-            Ok(Err(error)) => break ProcessEnd::NotStarted(error.to_string()),
-            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {}
-        }
-        match time_left_after_heartbeat(step, capture) {
-            Some(left) => time_left = left,
-            None => break ProcessEnd::TimedOut,
-        }
+    let end = match deadline::receive(&exit, step.timeout, || since_heartbeat(step, capture)) {
+        Ok(Ok(status)) => end_of(status),
+        Ok(Err(error)) => ProcessEnd::NotStarted(error.to_string()),
+        Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => ProcessEnd::TimedOut,
     };
     if end == ProcessEnd::TimedOut {
         process_tree::kill(group);
@@ -128,12 +122,11 @@ fn supervise(step: &ProcessSpec, mut child: Child, capture: &Capture) -> Process
     end
 }
 
-fn time_left_after_heartbeat(step: &ProcessSpec, capture: &Capture) -> Option<Duration> {
-    let since_last_beat = match step.heartbeat.as_ref()? {
-        Heartbeat::File(file) => file.metadata().ok()?.modified().ok()?.elapsed().ok()?,
-        Heartbeat::Output(_) => capture.last_marker()?.elapsed(),
-    };
-    step.timeout.checked_sub(since_last_beat)
+fn since_heartbeat(step: &ProcessSpec, capture: &Capture) -> Option<Duration> {
+    match step.heartbeat.as_ref()? {
+        Heartbeat::File(file) => file.metadata().ok()?.modified().ok()?.elapsed().ok(),
+        Heartbeat::Output(_) => Some(capture.last_marker()?.elapsed()),
+    }
 }
 
 fn end_of(status: ExitStatus) -> ProcessEnd {

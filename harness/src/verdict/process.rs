@@ -1,7 +1,7 @@
 //! Reads a failure from the exit and the output of a build tool, or of a user's command.
 
 use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGXCPU, SIGXFSZ};
 use signal_hook::low_level::signal_name;
 
 use super::failure::{Failure, GpuFault, Symptom};
@@ -11,7 +11,7 @@ use crate::results::{Crash, Stage};
 use crate::suite::pytest;
 
 /// What a process prints when the machine is to blame for its failure, and not its input.
-const MACHINE_FAULTS: [&str; 7] = [
+const MACHINE_FAULTS: [&str; 12] = [
     "error while loading shared libraries",
     "cannot open shared object file",
     "' not found (required by ",
@@ -19,6 +19,12 @@ const MACHINE_FAULTS: [&str; 7] = [
     "No space left on device",
     "Disk quota exceeded",
     READ_ONLY,
+    "LLVM ERROR: out of memory",
+    "Cannot allocate memory",
+    "Too many open files",
+    "fork: Resource temporarily unavailable",
+    // Clang says this when the process that it started is killed.
+    "unable to execute command: Killed",
 ];
 const READ_ONLY: &str = "Read-only file system";
 /// These count only in a `setup`, since nothing else may use the network.
@@ -32,6 +38,8 @@ const NETWORK_FAULTS: [&str; 7] = [
     "Connection reset by peer",
 ];
 const SHELL_LACKS_COMMAND: ProcessEnd = ProcessEnd::Exited(127);
+/// A shell exits with this when a command that it started dies of SIGKILL.
+const SHELLS_COMMAND_WAS_KILLED: ProcessEnd = ProcessEnd::Exited(128 + SIGKILL);
 
 /// `None` if the process exited with 0.
 pub fn failure(stage: Stage, command: &[String], finished: &ProcessOutput) -> Option<Failure> {
@@ -62,10 +70,11 @@ fn symptom(stage: Stage, program: &str, finished: &ProcessOutput) -> Option<(Sym
             (Symptom::MachineFault, format!("cannot start {program}: {reason}"))
         }
         ProcessEnd::TimedOut => (Symptom::TimedOut, format!("{program} passed its deadline")),
-        // A user's program may send itself such a signal, so there it counts as a crash.
-        end if stage != Stage::Run && was_killed(end) => {
-            (Symptom::MachineFault, killed_message(program, end))
+        // A user's program may well send itself these, so there they count as a crash.
+        end @ ProcessEnd::Signalled(SIGHUP | SIGINT | SIGTERM) if stage == Stage::Run => {
+            (Symptom::Crashed, error_line_or(format!("{program} died of {}", describe_end(end))))
         }
+        end if was_killed(end) => (Symptom::MachineFault, killed_message(program, end)),
         _ if let Some(line) = machine_fault(stage, finished) => {
             (Symptom::MachineFault, with_remedy(line))
         }
@@ -124,13 +133,24 @@ fn with_remedy(fault: &str) -> String {
     }
 }
 
-/// Whether the signal is one that comes only from outside: a scheduler, a person or the OOM killer.
+/// Whether the signal comes only from outside: a scheduler, a person, a limit or the OOM killer.
 pub(super) fn was_killed(end: &ProcessEnd) -> bool {
-    matches!(end, ProcessEnd::Signalled(SIGHUP | SIGINT | SIGKILL | SIGTERM))
+    matches!(end, ProcessEnd::Signalled(SIGHUP | SIGINT | SIGKILL | SIGTERM | SIGXCPU | SIGXFSZ))
+        || *end == SHELLS_COMMAND_WAS_KILLED
 }
 
 pub(super) fn killed_message(program: &str, end: &ProcessEnd) -> String {
-    format!("{program} was killed from outside with {}; is memory short?", describe_end(end))
+    match end {
+        ProcessEnd::Signalled(SIGXCPU) => format!("{program} reached the limit of `ulimit -t`"),
+        ProcessEnd::Signalled(SIGXFSZ) => format!("{program} reached the limit of `ulimit -f`"),
+        ProcessEnd::Signalled(_) => {
+            format!(
+                "{program} was killed from outside with {}; is memory short?",
+                describe_end(end)
+            )
+        }
+        _ => format!("a process that {program} started was killed with SIGKILL; is memory short?"),
+    }
 }
 
 /// Such as `ok`, `exit 1` or `SIGABRT`.

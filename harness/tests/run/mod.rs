@@ -4,6 +4,7 @@ mod by_test;
 mod cache;
 mod credentials;
 mod gates;
+mod machine_faults;
 mod sources;
 
 use crate::support::{Project, assert_contains, assert_verdict, repository, verdict};
