@@ -102,7 +102,8 @@ fn format_of(out: &Path) -> Option<Format> {
     clap::ValueEnum::from_str(out.extension()?.to_str()?, true).ok()
 }
 
-/// Only JSON may overwrite one of the inputs, because the merged file still holds its results.
+/// Only JSON may overwrite one of the inputs, because the merged file still holds its results. The
+/// baseline is not merged.
 fn check_out(out: &Path, format: Format, args: &Args) -> Result<()> {
     let name = out.display();
     if out.is_dir() {
@@ -111,7 +112,9 @@ fn check_out(out: &Path, format: Format, args: &Args) -> Result<()> {
     let Ok(out) = out.canonicalize() else { return Ok(()) };
     let is_out =
         |input: &PathBuf| results::file_in(input).canonicalize().is_ok_and(|file| file == out);
-    if format != Format::Json && args.results.iter().chain(&args.baseline).any(is_out) {
+    let is_merged = args.results.iter().any(is_out);
+    let is_lost = if is_merged { format != Format::Json } else { args.baseline.iter().any(is_out) };
+    if is_lost {
         return Err(bad_input(format!("--out {name} would overwrite results that are being read")));
     }
     Ok(())

@@ -18,7 +18,7 @@ mod obstacles;
 mod options;
 mod record;
 mod releases;
-mod sources;
+pub mod sources;
 
 use anyhow::Result;
 use itertools::Itertools;

@@ -15,6 +15,7 @@ use super::session::Session;
 use super::workers::run_cells;
 use crate::axis::Axes;
 use crate::matrix::PlannedCell;
+use crate::pipeline::{RunContext, sources};
 use crate::report::LayoutFlags;
 use crate::results::{self, Cell, FORMAT, Host, Results, Run};
 use crate::util::exit::Interrupted;
@@ -60,7 +61,7 @@ pub fn run(session: &Session, request: RunRequest) -> Result<FinishedRun> {
     // The run that is resumed may still be writing, so the folder is locked before it is read.
     let locked = if request.resume { Some(OutputFolder::open(&context.out)?) } else { None };
     let work = if request.resume {
-        resume_from(&journal_path, &fingerprint, &request.cells)?
+        resume_from(context, &journal_path, &fingerprint, &request.cells)?
     } else {
         resume::remaining_work(&request.cells, Vec::new())
     };
@@ -114,12 +115,19 @@ fn fingerprint(session: &Session, request: &RunRequest) -> String {
     resume::fingerprint(&context.plan, &request.cells, &inputs, &flags::value_name(request.device))
 }
 
-fn resume_from(journal: &Path, fingerprint: &str, cells: &[PlannedCell]) -> Result<RemainingWork> {
-    let Some(recorded) = journal::read_for_resuming(journal, fingerprint)? else {
+fn resume_from(
+    context: &RunContext,
+    journal: &Path,
+    fingerprint: &str,
+    cells: &[PlannedCell],
+) -> Result<RemainingWork> {
+    let Some(mut recorded) = journal::read_for_resuming(journal, fingerprint)? else {
         let journal = journal.display();
         progress::note(format_args!("There is no {journal} to resume from; starting afresh"));
         return Ok(resume::remaining_work(cells, Vec::new()));
     };
+    // Only the build shows which headers a kernel reads, so the fingerprint cannot cover them.
+    recorded.retain(|cell| sources::are_unchanged(context, cell));
     let work = resume::remaining_work(cells, recorded);
     progress::note(format_args!("Resuming; cells already finished: {}", work.finished.len()));
     Ok(work)

@@ -1,7 +1,7 @@
 //! A kernel that cannot work is refused while planning.
 
 use super::{ONE_CELL, assert_refused};
-use crate::support::Project;
+use crate::support::{Project, assert_contains};
 
 fn project(keys: &str) -> Project {
     let project = Project::with_matrix(&format!("{ONE_CELL}[kernel.k]\n{keys}"));
@@ -76,4 +76,14 @@ fn arguments_that_cannot_work() {
 #[test]
 fn the_files_of_a_kernel_that_is_not_chosen_may_be_absent() {
     project("object = 'later.hsaco'").rocmatrix("plan --kernel saxpy").expect(0);
+}
+
+#[test]
+fn a_data_file_that_is_text_is_named() {
+    let project =
+        project("source = 'k.cl'\ngrid = [1]\nargs = [{ buffer = 'u32', data = 'a.dat' }]");
+    project.write("k.cl", "").write("a.dat", "  7\n  8\n");
+    assert_contains(&project.rocmatrix("plan").expect(0).stderr, "a.dat looks like text");
+    project.write("a.dat", "version https://git-lfs.github.com/spec/v1\nsize 160\n");
+    assert_contains(&project.rocmatrix("plan").expect(2).stderr, "Git LFS pointer");
 }

@@ -89,3 +89,20 @@ fn a_journal_of_format_1_can_still_be_resumed() {
     let cells = project.run("--resume");
     assert_eq!(cells.iter().map(verdict).collect::<Vec<_>>(), ["pass run", "fail run"]);
 }
+
+#[test]
+fn a_finished_cell_is_run_again_if_its_header_or_its_expected_values_changed() {
+    let project = Project::with_matrix(
+        "[matrix]\nrocm = '6.3'\nllvm = '19'\ntarget = 'gfx900'\n\
+         [kernel.k]\nsource = 'k.cl'\nincludes = ['inc']\ngrid = [1]\nworkgroup = [1]\n\
+         args = [{ buffer = 'u32', expect = 'want.bin' }]",
+    );
+    project.write("k.cl", "#include \"v.h\"\n__kernel void k(__global unsigned *o) { o[0] = V; }");
+    for (file, edited) in [("inc/v.h", "#define V 2"), ("want.bin", "\x02\0\0\0")] {
+        project.write("inc/v.h", "#define V 1").write("want.bin", "\x01\0\0\0");
+        assert_eq!(verdict(&project.run_one("")), "pass shutdown");
+        let resumed = project.write(file, edited).run_one("--resume");
+        assert_eq!(verdict(&resumed), "fail verify", "{file}");
+        assert_contains(resumed["message"].as_str().unwrap(), "the values came from want.bin");
+    }
+}

@@ -117,3 +117,17 @@ fn a_finished_run_makes_up_for_an_earlier_one_of_its_plan_that_was_cut_short() {
         assert_eq!(merged["run"]["complete"], is_complete, "{runs}");
     }
 }
+
+#[test]
+fn a_baseline_is_not_overwritten_unless_it_is_merged_too() {
+    let results = |rocm| {
+        let cell = json!({ "rocm": rocm, "target": "gfx90a", "kernel": "k", "outcome": "pass" });
+        json!({ "format": 1, "cells": [cell] }).to_string()
+    };
+    let project = Project::new();
+    project.write("old.json", results("6.1")).write("new.json", results("6.3"));
+    project.rocmatrix("report new.json --baseline old.json --out old.json").expect(2);
+    assert_eq!(project.read("old.json"), results("6.1"));
+    project.rocmatrix("report old.json new.json --baseline old.json --out old.json").expect(0);
+    assert_contains(&project.read("old.json"), "6.1");
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rocmatrix::amdgpu::launch::{Argument, Buffer, Element, Launch};
@@ -53,6 +53,18 @@ impl LaunchPlan {
 
     pub fn uses(&self, variable: &str) -> bool {
         self.size_templates.iter().any(|size| size.template.uses(variable))
+    }
+
+    /// The files that buffers are filled from or compared with.
+    pub fn data_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let values = self.args.iter().flat_map(|arg| match arg {
+            PlannedArgument::Buffer { data, expect, .. } => [data.as_ref(), expect.as_ref()],
+            PlannedArgument::Ready(_) => [None, None],
+        });
+        values.filter_map(|values| match values? {
+            BufferValues::File { path, .. } => Some(path),
+            _ => None,
+        })
     }
 
     /// The launch without its arguments, with the sizes of one cell.

@@ -14,8 +14,10 @@ use super::formula::Formula;
 use super::number::{self, Number};
 use crate::util::document::TomlEntry;
 use crate::util::exit::bad_input;
+use crate::util::progress;
 
 const NPY_MAGIC: &[u8] = b"\x93NUMPY";
+const LFS_POINTER_START: &[u8] = b"version https://git-lfs.";
 const MAX_NPY_HEADER_BYTES: u64 = 1 << 16;
 const TEXT_EXTENSIONS: [&str; 4] = ["csv", "json", "tsv", "txt"];
 /// Planning tries a formula on this many indices at each end, so that it stays quick.
@@ -156,6 +158,13 @@ fn locate_elements(path: &Path, element: Element) -> Result<(u64, usize)> {
     let file = File::open(path)?;
     let mut start = Vec::new();
     (&file).take(MAX_NPY_HEADER_BYTES).read_to_end(&mut start)?;
+    ensure!(!start.starts_with(LFS_POINTER_START), "it is a Git LFS pointer; run `git lfs pull`");
+    if element.size() > 1 && is_numbers_as_text(&start) {
+        progress::warn(format_args!(
+            "{} looks like text, but is read as raw little-endian elements",
+            path.display()
+        ));
+    }
     let mut rest = start.as_slice();
     let is_npy = start.starts_with(NPY_MAGIC) || has_extension("npy");
     let stated_len = if is_npy { Some(read_npy_header(&mut rest, element)?) } else { None };
@@ -166,6 +175,11 @@ fn locate_elements(path: &Path, element: Element) -> Result<(u64, usize)> {
     ensure!(size % element.size() as u64 == 0, "{size} bytes are no whole number of {name}");
     ensure!(stated_len.is_none_or(|stated| stated == len), "its size is not what its header says");
     Ok((offset, len.try_into()?))
+}
+
+fn is_numbers_as_text(bytes: &[u8]) -> bool {
+    let is_of_a_list = |byte: &u8| byte.is_ascii_whitespace() || b"0123456789+-.,eE".contains(byte);
+    bytes.contains(&b'\n') && bytes.iter().all(is_of_a_list)
 }
 
 /// Checks the header, moves `bytes` past it, and returns the number of elements.

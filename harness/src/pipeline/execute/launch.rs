@@ -3,10 +3,11 @@
 use std::fs;
 
 use anyhow::Result;
+use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{CodeObject, bundle};
 use rocmatrix::amdgpu::launch::Launch;
 
-use crate::matrix::WAVE_SIZE;
+use crate::matrix::{Kernel, WAVE_SIZE};
 use crate::pipeline::cell_run::CellRun;
 
 /// `None` if the kernel has no `args`.
@@ -20,6 +21,14 @@ pub fn of_cell(run: &CellRun) -> Result<Option<Launch>> {
         values.insert(WAVE_SIZE, size.to_string());
     }
     Ok(Some(Launch { args: run.context.arguments(&run.axes, plan)?, ..plan.geometry(&values)? }))
+}
+
+/// What to add to the message of a wrong result, since a wrong file gives one too.
+pub fn data_files_note(kernel: &Kernel) -> String {
+    let files = kernel.launch.iter().flat_map(|launch| launch.data_files()).unique();
+    let names =
+        files.map(|file| file.strip_prefix(&kernel.dir).unwrap_or(file).display()).join(", ");
+    if names.is_empty() { names } else { format!("; the values came from {names}") }
 }
 
 /// `None` if the object does not show it. Whether such an object loads is for the runtime to say.

@@ -40,6 +40,9 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
         }
         return Ok(Observation::new(success, probe.report.last_stage()));
     };
+    if failure.stage == Some(Stage::Verify) {
+        failure.message += &launch::data_files_note(run.kernel);
+    }
     if failure.hip_status.is_some() && matches!(failure.stage, Some(Stage::Load | Stage::Symbol)) {
         add_hsa_status(&mut failure, run, &gpu, &rocm)?;
     }
