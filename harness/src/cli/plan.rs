@@ -19,6 +19,7 @@ use crate::results::Shard;
 use crate::store::Store;
 use crate::util::exit::{Exit, bad_input};
 use crate::util::progress;
+use crate::util::text::counted;
 
 /// GitHub refuses a larger job matrix.
 const MAX_GITHUB_JOBS: usize = 256;
@@ -135,16 +136,12 @@ impl<'a> PlanListing<'a> {
 
     fn obstacle_lines(&self) -> String {
         let reasons = self.cells.iter().filter_map(|cell| cell.cannot_run.as_deref()).sorted();
-        let line = |(count, reason)| format!("  {}: {reason}\n", count_cells(count));
+        let line = |(count, reason)| format!("  {}: {reason}\n", counted(count, "cell"));
         match reasons.dedup_with_count().map(line).join("") {
             lines if lines.is_empty() => lines,
             lines => format!("\nCannot run on this machine:\n{lines}"),
         }
     }
-}
-
-fn count_cells(count: usize) -> String {
-    format!("{count} {}", if count == 1 { "cell" } else { "cells" })
 }
 
 /// An optional axis has a column only if some cell has a value other than the default.
@@ -172,7 +169,7 @@ fn table(cells: &[PlannedCell]) -> Result<String> {
             None => text.push('\n'),
         }
     }
-    write!(text, "\n{}", count_cells(cells.len()))?;
+    write!(text, "\n{}", counted(cells.len(), "cell"))?;
     match cells.iter().filter(|cell| cell.excluded.is_some()).count() {
         0 => text.push('\n'),
         excluded => writeln!(text, ", {excluded} excluded")?,

@@ -78,6 +78,13 @@ pub fn main(args: Args) -> Result<Exit> {
         DeviceChoice::Emulator => Some(Device::Emulator),
     };
     let recommendation = recommend(&cells, &RecommendOptions { device, untested, unselected });
+    let of_targets = recommendation.targets.iter().map(|target| &target.advice);
+    if !of_targets.chain([&recommendation.overall]).all(|advice| advice.searched_every_set) {
+        progress::warn(
+            "there are too many sets of releases to search them all, so a larger one may exist; \
+             narrow the search with --rocm or --llvm",
+        );
+    }
     match args.format {
         Format::Text => output::print(advice::text(&recommendation))?,
         Format::Json => output::print_json(&recommendation)?,

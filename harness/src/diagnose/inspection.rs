@@ -3,6 +3,8 @@
 use std::io::{self, Read};
 
 use itertools::Itertools;
+use object::Endianness;
+use object::read::elf::ElfFile64;
 use rocmatrix::amdgpu::bitcode::Bitcode;
 use rocmatrix::amdgpu::code_object::bundle::{self, Bundle, Entry, Method};
 use rocmatrix::amdgpu::code_object::{CodeObject, Kernel, ParseError};
@@ -51,6 +53,10 @@ pub enum InspectError {
     Empty,
     #[error("it is not a code object, an offload bundle or LLVM bitcode")]
     UnknownKind,
+    #[error("it is a static archive; unpack it with `ar x`, and inspect its members")]
+    Archive,
+    #[error("it is cut short or damaged, since its table of sections cannot be read")]
+    CutShort,
     #[error("{0}, and it holds no offload bundle")]
     HostCode(ParseError),
     #[error(transparent)]
@@ -100,7 +106,11 @@ fn describe_code(file: &[u8]) -> Result<Inspection, InspectError> {
     }
     let object = CodeObject::parse(file).map_err(|error| match error {
         ParseError::NotElf if file.is_empty() => InspectError::Empty,
+        ParseError::NotElf if file.starts_with(b"!<arch>\n") => InspectError::Archive,
         ParseError::NotElf => InspectError::UnknownKind,
+        ParseError::WrongMachine(_) if ElfFile64::<Endianness>::parse(file).is_err() => {
+            InspectError::CutShort
+        }
         ParseError::WrongMachine(_) => InspectError::HostCode(error),
         ParseError::Truncated(_) | ParseError::WrongClass => InspectError::Elf(error),
     })?;

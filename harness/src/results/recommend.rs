@@ -59,6 +59,8 @@ pub struct VersionAdvice {
     pub newest_llvm_for_every_rocm: Option<String>,
     /// The largest comes first.
     pub largest_sets: Vec<CompatibleSet>,
+    /// If not, a larger set may exist.
+    pub searched_every_set: bool,
     pub llvm_by_rocm: Vec<ReleaseCompatibility>,
     pub rocm_by_llvm: Vec<ReleaseCompatibility>,
 }
@@ -96,6 +98,7 @@ enum PairStatus {
 
 /// It has a row for each ROCm and a column for each LLVM.
 type PairTable = Vec<Vec<PairStatus>>;
+type Positions = BTreeSet<usize>;
 
 pub fn recommend(cells: &[&Cell], options: &RecommendOptions) -> Recommendation {
     let all = merged_cell::of(cells.iter().copied());
@@ -226,11 +229,13 @@ fn advise(table: &PairTable, rocm: &[String], llvm: &[String]) -> VersionAdvice 
         let found = list.iter().rfind(|entry| !all.is_empty() && entry.works == all);
         found.map(|entry| entry.release.clone())
     };
+    let shared = shared_columns(table);
     VersionAdvice {
         devices: devices_behind(table.iter().flatten().copied()),
         newest_rocm_for_every_llvm: newest_with_all(&llvm_by_rocm, llvm),
         newest_llvm_for_every_rocm: newest_with_all(&rocm_by_llvm, rocm),
-        largest_sets: largest_sets(table, rocm, llvm),
+        searched_every_set: shared.len() <= MAX_SETS_SEARCHED,
+        largest_sets: largest_sets(table, shared, rocm, llvm),
         llvm_by_rocm,
         rocm_by_llvm,
     }
@@ -244,7 +249,7 @@ fn devices_behind(statuses: impl Iterator<Item = PairStatus>) -> BTreeSet<Device
     devices.collect()
 }
 
-fn working_positions(statuses: &[PairStatus]) -> BTreeSet<usize> {
+fn working_positions(statuses: &[PairStatus]) -> Positions {
     statuses.iter().positions(|status| matches!(status, PairStatus::Works(_))).collect()
 }
 
@@ -274,14 +279,23 @@ fn compatibility(
 
 /// If no release can be added to a set, its LLVMs are exactly those that work with all of its ROCm
 /// releases. So intersecting the rows of the table finds every such set.
-fn largest_sets(table: &PairTable, rocm: &[String], llvm: &[String]) -> Vec<CompatibleSet> {
-    let rows = table.iter().map(|row| working_positions(row)).collect_vec();
-    let mut shared: BTreeSet<BTreeSet<usize>> = BTreeSet::new();
-    for row in &rows {
+fn shared_columns(table: &PairTable) -> BTreeSet<Positions> {
+    let mut shared: BTreeSet<Positions> = BTreeSet::new();
+    for row in table.iter().map(|row| working_positions(row)) {
         let narrowed =
-            shared.iter().take(MAX_SETS_SEARCHED).map(|columns| columns & row).collect_vec();
-        shared.extend(narrowed.into_iter().chain([row.clone()]).filter(|set| !set.is_empty()));
+            shared.iter().take(MAX_SETS_SEARCHED).map(|columns| columns & &row).collect_vec();
+        shared.extend(narrowed.into_iter().chain([row]).filter(|set| !set.is_empty()));
     }
+    shared
+}
+
+fn largest_sets(
+    table: &PairTable,
+    shared: BTreeSet<Positions>,
+    rocm: &[String],
+    llvm: &[String],
+) -> Vec<CompatibleSet> {
+    let rows = table.iter().map(|row| working_positions(row)).collect_vec();
     let sets = shared.into_iter().map(|columns| {
         (rows.iter().positions(|row| columns.is_subset(row)).collect_vec(), columns)
     });

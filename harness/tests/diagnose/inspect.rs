@@ -224,3 +224,15 @@ fn names_in_the_file_cannot_drive_the_terminal() {
         inspect(&replaced(OBJECTS.version(5), b"float*", b"\x1b[2J\n*"), "").expect(0).stdout;
     assert_contains(&text, "\\u{1b}[2J\\n*");
 }
+
+#[test]
+fn a_library_that_is_cut_short_and_an_archive_are_called_so() {
+    let project = Project::new();
+    let whole = std::fs::read("/bin/sh").unwrap();
+    project.write("part.so", &whole[..whole.len() - 500]).write("lib.a", "!<arch>\n");
+    for (file, reason) in
+        [("part.so", "cut short"), ("lib.a", "static archive"), ("/bin/sh", "no offload bundle")]
+    {
+        assert_contains(&project.rocmatrix(&format!("inspect {file}")).expect(2).stderr, reason);
+    }
+}

@@ -203,3 +203,20 @@ fn a_name_that_is_missing_on_an_optional_axis_is_untested() {
     assert_eq!(works("--loader hsa"), json!(["9"]));
     assert_eq!(works("--loader hsa,hip"), json!([]));
 }
+
+#[test]
+fn a_search_that_was_cut_short_says_so() {
+    for (releases, is_whole) in [(5, true), (14, false)] {
+        let cell = |(rocm, llvm): (u32, u32)| {
+            let outcome = if rocm == llvm { "fail" } else { "pass" };
+            let (rocm, llvm) = (format!("6.{rocm}"), (9 + llvm).to_string());
+            json!({ "rocm": rocm, "llvm": llvm, "target": "gfx900", "kernel": "k", "outcome": outcome })
+        };
+        let cells: Vec<_> = itertools::iproduct!(0..releases, 0..releases).map(cell).collect();
+        let project = crate::support::Project::new();
+        project.write("r.json", json!({ "format": 1, "cells": cells }).to_string());
+        let output = project.rocmatrix("recommend r.json --format json").expect(0);
+        assert_eq!(output.json()["overall"]["searched_every_set"], is_whole);
+        assert_eq!(output.stderr.contains("a larger one may exist"), !is_whole);
+    }
+}
