@@ -34,8 +34,9 @@ impl Cell {
     }
 
     /// Whether the cell's program succeeded and never opened a GPU, as after a fallback to the CPU.
+    /// The stage tells it from a result of another tool's that merely leaves the device out.
     pub fn passed_without_gpu(&self) -> bool {
-        self.outcome == Outcome::Pass && self.device == Device::None
+        (self.outcome, self.stage, self.device) == (Outcome::Pass, Some(Stage::Run), Device::None)
     }
 
     /// Whether the cell's program opened the GPU and succeeded, but ran no kernel there.

@@ -49,17 +49,19 @@ fn signal_in(signal: Signal, script: &str, project: &Project, flags: &str) -> Op
 fn interrupted_tonight(flags: &str) -> Project {
     let project = Project::with_matrix(
         "[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\nkernel = ['first', 'second']\n\
-         [kernel.first]\nrun = ['sh', 'first']\n[kernel.second]\nrun = ['sh', 'second']",
+         [kernel.first]\nrun = ['sh', '-c', '. ./first']\n\
+         [kernel.second]\nrun = ['sh', '-c', '. ./second']",
     );
     project.write("first", "true").write("second", "false").run("");
     interrupt_in("second", project.write("first", "false"), flags);
     project
 }
 
-/// Kernels `a` to `d`, each a script of that name that passes.
+/// Kernels `a` to `d`, each a script of that name that passes. The commands do not name the files,
+/// so a test can change a cell's outcome without `--resume` seeing an edit.
 fn four_scripts() -> Project {
     let names = ["a", "b", "c", "d"];
-    let kernels = names.map(|name| format!("[kernel.{name}]\nrun = ['sh', '{name}']\n"));
+    let kernels = names.map(|name| format!("[kernel.{name}]\nrun = ['sh', '-c', '. ./{name}']\n"));
     let matrix = format!("[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\n{}", kernels.concat());
     let project = Project::with_matrix(&matrix);
     names.iter().for_each(|name| _ = project.write(name, "true"));

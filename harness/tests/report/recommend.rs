@@ -213,7 +213,7 @@ fn a_search_that_was_cut_short_says_so() {
             json!({ "rocm": rocm, "llvm": llvm, "target": "gfx900", "kernel": "k", "outcome": outcome })
         };
         let cells: Vec<_> = itertools::iproduct!(0..releases, 0..releases).map(cell).collect();
-        let project = crate::support::Project::new();
+        let project = Project::new();
         project.write("r.json", json!({ "format": 1, "cells": cells }).to_string());
         let output = project.rocmatrix("recommend r.json --format json").expect(0);
         assert_eq!(output.json()["overall"]["searched_every_set"], is_whole);

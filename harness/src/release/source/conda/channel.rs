@@ -22,6 +22,7 @@ use crate::release::http::{self, block_on, run_in_parallel, with_retries};
 use crate::store::{Area, Store};
 use crate::util::digest;
 use crate::util::exit::bad_input;
+use crate::util::text::without_credentials;
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const CHANNEL_VARIABLE: &str = "ROCMATRIX_CONDA_CHANNEL";
@@ -64,9 +65,16 @@ impl Channel {
         })
     }
 
-    /// The name for messages. It leaves out any password.
+    /// The name for messages. It leaves out any password or token.
     pub fn name(&self) -> String {
-        self.inner.name().to_owned()
+        let name = self.inner.name();
+        // A token can be told only in the whole address, of which the name is the path.
+        let has_token = name.split('/').any(|folder| folder == "t");
+        if has_token {
+            without_credentials(self.inner.base_url.as_str()).into()
+        } else {
+            name.into()
+        }
     }
 
     /// The pins that are not in the package cache, which names its folders as conda does.
