@@ -3,6 +3,9 @@
 const TEST_ROWS_AT_ONCE = 30;
 /** More columns than this would make the page slow, and nobody could read them. */
 const MAX_TEST_COLUMNS = 250;
+/** A table with more columns is drawn only when it is in sight, and not for every typed letter. */
+const WIDE_TABLE_COLUMNS = 40;
+const TYPING_PAUSE_MS = 250;
 const TEST_QUERY = "tests.find";
 
 /**
@@ -16,13 +19,18 @@ const TEST_QUERY = "tests.find";
 /** @returns {Control} */
 function testSearch() {
   const box = element("input", { type: "search", name: TEST_QUERY, placeholder: "Part of a name" });
-  box.addEventListener("input", () => {
-    // Back should not have to undo each letter.
+  // Back should not have to undo each letter.
+  const find = () =>
     replaceFragment(
       editedFragment((next) =>
         box.value ? next.set(TEST_QUERY, box.value) : next.delete(TEST_QUERY),
       ),
     );
+  let timer = 0;
+  box.addEventListener("input", () => {
+    clearTimeout(timer);
+    if (document.querySelector("#tests .wide")) timer = setTimeout(find, TYPING_PAUSE_MS);
+    else find();
   });
   return {
     node: element("label", { class: "search" }, ["Find a test", box]),
@@ -106,7 +114,7 @@ function testTable(kernel, all) {
     cells.length < all.length &&
       `the worst ${cells.length} of ${all.length} cells; filter for others`,
   ];
-  return element("figure", { class: "card" }, [
+  return element("figure", { class: cells.length > WIDE_TABLE_COLUMNS ? "card wide" : "card" }, [
     element("figcaption", {}, [kernel, " ", mutedText(notes.filter(Boolean).join(" · "))]),
     rows.length > 0 &&
       element("div", { class: "scroller" }, [

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use itertools::Itertools;
+use serde::Serialize;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
@@ -197,17 +198,27 @@ impl<'a> Packer<'a> {
     }
 }
 
-fn shown_cause(cell: &Cell, cause: &Cause, is_whole: bool) -> Value {
-    let evidence = cause.evidence.iter().filter(|_| is_whole);
+#[derive(Serialize)]
+struct ShownCause<'a> {
+    id: &'a str,
+    summary: &'a str,
+    fix: &'a str,
+    evidence: Vec<Cow<'a, str>>,
+    tried: Vec<&'a str>,
+}
+
+fn shown_cause<'a>(cell: &'a Cell, cause: &'a Cause, is_whole: bool) -> ShownCause<'a> {
+    let Cause { id, summary, fix, evidence } = cause;
+    let evidence = evidence.iter().filter(|_| is_whole);
     let is_tried = causes::is_tried(cell, cause);
     let tried = cell.details.tried_fixes.iter().filter(|_| is_tried);
-    json!({
-        "id": cause.id,
-        "summary": cause.summary,
-        "fix": cause.fix,
-        "evidence": evidence.map(|text| prose::message(cell.outcome, text)).collect_vec(),
-        "tried": tried.map(|fix| &fix.summary).collect_vec(),
-    })
+    ShownCause {
+        id,
+        summary,
+        fix,
+        evidence: evidence.map(|text| prose::message(cell.outcome, text)).collect(),
+        tried: tried.map(|fix| fix.summary.as_str()).collect(),
+    }
 }
 
 /// The stage's name, its status, whether it was cached, the words of its command and the lines of
@@ -231,10 +242,9 @@ fn pack_stage(
 
 /// A stage that took several processes names the program of each, as in `codegen (opt)`.
 fn stage_name(stages: &[StageRecord], record: &StageRecord) -> String {
-    let is_repeated = stages.iter().filter(|other| other.stage == record.stage).nth(1).is_some();
-    let program = record.command.first().and_then(|path| path.rsplit('/').next());
-    match program.filter(|_| is_repeated) {
-        Some(program) => format!("{} ({program})", record.stage),
+    let is_repeated = || stages.iter().filter(|other| other.stage == record.stage).nth(1).is_some();
+    match record.command.first().filter(|_| is_repeated()) {
+        Some(path) => format!("{} ({})", record.stage, path.rsplit('/').next().unwrap_or(path)),
         None => record.stage.to_string(),
     }
 }

@@ -32,23 +32,10 @@ const EARLIER_CHANGES_LISTED: usize = 10;
 const CHANGED_TESTS_LISTED: usize = 3;
 
 pub fn render(report: &Report) -> Result<String> {
-    let results = &report.results;
-    let merged_cells = merged_cell::of(&results.cells);
-    let mut context = Context::new();
-    context.insert("title", title(&merged_cells));
-    context.insert("about", &about(report, &merged_cells));
-    context.insert("totals", &totals(&merged_cells));
-    context.insert("pass_devices", &pass_devices(&merged_cells));
-    context.insert("has_unproven_pass", &unused_gpu_notice(&merged_cells).is_some());
-    context.insert("notices", &notices(&results.run, &merged_cells));
-    context.insert("works", &what_works(results));
-    context.insert("comparisons", &comparisons(report));
-    context.insert("table", &Grids::of(&merged_cells, &report.layout));
-    context.insert("causes", &causes::groups(&merged_cells));
-    context.insert("test_totals", &test_headline(&merged_cells));
-    context.insert("test_list", &TestList::of(&merged_cells));
-    context.insert("nights", &report.history.nights);
-    context.insert("data", &escape::script_json(&data::pack(report, &merged_cells)));
+    let merged_cells = merged_cell::of(&report.results.cells);
+    let (data, mut context) =
+        rayon::join(|| data::pack(report, &merged_cells), || summaries(report, &merged_cells));
+    context.insert("data", &escape::script_json(&data));
     context.insert("style", &concatenate_assets("style/", ".css"));
     context.insert("script", &concatenate_assets("script/", ".js"));
 
@@ -58,6 +45,26 @@ pub fn render(report: &Report) -> Result<String> {
     });
     tera.add_raw_template(TEMPLATE, assets::TEMPLATES.text("report.html"))?;
     Ok(tera.render(TEMPLATE, &context)?)
+}
+
+/// What the template shows without the script.
+fn summaries(report: &Report, merged_cells: &[CellResults]) -> Context {
+    let results = &report.results;
+    let mut context = Context::new();
+    context.insert("title", title(merged_cells));
+    context.insert("about", &about(report, merged_cells));
+    context.insert("totals", &totals(merged_cells));
+    context.insert("pass_devices", &pass_devices(merged_cells));
+    context.insert("has_unproven_pass", &unused_gpu_notice(merged_cells).is_some());
+    context.insert("notices", &notices(&results.run, merged_cells));
+    context.insert("works", &what_works(results));
+    context.insert("comparisons", &comparisons(report));
+    context.insert("table", &Grids::of(merged_cells, &report.layout));
+    context.insert("causes", &causes::groups(merged_cells));
+    context.insert("test_totals", &test_headline(merged_cells));
+    context.insert("test_list", &TestList::of(merged_cells));
+    context.insert("nights", &report.history.nights);
+    context
 }
 
 fn concatenate_assets(folder: &str, extension: &str) -> String {
