@@ -19,7 +19,7 @@ use crate::report::test_list::change_details;
 use crate::report::{Report, prose};
 use crate::results::diff::{Change, ChangeKind};
 use crate::results::merged_cell::CellResults;
-use crate::results::{Cause, Cell, Outcome, StageRecord};
+use crate::results::{Cause, Cell, Outcome, Stage, StageRecord};
 use crate::util::text::escape::shown_shell;
 
 /// The page holds commands and logs until it reaches this size. The worst cells get theirs first.
@@ -67,6 +67,8 @@ struct Packer<'a> {
     max_bytes: usize,
     tests: TestPacker<'a>,
     example_numbers: HashMap<ExampleKey<'a>, usize>,
+    /// A quicker way to the stages without a command or a log, which most of a large page's are.
+    bare_stages: HashMap<(Stage, Option<&'a str>, &'a str, bool), ValueIndex>,
 }
 
 pub fn pack<'a>(report: &'a Report, merged_cells: &[CellResults<'a>]) -> String {
@@ -79,6 +81,7 @@ pub fn pack<'a>(report: &'a Report, merged_cells: &[CellResults<'a>]) -> String 
         max_bytes: PAGE_BYTES.saturating_sub(results.len() * RESULT_BYTES).max(MIN_TABLE_BYTES),
         tests: TestPacker::new(results),
         example_numbers: HashMap::new(),
+        bare_stages: HashMap::new(),
     };
     let worst_first = merged_cells
         .iter()
@@ -191,10 +194,37 @@ impl<'a> Packer<'a> {
             table.add(&message),
             table.add_each(causes.map(|cause| shown_cause(cell, cause, is_whole))),
             table.add_each(sections.iter().filter(|section| !section.is_empty())),
-            stages.iter().map(|record| pack_stage(table, stages, record, is_whole)).collect(),
+            stages.iter().map(|record| self.stage(stages, record, is_whole)).collect(),
             stages.iter().map(|record| (record.seconds * 1000.0).round() as u64).collect(),
             self.tests.pack(&cell.details.tests),
         )
+    }
+
+    /// The stage's name, its status, whether it was cached, the words of its command and the lines
+    /// of its log.
+    fn stage(
+        &mut self,
+        all: &'a [StageRecord],
+        record: &'a StageRecord,
+        is_whole: bool,
+    ) -> ValueIndex {
+        let table = &mut self.table;
+        let program = program_of_repeated_stage(all, record);
+        let mut add = |command: &[String], log: &str| {
+            let name = program.map_or_else(
+                || record.stage.to_string(),
+                |program| format!("{} ({program})", record.stage),
+            );
+            let words = table.add_each(command.iter().map(|word| shown_shell(word)));
+            let lines = table.add_each(log.lines().map(without_colours));
+            let [words, lines] = [words, lines].map(|list| table.add(&list));
+            table.add(&(name, &record.status, record.cached, words, lines))
+        };
+        if is_whole && !(record.command.is_empty() && record.log.is_empty()) {
+            return add(&record.command, &record.log);
+        }
+        let key = (record.stage, program, record.status.as_str(), record.cached);
+        *self.bare_stages.entry(key).or_insert_with(|| add(&[], ""))
     }
 }
 
@@ -221,32 +251,11 @@ fn shown_cause<'a>(cell: &'a Cell, cause: &'a Cause, is_whole: bool) -> ShownCau
     }
 }
 
-/// The stage's name, its status, whether it was cached, the words of its command and the lines of
-/// its log.
-fn pack_stage(
-    table: &mut ValueTable,
-    stages: &[StageRecord],
-    record: &StageRecord,
-    is_whole: bool,
-) -> ValueIndex {
-    let mut words = Vec::new();
-    let mut lines = Vec::new();
-    if is_whole {
-        words = table.add_each(record.command.iter().map(|word| shown_shell(word)));
-        lines = table.add_each(record.log.lines().map(without_colours));
-    }
-    let words = table.add(&words);
-    let lines = table.add(&lines);
-    table.add(&(stage_name(stages, record), &record.status, record.cached, words, lines))
-}
-
 /// A stage that took several processes names the program of each, as in `codegen (opt)`.
-fn stage_name(stages: &[StageRecord], record: &StageRecord) -> String {
-    let is_repeated = || stages.iter().filter(|other| other.stage == record.stage).nth(1).is_some();
-    match record.command.first().filter(|_| is_repeated()) {
-        Some(path) => format!("{} ({})", record.stage, path.rsplit('/').next().unwrap_or(path)),
-        None => record.stage.to_string(),
-    }
+fn program_of_repeated_stage<'a>(all: &[StageRecord], record: &'a StageRecord) -> Option<&'a str> {
+    let path = record.command.first()?;
+    all.iter().filter(|other| other.stage == record.stage).nth(1)?;
+    path.rsplit('/').next()
 }
 
 fn without_colours(line: &str) -> Cow<'_, str> {
