@@ -117,7 +117,8 @@ fn unpack(method: Method, bytes: &[u8]) -> io::Result<Vec<u8>> {
 impl Counts {
     fn print(self, library: &str) {
         let Self { objects, kernels, with_gaps } = self;
-        let share = 100.0 * (kernels - with_gaps) as f64 / kernels.max(1) as f64;
+        // It is rounded down, so that 100% means all.
+        let share = (10_000 * (kernels - with_gaps) / kernels.max(1)) as f64 / 100.0;
         println!("| {library} | {objects} | {kernels} | {with_gaps} | {share:.2}% |");
     }
 }

@@ -16,7 +16,8 @@ __kernel void matrix_cores(__global float *result, __global const half *rows,
     for (unsigned k = 0; k < size; k += DEPTH) {
 #ifdef STEP
       unsigned first = k + group * HELD % DEPTH;
-      sums = STEP(*(__global const Held *)(row + first), *(__global const Held *)(column + first), sums);
+      Held a = *(__global const Held *)(row + first), b = *(__global const Held *)(column + first);
+      sums = STEP(a, b, sums);
 #else
       for (unsigned n = 0; n < SUMS; n++) {
         sums[n] += (float)rows[(top + ROW(group, n)) * size + k] * (float)column[k];

@@ -1,6 +1,7 @@
 // How each chip's matrix cores add a product to a tile of 16 x 16 sums.
 //
 // STEP takes DEPTH columns of A and rows of B, and each lane gives it HELD elements of either.
+// Their order does not matter, as long as it is the same for both.
 // ROW says which row a lane's nth sum belongs to, for each group of 16 lanes.
 #pragma once
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
@@ -30,8 +31,8 @@
 #define HELD SUMS
 #define ROW(group, n) (group % 2 * 8 + group / 2 * 4 + n)
 
-#elif defined(__GFX11__) || defined(__gfx1100__) || defined(__gfx1101__) || defined(__gfx1102__) || \
-    defined(__gfx1103__)
+#elif defined(__GFX11__) || defined(__gfx1100__) || defined(__gfx1101__) || \
+    defined(__gfx1102__) || defined(__gfx1103__)
 #define STEP FOR_WAVE(__builtin_amdgcn_wmma_f32_16x16x16_f16_w, WAVE, )
 #define DEPTH 16
 #define HELD 16

@@ -43,6 +43,9 @@ fn every_type_agrees_with_numpy_on_every_chip() {
         project.write("matrix.toml", project.read("kernels.toml") + WHEEL);
         let cells = project.run(&newest_axes(chip));
         assert_all_pass(&cells);
-        assert_decoder_agrees(&project, &cells);
+        // For gfx12, Triton's LLVM uses forms that llvm-objdump 22 does not read.
+        if !chip.starts_with("gfx12") {
+            assert_decoder_agrees(&project, &cells);
+        }
     }
 }

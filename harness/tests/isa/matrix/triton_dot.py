@@ -82,7 +82,8 @@ def random_matrix(kind: str, depth: int) -> tuple[NDArray[Any], NDArray[np.float
     bits, fraction_bits, bias = FLOATS[kind]
     digits = min(fraction_bits, 3)
     sign, exponent, fraction = (RANDOM.integers(0, end, shape) for end in (2, 3, 1 << digits))
-    stored = sign << bits - 1 | exponent + bias << fraction_bits | fraction << fraction_bits - digits
+    magnitude = (exponent + bias) << fraction_bits | fraction << (fraction_bits - digits)
+    stored = sign << (bits - 1) | magnitude
     if bits == 4:
         stored = stored[:, ::2] | stored[:, 1::2] << 4
     numbers = (1 - 2 * sign) * 2.0**exponent * (1 + fraction / 2**digits)
@@ -98,7 +99,8 @@ def kernel_table(chip: str, name: str, case: str) -> str:
     types, _, instruction_size = case.partition(":")
     a_kind, _, b_kind = types.partition("*")
     depth = SCALED_DEPTH if b_kind else SIZE
-    (a, a_values), (b, b_values) = (random_matrix(kind, depth) for kind in (a_kind, b_kind or a_kind))
+    a, a_values = random_matrix(a_kind, depth)
+    b, b_values = random_matrix(b_kind or a_kind, depth)
     result = {"i8": "i32", "fp64": "fp64"}.get(a_kind, "fp32")
     inputs = [a, b.T]
     constants: dict[str, object] = {"SIZE": SIZE}
