@@ -17,7 +17,7 @@ pub struct PipelineOptions {
     pub device: device::DeviceMode,
     #[command(flatten)]
     pub engine: engine::EngineFlag,
-    /// The deadline of one stage [default: 120, and 14400 for a kernel's `setup`]
+    /// The deadline of one stage or test [default: 120, and 14400 for a kernel's `setup`]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
     /// Rebuild every kernel; installed releases stay

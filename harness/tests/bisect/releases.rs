@@ -143,7 +143,7 @@ fn a_request_that_is_not_about_one_cell_is_bad_input() {
         (format!("--axis llvm --good 15..17 --bad 19 {one}"), "one value of `llvm`"),
         (format!("--axis llvm --good 19 --bad llvm-19 {one}"), "both llvm 19"),
         (format!("--axis llvm --good trunk --bad 19 {one}"), "`trunk`"),
-        (format!("--axis target --good gfx900 --bad gfx906 {one}"), "possible values"),
+        (format!("--axis target --good gfx900 --bad gfx906 {one}"), "choose from rocm, llvm"),
     ] {
         assert_contains(
             &Project::new().rocmatrix(&format!("bisect {args}")).expect(2).stderr,

@@ -17,7 +17,7 @@ fn the_built_in_matrix_is_planned_without_writing_anything() {
             "id": "rocm-6.0_llvm-17_gfx900_saxpy", "rocm": "6.0", "llvm": "17", "lld": "17",
             "device_libs": "6.0", "target": "gfx900", "gpu": "gfx900", "driver": null,
             "code_object": "default", "loader": "hsa", "kernel": "saxpy", "excluded": null,
-            "optimize": null, "axes": null,
+            "optimize": null, "axes": null, "cannot_run": null,
         })
     );
     assert_contains(&project.rocmatrix("plan").expect(0).stdout, "\n72 cells\n");

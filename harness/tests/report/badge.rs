@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{cell, project_of, rendered, results, saxpy, two_sets};
+use super::{cell, project_of, rendered, results, saxpy, two_sets, with};
 use crate::support::{Project, assert_contains};
 
 fn title(run: Value, cells: &[Value]) -> String {
@@ -16,6 +16,7 @@ fn title(run: Value, cells: &[Value]) -> String {
 fn it_names_only_the_releases_that_were_shown_to_work_everywhere() {
     let on = |rocm, verdict| cell(&format!("{rocm} 19 gfx900 saxpy"), verdict);
     let hardware = ["6.0", "6.1", "6.2", "7.2"].map(|rocm| on(rocm, "pass hardware"));
+    let without_gpu = with(on("6.3", "pass none"), json!({ "stage": "run" }));
     for (cells, expected) in [
         (hardware.to_vec(), "ROCm: 6.0 to 6.2, 7.2"),
         (two_sets(), "ROCm: 6.3 (virtual GPU)"),
@@ -24,7 +25,7 @@ fn it_names_only_the_releases_that_were_shown_to_work_everywhere() {
             "ROCm: 6.1, 6.3 (partly on hardware)",
         ),
         (vec![saxpy("fail virtual")], "ROCm: none works"),
-        (vec![on("6.1", "fail virtual"), on("6.3", "pass none")], "ROCm: none proven"),
+        (vec![on("6.1", "fail virtual"), without_gpu], "ROCm: none proven"),
         (vec![], "ROCm: none proven"),
         (vec![on("<a>&", "pass hardware")], "ROCm: &lt;a&gt;&amp;"),
     ] {

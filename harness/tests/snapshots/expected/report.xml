@@ -39,17 +39,17 @@ Fix: Build with -mcode-object-version=5, or use ROCm 6.2 or later.</failure>
         </testcase>
         <testcase name="rocm-6.3_llvm-19_gfx900_aborts" classname="gfx900" time="[TIME]">
             <properties>
-                <property name="device" value="virtual"/>
+                <property name="device" value="none"/>
                 <property name="runner" value="local"/>
             </properties>
-            <failure message="crash at run on the virtual GPU: sh died of SIGABRT"></failure>
+            <failure message="crash at run: sh died of SIGABRT"></failure>
         </testcase>
         <testcase name="rocm-6.3_llvm-19_gfx900_absent" classname="gfx900" time="[TIME]">
             <properties>
-                <property name="device" value="virtual"/>
+                <property name="device" value="none"/>
                 <property name="runner" value="local"/>
             </properties>
-            <error message="error at run on the virtual GPU: cannot start absent: No such file or directory (os error 2); it is not in [PROJECT]"></error>
+            <error message="error at run: cannot start absent: No such file or directory (os error 2); it is not in [PROJECT]"></error>
         </testcase>
         <testcase name="rocm-6.3_llvm-19_gfx900_built-in" classname="gfx900" time="[TIME]">
             <properties>
@@ -59,10 +59,10 @@ Fix: Build with -mcode-object-version=5, or use ROCm 6.2 or later.</failure>
         </testcase>
         <testcase name="rocm-6.3_llvm-19_gfx900_fails" classname="gfx900" time="[TIME]">
             <properties>
-                <property name="device" value="virtual"/>
+                <property name="device" value="none"/>
                 <property name="runner" value="local"/>
             </properties>
-            <failure message="fail at run (0x100f) on the virtual GPU: error: HSA_STATUS_ERROR_INVALID_ISA">0x100f HSA_STATUS_ERROR_INVALID_ISA
+            <failure message="fail at run (0x100f): error: HSA_STATUS_ERROR_INVALID_ISA">0x100f HSA_STATUS_ERROR_INVALID_ISA
 error: HSA_STATUS_ERROR_INVALID_ISA
 </failure>
         </testcase>
@@ -105,13 +105,13 @@ Fix: Mend the line that the message names, or exclude the LLVM releases that lac
         </testcase>
         <testcase name="rocm-6.3_llvm-19_gfx900_own-compiler" classname="gfx900" time="[TIME]">
             <properties>
-                <property name="device" value="virtual"/>
+                <property name="device" value="none"/>
                 <property name="runner" value="local"/>
             </properties>
         </testcase>
         <testcase name="rocm-6.3_llvm-19_gfx900_passes" classname="gfx900" time="[TIME]">
             <properties>
-                <property name="device" value="virtual"/>
+                <property name="device" value="none"/>
                 <property name="runner" value="local"/>
             </properties>
         </testcase>
