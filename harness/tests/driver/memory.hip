@@ -25,6 +25,27 @@ __global__ void read_neighbour(int *data) {
   data[gridDim.x + blockIdx.x] = data[(blockIdx.x + 1) % gridDim.x];
 }
 
+__global__ void wait_with_scratch(int *data) {
+  volatile int scratch[2048];
+  scratch[data[0]] = 1;
+  cooperative_groups::this_grid().sync();
+  data[1] = scratch[data[0]];
+}
+
+// The host serves a block of this size, and may map the second where the first was.
+__global__ void allocate_twice(int **kept) {
+  for (int round = 1; round <= 2; round++) {
+    if (round == 2) free(*kept);
+    *kept = (int *)malloc(4 << 20);
+    *(volatile int *)*kept = round;
+  }
+}
+
+__global__ void read_and_free(int **kept, int *value) {
+  *value = **kept;
+  free(*kept);
+}
+
 void launch(int *data) {
   add_index<<<kLength / 256, 256>>>(data);
   CHECK(hipDeviceSynchronize());
@@ -130,6 +151,35 @@ void after_free() {
   launch(data);
 }
 
+// The C library unmaps a block of this size without calling the `munmap` that others see.
+void after_unregister() {
+  int *first, *data = (int *)malloc(64 << 20);
+  CHECK(hipMalloc(&first, kBytes));
+  launch(first);
+  CHECK(hipHostRegister(data, kBytes, hipHostRegisterDefault));
+  CHECK(hipHostUnregister(data));
+  free(data);
+  launch(data);
+}
+
+void device_heap() {
+  int **kept, *value;
+  CHECK(hipMalloc(&kept, sizeof *kept));
+  CHECK(hipMallocManaged(&value, sizeof *value));
+  allocate_twice<<<1, 1>>>(kept);
+  read_and_free<<<1, 1>>>(kept, value);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(*value == 2);
+}
+
+void large_cooperative() {
+  int *data;
+  CHECK(hipMallocManaged(&data, kBytes));
+  void *args[] = {&data};
+  CHECK(hipLaunchCooperativeKernel(wait_with_scratch, 40, 256, args, 0, 0));
+  CHECK(hipDeviceSynchronize());
+}
+
 void cooperative() {
   int *data;
   CHECK(hipMallocManaged(&data, kBytes));
@@ -186,6 +236,8 @@ int main(int, char **argv) {
   std::map<std::string, void (*)()> cases = {
       {"working", working},         {"pageable", pageable},     {"lend", lend},
       {"after-unmap", after_unmap}, {"after-free", after_free}, {"borrow", borrow},
+      {"after-unregister", after_unregister}, {"device-heap", device_heap},
+      {"large-cooperative", large_cooperative},
   };
   cases.at(argv[1])();
 }

@@ -8,7 +8,10 @@ rocm = "7.2"
 llvm = "22"
 target = "gfx942"
 kernel = "memory"
-axes = { case = ["working", "pageable", "after-unmap", "after-free", "lend"] }
+axes.case = [
+    "working", "pageable", "after-unmap", "after-free", "after-unregister", "device-heap", "lend",
+    "large-cooperative",
+]
 
 [[include]]
 gpu = "gfx942:xnack+"
@@ -31,13 +34,15 @@ fn a_program_reaches_the_memory_that_it_may_and_hears_what_is_lacking() {
     };
     assert_verdict(find("gfx942", "working"), "pass run");
     assert_verdict(find("gfx942:xnack+", "pageable"), "pass run");
-    for case in ["pageable", "after-unmap", "after-free"] {
+    for case in ["pageable", "after-unmap", "after-free", "after-unregister"] {
         assert_eq!(find("gfx942", case)["cause"]["id"], "memory-fault", "{case}");
     }
-    let lent = find("gfx942", "lend");
-    assert_eq!(lent["outcome"], "partial");
-    assert_contains(
-        lent["message"].as_str().unwrap(),
-        "memory that is shared with another process",
-    );
+    assert_verdict(find("gfx942", "device-heap"), "pass run");
+    for (case, lacking) in [
+        ("lend", "memory that is shared with another process"),
+        ("large-cooperative", "more than 64 MiB of LDS and scratch"),
+    ] {
+        assert_eq!(find("gfx942", case)["outcome"], "partial", "{case}");
+        assert_contains(find("gfx942", case)["message"].as_str().unwrap(), lacking);
+    }
 }

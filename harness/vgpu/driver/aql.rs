@@ -9,7 +9,7 @@ use super::notices;
 use super::queue::Queue;
 use super::signal::Signal;
 use crate::amdgpu::messages::vgpu::VgpuNotice;
-use crate::vgpu::isa::{self, Dispatch, MAX_RESIDENT};
+use crate::vgpu::isa::{self, Dispatch, MAX_RESIDENT, MAX_RESIDENT_BYTES};
 
 // Fields of `amd_queue_t`.
 const QUEUE_BYTES: usize = 256;
@@ -72,6 +72,29 @@ impl Packet {
             u64::from(self.u32(12 + 4 * axis).div_ceil(size.max(1)))
         };
         (0..3).map(along).fold(1, u64::saturating_mul)
+    }
+
+    /// At least the LDS and scratch of one workgroup, both of which come in granules.
+    fn workgroup_bytes(&self) -> u64 {
+        let sizes = [4, 6, 8].map(|offset| u64::from(self.u32(offset) as u16));
+        let lanes = sizes.iter().product::<u64>().next_multiple_of(64);
+        let per_lane = u64::from(self.private_segment_size()).next_multiple_of(32);
+        lanes
+            .saturating_mul(per_lane)
+            .saturating_add(u64::from(self.u32(28)).next_multiple_of(2048))
+    }
+
+    /// A barrier across the grid would wait for ever for a workgroup that cannot start.
+    fn check_all_resident(&self) -> Result<(), QueueStop> {
+        let count = self.workgroup_count();
+        let limit = if count > MAX_RESIDENT as u64 {
+            format!("of more than {MAX_RESIDENT} workgroups")
+        } else if count.saturating_mul(self.workgroup_bytes()) > MAX_RESIDENT_BYTES as u64 {
+            format!("with more than {} MiB of LDS and scratch", MAX_RESIDENT_BYTES >> 20)
+        } else {
+            return Ok(());
+        };
+        Err(QueueStop::Unsupported(format!("cooperative launches {limit}")))
     }
 
     fn kernel_descriptor(&self) -> u64 {
@@ -172,11 +195,8 @@ impl CommandProcessor<'_> {
 
     fn dispatch(&self, packet: &Packet) -> Result<(), QueueStop> {
         let gpu = self.queue.gpu;
-        if self.queue.controls.cooperative.load(Acquire)
-            && packet.workgroup_count() > MAX_RESIDENT as u64
-        {
-            let what = format!("cooperative launches of more than {MAX_RESIDENT} workgroups");
-            return Err(QueueStop::Unsupported(what));
+        if self.queue.controls.cooperative.load(Acquire) {
+            packet.check_all_resident()?;
         }
         let dispatch = Dispatch {
             processor: gpu.chip.processor.into(),

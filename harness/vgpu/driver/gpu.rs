@@ -10,7 +10,7 @@ use super::abi::Apertures;
 use super::fault::QueueStop;
 use super::origin::LanguageRuntimes;
 use super::svm::SharedMemory;
-use super::sys;
+use super::{sys, unmapped};
 use crate::vgpu::chip::VirtualChip;
 use crate::vgpu::isa::{Memory, Region};
 use crate::vgpu::topology::GpuNode;
@@ -86,10 +86,12 @@ impl Gpu {
     pub fn map(&self, address: u64, mapping: Mapping) {
         self.shared_memory.forget(address..address + mapping.region.byte_len() as u64);
         lock(&self.mapped).insert(address, mapping);
+        unmapped::start_generation();
     }
 
     pub fn unmap(&self, address: u64) {
         lock(&self.mapped).remove(&address);
+        unmapped::start_generation();
     }
 
     /// The length of the mapping that begins at this address.
@@ -120,8 +122,16 @@ impl Memory for Gpu {
             return Some(mapping.region);
         }
         let reaches_all = self.node.is_apu() || self.shared_memory.xnack.load(Relaxed);
-        let shared = self.shared_memory.region(self.id(), address);
-        shared.or_else(|| if reaches_all { process_memory(address) } else { None })
+        match self.shared_memory.region(self.id(), address) {
+            // The C library's `free` unmaps pages unseen, and the CPU's protection binds us too.
+            Some(shared) => shared.within(&process_memory(address)?),
+            None if reaches_all => process_memory(address),
+            None => None,
+        }
+    }
+
+    fn generation(&self) -> u64 {
+        unmapped::generation()
     }
 }
 
@@ -146,6 +156,11 @@ pub struct MemoryView {
 }
 
 impl MemoryView {
+    /// A view of other bytes in the same allocation.
+    pub fn moved_to(self, address: u64, len: usize) -> Option<Self> {
+        self.region.contains(address, len).then_some(Self { address, ..self })
+    }
+
     pub fn new(region: Region, address: u64) -> Self {
         Self { region, address }
     }

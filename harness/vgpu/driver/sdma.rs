@@ -156,16 +156,28 @@ impl Engine<'_> {
     /// Copies page by page, since a range may span allocations that lie side by side.
     fn copy(&self, source: u64, target: u64, len: u64) -> Result<(), QueueStop> {
         let mut buffer = [0; PAGE as usize];
+        let (mut last_source, mut last_target) = (None, None);
         let mut done = 0;
         while done < len {
             let (from, to) = (source.wrapping_add(done), target.wrapping_add(done));
             let step = (len - done).min(PAGE - from % PAGE).min(PAGE - to % PAGE);
             let bytes = &mut buffer[..step as usize];
-            self.queue.gpu.view(from, bytes.len())?.read(0, bytes)?;
-            self.queue.gpu.view(to, bytes.len())?.write(0, bytes)?;
+            self.view(&mut last_source, from, bytes.len())?.read(0, bytes)?;
+            self.view(&mut last_target, to, bytes.len())?.write(0, bytes)?;
             done += step;
         }
         Ok(())
+    }
+
+    /// Looking up the program's own memory is slow, so the last allocation is tried first.
+    fn view<'v>(
+        &self,
+        last: &'v mut Option<MemoryView>,
+        address: u64,
+        len: usize,
+    ) -> Result<&'v MemoryView, QueueStop> {
+        let moved = last.take().and_then(|view| view.moved_to(address, len));
+        Ok(last.insert(moved.map_or_else(|| self.queue.gpu.view(address, len), Ok)?))
     }
 }
 

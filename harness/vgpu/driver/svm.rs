@@ -50,6 +50,7 @@ impl SharedMemory {
         for (property, value) in changes.into_iter().flatten() {
             properties.0.entry(property).or_default().insert(pages.clone(), value);
         }
+        unmapped::start_generation();
         Ok(())
     }
 

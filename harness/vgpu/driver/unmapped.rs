@@ -4,7 +4,7 @@
 //! memory. If too many pile up the oldest are lost, and a GPU may then still reach those pages.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::gpu::PAGE;
@@ -16,6 +16,7 @@ const MOST_PAGES: u64 = (1 << COUNT_BITS) - 1;
 static SLOTS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
 static NEXT_SLOT: AtomicUsize = AtomicUsize::new(0);
 static HAS_ANY: AtomicBool = AtomicBool::new(false);
+static GENERATION: AtomicU64 = AtomicU64::new(0);
 
 /// Call this before the range is unmapped, since another thread may get its addresses at once.
 pub fn note(address: u64, len: u64) {
@@ -23,6 +24,16 @@ pub fn note(address: u64, len: u64) {
     let slot = &SLOTS[NEXT_SLOT.fetch_add(1, Relaxed) % SLOTS.len()];
     slot.store(first | len.div_ceil(PAGE).min(MOST_PAGES), Relaxed);
     HAS_ANY.store(true, Release);
+    start_generation();
+}
+
+/// Makes running kernels look their memory up again. Call this after any change to what is mapped.
+pub(super) fn start_generation() {
+    GENERATION.fetch_add(1, Release);
+}
+
+pub(super) fn generation() -> u64 {
+    GENERATION.load(Acquire)
 }
 
 pub(super) fn take() -> impl Iterator<Item = Range<u64>> {

@@ -14,6 +14,11 @@ use super::bits::join;
 pub trait Memory: Sync {
     /// The allocation that holds this address.
     fn region(&self, address: u64) -> Option<Region>;
+
+    /// This changes whenever a region that was handed out may have become stale.
+    fn generation(&self) -> u64 {
+        0
+    }
 }
 
 /// One allocation that is mapped for the GPU.
@@ -71,6 +76,15 @@ impl Region {
         Some(Self { gpu_address, host, len, ..self.clone() })
     }
 
+    /// The addresses that both have, writable only if both are.
+    pub fn within(&self, other: &Self) -> Option<Self> {
+        let end = |region: &Self| region.gpu_address + region.len as u64;
+        let start = self.gpu_address.max(other.gpu_address);
+        let len = end(self).min(end(other)).checked_sub(start)?;
+        let part = self.part_at(start - self.gpu_address, len, start)?;
+        Some(Self { writable: self.writable && other.writable, ..part })
+    }
+
     #[cfg(test)]
     pub fn read_only(self) -> Self {
         Self { writable: false, ..self }
@@ -106,7 +120,18 @@ impl Region {
     pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
         let target = self.locate(address, bytes.len()).filter(|_| self.writable)?;
         // SAFETY: as in `read`, and the region is writable.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), target, bytes.len()) };
+        let copy = |len| unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), target, len) };
+        // A known length makes one store. `memcpy` may store a word twice, and so undo an atomic
+        // operation of another thread's.
+        match bytes.len() {
+            1 => copy(1),
+            2 => copy(2),
+            4 => copy(4),
+            8 => copy(8),
+            12 => copy(12),
+            16 => copy(16),
+            len => copy(len),
+        }
         Some(())
     }
 

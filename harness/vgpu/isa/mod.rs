@@ -38,7 +38,7 @@ use launch::{Launch, sram_ecc};
 use machine::ComputeUnit;
 use machine::spaces::{AddressSpaces, Apertures};
 pub use memory::{Memory, Region};
-pub use schedule::MAX_RESIDENT;
+pub use schedule::{MAX_RESIDENT, MAX_RESIDENT_BYTES};
 
 /// A kernel dispatch packet, and what the queue that holds it knows.
 pub struct Dispatch {

@@ -26,7 +26,7 @@ const WORKGROUP_TIME_SLICE: u64 = 1 << 17;
 /// On each thread.
 pub const MAX_RESIDENT: usize = 64;
 /// No further workgroup is started beside ones that hold this much LDS and scratch.
-const MAX_RESIDENT_BYTES: usize = 64 << 20;
+pub const MAX_RESIDENT_BYTES: usize = 64 << 20;
 
 type WorkgroupId = [u32; 3];
 
@@ -126,6 +126,7 @@ impl Grid<'_> {
             if self.cancel.load(Ordering::Relaxed) || self.halt.get().is_some() {
                 return Err(Halt::Cancelled);
             }
+            unit.spaces.forget_stale_regions();
             // A barrier does not wait for waves that have ended.
             let live = waves.iter().filter(|wave| wave.status != Status::Ended);
             let Some(completed) = live.map(|wave| wave.arrivals).min() else { return Ok(true) };

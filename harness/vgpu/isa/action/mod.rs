@@ -75,7 +75,10 @@ impl Action {
     pub fn run(&self, wave: &mut Wave, unit: &mut ComputeUnit) -> Result<(), Halt> {
         match self {
             Self::Nothing | Self::Wait(_) => {}
-            Self::Fence => fence(Ordering::SeqCst),
+            Self::Fence => {
+                fence(Ordering::SeqCst);
+                unit.spaces.forget_stale_regions();
+            }
             Self::Alu(alu) => return alu.run(wave, unit),
             Self::Pair(pair) => return Alu::run_pair(pair, wave, unit),
             Self::RelativeMove(relative_move) => relative_move.run(wave, unit),

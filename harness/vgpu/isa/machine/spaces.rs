@@ -70,11 +70,23 @@ pub struct AddressSpaces<'a> {
     memory: &'a dyn Memory,
     /// Those that were looked up last, the newest first.
     regions: Vec<Region>,
+    /// That of the memory when `regions` was last known to be right.
+    generation: u64,
 }
 
 impl<'a> AddressSpaces<'a> {
     pub fn new(memory: &'a dyn Memory, apertures: Apertures) -> Self {
-        Self { apertures, local: WorkgroupMemory::new(0, 0), memory, regions: Vec::new() }
+        let local = WorkgroupMemory::new(0, 0);
+        Self { apertures, local, memory, regions: Vec::new(), generation: memory.generation() }
+    }
+
+    /// The host may map and unmap memory while a kernel runs, as it does for a device's `malloc`.
+    pub fn forget_stale_regions(&mut self) {
+        let generation = self.memory.generation();
+        if generation != self.generation {
+            self.regions.clear();
+            self.generation = generation;
+        }
     }
 
     #[inline]
