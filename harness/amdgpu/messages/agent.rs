@@ -35,6 +35,8 @@ pub enum Heartbeat {
     /// Each line of output that contains one of these markers. A flood is then cut between two
     /// such lines, so that one test cannot push the others out of the output.
     Output(Vec<String>),
+    /// Nothing, but a flood is cut between the lines with these markers in the same way.
+    Never(Vec<String>),
 }
 
 impl ProcessSpec {

@@ -96,7 +96,7 @@ fn spawn(step: &ProcessSpec) -> io::Result<(Child, Capture)> {
         .process_group(0)
         .spawn()?;
     let markers = match &step.heartbeat {
-        Some(Heartbeat::Output(markers)) => markers.clone(),
+        Some(Heartbeat::Output(markers) | Heartbeat::Never(markers)) => markers.clone(),
         Some(Heartbeat::File(_)) | None => Vec::new(),
     };
     Ok((child, Capture::start(reader, markers)))
@@ -126,6 +126,7 @@ fn since_heartbeat(step: &ProcessSpec, capture: &Capture) -> Option<Duration> {
     match step.heartbeat.as_ref()? {
         Heartbeat::File(file) => file.metadata().ok()?.modified().ok()?.elapsed().ok(),
         Heartbeat::Output(_) => Some(capture.last_marker()?.elapsed()),
+        Heartbeat::Never(_) => None,
     }
 }
 

@@ -73,7 +73,9 @@ impl AgentProcess {
         let longest_silence = match step.heartbeat {
             // A suite has any number of tests, each with a timeout of its own.
             Some(Heartbeat::Output(_)) => Duration::MAX,
-            Some(Heartbeat::File(_)) | None => step.timeout * MAX_SILENT_TIMEOUTS + START_TIMEOUT,
+            Some(Heartbeat::File(_) | Heartbeat::Never(_)) | None => {
+                step.timeout * MAX_SILENT_TIMEOUTS + START_TIMEOUT
+            }
         };
         match send(stdin, step) {
             Ok(()) => self.read_answer(longest_silence),

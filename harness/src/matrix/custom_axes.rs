@@ -8,6 +8,7 @@ use itertools::Itertools;
 use crate::axis::{Axis, CUSTOM_AXES_KEY, MAX_CUSTOM_AXES};
 use crate::util::document::TomlEntry;
 use crate::util::suggest;
+use crate::util::text::without_passwords;
 
 /// The user's axes, each with every value that the file lists for it.
 #[derive(Default)]
@@ -77,6 +78,11 @@ pub fn check_value(value: &str) -> Result<(), String> {
     if value.is_empty() || value.contains(|c: char| c == ',' || c.is_control()) {
         return Err("a value of an axis cannot be empty, or hold a comma or a control character; \
                     name the case with a word, and choose its text with {% if %}"
+            .into());
+    }
+    if without_passwords(value) != value {
+        return Err("a value of an axis is published in the cell's id, so it cannot hold a \
+                    password; let the command read that from a variable"
             .into());
     }
     Ok(())

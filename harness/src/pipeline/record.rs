@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::cell_run::CellRun;
 use super::{AttemptKind, sources};
 use crate::results::{self, Cell, Details, Outcome, StageRecord};
-use crate::util::text::{escape, hide_credentials};
+use crate::util::text::{escape, hide_credentials, without_passwords};
 use crate::verdict::{AttemptEnd, Observation, Verdict};
 
 /// How many bytes of each end of a log go into `results.json`. The cell's `log.txt` has the rest.
@@ -23,6 +23,9 @@ pub fn record(
     mut verdict: Verdict,
 ) -> Result<Cell> {
     outside_text(&mut run, &mut observation, &mut verdict).for_each(hide_credentials);
+    for test in observation.tests.iter_mut().flat_map(|tests| &mut tests.records) {
+        test.name = without_passwords(&test.name).into();
+    }
     let id = run.axes.id();
     let dir = run.context.out.join("cells").join(&id);
     write_log(&dir, &run, &verdict)

@@ -14,6 +14,8 @@ use crate::engine::ContainerSpec;
 use crate::pipeline::REQUEST;
 use crate::results::{Cell, Stage};
 use crate::schedule::Session;
+use crate::util::progress;
+use crate::util::text::{without_credentials, without_passwords};
 
 pub struct CellTrace {
     pub cell: Cell,
@@ -105,9 +107,15 @@ pub fn trace(session: &mut Session, axes: &Axes) -> Result<CellTrace> {
         }
         // Several steps can have the same command line. Of comgr's attempts the last one counts,
         // and of the probe's runs the first.
-        let mut matching = observed.iter().filter(|seen| seen.step.argv == record.command);
+        let mut matching = observed.iter().filter(|seen| {
+            seen.step
+                .argv
+                .iter()
+                .map(|word| without_credentials(word))
+                .eq(record.command.iter().map(String::as_str))
+        });
         let found = if record.stage < Stage::Init { matching.next_back() } else { matching.next() };
-        let Some(ObservedStep { container, step, request, is_user_command }) = found.cloned()
+        let Some(ObservedStep { container, mut step, request, is_user_command }) = found.cloned()
         else {
             continue;
         };
@@ -116,7 +124,16 @@ pub fn trace(session: &mut Session, axes: &Axes) -> Result<CellTrace> {
         } else {
             None
         };
+        remove_passwords(&mut step);
         commands.push(TracedCommand { stage: record.stage, container, step, request, inherited });
     }
     Ok(CellTrace { cell, commands })
+}
+
+/// A reproducer is made to be shared.
+fn remove_passwords(step: &mut ProcessSpec) {
+    for word in step.argv.iter_mut().filter(|word| without_passwords(word) != **word) {
+        *word = without_passwords(word).into();
+        progress::warn(format_args!("run.sh leaves out the password of {word}"));
+    }
 }

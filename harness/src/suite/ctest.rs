@@ -19,7 +19,8 @@ const DROPPED_FLAGS: [&str; 4] = ["-Q", "--quiet", "--progress", "--stop-on-fail
 const TEST_DIR: &str = "--test-dir";
 const TEST_FILE: &str = "CTestTestfile.cmake";
 /// The first word that a result line contains decides. Any other result is a failure.
-const RESULTS: [(&str, TestEnd); 7] = [
+const RESULTS: [(&str, TestEnd); 8] = [
+    ("Subprocess killed", TestEnd::Killed),
     ("***Failed", TestEnd::Failed),
     ("***Exception", TestEnd::Crashed),
     ("***Timeout", TestEnd::TimedOut),

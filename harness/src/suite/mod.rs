@@ -103,6 +103,8 @@ pub enum TestEnd {
     Crashed,
     TimedOut,
     NotStarted,
+    /// By SIGKILL, which comes from outside.
+    Killed,
 }
 
 impl TestReport {

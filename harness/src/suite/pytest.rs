@@ -62,8 +62,10 @@ impl Framework for Pytest {
 
 /// Whether the command is plainly pytest, and so will find the plugin.
 pub fn is_command(command: &[String]) -> bool {
-    let names = command.iter().map(|word| program_name(word));
-    let names = names.skip_while(|name| *name == GLIBC_LAUNCHER).collect_vec();
+    let is_prefix = |word: &&String| {
+        [GLIBC_LAUNCHER, "env"].contains(&program_name(word)) || word.contains('=')
+    };
+    let names = command.iter().skip_while(is_prefix).map(|word| program_name(word)).collect_vec();
     match names[..] {
         [program, "-m", "pytest", ..] => program.starts_with("python"),
         [program, ..] => matches!(program, "pytest" | "pytest-3"),
@@ -74,6 +76,7 @@ pub fn is_command(command: &[String]) -> bool {
 /// By itself, the plugin only reports, and changes nothing about the run.
 pub fn add_plugin(step: &mut ProcessSpec, dir: &Path) -> io::Result<()> {
     fs::write(dir.join(format!("{PLUGIN}.py")), PLUGIN_SOURCE)?;
+    step.heartbeat = Some(Heartbeat::Never(vec![MARKER.into()]));
     let mut append = |name: &str, separator, item: String| {
         let list = step.env.remove(name).filter(|list| !list.is_empty());
         step.env.insert(name.into(), list.into_iter().chain([item]).join(separator));

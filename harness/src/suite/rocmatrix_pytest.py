@@ -1,14 +1,13 @@
 """The pytest plugin through which rocmatrix follows and picks tests. See pytest.rs."""
 
+# Many clusters have Python 3.6, so the annotations are of the old kind.
 # The decorators of older releases of pluggy have no types.
 # mypy: allow-untyped-decorators
-
-from __future__ import annotations
 
 import json
 import os
 import re
-from typing import Any, Generator
+from typing import Any, Dict, Generator, List, Optional
 
 import pytest
 
@@ -26,12 +25,12 @@ if other_plugins:
 channel = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
 
 
-def send(*events: dict[str, Any]) -> None:
+def send(*events: Dict[str, Any]) -> None:
     channel.write("".join(f"{MARKER}{json.dumps(event, ensure_ascii=False)}\n" for event in events))
     channel.flush()
 
 
-def finished(name: str, end: str, report: Any, seconds: float | None) -> dict[str, Any]:
+def finished(name: str, end: str, report: Any, seconds: Optional[float]) -> Dict[str, Any]:
     """`report` is the one that explains why the test did not pass."""
     message, output = None, ""
     if hasattr(report, "wasxfail"):
@@ -52,7 +51,7 @@ class Reporter:
     """Tells rocmatrix what pytest collects, and when each test starts and ends."""
 
     def __init__(self) -> None:
-        self.reports: dict[str, list[Any]] = {}
+        self.reports: Dict[str, List[Any]] = {}
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Wrapper:
@@ -96,7 +95,7 @@ class Reporter:
 class Selector:
     """Narrows the run to the tests that rocmatrix asks for."""
 
-    def __init__(self, selection: dict[str, Any]) -> None:
+    def __init__(self, selection: Dict[str, Any]) -> None:
         self.broken = set(selection["left_out"])
         self.wanted = set(selection["only"] or [])
         self.wanted_files = {file_of(name) for name in self.wanted}
@@ -113,7 +112,7 @@ class Selector:
         return None
 
     @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+    def pytest_collection_modifyitems(self, items: List[Any]) -> None:
         if self.wanted:
             items[:] = [item for item in items if item.nodeid in self.wanted]
 

@@ -169,10 +169,19 @@ fn reported_failure(test: &TestReport) -> Option<Failure> {
         TestEnd::Failed => Symptom::Rejected,
         TestEnd::Crashed => Symptom::Crashed,
         TestEnd::TimedOut => Symptom::TimedOut,
-        TestEnd::NotStarted => Symptom::MachineFault,
+        TestEnd::NotStarted | TestEnd::Killed => Symptom::MachineFault,
     };
     let text = format!("{}\n{}", test.output, test.message.as_deref().unwrap_or_default());
     let mut failure = failure_in(&text, ProcessEnd::Exited(1));
+    // A framework may sum a missing library up in other words, or add lines after it.
+    let summaries = [test.message.as_deref().and_then(|it| it.lines().next()), Some(&test.output)];
+    let mut own_failures =
+        summaries.into_iter().flatten().map(|it| failure_in(it, ProcessEnd::Exited(1)));
+    if failure.gpu_fault.is_none()
+        && let Some(fault) = own_failures.find(|it| it.symptom == Symptom::MachineFault)
+    {
+        failure = fault;
+    }
     // A GPU fault or a fault of the machine says more than the framework knows.
     if failure.gpu_fault.is_none() && failure.symptom != Symptom::MachineFault {
         let last_line = || Some(text.trim().lines().last()?.to_owned());

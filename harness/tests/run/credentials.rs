@@ -41,3 +41,22 @@ fn a_download_that_fails_shows_no_credential() {
         assert_eq!(output.lines().find(|line| line.contains(MARKER)), None);
     }
 }
+
+#[test]
+fn a_reproducer_keeps_a_commands_query_but_not_its_password() {
+    let project = Project::with_matrix(&format!(
+        "[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\n\
+         [kernel.a]\nrun = ['false', 'https://me:{MARKER}@a.example/x?rev=3']"
+    ));
+    let id = project.run_one("")["id"].as_str().unwrap().to_owned();
+    project.rocmatrix(&format!("repro reports/latest {id} --out repro")).expect(0);
+    assert_contains(&project.read("repro/run.sh"), "https://a.example/x?rev=3");
+}
+
+#[test]
+fn a_value_of_an_axis_cannot_hold_a_password() {
+    let matrix = format!("[matrix.axes]\nwheel = ['https://me:{MARKER}@a.example/a.whl']");
+    let stderr = Project::with_matrix(&matrix).rocmatrix("plan").expect(2).stderr;
+    assert_contains(&stderr, "cannot hold a password");
+    assert!(!stderr.contains(MARKER), "{stderr}");
+}

@@ -101,6 +101,7 @@ fn ctest_gives_each_test_its_own_outcome_in_parallel() {
         "lacks CASE Gpu.Lacks",
         "crashes CASE Host.Crashes",
         "absent ./absent",
+        r#"killed sh -c "kill -9 $$""#,
         "off false",
         "passes CASE Gpu.Passes",
     ];
@@ -113,6 +114,7 @@ fn ctest_gives_each_test_its_own_outcome_in_parallel() {
             "lacks partial",
             "crashes crash",
             "absent error",
+            "killed error",
             "off skip",
             "passes pass",
         ],

@@ -96,3 +96,25 @@ fn a_misplaced_key_or_variable_is_refused() {
         assert_contains(&with_kernel(keys).rocmatrix("plan").expect(2).stderr, message);
     }
 }
+
+#[test]
+fn a_missing_library_is_an_error_wherever_the_report_has_it() {
+    for failure in [
+        "<error message='collection failure'>E ModuleNotFoundError: No module named 'a'</error>",
+        "<failure message='liba.so: cannot open shared object file&#10;see the manual'/>",
+    ] {
+        super::run_with_error(&reporting(
+            &[&format!("<testcase name='a'>{failure}</testcase>")],
+            "",
+        ));
+    }
+}
+
+#[test]
+fn a_password_in_the_name_of_a_test_is_left_out() {
+    let test = "<testcase name='get[https://me:s3cret@a.example/?page=1]'/>";
+    assert_eq!(
+        reporting(&[test], "").run_one("")["tests"][0]["name"],
+        "get[https://a.example/?page=1]"
+    );
+}

@@ -171,3 +171,15 @@ fn a_reproducer_runs_pytest_without_the_plugin() {
     let output = Output::of(&mut Command::new(project.path("repro/run.sh")));
     assert_contains(&output.stdout, "1 failed");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn much_output_does_not_hide_a_failure_from_a_program_that_is_cut_short() {
+    let tests = "import pytest\n\
+                 @pytest.mark.parametrize('n', range(300), ids=lambda n: f'{n:04000}')\n\
+                 def test_1(n): assert n != 150\n\
+                 def test_2(launch): launch('lacking', [0])";
+    let cell = launching("", "'--tb=line'", tests).run_one("");
+    assert_verdict(&cell, "fail run");
+    assert_eq!(super::tests(&cell).len(), 301);
+}

@@ -5,36 +5,47 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Each place in an address that can hold a credential, and what is left of it.
-const PLACES: [(&str, &str); 4] = [
-    // The user and the password.
-    (r"://[^/\s]*@", "://"),
+/// Each place in an address that is made for a secret, and what is left of it.
+const PASSWORDS: [(&str, &str); 3] = [
+    (r"://[^/\s:]*:[^/\s]*@", "://"),
     // A password with a slash makes the address invalid, and so gets it quoted in an error.
     (r"://[^/\s:]+:\d*[^\d/\s]\S*@", "://"),
     // conda's tokens.
     (r"(://\S*?/t/)[^/\s]+", "${1}***"),
-    // The query.
-    (r#"(://[^\s?]*\?)[^\s"'`)>]+"#, "${1}***"),
 ];
+/// A user's name and a query may be a token, but often are not.
+const POSSIBLE_TOKENS: [(&str, &str); 2] =
+    [(r"://[^/\s]*@", "://"), (r#"(://[^\s?]*\?)[^\s"'`)>]+"#, "${1}***")];
 
-static PATTERNS: LazyLock<[(Regex, &str); PLACES.len()]> = LazyLock::new(|| {
-    PLACES.map(|(pattern, rest)| (Regex::new(pattern).expect("the pattern is ours"), rest))
+type Pattern = (Regex, &'static str);
+
+static PATTERNS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+    let compile = |(pattern, rest)| (Regex::new(pattern).expect("the pattern is ours"), rest);
+    PASSWORDS.into_iter().chain(POSSIBLE_TOKENS).map(compile).collect()
 });
 
 pub fn without_credentials(text: &str) -> Cow<'_, str> {
-    // Compiling the patterns takes longer than most commands.
-    if !text.contains("://") {
-        return text.into();
-    }
-    let hide =
-        |text: String, (pattern, rest): &(Regex, &str)| pattern.replace_all(&text, *rest).into();
-    PATTERNS.iter().fold(text.to_owned(), hide).into()
+    replace(text, || &PATTERNS)
+}
+
+/// For a name or a command, which would lose its meaning with its query.
+pub fn without_passwords(text: &str) -> Cow<'_, str> {
+    replace(text, || &PATTERNS[..PASSWORDS.len()])
 }
 
 pub fn hide_credentials(text: &mut String) {
     if let Cow::Owned(hidden) = without_credentials(text) {
         *text = hidden;
     }
+}
+
+fn replace(text: &str, patterns: fn() -> &'static [Pattern]) -> Cow<'_, str> {
+    // Compiling the patterns takes longer than most commands.
+    if !text.contains("://") {
+        return text.into();
+    }
+    let hide = |text: String, (pattern, rest): &Pattern| pattern.replace_all(&text, *rest).into();
+    patterns().iter().fold(text.to_owned(), hide).into()
 }
 
 #[cfg(test)]
