@@ -47,7 +47,8 @@ fn signals_pass(project: &Project, exec: &str) {
 
 /// `script` gives the command a terminal, and types into it what it reads.
 fn a_shell_has_a_terminal_and_outlives_ctrl_c(project: &Project, exec: &str) {
-    let line = format!("exec {} {exec}", env!("CARGO_BIN_EXE_rocmatrix"));
+    // A shell that starts the tests in the background makes them ignore Ctrl-C.
+    let line = format!("exec env --default-signal=INT {} {exec}", env!("CARGO_BIN_EXE_rocmatrix"));
     let mut script = Command::new("script");
     script.args(["--quiet", "--return", "--command", &line, "/dev/null"]).env("SHELL", "/bin/sh");
     script.current_dir(project.path("")).env("ROCMATRIX_ENGINE", "host");
