@@ -3,6 +3,8 @@
 //! Both ends always come from the same binary, so these types are free to change.
 
 pub mod agent;
+pub mod checks;
+pub mod finding;
 pub mod probe;
 pub mod vgpu;
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::finding::Finding;
+
 /// The variable that names the file to which the virtual GPU appends its [`VgpuNotice`]s.
 pub const NOTICES_VARIABLE: &str = "ROCMATRIX_VGPU_NOTICES";
 /// The exit code of a process that needs what the virtual GPU lacks. It is `EX_UNAVAILABLE`.
@@ -19,6 +21,8 @@ pub enum VgpuNotice {
     Unsupported(String),
     /// What the kernel did wrong, in more detail than the runtime will give.
     Fault(String),
+    /// What a check found, or where the kernel faulted.
+    Found(Box<Finding>),
     /// Why the Linux that the virtual GPU plays refused a queue. The runtime is told only `EINVAL`.
     RefusedQueue(String),
     /// A bug of ours.

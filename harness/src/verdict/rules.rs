@@ -52,7 +52,7 @@ fn virtual_gpu_gap_or_bug(_: &Failure, observation: &Observation) -> Option<Verd
             Some((Outcome::Error, format!("the virtual GPU has a bug: {what}")))
         }
         VgpuNotice::Opened | VgpuNotice::Dispatched => None,
-        VgpuNotice::Fault(_) | VgpuNotice::RefusedQueue(_) => None,
+        VgpuNotice::Fault(_) | VgpuNotice::Found(_) | VgpuNotice::RefusedQueue(_) => None,
     })?;
     Some(Verdict::new(outcome, observation.last_completed, message))
 }

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::fault::{QueueError, QueueStop};
 use super::gpu::{self, MemoryView};
-use super::notices;
 use super::queue::Queue;
 use super::signal::Signal;
+use super::{findings, notices};
 use crate::amdgpu::messages::vgpu::VgpuNotice;
 use crate::vgpu::isa::{self, Dispatch, MAX_RESIDENT, MAX_RESIDENT_BYTES};
 
@@ -206,6 +206,7 @@ impl CommandProcessor<'_> {
             dispatch_id: packet.index,
             lds_aperture: gpu.apertures().lds_base,
             scratch_aperture: gpu.apertures().scratch_base,
+            checks: findings::wanted_checks(),
         };
         let scratch_per_lane = packet.private_segment_size();
         if scratch_per_lane > 0 {
@@ -215,7 +216,7 @@ impl CommandProcessor<'_> {
             notices::send(VgpuNotice::Dispatched);
         }
         let interrupt = |low_byte| self.queue.shared.events.interrupt_by_low_byte(low_byte);
-        isa::run(&dispatch, gpu, &interrupt, &self.queue.controls.cancelled)?;
+        isa::run(&dispatch, gpu, &interrupt, &findings::report, &self.queue.controls.cancelled)?;
         if scratch_per_lane > 0 && self.has_property(USE_SCRATCH_ONCE)? {
             self.ask_runtime(RECLAIM_SCRATCH)?;
             self.queue.wait_until(|| Ok(!self.has_property(USE_SCRATCH_ONCE)?))?;

@@ -10,6 +10,7 @@ mod call_stack;
 pub mod drm;
 mod events;
 mod fault;
+mod findings;
 mod gpu;
 mod kfd;
 mod memory;

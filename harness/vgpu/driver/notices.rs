@@ -22,6 +22,7 @@ pub fn send(notice: VgpuNotice) {
         VgpuNotice::Opened | VgpuNotice::Dispatched => return,
         VgpuNotice::Unsupported(what) => format!("not implemented: {what}"),
         VgpuNotice::Fault(what) | VgpuNotice::RefusedQueue(what) => what,
+        VgpuNotice::Found(finding) => finding.to_string(),
         VgpuNotice::Panicked(what) => format!("internal error: {what}"),
     };
     let _ = writeln!(io::stderr(), "virtual GPU: {text}");

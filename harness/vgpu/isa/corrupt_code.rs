@@ -58,9 +58,10 @@ fn assert_stays_inside(processor: &str, packet: [u8; 64], descriptor: [u8; 64], 
         dispatch_id: u64::MAX,
         lds_aperture: 1 << 48,
         scratch_aperture: 2 << 48,
+        checks: Default::default(),
     };
     // The dispatch may end in any way, as long as it does not panic.
-    let _ = run(&dispatch, &memory, &|_| (), &memory.cancel);
+    let _ = run(&dispatch, &memory, &|_| (), &|_| (), &memory.cancel);
     let mut guards = host[..GUARD_BYTES].iter().chain(&host[GUARD_BYTES + DATA_BYTES..]);
     assert!(guards.all(|byte| byte.load(Relaxed) == GUARD));
 }

@@ -8,6 +8,7 @@
 
 mod action;
 mod bits;
+pub mod check;
 mod chip;
 #[cfg(test)]
 mod corrupt_code;
@@ -32,6 +33,7 @@ pub mod threads;
 
 use std::sync::atomic::AtomicBool;
 
+use check::{Reporter, Violation};
 use chip::Chip;
 pub use halt::{Halt, PacketError};
 use launch::{Launch, sram_ecc};
@@ -39,6 +41,8 @@ use machine::ComputeUnit;
 use machine::spaces::{AddressSpaces, Apertures};
 pub use memory::{Memory, Region};
 pub use schedule::{MAX_RESIDENT, MAX_RESIDENT_BYTES};
+
+use crate::amdgpu::messages::checks::Checks;
 
 /// A kernel dispatch packet, and what the queue that holds it knows.
 pub struct Dispatch {
@@ -52,22 +56,28 @@ pub struct Dispatch {
     pub lds_aperture: u64,
     /// Where the 4 GiB of flat addresses begin that mean the work-item's own scratch.
     pub scratch_aperture: u64,
+    pub checks: Checks,
 }
 
 /// Runs every workgroup of the dispatch and returns when they have ended, or once `cancel` is set.
 ///
-/// A wave that wakes the host calls `interrupt` with the lowest byte of an event's id.
+/// A wave that wakes the host calls `interrupt` with the lowest byte of an event's id. What a check
+/// finds goes to `report` at once, since the kernel may never end.
 pub fn run(
     dispatch: &Dispatch,
     memory: &dyn Memory,
     interrupt: &(dyn Fn(u8) + Sync),
+    report: &(dyn Fn(Violation) + Sync),
     cancel: &AtomicBool,
 ) -> Result<(), Halt> {
     let chip = dispatch.chip()?;
     let launch = Launch::new(dispatch, chip, &mut dispatch.spaces(memory))?;
     let chip =
         chip.with_sram_ecc(|| sram_ecc::is_built_for_it(memory, launch.descriptor_address()));
-    schedule::run(&launch, chip, &|| ComputeUnit::new(dispatch.spaces(memory), interrupt), cancel)
+    let new_unit = || {
+        ComputeUnit::new(dispatch.spaces(memory), interrupt, Reporter::new(dispatch.checks, report))
+    };
+    schedule::run(&launch, chip, &new_unit, cancel)
 }
 
 /// Whether the kernel's descriptor asks for waves of 32 lanes, on a chip that has them.

@@ -90,7 +90,8 @@ pub fn arithmetic(chip: Chip) -> Vec<u32> {
 }
 
 pub fn unit(memory: &dyn Memory) -> ComputeUnit<'_> {
-    ComputeUnit::new(AddressSpaces::new(memory, APERTURES), &|_| ())
+    let reporter = super::check::Reporter::new(Default::default(), &|_| ());
+    ComputeUnit::new(AddressSpaces::new(memory, APERTURES), &|_| (), reporter)
 }
 
 /// All that an instruction can change of a wave, apart from its vector registers.

@@ -6,6 +6,7 @@ pub mod sram_ecc;
 use descriptor::{Descriptor, Packet, UserValue};
 
 use super::bits::ones;
+use super::check::WaveId;
 use super::chip::{Chip, Generation};
 use super::machine::UNINITIALIZED;
 use super::machine::spaces::{AddressSpaces, SCRATCH_BASE, WorkgroupMemory};
@@ -80,6 +81,7 @@ impl Launch {
         for (index, wave) in (0..).zip(&mut workgroup.waves) {
             wave.status = Status::Ended;
             if index < waves {
+                wave.id = WaveId { workgroup: id, index };
                 wave.restart(self.descriptor.entry(), self.descriptor.mode());
                 self.set_scalars(wave, id, index, waves);
                 self.set_work_items(wave, size, index);

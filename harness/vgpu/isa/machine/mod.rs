@@ -5,6 +5,7 @@ pub mod spaces;
 pub mod wave;
 
 use super::action::alu::AluBuffers;
+use super::check::Reporter;
 use super::matrix;
 use spaces::AddressSpaces;
 
@@ -20,16 +21,22 @@ pub struct ComputeUnit<'a> {
     /// Counts instructions. It stands in for every clock that a kernel can read.
     pub clock: u64,
     pub interrupt: &'a dyn Fn(u8),
+    pub reporter: Reporter<'a>,
 }
 
 impl<'a> ComputeUnit<'a> {
-    pub fn new(spaces: AddressSpaces<'a>, interrupt: &'a dyn Fn(u8)) -> Self {
+    pub fn new(
+        spaces: AddressSpaces<'a>,
+        interrupt: &'a dyn Fn(u8),
+        reporter: Reporter<'a>,
+    ) -> Self {
         Self {
             spaces,
             alu_buffers: Box::default(),
             matrix_buffers: Box::default(),
             clock: 0,
             interrupt,
+            reporter,
         }
     }
 }

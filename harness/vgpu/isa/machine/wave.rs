@@ -2,6 +2,7 @@
 
 use super::UNINITIALIZED;
 use crate::vgpu::isa::bits::{Bits, join, ones};
+use crate::vgpu::isa::check::WaveId;
 use crate::vgpu::isa::operation::MAX_LANES;
 use crate::vgpu::isa::operation::types::{Rounding, Type};
 
@@ -44,6 +45,7 @@ pub enum Status {
 
 #[derive(Clone)]
 pub struct Wave {
+    pub id: WaveId,
     pub pc: u64,
     pub status: Status,
     /// 32 or 64.
@@ -63,6 +65,7 @@ pub struct Wave {
 impl Wave {
     pub fn new(lanes: usize, vgprs: usize, first_agpr: usize) -> Self {
         Self {
+            id: WaveId::default(),
             pc: 0,
             status: Status::Ended,
             lanes,

@@ -1,0 +1,7 @@
+//! Checks for what a GPU lets a kernel get away with most of the time.
+//!
+//! A check only reports. The kernel runs on, so one dispatch shows every place that is wrong.
+
+mod report;
+
+pub use report::{Kind, Reporter, Severity, Violation, WaveId};
