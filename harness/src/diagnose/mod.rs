@@ -10,8 +10,11 @@
 mod catalogue;
 mod causes;
 mod fixes;
+pub mod gfx_override;
 pub mod inspection;
 mod log;
+#[allow(dead_code, reason = "`audit` is its first user")]
+pub mod products;
 mod rules;
 #[cfg(test)]
 mod tests;

@@ -1,12 +1,12 @@
 //! Why a well-formed code object does not suit this GPU or this runtime.
 
 use itertools::Itertools;
-use rocmatrix::amdgpu::chips::Processor;
-use rocmatrix::amdgpu::target::{self, TargetId};
+use rocmatrix::amdgpu::target::TargetId;
 
 use super::load::was_refused;
 use crate::axis::Axis;
 use crate::diagnose::causes::{CandidateCause, Confidence, DiagnosisInput};
+use crate::diagnose::gfx_override::GfxOverride;
 
 /// How ROCr, HIP and OpenMP say that the code's target is not the GPU's.
 const WRONG_TARGET: &[&str] = &[
@@ -77,8 +77,9 @@ pub fn wrong_processor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     }
     let processors = code.iter().map(|target| &target.processor).unique().join(", ");
     let summary = format!("The code was built for {processors}, but the GPU is {}.", gpu.processor);
-    let workaround =
-        code.iter().find_map(|target| override_advice(target, gpu)).unwrap_or_default();
+    let workaround = GfxOverride::for_targets(gpu, code).map_or(String::new(), |value| {
+        format!(" As a stopgap, HSA_OVERRIDE_GFX_VERSION={value} may run this code.")
+    });
     let fix = format!("Build for {}.{workaround}", gpu.processor);
     Some(
         CandidateCause::new("target-mismatch")
@@ -86,16 +87,6 @@ pub fn wrong_processor(failure: &DiagnosisInput) -> Option<CandidateCause> {
             .with_fix(fix)
             .with_evidence(mismatch_evidence(failure, gpu)),
     )
-}
-
-/// From gfx10 on, the chips of one family mostly run each other's code.
-fn override_advice(code: &TargetId, gpu: &TargetId) -> Option<String> {
-    let mut families = Processor::all().iter().map(|chip| target::generic_members(chip.name));
-    let is_in = |family: &[&str], id: &TargetId| family.contains(&id.processor.as_str());
-    let are_relatives = families.any(|family| is_in(&family, code) && is_in(&family, gpu));
-    let (major, minor, stepping) = target::version(&code.processor)?;
-    let variable = format!("HSA_OVERRIDE_GFX_VERSION={major}.{minor}.{stepping}");
-    (are_relatives && major >= 10).then(|| format!(" As a stopgap, {variable} may run this code."))
 }
 
 pub fn wrong_features(failure: &DiagnosisInput) -> Option<CandidateCause> {
