@@ -4,6 +4,7 @@ pub mod bitcode;
 pub mod chips;
 pub mod code_object;
 pub mod compare;
+pub mod finding;
 pub mod kernarg;
 pub mod launch;
 pub mod messages;

@@ -14,7 +14,7 @@ type Header = FileHeader64<LE>;
 type Section = SectionHeader64<LE>;
 
 /// The symbol type of a kernel in code object v2.
-const STT_AMDGPU_HSA_KERNEL: u8 = 10;
+pub(super) const STT_AMDGPU_HSA_KERNEL: elf::SymbolType = elf::SymbolType(10);
 /// Names can overlap in a string table. If their lengths add up to more than this many times the
 /// file's size, the file is corrupt.
 const MAX_NAME_OVERLAP: usize = 16;
@@ -164,7 +164,7 @@ impl<'a> Elf<'a> {
             symbols.push(Symbol {
                 name,
                 address: symbol.st_value(LE),
-                is_v2_kernel: symbol.st_type().0 == STT_AMDGPU_HSA_KERNEL,
+                is_v2_kernel: symbol.st_type() == STT_AMDGPU_HSA_KERNEL,
                 is_local: symbol.is_local(),
                 is_undefined: symbol.is_undefined(LE) && !symbol.is_weak() && !name.is_empty(),
                 bytes: self.bytes_at(symbol),

@@ -10,6 +10,7 @@ mod header;
 mod kernel;
 mod metadata;
 mod problem;
+mod symbolize;
 
 use super::target::TargetId;
 pub use descriptor::Descriptor;
@@ -17,6 +18,7 @@ use elf::Elf;
 pub use kernel::{Arg, Kernel};
 use metadata::Metadata;
 pub use problem::ObjectDefect;
+pub use symbolize::Symbolizer;
 
 /// The newest code object version whose layout is known here.
 pub const NEWEST_VERSION: u8 = 6;

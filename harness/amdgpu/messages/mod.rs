@@ -4,7 +4,6 @@
 
 pub mod agent;
 pub mod checks;
-pub mod finding;
 pub mod probe;
 pub mod vgpu;
 

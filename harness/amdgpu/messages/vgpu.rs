@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::finding::Finding;
+use crate::amdgpu::finding::Finding;
 
 /// The variable that names the file to which the virtual GPU appends its [`VgpuNotice`]s.
 pub const NOTICES_VARIABLE: &str = "ROCMATRIX_VGPU_NOTICES";

@@ -121,6 +121,8 @@ struct SearchKey<'a> {
     engine_settings: &'a engine::EngineSettings,
     timeout: Option<Duration>,
     retries: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checks: Option<String>,
 }
 
 /// `None` if a path is not UTF-8, which JSON cannot hold. Such a search runs, but cannot be
@@ -147,6 +149,7 @@ fn search_key(
         engine_settings: &plan.engine,
         timeout: options.pipeline.timeout,
         retries: options.retries,
+        checks: options.pipeline.checks.fewer_than_all().map(|checks| checks.to_string()),
     };
     serde_json::to_string(&key).ok().map(|json| digest::key(&json))
 }

@@ -11,7 +11,7 @@ use crate::axis::Axis;
 use crate::device::{self, DeviceMode, Route};
 use crate::engine::EngineChoice;
 use crate::matrix::{self, MatrixFlags, Plan};
-use crate::pipeline::{self, PipelineOptions, RunContext};
+use crate::pipeline::{self, ChecksFlag, PipelineOptions, RunContext};
 use crate::release::{self, ReleaseOptions};
 use crate::store::Store;
 use crate::util::exit::{Exit, bad_input};
@@ -43,6 +43,8 @@ pub struct Args {
     /// Where the command runs; `auto` takes the host, unless a release exists only as an image
     #[arg(long, value_enum, default_value = "auto", env = "ROCMATRIX_ENGINE")]
     engine: EngineChoice,
+    #[command(flatten)]
+    checks: ChecksFlag,
     /// The matrix whose releases, pins and `env` apply [default: ./matrix.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
@@ -70,8 +72,11 @@ fn run(args: Args) -> Result<ExitStatus> {
     if args.command.is_empty() {
         plan = load(&[shell(engine)])?;
     }
-    let options =
-        PipelineOptions { releases: args.releases, ..PipelineOptions::new(args.device, engine) };
+    let options = PipelineOptions {
+        releases: args.releases,
+        checks: args.checks,
+        ..PipelineOptions::new(args.device, engine)
+    };
     let context = RunContext::open(plan, Store::open()?, &options, Path::new("."))?;
     let axes = &context.plan.cells[0].axes;
     // This comes first, so that a mistyped chip does not wait for a download.

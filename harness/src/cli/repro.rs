@@ -69,9 +69,17 @@ pub fn main(args: Args) -> Result<Exit> {
     };
     let timeout =
         args.options.timeout.or_else(|| pipeline::parse_seconds(&flag("--timeout")?).ok());
+    let checks = args.options.checks.checks.or_else(|| flag("--checks")?.parse().ok());
+    let checks = pipeline::ChecksFlag { checks };
     let engine = engine::EngineFlag { engine: engine_for(cell, args.options.engine.engine) };
-    let pipeline =
-        pipeline::PipelineOptions { device, engine, timeout, no_cache: true, ..args.options };
+    let pipeline = pipeline::PipelineOptions {
+        device,
+        engine,
+        timeout,
+        checks,
+        no_cache: true,
+        ..args.options
+    };
     let options =
         schedule::SessionOptions { pipeline, jobs: None, retries: 0, runner: cell.runner.clone() };
     let file = results::file_in(&args.results);

@@ -94,8 +94,6 @@ pub fn main(mut args: Args) -> Result<Exit> {
             None => Exit::Done,
         });
     }
-    let timeout = args.options.pipeline.timeout.map(|it| it.as_secs_f64().to_string());
-    let timeout_flag = timeout.into_iter().flat_map(|seconds| ["--timeout".into(), seconds]);
     let request = RunRequest {
         cells,
         run: Run {
@@ -103,7 +101,8 @@ pub fn main(mut args: Args) -> Result<Exit> {
             shard: args.shard,
             selected: plan.selected.clone(),
             failures_only: args.rerun_failed.is_some(),
-            matrix_flags: plan.matrix_flags.iter().cloned().chain(timeout_flag).collect(),
+            matrix_flags: [plan.matrix_flags.clone(), args.options.pipeline.recorded_flags()]
+                .concat(),
             ..Run::default()
         },
         results_to_update,
@@ -237,7 +236,7 @@ mod tests {
     fn a_job_reads_back_the_options_that_the_user_gave() {
         let flags = "--matrix=-a=b --profile p --llvm >=15,<19,22 --llvm 12, --gpu gfx90a:xnack- \
                      --device none --engine docker --timeout 0.25 --offline --locked -j3 --retries 2 \
-                     --runner=--resume";
+                     --checks data-race,missing-nop --runner=--resume";
         let user = parse(flags.split_whitespace());
         let job = parse(job_options(&user).args);
         let options = |args: &Args| format!("{:?} {:?}", args.selection, args.options);

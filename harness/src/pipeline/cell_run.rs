@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rocmatrix::amdgpu::finding::Finding;
 use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
 use rocmatrix::amdgpu::target::TargetId;
 
@@ -52,6 +53,8 @@ pub struct Used {
     pub device: Device,
     /// How many kernels the virtual GPU ran, if the cell was given that.
     pub dispatches: Option<u64>,
+    /// What the virtual GPU found in those kernels.
+    pub findings: Vec<Finding>,
     pub releases: BTreeMap<Axis, ReleaseRecord>,
     /// The id of the image in which the kernel's own commands last ran.
     pub image: Option<String>,
@@ -82,6 +85,7 @@ impl<'a> CellRun<'a> {
                 engine: context.engine.kind(),
                 device: Device::None,
                 dispatches: None,
+                findings: Vec::new(),
                 releases: BTreeMap::new(),
                 image: None,
                 object: None,

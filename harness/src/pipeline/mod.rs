@@ -30,7 +30,7 @@ use self::cell_run::CellRun;
 pub use self::context::{REQUEST, RunContext};
 pub use self::execute::run_in_foreground;
 pub use self::obstacles::Obstacles;
-pub use self::options::{PipelineOptions, parse_seconds};
+pub use self::options::{ChecksFlag, PipelineOptions, parse_seconds};
 use crate::axis::Axes;
 use crate::device::Route;
 use crate::results::Outcome;
@@ -104,16 +104,22 @@ impl BuiltCell<'_> {
         let Self { mut run, route } = self;
         let executed =
             route.and_then(|_| execute::execute(&mut run).map_err(|error| harness_error(&error)));
-        let observation =
+        let mut observation =
             executed.unwrap_or_else(|ending| Observation::new(ending, run.last_completed));
+        // Each process of a suite reports a place anew.
+        observation.findings = (run.used.findings.drain(..))
+            .unique_by(|finding| (finding.title(), finding.place.clone()))
+            .sorted_by_key(|finding| finding.is_warning)
+            .collect();
         let verdict = verdict::classify(&observation);
         if verdict.outcome != Outcome::Pass {
             // The interruption may be what stopped the cell, so it is left for `--resume`.
             interrupt::check()?;
         }
         let tests = observation.tests.as_ref();
-        let is_decided_by_tests =
-            tests.is_some_and(|it| !it.failed_outside_tests && !it.records.is_empty());
+        let is_decided_by_tests = tests
+            .is_some_and(|it| !it.failed_outside_tests && !it.records.is_empty())
+            && observation.failed_check().is_none();
         Ok(Attempt { cell: record::record(run, observation, verdict)?, is_decided_by_tests })
     }
 }

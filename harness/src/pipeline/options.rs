@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rocmatrix::amdgpu::messages::checks::Checks;
+
 use crate::util::flags;
 use crate::{device, engine, release};
 
@@ -20,11 +22,28 @@ pub struct PipelineOptions {
     /// The deadline of one stage or test [default: 120, and 14400 for a kernel's `setup`]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
+    #[command(flatten)]
+    pub checks: ChecksFlag,
     /// Rebuild every kernel; installed releases stay
     #[arg(long)]
     pub no_cache: bool,
     #[command(flatten)]
     pub releases: release::ReleaseOptions,
+}
+
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
+pub struct ChecksFlag {
+    /// What the virtual GPU checks: `all`, `none`, or some of missing-wait, missing-nop, data-race
+    /// and out-of-bounds [default: all]
+    #[arg(long, value_name = "LIST")]
+    pub checks: Option<Checks>,
+}
+
+impl ChecksFlag {
+    /// `None` for the default, which leaves no trace in stored digests and commands.
+    pub fn fewer_than_all(self) -> Option<Checks> {
+        self.checks.filter(|checks| *checks != Checks::ALL)
+    }
 }
 
 impl PipelineOptions {
@@ -34,6 +53,7 @@ impl PipelineOptions {
             device,
             engine: engine::EngineFlag { engine },
             timeout: None,
+            checks: ChecksFlag::default(),
             no_cache: false,
             releases: release::ReleaseOptions::default(),
         }
@@ -47,12 +67,13 @@ impl PipelineOptions {
 
     /// The arguments that give another process the same options.
     pub fn to_args(&self) -> Vec<String> {
-        let Self { device, engine, timeout, no_cache, releases } = self;
+        let Self { device, engine, timeout, checks, no_cache, releases } = self;
         let mut args = vec![
             format!("--device={}", flags::value_name(*device)),
             format!("--engine={}", flags::value_name(engine.engine)),
         ];
         args.extend(timeout.map(|timeout| format!("--timeout={}", timeout.as_secs_f64())));
+        args.extend(checks.checks.map(|checks| format!("--checks={checks}")));
         let switches = [
             ("--no-cache", *no_cache),
             ("--offline", releases.offline),
@@ -60,6 +81,13 @@ impl PipelineOptions {
         ];
         args.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()));
         args
+    }
+
+    /// The flags that can change a verdict, as the results record them.
+    pub fn recorded_flags(&self) -> Vec<String> {
+        let timeout = self.timeout.map(|it| ["--timeout".into(), it.as_secs_f64().to_string()]);
+        let checks = self.checks.fewer_than_all().map(|it| ["--checks".into(), it.to_string()]);
+        timeout.into_iter().chain(checks).flatten().collect()
     }
 
     pub fn stage_timeout(&self) -> Duration {

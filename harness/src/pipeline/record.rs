@@ -76,6 +76,7 @@ pub fn record(
             object: used.object,
             runtime: used.runtime,
             dispatches: used.dispatches,
+            findings: observation.findings,
             crash,
             excluded,
             tests: observation.tests.unwrap_or_default().records,

@@ -80,6 +80,7 @@ impl CellLabel {
             _ if cell.passed_without_gpu() => "GPU unused".into(),
             _ if cell.passed_without_dispatch() => "no dispatch".into(),
             _ if failed_tests > 0 => format!("{failed_tests} of {}", counted(tests, "test")),
+            _ if cell.passed_with_warning() => format!("{}, warning", cell.device),
             Outcome::Pass => cell.device.to_string(),
             Outcome::Skip if cell.details.excluded => "excluded".into(),
             Outcome::Skip => "no GPU".into(),

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::advice::ShownSets;
 use super::causes::{self, CauseGroup};
+use super::findings::{FindingList, ListedFinding};
 use super::grid::{Grid, Grids, Tile};
 use super::overview::{headline, notices, pass_devices, test_headline, title};
 use super::test_list::{ListedTest, TestList, changed_tests};
@@ -17,7 +18,8 @@ use crate::util::text::{escape, shortened};
 /// Together these stay under GitHub's limit of 65,536 characters for a comment.
 const ADVICE_BYTES: usize = 3_000;
 const BYTES_PER_KIND_OF_CHANGE: usize = 3_000;
-const GRID_BYTES: usize = 20_000;
+const GRID_BYTES: usize = 17_000;
+const FINDING_BYTES: usize = 3_000;
 const PARTIAL_BYTES: usize = 4_000;
 const TEST_BYTES: usize = 6_000;
 const CAUSE_BYTES: usize = 10_000;
@@ -64,6 +66,10 @@ pub fn render(report: &Report) -> String {
         let reasons =
             group.outline().into_iter().map(|(line, _)| format!("- {}\n", excerpt(&line)));
         blocks.push(fit_within(PARTIAL_BYTES, reasons));
+    }
+    if let Some(FindingList { listed, unlisted }) = FindingList::of(&merged_cells) {
+        blocks.push(format!("### {}", FindingList::TITLE));
+        blocks.push(fit_first(FINDING_BYTES, listed.iter().map(finding), listed.len() + unlisted));
     }
     if let Some(TestList { listed, unlisted }) = TestList::of(&merged_cells) {
         blocks.push(format!("### {}", TestList::TITLE));
@@ -170,6 +176,13 @@ fn cause(group: &CauseGroup) -> String {
         item.extend(details.iter().map(|detail| format!("    - {}\n", excerpt(detail))));
     }
     item
+}
+
+fn finding(ListedFinding { finding, cell, others, .. }: &ListedFinding) -> String {
+    let what = excerpt(&format!("{cell}: {}", finding.message));
+    let places = finding.lines.iter().map(|(label, text)| format!("{label} `{text}`"));
+    let details = places.chain(others.clone()).map(|line| format!("  - {}\n", excerpt(&line)));
+    format!("- **{}**: {what}\n{}", excerpt(&finding.title), details.format(""))
 }
 
 fn test(test: &ListedTest) -> String {

@@ -4,6 +4,7 @@ pub mod advice;
 pub mod badge;
 mod causes;
 pub mod csv;
+mod findings;
 mod grid;
 mod history;
 pub mod junit;

@@ -84,7 +84,7 @@ const UNUSED_GPU: Warning = Warning {
     sentence: "CELLS passed without opening a GPU, which is no proof of compatibility.",
 };
 
-const WARNINGS: [Warning; 5] = [
+const WARNINGS: [Warning; 6] = [
     Warning {
         key: DISPUTED,
         applies: |merged_cell| merged_cell.is_disputed(),
@@ -105,6 +105,11 @@ const WARNINGS: [Warning; 5] = [
         key: "no-dispatch",
         applies: |merged_cell| merged_cell.cell.passed_without_dispatch(),
         sentence: "CELLS passed without dispatching a kernel.",
+    },
+    Warning {
+        key: "finding",
+        applies: |merged_cell| merged_cell.cell.passed_with_warning(),
+        sentence: "CELLS passed with a warning; see the findings.",
     },
 ];
 

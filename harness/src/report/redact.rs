@@ -111,7 +111,10 @@ fn free_text(cell: &mut Cell) -> impl Iterator<Item = &mut String> {
     let stages = details.stages.iter_mut();
     let runtime = details.runtime.iter_mut();
     let crash = details.crash.iter_mut();
+    let places =
+        details.findings.iter_mut().flat_map(|it| it.other.iter_mut().chain([&mut it.place]));
     causes
+        .chain(places.flat_map(|place| &mut place.source))
         .chain(releases)
         .chain(stages.flat_map(|stage| stage.command.iter_mut().chain([&mut stage.log])))
         .chain(runtime.flat_map(|runtime| runtime.file.iter_mut().chain(&mut runtime.hip_file)))

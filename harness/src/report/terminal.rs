@@ -4,6 +4,7 @@ use console::{Style, measure_text_width, style};
 use itertools::Itertools;
 
 use super::causes::{self, CauseGroup};
+use super::findings::{FindingList, ListedFinding};
 use super::grid::{Grid, Grids, Tile};
 use super::layout::{Layout, LayoutFlags};
 use super::overview::{headline, notices, pass_devices, test_headline};
@@ -29,6 +30,7 @@ pub fn summary(results: &Results, layout: LayoutFlags) -> String {
     let Grids { columns, grids, .. } = Grids::of(&merged_cells, &layout).merge_identical();
     let mut paragraphs = grids.iter().flat_map(|grid| draw(grid, &columns)).collect_vec();
     paragraphs.extend(causes::groups(&merged_cells).iter().map(cause));
+    paragraphs.extend(FindingList::of(&merged_cells).as_ref().map(findings));
     paragraphs.extend(TestList::of(&merged_cells).as_ref().map(tests));
     let mut closing = vec![style(headline(&merged_cells)).bold().to_string()];
     closing.extend(test_headline(&merged_cells));
@@ -71,6 +73,19 @@ fn cause(group: &CauseGroup) -> Vec<String> {
     for (example, details) in group.outline() {
         lines.push(indented(1, &example));
         lines.extend(details.iter().map(|detail| indented(2, detail)));
+    }
+    lines
+}
+
+fn findings(list: &FindingList) -> Vec<String> {
+    let mut lines = vec![style(FindingList::TITLE).bold().to_string()];
+    for ListedFinding { finding, cell, others, .. } in &list.listed {
+        lines.push(indented(1, &format!("{cell}: {}: {}", finding.title, finding.message)));
+        let places = finding.lines.iter().map(|(label, text)| format!("{label:5} {text}"));
+        lines.extend(places.chain(others.clone()).map(|line| indented(2, &line)));
+    }
+    if list.unlisted > 0 {
+        lines.push(indented(1, &format!("and {} more", list.unlisted)));
     }
     lines
 }

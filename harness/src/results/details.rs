@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use rocmatrix::amdgpu::finding::Finding;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,8 @@ pub struct Details {
     pub tests: Vec<TestRecord>,
     /// How many of the program's kernels the virtual GPU ran, not counting the runtime's own.
     pub dispatches: Option<u64>,
+    /// What the virtual GPU found wrong with the kernels that it ran. The warnings come last.
+    pub findings: Vec<Finding>,
 }
 
 /// One test of a suite.
@@ -96,6 +99,9 @@ pub struct ObjectRecord {
     pub sha256: String,
     pub target: Option<String>,
     pub code_object_version: Option<u8>,
+    /// The defects that `inspect` finds in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
 }
 
 /// What the runtime showed of itself and the GPU.

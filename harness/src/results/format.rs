@@ -49,7 +49,8 @@ pub struct Run {
     pub selected_by_each: Vec<AxisSelection>,
     /// Whether only an earlier run's failures were run, leaving the rest out on purpose.
     pub failures_only: bool,
-    /// The flags that chose the matrix file, the profile and the deadline, for repeating a cell.
+    /// The flags that chose the matrix file, the profile, the deadline and the checks,
+    /// for repeating a cell.
     pub matrix_flags: Vec<String>,
 }
 
@@ -132,6 +133,17 @@ impl Cell {
     /// A program that never opened the virtual GPU has no device, but it has a count of dispatches.
     pub fn was_given_virtual_gpu(&self) -> bool {
         self.device == Device::Virtual || self.details.dispatches.is_some()
+    }
+
+    /// The defects of an object that this runtime ran all the same. Another may refuse it.
+    pub fn tolerated_defects(&self) -> &[String] {
+        let object = self.details.object.as_ref().filter(|_| self.outcome == Outcome::Pass);
+        object.map_or(&[], |object| &object.problems)
+    }
+
+    pub fn passed_with_warning(&self) -> bool {
+        let has_warning = !self.details.findings.is_empty() || !self.tolerated_defects().is_empty();
+        self.outcome == Outcome::Pass && has_warning
     }
 
     #[cfg(test)]

@@ -29,7 +29,8 @@ pub fn remaining_work(planned: &[PlannedCell], mut journal: Vec<Cell>) -> Remain
 /// A digest of all that must stay the same for a run to be resumed. Journals store it, so it is made
 /// only of what the user wrote, and must come out the same in every later release.
 ///
-/// `kernel_inputs` holds the digests of each kernel's files, and `device` the value of `--device`.
+/// `kernel_inputs` holds the digests of each kernel's files, and `device` the values of `--device`
+/// and `--checks`.
 pub fn fingerprint(
     plan: &Plan,
     cells: &[PlannedCell],

@@ -112,7 +112,9 @@ fn fingerprint(session: &Session, request: &RunRequest) -> String {
     let context = &session.context;
     let kernels = context.plan.kernels.values();
     let inputs: Vec<_> = kernels.map(|kernel| context.input_digests(kernel)).collect();
-    resume::fingerprint(&context.plan, &request.cells, &inputs, &flags::value_name(request.device))
+    let mut device = flags::value_name(request.device);
+    device.extend(context.options.checks.fewer_than_all().map(|checks| format!(" {checks}")));
+    resume::fingerprint(&context.plan, &request.cells, &inputs, &device)
 }
 
 fn resume_from(

@@ -8,6 +8,7 @@
 pub mod attempts;
 pub mod batch;
 mod failure;
+mod findings;
 mod observation;
 mod probe_report;
 pub mod process;
@@ -44,10 +45,11 @@ impl Verdict {
 
 pub fn classify(observation: &Observation) -> Verdict {
     let of_ending = classify_ending(observation);
-    match &observation.tests {
+    let verdict = match &observation.tests {
         Some(tests) => test_list::combined_verdict(&tests.records, of_ending),
         None => of_ending,
-    }
+    };
+    findings::apply(verdict, observation)
 }
 
 fn classify_ending(observation: &Observation) -> Verdict {

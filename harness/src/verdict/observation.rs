@@ -1,5 +1,6 @@
 //! The facts that the pipeline gathers about one attempt at a cell.
 
+use rocmatrix::amdgpu::finding::Finding;
 use rocmatrix::amdgpu::messages::vgpu::VgpuNotice;
 
 use super::failure::Failure;
@@ -13,6 +14,8 @@ pub struct Observation {
     pub gpu: GpuObservation,
     /// `None` unless the program reports tests. `ending` is then the worst of its failures.
     pub tests: Option<ObservedTests>,
+    /// Those of all the attempt's processes. Nothing says which test a finding belongs to.
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, Default)]
@@ -25,7 +28,17 @@ pub struct ObservedTests {
 impl Observation {
     /// Facts about the GPU matter only after a failure there, so this starts with none.
     pub fn new(ending: AttemptEnd, last_completed: Option<Stage>) -> Self {
-        Self { ending, last_completed, gpu: GpuObservation::default(), tests: None }
+        Self {
+            ending,
+            last_completed,
+            gpu: GpuObservation::default(),
+            tests: None,
+            findings: Vec::new(),
+        }
+    }
+
+    pub fn failed_check(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.is_failed_check())
     }
 }
 

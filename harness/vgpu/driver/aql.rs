@@ -216,7 +216,8 @@ impl CommandProcessor<'_> {
             notices::send(VgpuNotice::Dispatched);
         }
         let interrupt = |low_byte| self.queue.shared.events.interrupt_by_low_byte(low_byte);
-        isa::run(&dispatch, gpu, &interrupt, &findings::report, &self.queue.controls.cancelled)?;
+        let report = |violation| findings::report(self.queue, &dispatch, violation);
+        isa::run(&dispatch, gpu, &interrupt, &report, &self.queue.controls.cancelled)?;
         if scratch_per_lane > 0 && self.has_property(USE_SCRATCH_ONCE)? {
             self.ask_runtime(RECLAIM_SCRATCH)?;
             self.queue.wait_until(|| Ok(!self.has_property(USE_SCRATCH_ONCE)?))?;

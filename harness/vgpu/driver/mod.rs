@@ -13,6 +13,7 @@ mod fault;
 mod findings;
 mod gpu;
 mod kfd;
+mod loaded_objects;
 mod memory;
 mod notices;
 mod origin;

@@ -12,6 +12,7 @@ use super::abi::{self, CreateQueue};
 use super::events::Events;
 use super::fault::{FaultKind, QueueError, QueueStop};
 use super::gpu::{Gpu, MemoryView, lock};
+use super::loaded_objects::ObjectList;
 use super::notices;
 use super::origin::RuntimeCode;
 use crate::amdgpu::messages::vgpu::VgpuNotice;
@@ -61,6 +62,8 @@ pub struct Queue {
     pub doorbell: Doorbell,
     /// The kernels of HIP or OpenCL, if the queue is theirs.
     pub runtime_code: Option<Arc<RuntimeCode>>,
+    /// `None` unless ROCr created the queue.
+    pub loaded_objects: Option<ObjectList>,
 }
 
 impl Queue {

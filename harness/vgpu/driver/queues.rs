@@ -8,7 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use super::abi::{self, CreateQueue, UpdateQueue};
+use super::call_stack;
 use super::gpu::{Gpu, MemoryView, PAGE, lock};
+use super::loaded_objects::ObjectList;
 use super::memory::DOORBELLS_STRIDE;
 use super::queue::{Controls, Doorbell, Queue, SharedState};
 use super::sys::{self, errno};
@@ -46,7 +48,9 @@ impl Queues {
             abi::QUEUE_SDMA => sdma::serve,
             other => return Err(notices::unsupported(format!("KFD queue type {other}"))),
         };
-        let runtime_code = gpu.language_runtimes.code_of_caller();
+        let stack = call_stack::frames();
+        let runtime_code = gpu.language_runtimes.code_of_caller(&stack);
+        let loaded_objects = ObjectList::of(&stack);
         let mut running = lock(&self.running);
         let id = (0..QUEUE_LIMIT).find(|id| !running.contains_key(id));
         let id = id.ok_or(errno(libc::ENOMEM))?;
@@ -65,6 +69,7 @@ impl Queues {
             controls: controls.clone(),
             doorbell: doorbell.ok_or(errno(libc::EFAULT))?,
             runtime_code,
+            loaded_objects,
         };
         let thread = sys::spawn_with_signals_blocked("vgpu-queue", move || serve(&queue))?;
         running.insert(id, RunningQueue { controls, thread });

@@ -26,6 +26,11 @@ impl Line {
         Effects::of(&self.instruction, &self.action, lanes)
     }
 
+    /// As a finding shows it.
+    pub fn text(&self, lanes: usize) -> String {
+        super::text::text(&self.instruction, lanes)
+    }
+
     pub fn wait(&self) -> Option<&Wait> {
         if let Action::Wait(wait) = &self.action { Some(wait) } else { None }
     }

@@ -29,6 +29,7 @@ mod program;
 mod samples;
 mod schedule;
 pub mod simd;
+mod text;
 pub mod threads;
 
 use std::sync::atomic::AtomicBool;
@@ -41,6 +42,7 @@ use machine::ComputeUnit;
 use machine::spaces::{AddressSpaces, Apertures};
 pub use memory::{Memory, Region};
 pub use schedule::{MAX_RESIDENT, MAX_RESIDENT_BYTES};
+pub use text::Listing;
 
 use crate::amdgpu::messages::checks::Checks;
 

@@ -22,10 +22,11 @@
  * @typedef {{outcome: string, device: string, rank: [number, number], note: string, warnings: string[]}} CellLabel
  * @typedef {[comparison: number, title: string, transition: string, details: string[], differences: string[]]} Change
  * @typedef {{outcome: string, device: string, text: string, turned: boolean} | null} NightResult
- * @typedef {[verdict: ValueIndex, message: ValueIndex, causes: ValueIndex[], sections: ValueIndex[], stages: ValueIndex[], milliseconds: number[], tests: PackedTests | null]} Result
+ * @typedef {[verdict: ValueIndex, message: ValueIndex, causes: ValueIndex[], sections: ValueIndex[], stages: ValueIndex[], milliseconds: number[], tests: PackedTests | null, findings: ValueIndex[]]} Result
  * @typedef {[names: number, outcomes: number, messages: [position: number, message: number][]]} PackedTests Indexes into `test_pool`.
  * @typedef {[outcome: string, device: string, text: string, runner: string, finished: string | null, isWhole: boolean, unexpected: string | null]} Verdict
  * @typedef {{id: string, summary: string, fix: string, evidence: string[], tried: string[]}} Cause
+ * @typedef {{title: string, is_warning: boolean, message: string, lines: [label: string, text: string][]}} Finding
  * @typedef {{summary: string | null, notes: [label: string, text: string][]}} Explanation
  * @typedef {[key: number, explanation: ValueIndex]} Example Cells with one key share an example.
  * @typedef {{title: string, rows: [label: string, text: string][]}} DetailSection

@@ -31,14 +31,24 @@ function otherResult(result) {
 }
 
 /** @param {Result} result @returns {Child[]} */
-function explanation([verdict, message, causes]) {
+function explanation([verdict, message, causes, , , , , findings]) {
   /** @type {Verdict} */
   const [, , , , , , unexpected] = valueAt(verdict);
   return [
     unexpected !== null && element("p", { class: "notice" }, prose(unexpected)),
     messageBlock(valueAt(message)),
     ...causes.map((index) => causeNote(valueAt(index))),
+    findings.length > 0 && section("Findings", findings.map((index) => findingNote(valueAt(index)))),
   ];
+}
+
+/** @param {Finding} finding */
+function findingNote({ title, is_warning, message, lines }) {
+  return element("div", { class: is_warning ? "finding warning" : "finding" }, [
+    element("h3", {}, [title]),
+    element("p", {}, prose(message)),
+    lines.length > 0 && termList(lines),
+  ]);
 }
 
 /** @param {Cause} cause */
@@ -90,9 +100,14 @@ function stageRow([name, status, cached, words, lines], milliseconds) {
 
 /** @param {DetailSection} section */
 function factList({ title, rows }) {
+  return section(title, [termList(rows)]);
+}
+
+/** @param {[label: string, text: string][]} rows */
+function termList(rows) {
   const terms = rows.flatMap(([label, text]) => [
     element("dt", {}, [label]),
     element("dd", {}, [text]),
   ]);
-  return section(title, [element("dl", {}, terms)]);
+  return element("dl", {}, terms);
 }

@@ -20,6 +20,9 @@ use crate::pipeline::cell_run::CellRun;
 use crate::results::{ObjectRecord, Stage};
 use crate::verdict::Failure;
 
+/// A defect may repeat for each of thousands of kernels.
+const MOST_PROBLEMS: usize = 10;
+
 /// Returns the object's version. An object that fails is published, so that the user can inspect it.
 pub fn check(run: &mut CellRun, stage: Stage, artifact: &Artifact) -> BuildResult<Option<u8>> {
     let failure = match CodeObject::parse(&fs::read(&artifact.path)?) {
@@ -98,11 +101,13 @@ fn publish(run: &mut CellRun, artifact: &Artifact) -> Result<Option<u8>> {
         let objects = objects_in(&content);
         let targets = objects.iter().map(|object| object.target.as_ref().map(TargetId::to_string));
         let versions = objects.iter().map(|object| object.version);
+        let problems = objects.iter().flat_map(|object| &object.problems).map(ToString::to_string);
         Ok(ObjectRecord {
             file,
             sha256: artifact.sha256.clone(),
             target: targets.dedup().exactly_one().ok().flatten(),
             code_object_version: versions.dedup().exactly_one().ok().flatten(),
+            problems: problems.unique().take(MOST_PROBLEMS).collect(),
         })
     })?;
     let version = object.code_object_version;

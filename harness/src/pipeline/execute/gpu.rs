@@ -6,7 +6,9 @@ use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::Result;
+use rocmatrix::amdgpu::finding::Finding;
 use rocmatrix::amdgpu::messages::agent::{Heartbeat, ProcessOutput, ProcessSpec};
+use rocmatrix::amdgpu::messages::checks::CHECKS_VARIABLE;
 use rocmatrix::amdgpu::messages::probe::{HealthRequest, ProbeEvent};
 use rocmatrix::amdgpu::messages::received;
 use rocmatrix::amdgpu::messages::vgpu::{NOTICES_VARIABLE, VgpuNotice};
@@ -88,6 +90,8 @@ impl<'a> LeasedGpu<'a> {
         // From 2.41 on, glibc will not dlopen a library that asks for an executable stack, as
         // ROCm 6.0's HIP does.
         env.insert("GLIBC_TUNABLES".into(), "glibc.rtld.execstack=2".into());
+        let checks = self.context.options.checks.fewer_than_all();
+        env.extend(checks.map(|checks| (CHECKS_VARIABLE.into(), checks.to_string())));
         Ok(env)
     }
 
@@ -185,7 +189,7 @@ impl<'a> LeasedGpu<'a> {
     /// device was leased.
     pub fn note_probe(&self, used: &mut Used, process: &GpuProcess) {
         used.device = self.device_used_by(process);
-        self.count_dispatches(used, process);
+        self.note_dispatches(used, process);
     }
 
     /// Notes what one run of the user's program did with the GPU. Several runs add up.
@@ -193,7 +197,7 @@ impl<'a> LeasedGpu<'a> {
         if self.may_have_been_opened_by(process) {
             used.device = self.device_used_by(process);
         }
-        self.count_dispatches(used, process);
+        self.note_dispatches(used, process);
     }
 
     fn device_used_by(&self, process: &GpuProcess) -> Device {
@@ -206,10 +210,11 @@ impl<'a> LeasedGpu<'a> {
             || (self.lease.device != Device::Virtual && !process.finished.left_device_unopened)
     }
 
-    fn count_dispatches(&self, used: &mut Used, process: &GpuProcess) {
+    fn note_dispatches(&self, used: &mut Used, process: &GpuProcess) {
         if self.device_used_by(process) == Device::Virtual {
             let dispatches = process.notices.iter().filter(|it| **it == VgpuNotice::Dispatched);
             *used.dispatches.get_or_insert(0) += dispatches.count() as u64;
+            used.findings.extend(process.findings().cloned());
         }
     }
 }
@@ -219,7 +224,14 @@ impl GpuProcess {
         self.notices.contains(&VgpuNotice::Opened)
     }
 
-    /// The process's output, followed by what the virtual GPU knows about a fault or a refusal.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.notices.iter().filter_map(|notice| match notice {
+            VgpuNotice::Found(finding) => Some(&**finding),
+            _ => None,
+        })
+    }
+
+    /// The process's output, followed by what the virtual GPU found or refused.
     pub fn log(&self) -> String {
         let mut log = self.finished.output.clone();
         for notice in &self.notices {
@@ -227,6 +239,7 @@ impl GpuProcess {
                 log += &format!("virtual GPU: {what}\n");
             }
         }
+        log.extend(self.findings().map(|finding| format!("virtual GPU: {finding}\n")));
         log
     }
 }

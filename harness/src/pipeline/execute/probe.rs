@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 
 use anyhow::{Context, Result, ensure};
 use rocmatrix::amdgpu::code_object::{CodeObject, Kernel};
+use rocmatrix::amdgpu::finding::Finding;
 use rocmatrix::amdgpu::launch::{Argument, Launch};
 use rocmatrix::amdgpu::messages::probe::{Loader, Lookup, ProbeRequest, ProbedAgent};
 
@@ -13,7 +14,7 @@ use super::{health, launch};
 use crate::pipeline::OBJECT;
 use crate::pipeline::cell_run::{self, CellRun};
 use crate::release::{Releases, Rocm};
-use crate::results::{self, Device, RuntimeRecord, Stage, StageRecord, SymbolLookup};
+use crate::results::{self, Device, Outcome, RuntimeRecord, Stage, StageRecord, SymbolLookup};
 use crate::verdict::{AttemptEnd, Failure, GpuObservation, Observation, ProbeReport, Symptom};
 
 pub fn execute(run: &mut CellRun) -> Result<Observation> {
@@ -48,6 +49,7 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
     }
     Ok(Observation {
         tests: None,
+        findings: Vec::new(),
         last_completed: probe.report.stage_before(failure.stage).or(run.last_completed),
         gpu: GpuObservation {
             is_hardware: gpu.is_hardware(),
@@ -161,7 +163,10 @@ fn add_stages(run: &mut CellRun, probe: &ProbeProcess, failure: Option<&Failure>
         run.stages.push(whole);
         return;
     }
-    let stage_with_log = failure.and_then(|failure| failure.stage).or(report.last_stage());
+    let has_failed_check = process.findings().any(Finding::is_failed_check);
+    let checked_stage = has_failed_check.then_some(Stage::Dispatch);
+    let failed_stage = failure.and_then(|failure| failure.stage).or(checked_stage);
+    let stage_with_log = failed_stage.or(report.last_stage());
     let ends = report.stages.iter().skip(1).map(|(_, began)| *began);
     let mut command = whole.command;
     for (&(stage, began), ended) in report.stages.iter().zip(ends.chain([process.finished.elapsed]))
@@ -173,6 +178,7 @@ fn add_stages(run: &mut CellRun, probe: &ProbeProcess, failure: Option<&Failure>
             Some(failure) if failure.symptom != Symptom::Crashed => {
                 failure.symptom.outcome().to_string()
             }
+            None if Some(stage) == checked_stage => Outcome::Fail.to_string(),
             _ if Some(stage) == report.last_stage() => whole.status.clone(),
             _ => "ok".into(),
         };

@@ -13,6 +13,7 @@ use super::sections;
 use super::test_rows::{PackedTests, TestPacker};
 use super::value_table::{ValueIndex, ValueTable};
 use crate::report::causes::{self, ExampleKey, Explanation};
+use crate::report::findings::ShownFinding;
 use crate::report::grid::CellLabel;
 use crate::report::history::format_time;
 use crate::report::test_list::change_details;
@@ -25,7 +26,7 @@ use crate::util::text::escape::shown_shell;
 /// The page holds commands and logs until it reaches this size. The worst cells get theirs first.
 const PAGE_BYTES: usize = 4_500_000;
 /// The size of one result and its tile, without what is in the value table.
-const RESULT_BYTES: usize = 290;
+const RESULT_BYTES: usize = 293;
 /// The value table always gets this much, so that even a huge page explains its worst failures.
 const MIN_TABLE_BYTES: usize = 1_000_000;
 const CHANGED_TESTS_LISTED: usize = 20;
@@ -46,7 +47,8 @@ type PackedCell<'a> = (
 );
 /// The number of the cell's example key, and its explanation.
 type PackedExample = (usize, ValueIndex);
-/// The verdict, the message, the causes, the sections, the stages, their milliseconds and the tests.
+/// The verdict, the message, the causes, the sections, the stages, their milliseconds, the tests
+/// and the findings.
 type PackedResult = (
     ValueIndex,
     ValueIndex,
@@ -55,6 +57,7 @@ type PackedResult = (
     Vec<ValueIndex>,
     Vec<u64>,
     Option<PackedTests>,
+    Vec<ValueIndex>,
 );
 /// A cell's changes, each with the index of its comparison. The latest come first.
 type ChangesById<'a> = HashMap<&'a str, Vec<(usize, ChangeKind, &'a Change)>>;
@@ -180,6 +183,8 @@ impl<'a> Packer<'a> {
         } else {
             message = message.filter(|message| cell.cause.is_none() || table.has(message));
         }
+        let most_findings = if is_whole { usize::MAX } else { 1 };
+        let findings = table.add_each(ShownFinding::all_of(cell).take(most_findings));
         let stages = &cell.details.stages;
         (
             table.add(&(
@@ -197,6 +202,7 @@ impl<'a> Packer<'a> {
             stages.iter().map(|record| self.stage(stages, record, is_whole)).collect(),
             stages.iter().map(|record| (record.seconds * 1000.0).round() as u64).collect(),
             self.tests.pack(&cell.details.tests),
+            findings,
         )
     }
 

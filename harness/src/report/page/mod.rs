@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tera::{Context, Kwargs, State, Tera};
 
 use super::advice::ShownSets;
+use super::findings::FindingList;
 use super::grid::Grids;
 use super::history::format_time;
 use super::overview::{notices, pass_devices, test_headline, title, totals, unused_gpu_notice};
@@ -61,6 +62,7 @@ fn summaries(report: &Report, merged_cells: &[CellResults]) -> Context {
     context.insert("comparisons", &comparisons(report));
     context.insert("table", &Grids::of(merged_cells, &report.layout));
     context.insert("causes", &causes::groups(merged_cells));
+    context.insert("findings", &FindingList::of(merged_cells));
     context.insert("test_totals", &test_headline(merged_cells));
     context.insert("test_list", &TestList::of(merged_cells));
     context.insert("nights", &report.history.nights);

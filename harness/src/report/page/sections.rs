@@ -118,6 +118,7 @@ pub fn code_object(cell: &Cell) -> DetailSection {
         section.add("Target", &object.target);
         section.add("Version", object.code_object_version);
         section.add("File", [&object.file]);
+        section.add("Defects", &object.problems);
     }
     let sources = cell.details.sources.iter();
     section.add("Sources", sources.map(|(name, digest)| format!("{name} {digest:.SHOWN_DIGITS$}")));

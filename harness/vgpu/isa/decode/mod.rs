@@ -16,6 +16,7 @@ mod scalar_memory;
 mod vector;
 mod wait;
 
+pub use self::operand::{FLOAT_CONSTANTS, float_constant};
 use super::Halt;
 use super::action::Action;
 use super::action::access::Access;

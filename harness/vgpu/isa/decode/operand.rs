@@ -15,7 +15,8 @@ pub const V0: u32 = 256;
 /// The position of the target among an instruction's operands, after those of the three sources.
 pub const TARGET: usize = 3;
 const INVERSE_OF_TWO_PI: f64 = f64::from_bits(0x3fc4_5f30_6dc9_c882);
-const FLOAT_CONSTANTS: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, INVERSE_OF_TWO_PI];
+pub const FLOAT_CONSTANTS: [f64; 9] =
+    [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, INVERSE_OF_TWO_PI];
 
 /// An operand field and its modifiers, before the operation has given it a type.
 #[derive(Debug, Clone, Copy)]
@@ -114,6 +115,10 @@ impl Instruction {
         })
     }
 
+    pub fn third_scalar_source(&self) -> Result<Scalar, Halt> {
+        self.scalar(self.long_sources()[2], Type::F32)
+    }
+
     /// The register that a 7-bit field names.
     pub(super) fn sgpr(&self, code: u32) -> Sgpr {
         match code {
@@ -162,7 +167,7 @@ impl Instruction {
     }
 }
 
-fn float_constant(value: f64, ty: Type) -> u64 {
+pub fn float_constant(value: f64, ty: Type) -> u64 {
     let format = match (ty.kind, ty.bits) {
         (Kind::Float | Kind::FloatBits, 16) | (Kind::HalfPair, _) => Type::F16,
         (Kind::BrainFloat | Kind::BrainPair, _) => Type::BF16,

@@ -50,6 +50,10 @@ impl Launch {
         self.packet.kernel_object
     }
 
+    pub fn entry(&self) -> u64 {
+        self.descriptor.entry()
+    }
+
     pub fn lanes(&self) -> usize {
         self.descriptor.lanes()
     }
