@@ -19,7 +19,8 @@ pub fn disagreement(line: &Line, text: &str, lanes: usize) -> Option<String> {
         Some(Wait::Counters(limits)) => &limits[..],
         _ => &[],
     };
-    let is_missing = |limit: (Counter, u32)| !limits.contains(&limit);
+    // On gfx12, `s_waitcnt` waits for everything, whatever its text says.
+    let is_missing = |limit| !limits.contains(&limit) && !limits.contains(&(Counter::Km, 0));
     limits_in(text).any(is_missing).then(|| format!("waits for {limits:?}"))
 }
 

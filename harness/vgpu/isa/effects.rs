@@ -6,7 +6,7 @@ use super::action::Action;
 use super::action::wait::Counter;
 use super::encoding::{Encoding, Instruction, Segment};
 use super::machine::operand::{OtherBits, Part, Place, Scalar};
-use super::machine::wave::{EXEC, HIDDEN_FLAT_SCRATCH, Sgpr, VCC, Vgpr};
+use super::machine::wave::{EXEC, HIDDEN_FLAT_SCRATCH, Mode, Sgpr, VCC, Vgpr};
 
 #[derive(Debug, Clone)]
 pub struct Effects {
@@ -15,7 +15,7 @@ pub struct Effects {
     pub counters: Vec<Counter>,
     pub reads: Vec<Use>,
     pub writes: Vec<Use>,
-    /// Whether `m0` is added to the number of a listed register when the instruction runs.
+    /// Whether `m0` may be added to the number of a listed register when the instruction runs.
     pub is_relative: bool,
     /// 32 or 64, which decides how many registers a mask takes.
     pub lanes: usize,
@@ -78,7 +78,7 @@ impl Effects {
             counters: Counter::raised_by(instruction, action, class),
             reads: Vec::new(),
             writes: Vec::new(),
-            is_relative: false,
+            is_relative: instruction.mode.0 & Mode::INDEXING != 0,
             lanes,
         };
         action.describe(&mut effects);
@@ -164,7 +164,7 @@ fn class(instruction: &Instruction, action: &Action) -> Class {
 mod tests {
     use super::*;
     use crate::vgpu::isa::chip::Chip;
-    use crate::vgpu::isa::machine::wave::{Mode, Wave};
+    use crate::vgpu::isa::machine::wave::Wave;
     use crate::vgpu::isa::samples::{self, Random, VGPRS, scalar_state};
 
     fn copy(uses: &[Use], from: &Wave, to: &mut Wave) {

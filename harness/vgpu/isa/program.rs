@@ -1,16 +1,21 @@
 //! A kernel's instructions, decoded a block at a time when a wave first reaches them.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use super::Halt;
 use super::action::Action;
+use super::check::nop::{Hazards, Sequence};
+use super::check::wait::{Checkpoint, Outstanding, Planner};
 use super::chip::Chip;
 use super::decode::decode;
+use super::effects::Effects;
 use super::encoding::{Instruction, Parser};
 use super::lower::{Direct, lower};
 use super::machine::ComputeUnit;
 use super::machine::wave::{Mode, Status, Wave};
 use super::simd::Simd;
+use crate::amdgpu::messages::checks::{Check, Checks};
 
 /// A wave that jumps into a large data buffer must not fill the host's memory with instructions.
 const MAX_INSTRUCTIONS: usize = 1 << 18;
@@ -28,12 +33,15 @@ enum Step {
     Direct(Direct),
     /// The action of the block's instruction with this index.
     Action(usize),
+    Checkpoint(Box<Checkpoint>),
 }
 
 /// Instructions that always run one after another.
 struct Block {
     instructions: Vec<Decoded>,
     steps: Vec<Step>,
+    /// It is empty unless hazards are checked.
+    sequence: Sequence,
     /// The `pc` after the last instruction.
     end: u64,
     /// The entry and index of the block that ran next last time: without a jump, and with one.
@@ -45,18 +53,27 @@ pub struct Program {
     blocks: Vec<Block>,
     by_entry: HashMap<Entry, usize>,
     instruction_count: usize,
+    checks_waits: bool,
+    hazards: Option<Hazards>,
 }
 
 impl Program {
-    pub fn new(chip: Chip) -> Self {
-        let parser = Parser::new(chip);
-        Self { parser, blocks: Vec::new(), by_entry: HashMap::new(), instruction_count: 0 }
+    pub fn new(chip: Chip, checks: Checks) -> Self {
+        Self {
+            parser: Parser::new(chip),
+            blocks: Vec::new(),
+            by_entry: HashMap::new(),
+            instruction_count: 0,
+            checks_waits: checks.has(Check::MissingWait),
+            hazards: Hazards::of(chip).filter(|_| checks.has(Check::MissingNop)),
+        }
     }
 
     /// Runs the wave until it stops running, or until a block ends after `budget` instructions.
     pub fn advance(
         &mut self,
         wave: &mut Wave,
+        outstanding: &mut Outstanding,
         unit: &mut ComputeUnit,
         budget: u64,
     ) -> Result<(), Halt> {
@@ -68,13 +85,17 @@ impl Program {
         let deadline = unit.clock + budget;
         let mut index = self.find(wave, unit)?;
         loop {
-            let block = &self.blocks[index];
+            let block = &mut self.blocks[index];
+            if let Some(hazards) = &mut self.hazards {
+                hazards.enter(&mut block.sequence, wave, &mut unit.reporter);
+            }
             wave.pc = block.end;
             unit.clock += block.instructions.len() as u64;
             for step in &block.steps {
                 match step {
                     Step::Direct(step) => step(wave),
                     Step::Action(index) => block.instructions[*index].action.run(wave, unit)?,
+                    Step::Checkpoint(checkpoint) => outstanding.pass(checkpoint, wave, unit),
                 }
             }
             if wave.status != Status::Running || unit.clock >= deadline {
@@ -121,14 +142,29 @@ impl Program {
                 break;
             }
         }
-        let mut steps = Vec::new();
+        let (steps, sequence) = self.prepare(&instructions, wave);
+        Ok(Block { instructions, steps, sequence, end, successors: [None; 2] })
+    }
+
+    fn prepare(&self, instructions: &[Decoded], wave: &Wave) -> (Vec<Step>, Sequence) {
+        let (mut steps, mut sequence) = (Vec::new(), Sequence::default());
+        let mut planner = self.checks_waits.then(Planner::default);
         for (index, Decoded { instruction, action }) in instructions.iter().enumerate() {
+            let effects = LazyCell::new(|| Effects::of(instruction, action, wave.lanes));
+            if let Some(planner) = &mut planner {
+                let is_last = index + 1 == instructions.len();
+                let checkpoint = planner.add(instruction, action, &effects, is_last);
+                steps.extend(checkpoint.map(|checkpoint| Step::Checkpoint(checkpoint.into())));
+            }
+            if let Some(hazards) = &self.hazards {
+                hazards.append(&mut sequence, instruction, action, &effects);
+            }
             match lower(action, instruction.chip, wave, Simd::widest()) {
                 Some(direct) => steps.extend(direct.into_iter().map(Step::Direct)),
                 None => steps.push(Step::Action(index)),
             }
         }
-        Ok(Block { instructions, steps, end, successors: [None; 2] })
+        (steps, sequence)
     }
 
     fn decode_at(&self, pc: u64, mode: Mode, unit: &mut ComputeUnit) -> Result<Decoded, Halt> {

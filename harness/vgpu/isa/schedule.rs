@@ -15,7 +15,7 @@ use super::chip::Chip;
 use super::float_mode::IeeeMode;
 use super::launch::{Launch, Workgroup};
 use super::machine::ComputeUnit;
-use super::machine::wave::{Status, Wave};
+use super::machine::wave::Status;
 use super::program::Program;
 use super::threads::Threads;
 
@@ -85,7 +85,7 @@ impl Grid<'_> {
         recruit: &mut dyn FnMut(u64, &mut Ids),
     ) {
         let _mode = IeeeMode::enter();
-        let mut program = Program::new(self.chip);
+        let mut program = Program::new(self.chip, unit.reporter.checks);
         let mut ids = first.into_iter().chain(std::iter::from_fn(self.next_id));
         let mut ids: Ids = (&mut ids as &mut dyn Iterator<Item = _>).peekable();
         let mut resident: VecDeque<Workgroup> = VecDeque::new();
@@ -101,7 +101,7 @@ impl Grid<'_> {
             recruit(unit.clock, &mut ids);
             let Some(mut workgroup) = resident.pop_front() else { return };
             mem::swap(&mut workgroup.local, &mut unit.spaces.local);
-            let has_ended = self.run_time_slice(&mut workgroup.waves, &mut program, &mut unit);
+            let has_ended = self.run_time_slice(&mut workgroup, &mut program, &mut unit);
             mem::swap(&mut workgroup.local, &mut unit.spaces.local);
             match has_ended {
                 Ok(true) => reusable = Some(workgroup),
@@ -117,7 +117,7 @@ impl Grid<'_> {
     /// Returns whether every wave has ended.
     fn run_time_slice(
         &self,
-        waves: &mut [Wave],
+        Workgroup { waves, outstanding, .. }: &mut Workgroup,
         program: &mut Program,
         unit: &mut ComputeUnit,
     ) -> Result<bool, Halt> {
@@ -135,7 +135,7 @@ impl Grid<'_> {
                     wave.status = Status::Running;
                 }
                 if wave.status == Status::Running {
-                    program.advance(wave, unit, WAVE_TIME_SLICE)?;
+                    program.advance(wave, outstanding, unit, WAVE_TIME_SLICE)?;
                 }
             }
         }

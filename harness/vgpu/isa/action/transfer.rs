@@ -54,6 +54,13 @@ impl Width {
     }
 }
 
+/// Where a load into LDS puts a lane's `len` bytes.
+#[inline]
+pub fn lds_target(wave: &Wave, offset: u32, lane: usize, len: usize) -> u32 {
+    let start = wave.sgpr(M0).bits(17, 0).wrapping_add(offset);
+    start.wrapping_add((lane * len.next_power_of_two()) as u32)
+}
+
 fn size_and_sign(word: &str) -> Option<(usize, bool)> {
     Some(match word {
         "byte" | "ubyte" | "u8" => (1, false),
@@ -150,8 +157,7 @@ impl Transfer {
                     words[0] = width.extend(0, &words[0]).to_le_bytes();
                 }
                 let len = width.bytes.max(4);
-                let start = wave.sgpr(M0).bits(17, 0).wrapping_add(offset);
-                let at = start.wrapping_add((lane * len.next_power_of_two()) as u32);
+                let at = lds_target(wave, offset, lane, len);
                 spaces.write(Location::Lds(at), &words.as_flattened()[..len])?;
             }
             Self::Store { width, from } => {

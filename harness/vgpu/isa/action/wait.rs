@@ -17,6 +17,8 @@ pub enum Counter {
     Lgkm,
     Km,
     Export,
+    /// gfx1250's `asynccnt`, for copies between global memory and LDS.
+    Async,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,8 +45,9 @@ impl Counter {
         let vector = if is_store { Self::of_stores(instruction.chip) } else { Self::Vm };
         match (class, action) {
             (_, Action::Nothing) => vec![],
-            // It has a counter of its own, which is not listed here.
-            (_, Action::AsyncCopy(_)) => vec![],
+            (_, Action::AsyncCopy(_)) => vec![Self::Async],
+            // This clock is in the scalar unit. The others answer as memory does.
+            _ if instruction.mnemonic == "s_get_shader_cycles_u64" => vec![],
             // Before gfx12, RDNA does not count its invalidations.
             (Class::VectorMemory, Action::Fence) if (Gfx10..Gfx12).contains(&generation) => vec![],
             (Class::VectorMemory, _) => vec![vector],

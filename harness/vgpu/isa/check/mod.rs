@@ -2,6 +2,9 @@
 //!
 //! A check only reports. The kernel runs on, so one dispatch shows every place that is wrong.
 
+pub mod nop;
+mod registers;
 mod report;
+pub mod wait;
 
 pub use report::{Kind, Reporter, Severity, Violation, WaveId};

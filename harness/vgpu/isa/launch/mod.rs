@@ -7,6 +7,7 @@ use descriptor::{Descriptor, Packet, UserValue};
 
 use super::bits::ones;
 use super::check::WaveId;
+use super::check::wait::Outstanding;
 use super::chip::{Chip, Generation};
 use super::machine::UNINITIALIZED;
 use super::machine::spaces::{AddressSpaces, SCRATCH_BASE, WorkgroupMemory};
@@ -22,6 +23,7 @@ const MAX_WORKGROUP_SCRATCH: u64 = 256 << 20;
 pub struct Workgroup {
     pub waves: Vec<Wave>,
     pub local: WorkgroupMemory,
+    pub outstanding: Outstanding,
 }
 
 pub struct Launch {
@@ -71,8 +73,10 @@ impl Launch {
         let (vgprs, first_agpr) = self.descriptor.vector_registers();
         let wave = |_| Wave::new(self.lanes(), vgprs, first_agpr);
         let lds = (self.packet.lds_bytes as usize).next_multiple_of(LDS_GRANULE);
+        let waves = self.waves_for(self.packet.workgroup);
         Workgroup {
-            waves: (0..self.waves_for(self.packet.workgroup)).map(wave).collect(),
+            waves: (0..waves).map(wave).collect(),
+            outstanding: Outstanding::new(self.chip, waves as usize),
             local: WorkgroupMemory::new(lds, self.scratch_bytes() as usize),
         }
     }
@@ -82,6 +86,7 @@ impl Launch {
         let Packet { grid, workgroup: full, .. } = self.packet;
         let size = [0, 1, 2].map(|axis| full[axis].min(grid[axis] - id[axis] * full[axis]));
         let waves = self.waves_for(size);
+        workgroup.outstanding.clear();
         for (index, wave) in (0..).zip(&mut workgroup.waves) {
             wave.status = Status::Ended;
             if index < waves {

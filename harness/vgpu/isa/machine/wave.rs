@@ -3,6 +3,7 @@
 use super::UNINITIALIZED;
 use crate::vgpu::isa::bits::{Bits, join, ones};
 use crate::vgpu::isa::check::WaveId;
+use crate::vgpu::isa::check::nop::History;
 use crate::vgpu::isa::operation::MAX_LANES;
 use crate::vgpu::isa::operation::types::{Rounding, Type};
 
@@ -55,6 +56,7 @@ pub struct Wave {
     pub mode: Mode,
     /// How many barriers the wave has arrived at.
     pub arrivals: u64,
+    pub history: History,
     sgprs: [u32; 1 << Sgpr::BITS],
     /// The allocated registers, the spare ones, and one that takes the writes which are dropped.
     slots: Vec<Aligned>,
@@ -73,6 +75,7 @@ impl Wave {
             scc: false,
             mode: Mode(0),
             arrivals: 0,
+            history: History::default(),
             sgprs: [0; _],
             slots: vec![Aligned([0; _]); vgprs + SPARE_SLOTS + 1],
             allocated: vgprs,
@@ -82,6 +85,7 @@ impl Wave {
 
     pub fn restart(&mut self, pc: u64, mode: Mode) {
         (self.pc, self.mode, self.status, self.arrivals) = (pc, mode, Status::Running, 0);
+        self.history = History::default();
         self.sgprs.fill(UNINITIALIZED);
         self.slots[..self.allocated].fill(Aligned([UNINITIALIZED; _]));
     }

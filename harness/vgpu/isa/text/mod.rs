@@ -4,7 +4,7 @@
 
 mod arithmetic;
 mod memory;
-mod registers;
+pub mod registers;
 
 use super::action::Action;
 use super::action::cross_lane::CrossLane;
