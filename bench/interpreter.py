@@ -61,6 +61,15 @@ def workloads(wave_size: int) -> list[Work]:
             args=product_args("f32", plain),
         ),
         Work(
+            title="The same product through LDS",
+            entry="tiled",
+            source="scalar.cl",
+            sizes=[plain],
+            grid=[plain, plain],
+            workgroup=[16, 16],
+            args=product_args("f32", plain),
+        ),
+        Work(
             title=f"{large}³ product of `f16` on the matrix cores",
             entry="matrix_cores",
             source="matrix_cores.cl",
@@ -103,22 +112,24 @@ class Interpreter:
         in_c = min(self.run_c(work) for _ in range(RUNS))
         loaded = min((self.run("loaded", target, 1) for _ in range(RUNS)), key=lambda it: it.cpu)
         alone = min((self.run("launched", target, 1) for _ in range(RUNS)), key=lambda it: it.cpu)
+        unchecked = min(self.run("launched", target, 1, "none").cpu for _ in range(RUNS))
         spread = [self.run("launched", target, self.jobs) for _ in range(RUNS)]
         if problem := next((run.problem for run in [alone, *spread] if run.problem), None):
             raise SystemExit(f"{work.entry} on {target}: {problem}")
         cpu, seconds = alone.cpu - loaded.cpu, min(run.seconds for run in spread) - loaded.seconds
         against = f"{cpu:.2f} s of CPU time against {in_c:.2f} s: {cpu / in_c:.2f}×"
-        return f"{against}. With {self.jobs} jobs it takes {seconds:.2f} s"
+        checks = f"The checks make that {cpu / (unchecked - loaded.cpu):.2f}× as long"
+        return f"{against}. {checks}. With {self.jobs} jobs it takes {seconds:.2f} s"
 
     def run_c(self, work: Work) -> float:
         command = [str(self.scratch / "host"), work.entry, *map(str, work.sizes)]
         return float(subprocess.check_output(command, cwd=self.scratch))
 
-    def run(self, kernel: str, target: str, jobs: int) -> Run:
+    def run(self, kernel: str, target: str, jobs: int, checks: str = "all") -> Run:
         cell = ["--rocm=6.3", "--llvm=19", f"--target={target}", f"--kernel={kernel}"]
         options = ["--device=virtual", "--engine=host", f"--jobs={jobs}", "--out=out"]
         cpu, started = children_cpu(), time.monotonic()
-        command = [self.rocmatrix, "run", *cell, *options]
+        command = [self.rocmatrix, "run", *cell, *options, f"--checks={checks}"]
         ended = subprocess.run(command, cwd=self.scratch, capture_output=True, text=True)
         cpu, seconds = children_cpu() - cpu, time.monotonic() - started
         if ended.returncode != 0:

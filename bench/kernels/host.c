@@ -1,6 +1,6 @@
 // Does a kernel's work as scalar C, prints the CPU seconds, and saves the inputs and the result.
 //
-// usage: host integers ITEMS ROUNDS | host product N | host matrix_cores N
+// usage: host integers ITEMS ROUNDS | host product|tiled N | host matrix_cores N
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,8 +73,8 @@ static clock_t matrix_cores(int n) {
 int main(int count, char **words) {
   if (count < 3) return 2;
   int size = atoi(words[2]);
-  clock_t spent = count > 3                          ? integers(size, atoi(words[3]))
-                  : strcmp(words[1], "product") == 0 ? product(size)
-                                                     : matrix_cores(size);
+  clock_t spent = count > 3                               ? integers(size, atoi(words[3]))
+                  : strcmp(words[1], "matrix_cores") == 0 ? matrix_cores(size)
+                                                          : product(size);
   printf("%f\n", (double)spent / CLOCKS_PER_SEC);
 }

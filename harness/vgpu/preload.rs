@@ -6,13 +6,13 @@
     reason = "each has the contract of the C function it replaces"
 )]
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
+use std::ffi::{CStr, c_char, c_int, c_long, c_uint, c_ulong, c_void};
 use std::os::fd::{IntoRawFd, OwnedFd};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{io, mem, ptr};
 
 use libc::{DIR, FILE};
-use rocmatrix::vgpu::driver::{self, IoctlRequest, drm, unmapped};
+use rocmatrix::vgpu::driver::{self, IoctlRequest, drm, shortage, unmapped};
 
 /// The real function that ours replaces. It is looked up on first use and without a lock, because
 /// other libraries' constructors, and the children of a fork, may get here at any time.
@@ -120,6 +120,44 @@ pub unsafe extern "C" fn munmap(address: *mut c_void, len: usize) -> c_int {
     unmapped::note(address as u64, len as u64);
     // SAFETY: the system call gets the caller's arguments.
     unsafe { libc::syscall(libc::SYS_munmap, address, len) as c_int }
+}
+
+/// As with `munmap`, the real function is not looked up.
+macro_rules! mmap_hooks {
+    ($($name:ident),*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name(
+            address: *mut c_void, len: usize, access: c_int, flags: c_int, fd: c_int, offset: i64,
+        ) -> *mut c_void {
+            let [access, flags, fd] = [access, flags, fd].map(c_long::from);
+            let mapped =
+                // SAFETY: the system call gets the caller's arguments.
+                unsafe { libc::syscall(libc::SYS_mmap, address, len, access, flags, fd, offset) };
+            if mapped == -1 && io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) {
+                shortage::note_refused_mapping();
+                set_errno(libc::ENOMEM);
+            }
+            mapped as *mut c_void
+        }
+    )*};
+}
+mmap_hooks!(mmap, mmap64);
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pthread_create(
+    thread: *mut c_void,
+    attributes: *mut c_void,
+    start: *mut c_void,
+    argument: *mut c_void,
+) -> c_int {
+    type Create = unsafe extern "C" fn(*mut c_void, *mut c_void, *mut c_void, *mut c_void) -> c_int;
+    // SAFETY: the real function takes four pointers, and gets the caller's.
+    let error =
+        unsafe { real_function!(pthread_create as Create)(thread, attributes, start, argument) };
+    if error == libc::EAGAIN {
+        shortage::note_refused_thread();
+    }
+    error
 }
 
 #[unsafe(export_name = "drmOpenRender")]

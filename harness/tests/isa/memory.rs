@@ -54,7 +54,7 @@ fn loads_may_go_straight_into_lds() {
     let then_read = |load: &str| {
         let resource = resource(0, 40, GFX9_RAW);
         format!(
-            "{resource}; s_mov_b32 m0, 256; {load}; s_waitcnt 0; ds_read_b32 %0, v20 offset:256; s_waitcnt 0"
+            "{resource}; s_mov_b32 m0, 256; s_nop 0; {load}; s_waitcnt 0; ds_read_b32 %0, v20 offset:256; s_waitcnt 0"
         )
     };
     let buffer = then_read(&format!("buffer_load_dword {BY_OFFSET} lds"));

@@ -1,6 +1,7 @@
 //! The instruction interpreter, through real compilers and the real runtime.
 
 mod assembly;
+mod checks;
 mod launch;
 mod libraries;
 mod matrix;
@@ -11,6 +12,7 @@ mod operands;
 mod random;
 mod rare;
 mod sequences;
+mod text;
 mod threads;
 
 use serde_json::Value;

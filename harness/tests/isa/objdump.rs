@@ -11,14 +11,14 @@ use rocmatrix::vgpu::isa::Halt;
 use rocmatrix::vgpu::isa::listing::Disassembler;
 use serde_json::Value;
 
-use super::operands;
+use super::{operands, text};
 use crate::support::{Output, Project};
 
 /// Padding, and what LLVM puts after a trap on gfx11 in case the trap is ignored.
 const NEVER_REACHED: [&str; 4] = ["s_code_end", "s_sendmsg_rtn_b32", "s_sendmsg", "s_sethalt"];
 
 /// From the release that the opcode tables came from, since LLVM respells mnemonics now and then.
-static OBJDUMP: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static OBJDUMP: LazyLock<PathBuf> = LazyLock::new(|| {
     let project = Project::new();
     project
         .rocmatrix("run --device none --rocm 6.3 --llvm 22 --target gfx900 --kernel saxpy")
@@ -78,6 +78,7 @@ fn disagreement(
     text: &str,
     words: &[u32],
 ) -> Option<String> {
+    let lanes = disassembler.default_lanes();
     // The padding lets a decoder that reads too many words show up with a wrong length.
     match disassembler.line(&[words, &[0; 3]].concat()) {
         Err(halt) => Some(halt.to_string()),
@@ -86,7 +87,8 @@ fn disagreement(
         }
         Ok(_) if NEVER_REACHED.contains(&name) => None,
         Ok(line) => match &line.halt {
-            None => operands::disagreement(&line, text, disassembler.default_lanes()),
+            None => operands::disagreement(&line, text, lanes)
+                .or_else(|| text::disagreement(&line.text(lanes), text)),
             Some(Halt::Trap { .. }) => None,
             Some(halt) => Some(halt.to_string()),
         },

@@ -122,8 +122,14 @@ fn gfx950_packs_results_and_swaps_rows() {
         ("v_mov_b32 v20, 0x3f818000; v_cvt_pk_bf16_f32 %0, v20, -2.0", "0xc0003f82"),
         ("v_cvt_f32_bf16 %0, %1", "i << 16"),
         ("v_ashr_pk_i8_i32 %0, %1, %0, 2", "0x7f00 + i // 4"),
-        ("v_mov_b32 v20, %1; v_permlane16_swap_b32 %0, v20", "i - 16 if i & 16 != 0 else 1000"),
-        ("v_mov_b32 %0, %1; v_mov_b32 v20, 7; v_permlane32_swap_b32 v20, %0", "7 if i < 32 else i"),
+        (
+            "v_mov_b32 v20, %1; s_nop 1; v_permlane16_swap_b32 %0, v20",
+            "i - 16 if i & 16 != 0 else 1000",
+        ),
+        (
+            "v_mov_b32 %0, %1; v_mov_b32 v20, 7; s_nop 1; v_permlane32_swap_b32 v20, %0",
+            "7 if i < 32 else i",
+        ),
     ];
     let keys = "flags = ['-mcpu=gfx950']\n\
                 env = { HSA_OVERRIDE_GFX_VERSION = '9.4.2' }";

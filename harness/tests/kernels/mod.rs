@@ -13,7 +13,7 @@ use crate::support::{Project, assert_contains, assert_verdict, repository};
 /// The first two link device libraries that LLVM 12 cannot read.
 const NEED_NEWER_LLVM: [&str; 3] = ["math", "hidden-args", "dynamic-stack"];
 
-fn shipped() -> Vec<String> {
+pub fn shipped() -> Vec<String> {
     let entries = fs::read_dir(repository("kernels")).unwrap().map(|entry| entry.unwrap());
     let kernels = entries.filter(|entry| entry.path().join("kernel.toml").exists());
     kernels.map(|entry| entry.file_name().into_string().unwrap()).sorted().collect()

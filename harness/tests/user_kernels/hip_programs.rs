@@ -58,6 +58,26 @@ fn a_program_of_several_files_is_built_again_only_when_a_header_changes() {
 
 #[test]
 #[ignore = "needs a Debian mirror and g++"]
+fn a_race_fails_a_program_that_exits_with_0_and_exec_prints_it() {
+    let project = project("7.2", "program = ['kernel.hip', 'main.cpp']");
+    let race =
+        "__shared__ volatile int last; last = threadIdx.x; if (last < 0 || threadIdx.x < 4) out[";
+    project.write("kernel.hip", KERNEL.replace("out[", race).replace("1, 4", "1, 64"));
+    let cell = project.run_one("");
+    assert_verdict(&cell, "fail run");
+    assert_eq!(cell["findings"][0]["kernel"], "fill");
+
+    let program = cell["stages"][1]["command"][0].as_str().unwrap();
+    let exec = |flags| {
+        let flags = format!("--rocm 7.2 --gpu gfx1030 --device virtual {flags}");
+        project.rocmatrix(&format!("exec {flags} -- {program}")).expect(0).stderr
+    };
+    assert_contains(&exec(""), "virtual GPU: data-race: ");
+    assert!(!exec("--checks none").contains("data-race"));
+}
+
+#[test]
+#[ignore = "needs a Debian mirror and g++"]
 fn a_script_may_call_hipcc_and_clang() {
     let keys = "compile = ['sh', '-e', 'build.sh', '{{ output }}']\nrun = ['{{ object }}']";
     let script = "hipcc -c main.cpp -o main.o

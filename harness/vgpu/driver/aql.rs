@@ -3,13 +3,14 @@
 use std::convert::Infallible;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
+use super::buffers::ProgramMemory;
 use super::fault::{QueueError, QueueStop};
 use super::gpu::{self, MemoryView};
 use super::queue::Queue;
 use super::signal::Signal;
 use super::{findings, notices};
 use crate::amdgpu::messages::vgpu::VgpuNotice;
-use crate::vgpu::isa::{self, Dispatch, MAX_RESIDENT, MAX_RESIDENT_BYTES};
+use crate::vgpu::isa::{self, Dispatch, MAX_RESIDENT, MAX_RESIDENT_BYTES, Memory};
 
 // Fields of `amd_queue_t`.
 const QUEUE_BYTES: usize = 256;
@@ -212,12 +213,17 @@ impl CommandProcessor<'_> {
         if scratch_per_lane > 0 {
             self.obtain_scratch(scratch_per_lane, isa::is_wave32(&dispatch, gpu))?;
         }
-        if self.queue.is_programs_kernel(packet.kernel_descriptor()) {
+        let is_programs = self.queue.is_programs_kernel(packet.kernel_descriptor());
+        if is_programs {
             notices::send(VgpuNotice::Dispatched);
         }
+        let memory: &dyn Memory = match self.queue.pointer_query {
+            Some(query) if is_programs => &ProgramMemory::new(gpu, query),
+            _ => gpu,
+        };
         let interrupt = |low_byte| self.queue.shared.events.interrupt_by_low_byte(low_byte);
         let report = |violation| findings::report(self.queue, &dispatch, violation);
-        isa::run(&dispatch, gpu, &interrupt, &report, &self.queue.controls.cancelled)?;
+        isa::run(&dispatch, memory, &interrupt, &report, &self.queue.controls.cancelled)?;
         if scratch_per_lane > 0 && self.has_property(USE_SCRATCH_ONCE)? {
             self.ask_runtime(RECLAIM_SCRATCH)?;
             self.queue.wait_until(|| Ok(!self.has_property(USE_SCRATCH_ONCE)?))?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::abi::{self, CreateEvent, EventData};
 use super::gpu::{PAGE, lock};
-use super::memory::EVENT_PAGE_OFFSET;
+use super::memory_file::EVENT_PAGE_OFFSET;
 use super::sys::errno;
 
 /// The number of mailboxes in the event page.

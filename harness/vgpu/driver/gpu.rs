@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -103,7 +104,15 @@ impl Gpu {
         self.mapping_at(address).is_some_and(|mapping| mapping.is_video_memory)
     }
 
-    fn mapping_at(&self, address: u64) -> Option<Mapping> {
+    /// The addresses of this many mappings on each side of the address.
+    pub fn mappings_around(&self, address: u64, count: usize) -> Vec<Range<u64>> {
+        let mapped = lock(&self.mapped);
+        let around =
+            mapped.range(..address).rev().take(count).chain(mapped.range(address..).take(count));
+        around.map(|(_, mapping)| mapping.region.addresses()).filter(|it| !it.is_empty()).collect()
+    }
+
+    pub fn mapping_at(&self, address: u64) -> Option<Mapping> {
         let mapped = lock(&self.mapped);
         let (_, mapping) = mapped.range(..=address).next_back()?;
         mapping.region.contains(address, 1).then(|| mapping.clone())

@@ -56,7 +56,7 @@ impl Kfd {
 
     pub fn current_or_start(root: &Path) -> io::Result<&'static Self> {
         // A program that has closed all its descriptors, as a daemon does, starts afresh.
-        KFD.get_or_make(|kfd| kfd.owns(kfd.allocations.file.as_raw_fd()), || Self::start(root))
+        KFD.get_or_make(|kfd| kfd.owns(kfd.allocations.file().as_raw_fd()), || Self::start(root))
     }
 
     fn start(root: &Path) -> io::Result<Self> {
@@ -65,14 +65,14 @@ impl Kfd {
         let shared_memory = Arc::<SharedMemory>::default();
         let nodes = topology::gpus(root)?.into_iter();
         let gpus: Vec<_> = nodes.map(|node| emulated_gpu(node, shared_memory.clone())).collect();
-        let allocations = Allocations::new()?;
+        let allocations = Allocations::new(gpus.len())?;
         let xnack = fs::read_to_string(root.join(NO_RETRY)).is_ok_and(|value| value.trim() == "0");
         shared_memory.xnack.store(xnack, Relaxed);
         let release = fs::read_to_string(root.join(linux::RELEASE_FILE)).unwrap_or_default();
         Ok(Self {
             linux: Linux::of_release(&release),
-            queues: Queues::new(&allocations.file, &gpus)?,
-            identity: sys::file_identity(allocations.file.as_raw_fd()),
+            queues: Queues::new(allocations.file(), &gpus)?,
+            identity: sys::file_identity(allocations.file().as_raw_fd()),
             gpus,
             allocations,
             xnack_at_start: xnack,
@@ -87,7 +87,7 @@ impl Kfd {
     }
 
     pub fn open(&self, device: &Path) -> io::Result<OwnedFd> {
-        let opened = self.allocations.file.try_clone()?;
+        let opened = self.allocations.file().try_clone()?;
         gpu::lock(&self.render_nodes).remove(&opened.as_raw_fd());
         if let Some(gpu) = self.gpus.iter().find(|gpu| gpu.node.render_device() == device) {
             let node = RenderNode { gpu_id: gpu.id(), is_libdrms: false };
@@ -104,7 +104,7 @@ impl Kfd {
         {
             return Ok(fd);
         }
-        let fd = self.allocations.file.try_clone()?.into_raw_fd();
+        let fd = self.allocations.file().try_clone()?.into_raw_fd();
         nodes.insert(fd, RenderNode { gpu_id, is_libdrms: true });
         Ok(fd)
     }

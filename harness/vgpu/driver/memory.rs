@@ -1,7 +1,4 @@
 //! Allocations, and which GPUs they are mapped for.
-//!
-//! `/dev/kfd` and the render nodes are all one sparse file in memory. The runtime maps the offsets
-//! that it is given, so `mmap` needs no interposing.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -10,26 +7,22 @@ use std::sync::Mutex;
 
 use super::abi::{self, AllocMemory};
 use super::gpu::{Gpu, Mapping, PAGE, lock};
+use super::memory_file::{MOST_BYTES, MemoryFile};
+use super::shortage;
 use super::sys::{self, errno};
+use crate::amdgpu::messages::vgpu::Shortage;
 use crate::vgpu::machine::MEMORY_BYTES;
 
-/// Where an APU's runtime maps the event mailboxes. Zero would mean that there are none.
-pub const EVENT_PAGE_OFFSET: u64 = 1 << 20;
-/// Each GPU's doorbells are at a multiple of this: ROCm 5.2 needs the low 32 bits to be zero.
-pub const DOORBELLS_STRIDE: u64 = 1 << 32;
-const FIRST_ALLOCATION_OFFSET: u64 = 1 << 44;
-/// Offsets are never reused, and the file takes no room until it is written to.
-const FILE_BYTES: u64 = 1 << 60;
-
 pub struct Allocations {
-    pub file: File,
+    backing: MemoryFile,
     state: Mutex<State>,
 }
 
 struct State {
     /// By handle, which is also the offset in the file.
     live: BTreeMap<u64, Allocation>,
-    next_handle: u64,
+    /// The program's own memory has no place in the file, so its handles lie beyond the end.
+    last_user_pointer_handle: u64,
 }
 
 struct Allocation {
@@ -39,11 +32,13 @@ struct Allocation {
 }
 
 impl Allocations {
-    pub fn new() -> io::Result<Self> {
-        let file = sys::memory_file()?;
-        file.set_len(FILE_BYTES)?;
-        let state = State { live: BTreeMap::new(), next_handle: FIRST_ALLOCATION_OFFSET };
-        Ok(Self { file, state: Mutex::new(state) })
+    pub fn new(gpus: usize) -> io::Result<Self> {
+        let state = State { live: BTreeMap::new(), last_user_pointer_handle: MOST_BYTES };
+        Ok(Self { backing: MemoryFile::new(gpus)?, state: Mutex::new(state) })
+    }
+
+    pub fn file(&self) -> &File {
+        &self.backing.file
     }
 
     pub fn allocate(&self, args: &mut AllocMemory) -> io::Result<()> {
@@ -53,21 +48,21 @@ impl Allocations {
             return Err(errno(libc::EINVAL));
         }
         if has(abi::MEMORY_VRAM) && args.size > state.free_vram(args.gpu_id) {
-            return Err(errno(libc::ENOMEM));
+            return Err(shortage::refuse(Shortage::VideoMemory));
         }
-        let handle = state.next_handle;
-        let pages = args.size.checked_next_multiple_of(PAGE).ok_or(errno(libc::ENOMEM))?;
-        let end = handle.checked_add(pages).filter(|&end| end <= FILE_BYTES);
-        state.next_handle = end.ok_or(errno(libc::ENOMEM))?;
-
+        let pages = args.size.checked_next_multiple_of(PAGE).filter(|&pages| pages < MOST_BYTES);
+        let pages = pages.ok_or(errno(libc::ENOMEM))?;
         let len = if has(abi::MEMORY_DOUBLE_MAPPED) { pages / 2 } else { pages };
         let writable = has(abi::MEMORY_WRITABLE);
-        let region = if has(abi::MEMORY_USER_POINTER) {
-            sys::host_memory(args.address, args.mmap_offset, len, writable)
+        let (handle, region) = if has(abi::MEMORY_USER_POINTER) {
+            state.last_user_pointer_handle += 1;
+            let region = sys::host_memory(args.address, args.mmap_offset, len, writable);
+            (state.last_user_pointer_handle, region)
         } else {
-            args.mmap_offset = handle;
             // The CPU may be denied access to its own mapping, so the GPU needs another.
-            sys::map_file(&self.file, handle, len, args.address, writable)?
+            let (offset, region) = self.backing.allocate(pages, len, args.address, writable)?;
+            args.mmap_offset = offset;
+            (offset, region)
         };
         let memory = Mapping { region, is_video_memory: has(abi::MEMORY_VRAM) };
         args.handle = handle;
@@ -107,7 +102,7 @@ impl Allocations {
     }
 
     pub fn free_vram(&self, gpu_id: u32) -> u64 {
-        lock(&self.state).free_vram(gpu_id)
+        lock(&self.state).free_vram(gpu_id).min(self.backing.free_bytes())
     }
 }
 
@@ -143,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_gpu_reaches_only_what_is_mapped_for_it() {
-        let (allocations, gpus) = (Allocations::new().unwrap(), [gpu(1), gpu(2)]);
+        let (allocations, gpus) = (Allocations::new(2).unwrap(), [gpu(1), gpu(2)]);
         let reach = |address| gpus.each_ref().map(|gpu| gpu.region(address).is_some());
         let handle = allocate(&allocations, PAGE).unwrap();
         assert_eq!(reach(ADDRESS), [false, false]);
@@ -162,7 +157,7 @@ mod tests {
 
     #[test]
     fn video_memory_runs_out_and_comes_back() {
-        let allocations = Allocations::new().unwrap();
+        let allocations = Allocations::new(1).unwrap();
         let all = allocate(&allocations, MEMORY_BYTES).unwrap();
         assert_eq!(allocate(&allocations, PAGE).unwrap_err().raw_os_error(), Some(libc::ENOMEM));
         allocations.free(all, &[]).unwrap();

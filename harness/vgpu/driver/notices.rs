@@ -23,6 +23,7 @@ pub fn send(notice: VgpuNotice) {
         VgpuNotice::Unsupported(what) => format!("not implemented: {what}"),
         VgpuNotice::Fault(what) | VgpuNotice::RefusedQueue(what) => what,
         VgpuNotice::Found(finding) => finding.to_string(),
+        VgpuNotice::RanShort(shortage) => shortage.to_string(),
         VgpuNotice::Panicked(what) => format!("internal error: {what}"),
     };
     let _ = writeln!(io::stderr(), "virtual GPU: {text}");

@@ -1,6 +1,6 @@
 //! Tells the program's kernels from the runtime's own, which copy and fill memory.
 //!
-//! Only the count of dispatches and the severity of findings depend on this.
+//! Only the count of dispatches, the check of bounds and the severity of findings depend on this.
 //! It goes by how code came to be on the GPU:
 //!
 //! - ROCr writes its kernels into system memory, while its loader puts all others in video memory.

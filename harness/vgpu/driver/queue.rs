@@ -9,6 +9,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use super::abi::{self, CreateQueue};
+use super::buffers::PointerQuery;
 use super::events::Events;
 use super::fault::{FaultKind, QueueError, QueueStop};
 use super::gpu::{Gpu, MemoryView, lock};
@@ -64,6 +65,8 @@ pub struct Queue {
     pub runtime_code: Option<Arc<RuntimeCode>>,
     /// `None` unless ROCr created the queue.
     pub loaded_objects: Option<ObjectList>,
+    /// `None` unless ROCr created the queue.
+    pub pointer_query: Option<PointerQuery>,
 }
 
 impl Queue {

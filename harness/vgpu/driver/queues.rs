@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use super::abi::{self, CreateQueue, UpdateQueue};
+use super::buffers::PointerQuery;
 use super::call_stack;
 use super::gpu::{Gpu, MemoryView, PAGE, lock};
 use super::loaded_objects::ObjectList;
-use super::memory::DOORBELLS_STRIDE;
+use super::memory_file::DOORBELLS_STRIDE;
 use super::queue::{Controls, Doorbell, Queue, SharedState};
 use super::sys::{self, errno};
 use super::{aql, notices, sdma};
@@ -35,8 +36,8 @@ struct RunningQueue {
 impl Queues {
     pub fn new(file: &File, gpus: &[Gpu]) -> io::Result<Self> {
         let mut doorbells = BTreeMap::new();
-        for (gpu, offset) in gpus.iter().zip((1..).map(|page| page * DOORBELLS_STRIDE)) {
-            let page = sys::map_file(file, offset, DOORBELL_PAGE_BYTES, 0, true)?;
+        for (gpu, offset) in gpus.iter().zip((0..).map(|page| page * DOORBELLS_STRIDE)) {
+            let page = sys::map_file(file, offset, DOORBELL_PAGE_BYTES, 0, true, ())?;
             doorbells.insert(gpu.id(), (offset, page));
         }
         Ok(Self { shared: SharedState::default(), doorbells, running: Mutex::default() })
@@ -51,6 +52,7 @@ impl Queues {
         let stack = call_stack::frames();
         let runtime_code = gpu.language_runtimes.code_of_caller(&stack);
         let loaded_objects = ObjectList::of(&stack);
+        let pointer_query = PointerQuery::of(&stack);
         let mut running = lock(&self.running);
         let id = (0..QUEUE_LIMIT).find(|id| !running.contains_key(id));
         let id = id.ok_or(errno(libc::ENOMEM))?;
@@ -70,6 +72,7 @@ impl Queues {
             doorbell: doorbell.ok_or(errno(libc::EFAULT))?,
             runtime_code,
             loaded_objects,
+            pointer_query,
         };
         let thread = sys::spawn_with_signals_blocked("vgpu-queue", move || serve(&queue))?;
         running.insert(id, RunningQueue { controls, thread });

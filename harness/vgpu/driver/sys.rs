@@ -114,13 +114,15 @@ pub fn host_memory(gpu_address: u64, host_address: u64, len: u64, writable: bool
     }
 }
 
-/// Maps part of a file, and frees that part when the last copy of the region is dropped.
+/// Maps part of a file, and frees that part when the last copy of the region is dropped. `guard` is
+/// dropped after that.
 pub fn map_file(
     file: &File,
     offset: u64,
     len: u64,
     gpu_address: u64,
     writable: bool,
+    guard: impl Send + Sync + 'static,
 ) -> io::Result<Region> {
     let len = len as usize;
     let protection = libc::PROT_READ | libc::PROT_WRITE;
@@ -138,7 +140,7 @@ pub fn map_file(
     if host == libc::MAP_FAILED {
         return Err(io::Error::last_os_error());
     }
-    let mapping = Arc::new(Mapping { address: host as usize, len });
+    let mapping = Arc::new((Mapping { address: host as usize, len }, guard));
     // SAFETY: the bytes stay mapped until `mapping` is dropped.
     Ok(unsafe { Region::new(gpu_address, host.cast(), len, writable, mapping) })
 }
@@ -171,6 +173,27 @@ pub fn memory_file() -> io::Result<File> {
     }
     // SAFETY: the descriptor is new, so nothing else owns it.
     Ok(unsafe { File::from_raw_fd(fd as RawFd) })
+}
+
+/// `None` if the resource is unlimited.
+pub fn limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
+    let mut found = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `found` is a place to write to.
+    unsafe { libc::getrlimit(resource, &mut found) };
+    (found.rlim_cur != libc::RLIM_INFINITY).then_some(found.rlim_cur)
+}
+
+/// Opens the file that an environment variable names. Unlike std, this allocates nothing.
+pub fn open_for_appending(variable: &str) -> Option<File> {
+    let mut name = [0_u8; 64];
+    name[..63].get_mut(..variable.len())?.copy_from_slice(variable.as_bytes());
+    // SAFETY: the name ends in a zero byte.
+    let path = ptr::NonNull::new(unsafe { libc::getenv(name.as_ptr().cast()) })?;
+    let flags = libc::O_WRONLY | libc::O_APPEND | libc::O_CREAT | libc::O_CLOEXEC;
+    // SAFETY: the path is a C string. The C library's `open` would come back to the driver.
+    let fd = unsafe { libc::syscall(libc::SYS_open, path.as_ptr(), flags, 0o666) };
+    // SAFETY: a descriptor that is not negative is new, so nothing else owns it.
+    (fd >= 0).then(|| unsafe { File::from_raw_fd(fd as RawFd) })
 }
 
 /// The device and inode behind a descriptor, which need not be open.

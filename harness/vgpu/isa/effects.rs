@@ -55,7 +55,7 @@ pub enum Registers {
     Mode,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
     /// A source of arithmetic, by its position.
     Source(usize),

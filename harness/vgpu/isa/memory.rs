@@ -4,6 +4,7 @@
 //! pointer.
 
 use std::any::Any;
+use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -18,6 +19,17 @@ pub trait Memory: Sync {
     /// This changes whenever a region that was handed out may have become stale.
     fn generation(&self) -> u64 {
         0
+    }
+
+    /// The buffer that holds a mapped address, as the program asked for it. `None` if the address is
+    /// known to be in none. Where nothing is known, all of memory is one buffer.
+    fn buffer_at(&self, _address: u64) -> Option<Range<u64>> {
+        Some(0..u64::MAX)
+    }
+
+    /// This may take long, so it is only for a message.
+    fn nearest_buffer(&self, _address: u64) -> Option<Range<u64>> {
+        None
     }
 }
 
@@ -78,11 +90,24 @@ impl Region {
 
     /// The addresses that both have, writable only if both are.
     pub fn within(&self, other: &Self) -> Option<Self> {
-        let end = |region: &Self| region.gpu_address + region.len as u64;
-        let start = self.gpu_address.max(other.gpu_address);
-        let len = end(self).min(end(other)).checked_sub(start)?;
-        let part = self.part_at(start - self.gpu_address, len, start)?;
-        Some(Self { writable: self.writable && other.writable, ..part })
+        Some(Self { writable: self.writable && other.writable, ..self.clipped(other.addresses())? })
+    }
+
+    /// The part that has these addresses.
+    pub fn clipped(&self, addresses: Range<u64>) -> Option<Self> {
+        let start = self.gpu_address.max(addresses.start);
+        let len = self.addresses().end.min(addresses.end).checked_sub(start)?;
+        self.part_at(start - self.gpu_address, len, start)
+    }
+
+    pub fn addresses(&self) -> Range<u64> {
+        self.gpu_address..self.gpu_address + self.len as u64
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.len];
+        self.read(self.gpu_address, &mut bytes);
+        bytes
     }
 
     #[cfg(test)]

@@ -7,10 +7,12 @@ use super::Halt;
 use super::action::Action;
 use super::check::nop::{Hazards, Sequence};
 use super::check::wait::{Checkpoint, Outstanding, Planner};
+use super::check::{Reporter, sgprs};
 use super::chip::Chip;
 use super::decode::decode;
 use super::effects::Effects;
 use super::encoding::{Instruction, Parser};
+use super::launch::Launch;
 use super::lower::{Direct, lower};
 use super::machine::ComputeUnit;
 use super::machine::wave::{Mode, Status, Wave};
@@ -55,10 +57,12 @@ pub struct Program {
     instruction_count: usize,
     checks_waits: bool,
     hazards: Option<Hazards>,
+    /// `None` if any number will do.
+    sgpr_limit: Option<usize>,
 }
 
 impl Program {
-    pub fn new(chip: Chip, checks: Checks) -> Self {
+    pub fn new(chip: Chip, launch: &Launch, checks: Checks) -> Self {
         Self {
             parser: Parser::new(chip),
             blocks: Vec::new(),
@@ -66,6 +70,7 @@ impl Program {
             instruction_count: 0,
             checks_waits: checks.has(Check::MissingWait),
             hazards: Hazards::of(chip).filter(|_| checks.has(Check::MissingNop)),
+            sgpr_limit: launch.declared_sgprs().filter(|_| checks.has(Check::OutOfBounds)),
         }
     }
 
@@ -94,7 +99,11 @@ impl Program {
             for step in &block.steps {
                 match step {
                     Step::Direct(step) => step(wave),
-                    Step::Action(index) => block.instructions[*index].action.run(wave, unit)?,
+                    Step::Action(index) => {
+                        let decoded = &block.instructions[*index];
+                        unit.spaces.accessor.pc = decoded.instruction.pc;
+                        decoded.action.run(wave, unit)?;
+                    }
                     Step::Checkpoint(checkpoint) => outstanding.pass(checkpoint, wave, unit),
                 }
             }
@@ -119,6 +128,7 @@ impl Program {
         if let Some(&index) = self.by_entry.get(&entry) {
             return Ok(index);
         }
+        unit.spaces.accessor.pc = wave.pc;
         let block = self.decode_block(wave, unit)?;
         self.instruction_count += block.instructions.len();
         self.by_entry.insert(entry, self.blocks.len());
@@ -142,11 +152,17 @@ impl Program {
                 break;
             }
         }
-        let (steps, sequence) = self.prepare(&instructions, wave);
+        let (steps, sequence) = self.prepare(&instructions, wave, &mut unit.reporter);
         Ok(Block { instructions, steps, sequence, end, successors: [None; 2] })
     }
 
-    fn prepare(&self, instructions: &[Decoded], wave: &Wave) -> (Vec<Step>, Sequence) {
+    /// Lowers the instructions, and gives each check what it needs of them.
+    fn prepare(
+        &self,
+        instructions: &[Decoded],
+        wave: &Wave,
+        reporter: &mut Reporter,
+    ) -> (Vec<Step>, Sequence) {
         let (mut steps, mut sequence) = (Vec::new(), Sequence::default());
         let mut planner = self.checks_waits.then(Planner::default);
         for (index, Decoded { instruction, action }) in instructions.iter().enumerate() {
@@ -158,6 +174,11 @@ impl Program {
             }
             if let Some(hazards) = &self.hazards {
                 hazards.append(&mut sequence, instruction, action, &effects);
+            }
+            if let Some(limit) = self.sgpr_limit
+                && let Some(violation) = sgprs::violation(limit, &effects, instruction.pc, wave.id)
+            {
+                reporter.report(violation);
             }
             match lower(action, instruction.chip, wave, Simd::widest()) {
                 Some(direct) => steps.extend(direct.into_iter().map(Step::Direct)),

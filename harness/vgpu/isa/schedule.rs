@@ -11,6 +11,10 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{mem, thread};
 
 use super::Halt;
+use super::check::fault;
+use super::check::race::LdsWatch;
+use super::check::replay::Original;
+use super::check::suspects::Suspects;
 use super::chip::Chip;
 use super::float_mode::IeeeMode;
 use super::launch::{Launch, Workgroup};
@@ -18,6 +22,7 @@ use super::machine::ComputeUnit;
 use super::machine::wave::Status;
 use super::program::Program;
 use super::threads::Threads;
+use crate::amdgpu::messages::checks::Check;
 
 /// Instructions that a wave runs before the next one's turn.
 const WAVE_TIME_SLICE: u64 = 4096;
@@ -85,39 +90,69 @@ impl Grid<'_> {
         recruit: &mut dyn FnMut(u64, &mut Ids),
     ) {
         let _mode = IeeeMode::enter();
-        let mut program = Program::new(self.chip, unit.reporter.checks);
+        let mut program = Program::new(self.chip, self.launch, unit.reporter.checks);
         let mut ids = first.into_iter().chain(std::iter::from_fn(self.next_id));
         let mut ids: Ids = (&mut ids as &mut dyn Iterator<Item = _>).peekable();
         let mut resident: VecDeque<Workgroup> = VecDeque::new();
-        let mut reusable = None;
+        let (mut reusable, mut suspects) = (None, Suspects::default());
         loop {
             let bytes: usize = resident.iter().map(|workgroup| workgroup.local.bytes()).sum();
             let has_room = resident.len() < MAX_RESIDENT && bytes < MAX_RESIDENT_BYTES;
             if has_room && let Some(id) = ids.next() {
-                let mut workgroup = reusable.take().unwrap_or_else(|| self.launch.allocate());
+                let mut workgroup = reusable.take().unwrap_or_else(|| self.allocate(&unit));
                 self.launch.start(&mut workgroup, id);
                 resident.push_back(workgroup);
             }
             recruit(unit.clock, &mut ids);
-            let Some(mut workgroup) = resident.pop_front() else { return };
+            let Some(mut workgroup) = resident.pop_front() else { break };
+            let started = unit.clock;
             mem::swap(&mut workgroup.local, &mut unit.spaces.local);
             let has_ended = self.run_time_slice(&mut workgroup, &mut program, &mut unit);
             mem::swap(&mut workgroup.local, &mut unit.spaces.local);
+            workgroup.instructions += unit.clock - started;
+            Suspects::report_writes(&mut workgroup.local, &mut unit);
+            if !matches!(has_ended, Ok(false) | Err(Halt::Cancelled)) {
+                suspects.judge(self.original(&workgroup, &unit), &mut workgroup.local, &mut unit);
+            }
             match has_ended {
                 Ok(true) => reusable = Some(workgroup),
                 Ok(false) => resident.push_back(workgroup),
                 Err(halt) => {
-                    self.halt.get_or_init(|| halt);
-                    return;
+                    let violation = fault::violation(&halt, &unit.spaces);
+                    if let (Ok(()), Some(violation)) = (self.halt.set(halt), violation) {
+                        unit.reporter.report(violation);
+                    }
+                    break;
                 }
             }
+        }
+        suspects.report_warnings(&mut unit.reporter);
+    }
+
+    fn allocate(&self, unit: &ComputeUnit) -> Workgroup {
+        let mut workgroup = self.launch.allocate();
+        if unit.reporter.checks.has(Check::DataRace) {
+            let Workgroup { waves, local, .. } = &mut workgroup;
+            local.watch = LdsWatch::recording(local.lds.byte_len(), waves.len());
+        }
+        workgroup
+    }
+
+    fn original<'a>(&'a self, workgroup: &Workgroup, unit: &ComputeUnit<'a>) -> Original<'a> {
+        Original {
+            launch: self.launch,
+            chip: self.chip,
+            memory: unit.spaces.memory,
+            apertures: unit.spaces.apertures,
+            id: workgroup.waves[0].id.workgroup,
+            instructions: workgroup.instructions,
         }
     }
 
     /// Returns whether every wave has ended.
     fn run_time_slice(
         &self,
-        Workgroup { waves, outstanding, .. }: &mut Workgroup,
+        workgroup: &mut Workgroup,
         program: &mut Program,
         unit: &mut ComputeUnit,
     ) -> Result<bool, Halt> {
@@ -127,18 +162,31 @@ impl Grid<'_> {
                 return Err(Halt::Cancelled);
             }
             unit.spaces.forget_stale_regions();
-            // A barrier does not wait for waves that have ended.
-            let live = waves.iter().filter(|wave| wave.status != Status::Ended);
-            let Some(completed) = live.map(|wave| wave.arrivals).min() else { return Ok(true) };
-            for wave in &mut *waves {
-                if wave.status == Status::AtBarrier && wave.arrivals <= completed {
-                    wave.status = Status::Running;
-                }
-                if wave.status == Status::Running {
-                    program.advance(wave, outstanding, unit, WAVE_TIME_SLICE)?;
-                }
+            if take_turns(workgroup, program, unit)? {
+                return Ok(true);
             }
         }
         Ok(false)
     }
+}
+
+/// Gives each wave of a workgroup that can run one turn. Returns whether all had ended before.
+pub fn take_turns(
+    Workgroup { waves, outstanding, .. }: &mut Workgroup,
+    program: &mut Program,
+    unit: &mut ComputeUnit,
+) -> Result<bool, Halt> {
+    // A barrier does not wait for waves that have ended.
+    let live = waves.iter().filter(|wave| wave.status != Status::Ended);
+    let Some(completed) = live.map(|wave| wave.arrivals).min() else { return Ok(true) };
+    for wave in waves {
+        if wave.status == Status::AtBarrier && wave.arrivals <= completed {
+            wave.status = Status::Running;
+        }
+        if wave.status == Status::Running {
+            unit.spaces.accessor.wave = wave.id;
+            program.advance(wave, outstanding, unit, WAVE_TIME_SLICE)?;
+        }
+    }
+    Ok(false)
 }

@@ -7,7 +7,7 @@ use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::effects::Effects;
 use crate::vgpu::isa::machine::ComputeUnit;
 use crate::vgpu::isa::machine::spaces::AddressSpaces;
-use crate::vgpu::isa::machine::wave::{Wave, lanes_in};
+use crate::vgpu::isa::machine::wave::Wave;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Access {
@@ -37,7 +37,7 @@ impl Access {
         wave: &mut Wave,
         spaces: &mut AddressSpaces,
     ) -> Result<(), Halt> {
-        lanes_in(lanes).try_for_each(|lane| {
+        spaces.for_each_lane(lanes, |spaces, lane| {
             let location = self.address.locate(wave, spaces.apertures, lane, self.transfer.bytes());
             self.transfer.run(wave, spaces, lane, location)
         })
@@ -54,7 +54,7 @@ mod tests {
     use crate::vgpu::isa::chip::Generation::{Gfx8, Gfx9, Gfx11};
     use crate::vgpu::isa::encoding::Segment;
     use crate::vgpu::isa::machine::operand::Scalar;
-    use crate::vgpu::isa::machine::spaces::{SCRATCH_BASE, WorkgroupMemory};
+    use crate::vgpu::isa::machine::spaces::SCRATCH_BASE;
     use crate::vgpu::isa::machine::wave::{HIDDEN_FLAT_SCRATCH, M0, Mode, NAMED_FLAT_SCRATCH};
     use crate::vgpu::isa::samples::{self, APERTURES, Random};
 
@@ -147,16 +147,12 @@ mod tests {
                     vec![region(GLOBAL, BYTES), region(GLOBAL + BYTES as u64, BYTES).read_only()];
                 let (lds, scratch) = (region(0, BYTES), region(SCRATCH_BASE, SCRATCH_BYTES));
                 let (mut wave, mut unit) = (wave.clone(), samples::unit(&memory));
-                unit.spaces.local = WorkgroupMemory { lds: lds.clone(), scratch: scratch.clone() };
+                (unit.spaces.local.lds, unit.spaces.local.scratch) = (lds.clone(), scratch.clone());
                 match is_together {
                     true => access.run(&mut wave, &mut unit)?,
                     false => access.run_each(wave.exec(), &mut wave, &mut unit.spaces)?,
                 }
-                let stored =
-                    [(&memory[0], GLOBAL), (&lds, 0), (&scratch, SCRATCH_BASE)].map(|(it, at)| {
-                        let mut bytes = vec![0; it.byte_len()];
-                        it.read(at, &mut bytes).map(|()| bytes)
-                    });
+                let stored = [&memory[0], &lds, &scratch].map(Region::to_bytes);
                 // Where the lanes' bytes overlap in part, the hardware leaves open whose are kept.
                 let overlaps = !access.transfer.returns_data()
                     && (1..access.transfer.bytes() as u32)

@@ -25,7 +25,8 @@ pub enum Address {
         scalar: Option<Sgpr>,
         offset: u32,
     },
-    /// A flat address, whose aperture says whether it is in LDS, in scratch or global.
+    /// A flat address, whose aperture says whether it is in LDS, in scratch or global. The hardware
+    /// picks that by the register alone, before it adds the offset.
     Generic {
         generation: Generation,
         vector: Vgpr,
@@ -73,8 +74,9 @@ impl Address {
                 in_scratch(generation, wave, lane, word(vector).unwrap_or(0).wrapping_add(shared))
             }
             Self::Generic { generation, vector, offset } => {
-                let address = wave.lane_pair(vector, lane).wrapping_add_signed(offset);
-                let is_in = |aperture: u64| address >> 32 == aperture >> 32;
+                let register = wave.lane_pair(vector, lane);
+                let address = register.wrapping_add_signed(offset);
+                let is_in = |aperture: u64| register >> 32 == aperture >> 32;
                 if is_in(apertures.lds) {
                     Location::Lds(address as u32)
                 } else if is_in(apertures.scratch) {

@@ -40,7 +40,7 @@ impl Control {
             Self::Barrier { arrives, waits } => {
                 wave.arrivals += u64::from(arrives);
                 if waits {
-                    wave.status = Status::AtBarrier;
+                    (wave.status, wave.departures) = (Status::AtBarrier, wave.arrivals);
                 }
             }
             Self::Interrupt => (unit.interrupt)(wave.sgpr(M0) as u8),

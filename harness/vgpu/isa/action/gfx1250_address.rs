@@ -32,18 +32,18 @@ impl Gfx1250Address {
             Self::Buffer(buffer) => return in_buffer(buffer, wave, apertures, lane, bytes as u64),
         };
         let scaled = i64::from(wave.vgpr(vector)[lane] as i32) * i64::from(scale);
-        let address = match scalar {
+        let registers = match scalar {
             Some(base) => wave.sgpr_pair(base).wrapping_add_signed(scaled),
             None if segment == Segment::Scratch => scaled as u64,
             None => wave.lane_pair(vector, lane),
         };
-        let address = address.wrapping_add_signed(offset);
+        let address = registers.wrapping_add_signed(offset);
         match segment {
             Segment::Scratch => in_scratch(Gfx12, wave, lane, address as u32),
-            Segment::Generic if address >> 32 == apertures.lds >> 32 => {
+            Segment::Generic if registers >> 32 == apertures.lds >> 32 => {
                 Location::Lds(address as u32)
             }
-            Segment::Generic if address >> 58 == SCRATCH_TAG >> 58 => {
+            Segment::Generic if registers >> 58 == SCRATCH_TAG >> 58 => {
                 let offset = address.wrapping_sub(flat_scratch_base(wave));
                 in_scratch(Gfx12, wave, offset.bits(56, 52) as usize, offset as u32)
             }

@@ -20,8 +20,12 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn address(&self, wave: &Wave) -> u32 {
+        wave.sgpr(M0).bits(15, 0) + self.offset
+    }
+
     pub fn run(&self, wave: &mut Wave, unit: &mut ComputeUnit) -> Result<(), Halt> {
-        let location = Location::Lds(wave.sgpr(M0).bits(15, 0) + self.offset);
+        let location = Location::Lds(self.address(wave));
         let old =
             unit.spaces.update(location, self.atomic, [wave.exec().count_ones().into(), 0])?;
         wave.active_lanes().for_each(|lane| wave.set_lane(self.target, lane, old as u32));
@@ -46,8 +50,8 @@ pub struct AsyncCopy {
 
 impl AsyncCopy {
     pub fn run(&self, wave: &Wave, unit: &mut ComputeUnit) -> Result<(), Halt> {
-        let (spaces, data) = (&mut unit.spaces, &mut [0; 16][..self.bytes]);
-        wave.active_lanes().try_for_each(|lane| {
+        let data = &mut [0; 16][..self.bytes];
+        unit.spaces.for_each_lane(wave.exec(), |spaces, lane| {
             let [from, to] =
                 [self.from, self.to].map(|it| it.locate(wave, spaces.apertures, lane, self.bytes));
             spaces.read(from, data)?;

@@ -19,7 +19,7 @@ pub mod scalar_access;
 mod together;
 pub mod transfer;
 pub mod wait;
-mod window;
+pub mod window;
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -35,6 +35,7 @@ use scalar_access::ScalarAccess;
 use wait::Wait;
 
 use super::Halt;
+use super::check::race;
 use super::effects::Effects;
 use super::machine::ComputeUnit;
 use super::machine::wave::Wave;
@@ -73,6 +74,7 @@ impl Action {
     /// The wave's `pc` is already past an instruction that ends a block.
     #[inline(always)]
     pub fn run(&self, wave: &mut Wave, unit: &mut ComputeUnit) -> Result<(), Halt> {
+        race::watch(self, wave, &mut unit.spaces)?;
         match self {
             Self::Nothing | Self::Wait(_) => {}
             Self::Fence => {

@@ -47,18 +47,17 @@ impl Width {
         old & kept | value << self.part.shift & mask
     }
 
+    /// The address and the length of what a lane loads straight into LDS.
+    pub fn place_in_lds(self, wave: &Wave, offset: u32, lane: usize) -> (u32, usize) {
+        let (start, len) = (wave.sgpr(M0).bits(17, 0).wrapping_add(offset), self.bytes.max(4));
+        (start.wrapping_add((lane * len.next_power_of_two()) as u32), len)
+    }
+
     /// The bytes that a store takes from a register, of which it may use only the first.
     #[inline(always)]
     pub fn stored(self, register: u32) -> [u8; 4] {
         (register >> self.part.shift).to_le_bytes()
     }
-}
-
-/// Where a load into LDS puts a lane's `len` bytes.
-#[inline]
-pub fn lds_target(wave: &Wave, offset: u32, lane: usize, len: usize) -> u32 {
-    let start = wave.sgpr(M0).bits(17, 0).wrapping_add(offset);
-    start.wrapping_add((lane * len.next_power_of_two()) as u32)
 }
 
 fn size_and_sign(word: &str) -> Option<(usize, bool)> {
@@ -156,8 +155,7 @@ impl Transfer {
                 if width.bytes < 4 {
                     words[0] = width.extend(0, &words[0]).to_le_bytes();
                 }
-                let len = width.bytes.max(4);
-                let at = lds_target(wave, offset, lane, len);
+                let (at, len) = width.place_in_lds(wave, offset, lane);
                 spaces.write(Location::Lds(at), &words.as_flattened()[..len])?;
             }
             Self::Store { width, from } => {

@@ -65,7 +65,7 @@ impl Window {
             }
             Address::Generic { generation, vector, offset } => {
                 window.share_upper_word(simd, wave, vector, first, offset);
-                let aperture = window.share_aperture(wave, first);
+                let aperture = u64::from(wave.vgpr(vector + 1)[first]);
                 if aperture == apertures.lds >> 32 {
                     (window.is_lds, window.base, window.added) = (true, 0, offset as u32);
                 } else if aperture == apertures.scratch >> 32 {
@@ -136,16 +136,6 @@ impl Window {
                 break;
             }
         }
-    }
-
-    /// Keeps the flat addresses that are in the same 4 GiB as the first, and says which those are.
-    #[inline(always)]
-    fn share_aperture(&mut self, wave: &Wave, first: usize) -> u64 {
-        let base = self.base;
-        let aperture = move |offset: u32| base.wrapping_add(offset.into()) >> 32;
-        let shared = aperture(self.words(wave)[first]);
-        self.lanes &= self.lanes_where(wave, move |offset| aperture(offset) == shared);
-        shared
     }
 
     #[inline(always)]

@@ -2,9 +2,15 @@
 //!
 //! A check only reports. The kernel runs on, so one dispatch shows every place that is wrong.
 
-pub mod nop;
+pub(super) mod bounds;
+pub(super) mod fault;
+pub(super) mod nop;
+pub(super) mod race;
 mod registers;
+pub(super) mod replay;
 mod report;
-pub mod wait;
+pub(super) mod sgprs;
+pub(super) mod suspects;
+pub(super) mod wait;
 
 pub use report::{Kind, Reporter, Severity, Violation, WaveId};

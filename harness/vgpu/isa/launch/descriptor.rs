@@ -117,6 +117,11 @@ impl Descriptor {
         }
     }
 
+    /// `None` from gfx10 on, where every wave has all of them.
+    pub fn declared_sgprs(&self) -> Option<usize> {
+        (!self.chip.is_rdna()).then(|| 8 * (self.rsrc1.bits(9, 6) as usize + 1))
+    }
+
     pub fn mode(&self) -> Mode {
         let (clamps_nan, is_ieee) = (self.rsrc1.bits(21, 21), self.rsrc1.bits(23, 23));
         // gfx12 has given those two bits other jobs.

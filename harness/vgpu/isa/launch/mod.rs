@@ -24,6 +24,8 @@ pub struct Workgroup {
     pub waves: Vec<Wave>,
     pub local: WorkgroupMemory,
     pub outstanding: Outstanding,
+    /// How many it has run since it was started.
+    pub instructions: u64,
 }
 
 pub struct Launch {
@@ -60,6 +62,10 @@ impl Launch {
         self.descriptor.lanes()
     }
 
+    pub fn declared_sgprs(&self) -> Option<usize> {
+        self.descriptor.declared_sgprs()
+    }
+
     /// The id of every workgroup, with x changing fastest.
     pub fn workgroup_ids(&self) -> impl Iterator<Item = [u32; 3]> + use<> {
         let Packet { grid, workgroup, .. } = self.packet;
@@ -78,10 +84,12 @@ impl Launch {
             waves: (0..waves).map(wave).collect(),
             outstanding: Outstanding::new(self.chip, waves as usize),
             local: WorkgroupMemory::new(lds, self.scratch_bytes() as usize),
+            instructions: 0,
         }
     }
 
     pub fn start(&self, workgroup: &mut Workgroup, id: [u32; 3]) {
+        workgroup.instructions = 0;
         // A workgroup at the grid's edge is smaller.
         let Packet { grid, workgroup: full, .. } = self.packet;
         let size = [0, 1, 2].map(|axis| full[axis].min(grid[axis] - id[axis] * full[axis]));

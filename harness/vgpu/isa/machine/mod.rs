@@ -7,6 +7,7 @@ pub mod wave;
 use super::action::alu::AluBuffers;
 use super::check::Reporter;
 use super::matrix;
+use crate::amdgpu::messages::checks::Check;
 use spaces::AddressSpaces;
 
 /// What a register, LDS and scratch hold until they are written. It is not zero, so that reading
@@ -26,10 +27,11 @@ pub struct ComputeUnit<'a> {
 
 impl<'a> ComputeUnit<'a> {
     pub fn new(
-        spaces: AddressSpaces<'a>,
+        mut spaces: AddressSpaces<'a>,
         interrupt: &'a dyn Fn(u8),
         reporter: Reporter<'a>,
     ) -> Self {
+        spaces.checks_bounds = reporter.checks.has(Check::OutOfBounds);
         Self {
             spaces,
             alu_buffers: Box::default(),

@@ -1,10 +1,15 @@
 //! The address spaces that a kernel sees: global memory, LDS and scratch.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::UNINITIALIZED;
+use super::wave::lanes_in;
 use crate::vgpu::isa::bits::{little_endian, sign_extend};
+use crate::vgpu::isa::check::WaveId;
+use crate::vgpu::isa::check::bounds::{Filler, Overrun};
+use crate::vgpu::isa::check::race::LdsWatch;
 use crate::vgpu::isa::operation::atomic::Atomic;
 use crate::vgpu::isa::{Halt, Memory, Region};
 
@@ -44,11 +49,22 @@ impl Location {
     pub const NOWHERE: Self = Self::Clipped { address: 0, len: 0 };
 }
 
-/// The memory that belongs to one workgroup.
+/// The instruction that is running, to which a fault or an overrun is put down.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Accessor {
+    pub wave: WaveId,
+    pub pc: u64,
+    pub lane: Option<u32>,
+}
+
+/// The memory that belongs to one workgroup, and what the checks have seen of its accesses.
 pub struct WorkgroupMemory {
     /// Beyond it, the hardware reads zero and drops writes.
     pub lds: Region,
     pub scratch: Region,
+    pub watch: Option<Box<LdsWatch>>,
+    /// The first of each instruction, by its address.
+    pub overruns: BTreeMap<u64, Overrun>,
 }
 
 impl WorkgroupMemory {
@@ -56,6 +72,8 @@ impl WorkgroupMemory {
         Self {
             lds: Region::filled(0, lds_bytes, UNINITIALIZED),
             scratch: Region::filled(SCRATCH_BASE, scratch_bytes, UNINITIALIZED),
+            watch: None,
+            overruns: BTreeMap::new(),
         }
     }
 
@@ -67,7 +85,11 @@ impl WorkgroupMemory {
 pub struct AddressSpaces<'a> {
     pub apertures: Apertures,
     pub local: WorkgroupMemory,
-    memory: &'a dyn Memory,
+    pub memory: &'a dyn Memory,
+    pub accessor: Accessor,
+    /// Whether each region is cut down to the buffer in it.
+    pub checks_bounds: bool,
+    pub filler: Option<Filler>,
     /// Those that were looked up last, the newest first.
     regions: Vec<Region>,
     /// That of the memory when `regions` was last known to be right.
@@ -76,8 +98,31 @@ pub struct AddressSpaces<'a> {
 
 impl<'a> AddressSpaces<'a> {
     pub fn new(memory: &'a dyn Memory, apertures: Apertures) -> Self {
-        let local = WorkgroupMemory::new(0, 0);
-        Self { apertures, local, memory, regions: Vec::new(), generation: memory.generation() }
+        Self {
+            apertures,
+            local: WorkgroupMemory::new(0, 0),
+            memory,
+            accessor: Accessor::default(),
+            checks_bounds: false,
+            filler: None,
+            regions: Vec::new(),
+            generation: memory.generation(),
+        }
+    }
+
+    /// Makes the access of each of these lanes in turn.
+    #[inline]
+    pub fn for_each_lane(
+        &mut self,
+        lanes: u64,
+        mut access: impl FnMut(&mut Self, usize) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        for lane in lanes_in(lanes) {
+            self.accessor.lane = Some(lane as u32);
+            access(self, lane)?;
+        }
+        self.accessor.lane = None;
+        Ok(())
     }
 
     /// The host may map and unmap memory while a kernel runs, as it does for a device's `malloc`.
@@ -172,8 +217,16 @@ impl<'a> AddressSpaces<'a> {
     fn read_across_regions(&mut self, start: u64, bytes: &mut [u8]) -> Result<(), Halt> {
         bytes.chunks_mut(1).zip(0..).try_for_each(|(byte, index)| {
             let address = start.wrapping_add(index);
-            let read = self.region(address).and_then(|region| region.read(address, byte));
-            read.ok_or_else(|| fault(address, false))
+            if self.region(address).and_then(|region| region.read(address, byte)).is_some() {
+                return Ok(());
+            }
+            let read = self.memory.region(address).and_then(|region| region.read(address, byte));
+            read.ok_or_else(|| self.fault(address, false))?;
+            self.note_overrun(address, false);
+            if let Some(filler) = self.filler.filter(|filler| filler.pc == self.accessor.pc) {
+                byte.fill(filler.byte);
+            }
+            Ok(())
         })
     }
 
@@ -181,9 +234,22 @@ impl<'a> AddressSpaces<'a> {
     fn write_across_regions(&mut self, start: u64, bytes: &[u8]) -> Result<(), Halt> {
         bytes.chunks(1).zip(0..).try_for_each(|(byte, index)| {
             let address = start.wrapping_add(index);
-            let written = self.region(address).and_then(|region| region.write(address, byte));
-            written.ok_or_else(|| fault(address, true))
+            if self.region(address).and_then(|region| region.write(address, byte)).is_some() {
+                return Ok(());
+            }
+            let written =
+                self.memory.region(address).and_then(|region| region.write(address, byte));
+            written.ok_or_else(|| self.fault(address, true))?;
+            self.note_overrun(address, true);
+            Ok(())
         })
+    }
+
+    fn note_overrun(&mut self, address: u64, is_write: bool) {
+        if self.checks_bounds {
+            let overrun = Overrun { accessor: self.accessor, address, is_write };
+            self.local.overruns.entry(self.accessor.pc).or_insert(overrun);
+        }
     }
 
     /// This uses a real atomic operation, since the host and other threads may use the same word.
@@ -191,7 +257,7 @@ impl<'a> AddressSpaces<'a> {
         if !address.is_multiple_of(atomic.bytes() as u64) {
             return Err(Halt::ApertureViolation { address, reason: "is misaligned for an atomic" });
         }
-        let old = self.region(address).and_then(|region| {
+        let update = |region: &Region| {
             if atomic.bytes() == 8 {
                 Some(
                     region
@@ -202,8 +268,16 @@ impl<'a> AddressSpaces<'a> {
                 let apply = |old: u32| atomic.apply(old.into(), data) as u32;
                 Some(region.atomic_u32(address)?.update(SeqCst, SeqCst, apply).into())
             }
-        });
-        old.ok_or_else(|| fault(address, true))
+        };
+        if let Some(old) = self.region(address).and_then(update) {
+            return Ok(old);
+        }
+        let old = self.memory.region(address).as_ref().and_then(update);
+        // A compiler updates a byte or a short through its word, which may reach past the buffer.
+        if old.is_some() && self.region(address).is_none() {
+            self.note_overrun(address, true);
+        }
+        old.ok_or_else(|| self.fault(address, true))
     }
 
     #[inline]
@@ -219,20 +293,30 @@ impl<'a> AddressSpaces<'a> {
 
     #[cold]
     fn look_up(&mut self, address: u64) -> Option<&Region> {
-        self.regions.insert(0, self.memory.region(address)?);
+        let mut region = self.memory.region(address)?;
+        if self.checks_bounds {
+            region = region.clipped(self.memory.buffer_at(address)?)?;
+        }
+        self.regions.insert(0, region);
         self.regions.truncate(CACHED_REGIONS);
         self.regions.first()
     }
-}
 
-/// An address that no page table could translate is a different fault from one that is unmapped.
-fn fault(address: u64, write: bool) -> Halt {
-    if sign_extend(address, 48) as u64 == address {
-        Halt::PageFault { address, write }
-    } else if address >> 32 == SCRATCH_BASE >> 32 {
-        Halt::ApertureViolation { address, reason: "is beyond the scratch that was asked for" }
-    } else {
-        Halt::ApertureViolation { address, reason: "is outside every aperture" }
+    /// An address that no page table could translate is a different fault from one that is unmapped.
+    fn fault(&self, address: u64, write: bool) -> Halt {
+        if sign_extend(address, 48) as u64 == address {
+            return Halt::PageFault { address, write };
+        }
+        let is_in = |base: u64| address >> 32 == base >> 32;
+        let reason = if is_in(SCRATCH_BASE) {
+            "is beyond the scratch that was asked for"
+        } else if is_in(self.apertures.lds) || is_in(self.apertures.scratch) {
+            "is in LDS or scratch, but was taken as global: only a flat access reaches those, and \
+             it picks the aperture by its address register, without the offset"
+        } else {
+            "is outside every aperture"
+        };
+        Halt::ApertureViolation { address, reason }
     }
 }
 

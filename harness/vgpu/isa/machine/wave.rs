@@ -41,6 +41,8 @@ const SPARE_SLOTS: usize = 8;
 pub enum Status {
     Running,
     AtBarrier,
+    /// A replay keeps it waiting, so that the others overtake it.
+    Held,
     Ended,
 }
 
@@ -57,6 +59,8 @@ pub struct Wave {
     /// How many barriers the wave has arrived at.
     pub arrivals: u64,
     pub history: History,
+    /// How many of them it has also waited at.
+    pub departures: u64,
     sgprs: [u32; 1 << Sgpr::BITS],
     /// The allocated registers, the spare ones, and one that takes the writes which are dropped.
     slots: Vec<Aligned>,
@@ -76,6 +80,7 @@ impl Wave {
             mode: Mode(0),
             arrivals: 0,
             history: History::default(),
+            departures: 0,
             sgprs: [0; _],
             slots: vec![Aligned([0; _]); vgprs + SPARE_SLOTS + 1],
             allocated: vgprs,
@@ -84,8 +89,8 @@ impl Wave {
     }
 
     pub fn restart(&mut self, pc: u64, mode: Mode) {
-        (self.pc, self.mode, self.status, self.arrivals) = (pc, mode, Status::Running, 0);
-        self.history = History::default();
+        (self.pc, self.mode, self.status) = (pc, mode, Status::Running);
+        (self.arrivals, self.departures, self.history) = (0, 0, History::default());
         self.sgprs.fill(UNINITIALIZED);
         self.slots[..self.allocated].fill(Aligned([UNINITIALIZED; _]));
     }

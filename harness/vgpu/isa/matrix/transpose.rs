@@ -107,7 +107,7 @@ impl TransposingLoad {
         effects.write(Role::Result, Registers::vector(self.target, self.written(effects.lanes)));
     }
 
-    fn loading_lanes(&self, lanes: usize) -> usize {
+    pub fn loading_lanes(&self, lanes: usize) -> usize {
         if self.transpose.is_for_32_lanes { 32 } else { lanes }
     }
 

@@ -11,6 +11,7 @@ type Update = fn(u64, u64, u64) -> u64;
 pub struct Atomic {
     ty: Type,
     operands: usize,
+    compares: bool,
     update: Update,
 }
 
@@ -26,13 +27,19 @@ impl Atomic {
             ("max", Kind::Signed) => |old, data, _| (old as i64).max(data as i64) as u64,
             _ => integer_update(stem)?,
         };
-        let operands = if stem.starts_with("cmp") || stem == "mskor" { 2 } else { 1 };
-        Some(Self { ty: if stem == "pk_add" { Type::U32 } else { ty }, operands, update })
+        let compares = stem.starts_with("cmp");
+        let operands = if compares || stem == "mskor" { 2 } else { 1 };
+        Some(Self { ty: if stem == "pk_add" { Type::U32 } else { ty }, operands, compares, update })
     }
 
     /// How many of the two data operands it uses.
     pub fn operands(self) -> usize {
         self.operands
+    }
+
+    /// Whether it is a compare-and-swap.
+    pub fn compares(self) -> bool {
+        self.compares
     }
 
     pub fn bytes(self) -> usize {

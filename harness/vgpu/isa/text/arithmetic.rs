@@ -62,6 +62,10 @@ impl Printer<'_> {
     /// The third source of a matrix product may be a constant, which is mostly zero.
     pub fn product(&self) -> Vec<String> {
         let mut operands = self.named_registers();
+        // A sparse product adds to its result, which has no second field.
+        if ["v_smfmac", "v_swmmac"].iter().any(|it| self.instruction.mnemonic.starts_with(it)) {
+            operands.remove(3);
+        }
         let has_constant = !self.effects.reads.iter().any(|used| used.role == Role::Source(2));
         if has_constant && let Ok(constant) = self.instruction.third_scalar_source() {
             operands.insert(3.min(operands.len()), self.place(Place::Scalar(constant), Type::F32));

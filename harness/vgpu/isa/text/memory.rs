@@ -31,7 +31,9 @@ impl Printer<'_> {
         let is_base = |used: &Use| used.role == Role::Address && !is_vector(used);
         let base = self.named(&self.effects.reads, is_base).pop();
         let mut operands = self.results();
-        operands.push(or_off(self.vector_operand(Role::Address)));
+        if !self.instruction.mnemonic.contains("addtid") {
+            operands.push(or_off(self.vector_operand(Role::Address)));
+        }
         operands.extend(self.vector_operand(Role::Data));
         if base.is_some() || self.instruction.encoding != Encoding::Flat(Segment::Generic) {
             operands.push(or_off(base));

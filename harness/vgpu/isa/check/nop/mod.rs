@@ -170,7 +170,8 @@ impl Hazards {
 
     fn message(&self, first: &Operand, second: &Operand, needed: u32, distance: u32) -> String {
         let name = first.name_of_shared(second, self.chip);
-        let unit = if self.chip.is_rdna() { "vector instruction" } else { "wait state" };
+        let counts_vectors = self.chip.is_rdna() && first.usage != Usage::StoreExec;
+        let unit = if counts_vectors { "vector instruction" } else { "wait state" };
         let plural = if needed == 1 { "" } else { "s" };
         format!(
             "{name} is {} too soon after it was {}: that needs {needed} {unit}{plural} between, \

@@ -17,6 +17,9 @@ use crate::vgpu::isa::machine::wave::M0;
 use crate::vgpu::isa::operation::types::Kind;
 use Usage::*;
 
+/// The number of that message, from gfx11 on.
+const DEALLOC_VGPRS: u32 = 3;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Operand {
     pub usage: Usage,
@@ -46,6 +49,8 @@ pub enum Usage {
     /// Of any vector instruction.
     Overwritten,
     SetRegister,
+    /// The `exec` of a store to memory.
+    StoreExec,
 
     VectorSource,
     /// Of a vector instruction that is not transcendental.
@@ -81,6 +86,8 @@ pub enum Usage {
     /// The `m0` of a buffer load into LDS.
     BufferM0,
     GetRegister,
+    /// The `exec` of the message that frees the wave's VGPRs.
+    Deallocation,
 }
 
 pub fn all_of(instruction: &Instruction, action: &Action, effects: &Effects) -> Vec<Operand> {
@@ -211,7 +218,10 @@ impl Context<'_> {
         let (exec, m0) = (Span::EXEC, Span::scalar(M0));
         let hardware_register = Span::scalar(self.instruction.bits(5, 0) as u8);
         let is_sopk = self.instruction.encoding == Encoding::Sopk;
+        let frees_vgprs = self.instruction.mnemonic == "s_sendmsg"
+            && self.instruction.bits(7, 0) == DEALLOC_VGPRS;
         Some(match self.action {
+            _ if frees_vgprs => (Deallocation, exec),
             Action::Alu(alu) if alu.dpp.is_some() => (DppSource, exec),
             Action::CrossLane(CrossLane::ReadLane { .. } | CrossLane::WriteLane { .. }) => {
                 (LaneExec, exec)
@@ -225,6 +235,7 @@ impl Context<'_> {
                 (_, Transfer::LoadIntoLds { .. }) | (Address::ByLane { base: None, .. }, _) => {
                     (AddressM0, m0)
                 }
+                (_, Transfer::Store { .. }) if self.class != Class::Lds => (StoreExec, exec),
                 _ => return None,
             },
             Action::Register(RegisterAccess::Set { .. }) if is_sopk => {
@@ -240,6 +251,7 @@ impl Operand {
     pub fn name_of_shared(&self, other: &Self, chip: Chip) -> String {
         match self.usage {
             SetRegister => "the hardware register".into(),
+            StoreExec => "each VGPR".into(),
             _ => self.span.shared_with(other.span).name(chip),
         }
     }
@@ -270,6 +282,8 @@ impl Usage {
             WideData | WideDataWithOffset => "the data of a wide store",
             MessageM0 => "read by a message",
             GetRegister => "read",
+            StoreExec => "used by a store",
+            Deallocation => "freed",
         }
     }
 }

@@ -36,6 +36,7 @@ const BEFORE_CDNA3: &[InstructionSet] = &[Gfx803, Gfx900, Gfx904, Gfx906, Gfx908
 const CDNA: &[InstructionSet] = &[Gfx908, Gfx90a, Gfx942, Gfx950];
 const FROM_CDNA2: &[InstructionSet] = &[Gfx90a, Gfx942, Gfx950];
 const FROM_CDNA3: &[InstructionSet] = &[Gfx942, Gfx950];
+const RDNA3_AND_4: &[InstructionSet] = &[Gfx1100, Gfx1151, Gfx1201];
 const WMMA: &[InstructionSet] = &[Gfx1100, Gfx1151, Gfx1201, Gfx1250];
 
 #[rustfmt::skip]
@@ -82,6 +83,7 @@ const HAZARDS: &[Hazard] = &[
     row(&[Gfx908],    MovedFromAccumulator, MemorySource,   Fixed(2),                  Error),
 
     row(WMMA,         MatrixResult,         MatrixFactor,   Fixed(1),                  Error),
+    row(RDNA3_AND_4,  StoreExec,            Deallocation,   Fixed(1),                  Warning),
     row(&[Gfx1100],   TranscendentalResult, VectorSource,   Fixed(TRANSCENDENTAL_LATENCY), Warning),
 ];
 
@@ -101,7 +103,12 @@ pub fn rows_of(chip: Chip) -> impl Iterator<Item = &'static Hazard> {
 
 /// No row asks for more wait states than this after the operand.
 pub fn longest_after(first: &Operand) -> u32 {
-    if first.product.is_some() { matrix::LONGEST } else { TRANSCENDENTAL_LATENCY }
+    match first.usage {
+        // Any instruction at all will do here, even one that RDNA's other hazards do not count.
+        StoreExec => 0,
+        _ if first.product.is_some() => matrix::LONGEST,
+        _ => TRANSCENDENTAL_LATENCY,
+    }
 }
 
 impl Hazard {

@@ -142,7 +142,7 @@ fn lds_operands(action: &Action, effects: &Effects) -> Vec<LdsOperand> {
         let at_address = Starts::Address(address);
         let (starts, bytes, direction) = match transfer {
             Transfer::LoadIntoLds { width, offset } => {
-                (Starts::SideBySide { offset }, width.bytes.max(4), Direction::Write)
+                (Starts::SideBySide { width, offset }, width.bytes.max(4), Direction::Write)
             }
             _ if effects.class == Class::VectorMemory => return None,
             Transfer::Load { width, .. } => (at_address, width.bytes, Direction::Read),

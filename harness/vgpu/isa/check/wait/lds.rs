@@ -12,7 +12,7 @@ use std::ops::Range;
 use super::queue::{Counts, Queue, Ticket};
 use super::{Alarm, Conflict};
 use crate::vgpu::isa::action::address::Address;
-use crate::vgpu::isa::action::transfer::lds_target;
+use crate::vgpu::isa::action::transfer::Width;
 use crate::vgpu::isa::check::{Severity, WaveId};
 use crate::vgpu::isa::machine::spaces::{Apertures, Location};
 use crate::vgpu::isa::machine::wave::{Register, Wave, lanes_in};
@@ -29,6 +29,7 @@ pub enum Starts {
     Address(Address),
     /// For a load into LDS, from `offset` bytes after the address in `m0`.
     SideBySide {
+        width: Width,
         offset: u32,
     },
 }
@@ -60,7 +61,7 @@ pub struct LdsAccesses {
 
 #[derive(Default)]
 struct OwnAccesses {
-    /// Those in the queue of LDS, the oldest first.
+    /// Writes in the queue of LDS, the oldest first. No later write can overtake a read there.
     ordered: VecDeque<LdsAccess>,
     /// Copies between memory and LDS, the oldest first.
     copies: VecDeque<LdsAccess>,
@@ -88,13 +89,24 @@ impl LdsAccesses {
         self.in_flight.clear();
     }
 
+    /// Most reads meet nothing that is outstanding, and need not even be located.
+    #[inline]
+    pub fn concern(&self, operand: &LdsOperand, queue: Queue, wave: &Wave) -> bool {
+        operand.direction != Direction::Read
+            || queue != Queue::Lds
+            || !self.in_flight.is_empty()
+            || !self.waves[wave.id.index as usize].copies.is_empty()
+    }
+
     #[inline]
     pub fn add(&mut self, access: LdsAccess, wave: &Wave, alarm: &mut Alarm) {
         self.in_flight.retain(|it| !it.reports_conflict_with(&access, wave, alarm));
         let own = &mut self.waves[wave.id.index as usize];
         if access.ticket.queue == Queue::Lds {
             own.copies.iter().for_each(|copy| check_after_copy(copy, &access, alarm));
-            own.ordered.push_back(access);
+            if access.direction != Direction::Read {
+                own.ordered.push_back(access);
+            }
         } else {
             own.copies.push_back(access);
         }
@@ -183,8 +195,8 @@ impl LdsAccess {
             Starts::Address(Address::Lds { vector, offset, .. }) => {
                 wave.vgpr(vector).map(|start| start.wrapping_add(offset))
             }
-            Starts::SideBySide { offset } => {
-                std::array::from_fn(|lane| lds_target(wave, offset, lane, bytes))
+            Starts::SideBySide { width, offset } => {
+                std::array::from_fn(|lane| width.place_in_lds(wave, offset, lane).0)
             }
             Starts::Address(address) => {
                 let mut starts: Register = [0; _];

@@ -79,6 +79,9 @@ impl Outstanding {
             }
             if lanes != 0 && (queue == Queue::Lds || !request.is_flat()) {
                 for operand in &request.lds {
+                    if !self.lds.concern(operand, queue, wave) {
+                        continue;
+                    }
                     let access =
                         LdsAccess::new(request.pc, ticket, operand, lanes, wave, apertures);
                     self.lds.add(access, wave, alarm);
