@@ -1,7 +1,10 @@
-//! The code that the harness shares with its two guests, the probe and the virtual GPU.
+//! The code that the harness shares with its two guests, the probe and the virtual GPU, and
+//! with the survey.
 //!
 //! This library serves the `rocmatrix` binary and its tests. It is not a public API.
 
 pub mod amdgpu;
+#[cfg(not(guest))]
+pub mod finder;
 pub mod probe;
 pub mod vgpu;

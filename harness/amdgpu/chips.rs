@@ -209,6 +209,12 @@ impl Processor {
     pub fn by_mach(mach: u8) -> Option<&'static Self> {
         PROCESSORS.iter().find(|processor| processor.mach == mach)
     }
+
+    /// Whether it is the graphics of a desktop or laptop CPU.
+    pub fn is_integrated(&self) -> bool {
+        const FAMILIES: [u32; 6] = [RAVEN, VAN_GOGH, YELLOW_CARP, GC_10_3_6, GC_11_0_1, GC_11_5_0];
+        self.card.is_some_and(|card| FAMILIES.contains(&card.family))
+    }
 }
 
 /// Which of XNACK and SRAM ECC a processor can turn on and off.

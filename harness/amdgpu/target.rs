@@ -46,6 +46,23 @@ impl TargetId {
         self.processor == processor || generic_members(&self.processor).contains(&processor)
     }
 
+    /// Whether a runtime loads code for this target on that GPU.
+    pub fn suits(&self, gpu: &Self) -> bool {
+        self.covers(&gpu.processor) && self.conflicts_with(gpu).is_empty()
+    }
+
+    /// The code that this GPU is given: all that is for its own processor, or else the generic code.
+    pub fn choose<'a, T>(
+        &self,
+        code: impl IntoIterator<Item = &'a T>,
+        target_of: impl Fn(&T) -> Option<&Self>,
+    ) -> Vec<&'a T> {
+        let suitable = code.into_iter().filter(|it| target_of(it).is_some_and(|it| it.suits(self)));
+        let (generic, own): (Vec<_>, Vec<_>) =
+            suitable.partition(|it| target_of(it).is_some_and(Self::is_generic));
+        if own.is_empty() { generic } else { own }
+    }
+
     /// The features that both IDs state, and state differently.
     pub fn conflicts_with(&self, other: &Self) -> Vec<&'static str> {
         let features =
@@ -133,6 +150,12 @@ impl fmt::Display for TargetId {
 impl serde::Serialize for TargetId {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for TargetId {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

@@ -30,6 +30,11 @@ pub fn open_library(path: &Path, library: probe::Library, init: &str) -> Result<
     Ok(opened)
 }
 
+pub fn isa_of(gpu: &ProbedAgent) -> TargetId {
+    let isa = gpu.isas.first().and_then(|isa| isa.parse().ok());
+    isa.unwrap_or_else(|| TargetId::new(&gpu.name))
+}
+
 /// The code object for this GPU: the file itself, or its entry in an offload bundle.
 pub fn unbundle<'a>(file: &'a [u8], gpu: &ProbedAgent) -> std::result::Result<&'a [u8], String> {
     let entries = match bundle::entries(file) {
@@ -37,8 +42,7 @@ pub fn unbundle<'a>(file: &'a [u8], gpu: &ProbedAgent) -> std::result::Result<&'
         Err(bundle::Error::NoBundle) => return Ok(file),
         Err(error) => return Err(format!("the object cannot be used: {error}")),
     };
-    let isa = gpu.isas.first().and_then(|isa| isa.parse().ok());
-    let isa = isa.unwrap_or_else(|| TargetId::new(&gpu.name));
+    let isa = isa_of(gpu);
     match bundle::entry_for(&entries, &isa) {
         Some(entry) => Ok(entry.bytes),
         None => {
@@ -83,6 +87,25 @@ pub fn begin_dispatch(kernel: &Kernel, launch: &Launch) -> Result<(Launch, Vec<V
     let inputs = buffers(&launch).map(|(_, buffer)| content(buffer, buffer.data.as_deref()));
     let inputs = inputs.collect::<Result<_>>()?;
     Ok((launch, inputs))
+}
+
+/// Makes a buffer of each input, with free memory on both sides. A runtime puts small buffers side by
+/// side, so an access just outside one would land in the next, and look right.
+///
+/// The gaps are returned second. Drop them right before the dispatch, so that nothing fills them.
+pub fn upload_apart<Buffer, Gap>(
+    inputs: &[Vec<u8>],
+    upload: impl Fn(&[u8]) -> Result<Buffer>,
+    reserve: impl Fn(usize) -> Result<Gap>,
+) -> Result<(Vec<Buffer>, Vec<Gap>)> {
+    // An odd number of pages, which a stride of a power of two does not skip exactly.
+    const GAP_BYTES: usize = 17 << 12;
+    let (mut buffers, mut gaps) = (Vec::new(), vec![reserve(GAP_BYTES)?]);
+    for input in inputs {
+        buffers.push(upload(input)?);
+        gaps.push(reserve(GAP_BYTES)?);
+    }
+    Ok((buffers, gaps))
 }
 
 /// Compares what each buffer holds now with what it should.

@@ -1,19 +1,19 @@
 //! Counts the kernels in libraries that hold an instruction which the interpreter lacks.
 //!
-//! Usage: `cargo run --release --example survey -- PATH...`, with one file or folder for each library.
+//! Usage: `cargo run --release --example survey -- PATH...`, with one file, package or folder for each library.
 
 mod gaps;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::env;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use gaps::Decoders;
+use indicatif::ProgressBar;
 use itertools::Itertools;
-use rocmatrix::amdgpu::code_object::bundle::{self, Bundle, Method};
-use walkdir::WalkDir;
+use rocmatrix::finder::{self, Found};
 
 #[derive(Default)]
 struct Survey {
@@ -34,7 +34,7 @@ struct Counts {
 
 fn main() -> Result<()> {
     let libraries: Vec<PathBuf> = env::args_os().skip(1).map(PathBuf::from).collect();
-    ensure!(!libraries.is_empty(), "name one file or folder for each library");
+    ensure!(!libraries.is_empty(), "name one file, package or folder for each library");
     let mut survey = Survey::default();
     let mut total = Counts::default();
     println!("| Library | Objects | Kernels | With a gap | Without |\n|---|---|---|---|---|");
@@ -56,33 +56,18 @@ fn main() -> Result<()> {
 impl Survey {
     fn library(&mut self, path: &Path) -> Result<Counts> {
         let mut counts = Counts::default();
-        for entry in WalkDir::new(path).sort_by_file_name() {
-            let entry = entry?;
-            if entry.file_type().is_file() {
-                let named = || entry.path().display().to_string();
-                let bytes = fs::read(entry.path()).with_context(named)?;
-                self.file(&bytes, &mut counts).with_context(named)?;
+        let mut first_error = None;
+        finder::find(&[path], &ProgressBar::hidden(), |location, found| {
+            let result = match found {
+                Found::Code(code) => self.object(code.bytes, &mut counts),
+                Found::KpackReference(_) => Ok(()),
+                Found::Problem(problem) => Err(anyhow!(problem)),
+            };
+            if let Err(error) = result {
+                first_error.get_or_insert(error.context(location.to_string()));
             }
-        }
-        Ok(counts)
-    }
-
-    fn file(&mut self, bytes: &[u8], counts: &mut Counts) -> Result<()> {
-        let bundles = match bundle::bundles(bytes) {
-            Err(bundle::Error::NoBundle) => return self.object(bytes, counts),
-            found => found?,
-        };
-        for bundle in bundles {
-            match bundle {
-                Bundle::Plain(entries) => {
-                    entries.iter().try_for_each(|entry| self.object(entry.bytes, counts))?;
-                }
-                Bundle::Compressed { method, bytes, .. } => {
-                    self.file(&unpack(method, bytes)?, counts)?;
-                }
-            }
-        }
-        Ok(())
+        });
+        first_error.map_or(Ok(counts), Err)
     }
 
     /// Anything but a code object is passed over.
@@ -103,15 +88,6 @@ impl Survey {
         }
         Ok(())
     }
-}
-
-fn unpack(method: Method, bytes: &[u8]) -> io::Result<Vec<u8>> {
-    let mut unpacked = Vec::new();
-    match method {
-        Method::Zlib => io::copy(&mut flate2::read::ZlibDecoder::new(bytes), &mut unpacked)?,
-        Method::Zstd => io::copy(&mut zstd::Decoder::new(bytes)?.single_frame(), &mut unpacked)?,
-    };
-    Ok(unpacked)
 }
 
 impl Counts {

@@ -1,5 +1,6 @@
 //! Tests through the real binary. They share one program, because linking is the slow part.
 
+mod audit;
 mod bisect;
 mod containers;
 mod diagnose;

@@ -9,8 +9,8 @@ use super::elf::named_sections;
 use super::{field, range, text};
 use crate::amdgpu::target::TargetId;
 
-const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const COMPRESSED_MAGIC: &[u8] = b"CCOB";
+pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 const SECTION: &[u8] = b".hip_fatbin";
 
 #[derive(Debug, Clone, PartialEq)]
@@ -22,8 +22,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn new(id: &[u8], bytes: &'a [u8]) -> Self {
-        let id = text(id);
+    fn new(id: String, bytes: &'a [u8]) -> Self {
         Self { target: id.parse().ok(), id, bytes }
     }
 }
@@ -34,113 +33,85 @@ pub enum Error {
     NoBundle,
     #[error("its offload bundle is truncated or corrupt")]
     Corrupt,
-    #[error("its offload bundle is compressed twice")]
+    #[error("its offload bundle is compressed")]
     Compressed,
 }
 
-pub enum Bundle<'a> {
-    /// Its entries, without the host's empty one.
-    Plain(Vec<Entry<'a>>),
-    /// It unpacks to a plain bundle of `size` bytes.
-    Compressed { method: Method, size: u64, bytes: &'a [u8] },
+/// The table at the start of a bundle that is not compressed.
+pub struct Index {
+    /// The entries that are not empty, as the host's is, in the order in which they lie.
+    pub slots: Vec<Slot>,
+    /// Where the bundle ends.
+    pub end: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Method {
-    Zlib,
-    Zstd,
+pub struct Slot {
+    pub id: String,
+    pub offset: u64,
+    pub size: u64,
 }
 
-/// The entries of all the bundles in a file, none of which may be compressed.
-pub fn entries(file: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
-    let mut all = Vec::new();
-    for bundle in bundles(file)? {
-        let Bundle::Plain(entries) = bundle else { return Err(Error::Compressed) };
-        all.extend(entries);
+impl Index {
+    /// `bundle` need not reach past the table. `None` if that is cut short or corrupt.
+    pub fn read(bundle: &[u8]) -> Option<Self> {
+        let number = |offset| field(bundle, offset).map(u64::from_le_bytes);
+        let mut slots = Vec::new();
+        let mut cursor = MAGIC.len() + 8;
+        for _ in 0..number(MAGIC.len())? {
+            let (offset, size) = (number(cursor)?, number(cursor + 8)?);
+            let id = range(bundle, cursor as u64 + 24, number(cursor + 16)?)?;
+            cursor += 24 + id.len();
+            if size > 0 {
+                slots.push(Slot { id: text(id), offset, size });
+            }
+        }
+        slots.sort_by_key(|slot| slot.offset);
+        // Overlapping entries are refused, or a small file could make us read its bytes many times.
+        let end = slots.iter().try_fold(cursor as u64, |end, slot| {
+            slot.offset.checked_add(slot.size).filter(|_| slot.offset >= end)
+        })?;
+        Some(Self { slots, end })
     }
-    Ok(all)
+}
+
+/// The entries of all the bundles in a file that is to be loaded. A program has one bundle for each
+/// source file, with padding between them.
+pub fn entries(file: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
+    let mut entries = entries_in_sections(file)?;
+    let fat_binary = named_sections(file).find(|(name, _)| *name == SECTION);
+    let mut rest = fat_binary.and_then(|(_, section)| section.data(LE, file).ok()).unwrap_or(file);
+    let has_bundle = !entries.is_empty() || rest.starts_with(MAGIC);
+    while rest.starts_with(MAGIC) {
+        let Index { slots, end } = Index::read(rest).ok_or(Error::Corrupt)?;
+        for Slot { id, offset, size } in slots {
+            entries.push(Entry::new(id, range(rest, offset, size).ok_or(Error::Corrupt)?));
+        }
+        rest = &rest[end as usize..];
+        rest = &rest[rest.iter().take_while(|byte| **byte == 0).count()..];
+    }
+    if rest.starts_with(COMPRESSED_MAGIC) {
+        return Err(Error::Compressed);
+    }
+    if has_bundle { Ok(entries) } else { Err(Error::NoBundle) }
 }
 
 /// The entry that this GPU can run. One for the chip itself is preferred to a generic one.
 pub fn entry_for<'a, 'b>(entries: &'a [Entry<'b>], gpu: &TargetId) -> Option<&'a Entry<'b>> {
-    let fits =
-        |target: &TargetId| target.covers(&gpu.processor) && target.conflicts_with(gpu).is_empty();
-    let matching = entries.iter().filter(|entry| entry.target.as_ref().is_some_and(fits));
-    matching.min_by_key(|entry| entry.target.as_ref().is_some_and(TargetId::is_generic))
+    gpu.choose(entries, |entry| entry.target.as_ref()).first().copied()
 }
 
-/// A program has one bundle for each source file, with padding between them.
-pub fn bundles(file: &[u8]) -> Result<Vec<Bundle<'_>>, Error> {
-    let mut bundles = Vec::from_iter(bundle_of_sections(file)?);
-    let fat_binary = named_sections(file).find(|(name, _)| *name == SECTION);
-    let mut rest = fat_binary.and_then(|(_, section)| section.data(LE, file).ok()).unwrap_or(file);
-    while rest.starts_with(MAGIC) || rest.starts_with(COMPRESSED_MAGIC) {
-        let read = if rest.starts_with(MAGIC) { read_plain } else { read_compressed };
-        let (bundle, size) = read(rest).ok_or(Error::Corrupt)?;
-        bundles.push(bundle);
-        let padding = rest[size..].iter().take_while(|byte| **byte == 0).count();
-        rest = &rest[size + padding..];
-    }
-    if bundles.is_empty() { Err(Error::NoBundle) } else { Ok(bundles) }
-}
-
-fn bundle_of_sections(file: &[u8]) -> Result<Option<Bundle<'_>>, Error> {
+/// The entries of an object file that was compiled with `-fgpu-rdc`.
+pub fn entries_in_sections(file: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
     let mut entries = Vec::new();
     let mut unread = file.len();
     for (name, section) in named_sections(file) {
         if let Some(id) = name.strip_prefix(MAGIC).filter(|id| !id.starts_with(b"host-")) {
             let bytes = section.data(LE, file).map_err(|_| Error::Corrupt)?;
             unread = unread.checked_sub(id.len() + bytes.len()).ok_or(Error::Corrupt)?;
-            entries.push(Entry::new(id, bytes));
+            entries.push(Entry::new(text(id), bytes));
         }
     }
-    Ok((!entries.is_empty()).then_some(Bundle::Plain(entries)))
-}
-
-/// Returns the bundle and how many bytes it takes.
-fn read_compressed(bundle: &[u8]) -> Option<(Bundle<'_>, usize)> {
-    let u16_at = |offset| field(bundle, offset).map(u16::from_le_bytes);
-    let u32_at = |offset| field(bundle, offset).map(u32::from_le_bytes).map(u64::from);
-    let u64_at = |offset| field(bundle, offset).map(u64::from_le_bytes);
-    // The header ends in a hash of 8 bytes. Its first version does not say where the bundle ends.
-    let (header, end, size) = match u16_at(4)? {
-        1 => (20, bundle.len() as u64, u32_at(8)?),
-        2 => (24, u32_at(8)?, u32_at(12)?),
-        3 => (32, u64_at(8)?, u64_at(16)?),
-        _ => return None,
-    };
-    let method = match u16_at(6)? {
-        0 => Method::Zlib,
-        1 => Method::Zstd,
-        _ => return None,
-    };
-    let whole = range(bundle, 0, end)?;
-    Some((Bundle::Compressed { method, size, bytes: whole.get(header..)? }, whole.len()))
-}
-
-/// Returns the bundle and how many bytes it takes.
-fn read_plain(bundle: &[u8]) -> Option<(Bundle<'_>, usize)> {
-    let mut entries = Vec::new();
-    let number = |offset| field(bundle, offset).map(u64::from_le_bytes);
-    let mut cursor = MAGIC.len() + 8;
-    let mut end = 0;
-    let mut content_size = 0;
-    for _ in 0..number(MAGIC.len())? {
-        let offset = number(cursor)?;
-        let size = number(cursor + 8)?;
-        let id_size = number(cursor + 16)?;
-        cursor += 24;
-        let id = range(bundle, cursor as u64, id_size)?;
-        cursor += id.len();
-        let bytes = range(bundle, offset, size)?;
-        if !bytes.is_empty() {
-            end = end.max(offset as usize + bytes.len());
-            content_size += bytes.len();
-            entries.push(Entry::new(id, bytes));
-        }
-    }
-    // Overlapping entries are refused, or a small file could make us read its bytes many times.
-    (content_size <= end).then_some((Bundle::Plain(entries), end.max(cursor)))
+    Ok(entries)
 }
 
 #[cfg(test)]

@@ -60,6 +60,15 @@ pub type NoteKind = (&'static [u8], u32);
 
 impl<'a> Elf<'a> {
     pub fn read(bytes: &'a [u8], problems: &mut Vec<ObjectDefect>) -> Result<Self, ParseError> {
+        let mut elf = Self::read_without_symbols(bytes, problems)?;
+        elf.read_symbols(problems);
+        Ok(elf)
+    }
+
+    pub fn read_without_symbols(
+        bytes: &'a [u8],
+        problems: &mut Vec<ObjectDefect>,
+    ) -> Result<Self, ParseError> {
         let header = read_header(bytes)?;
         let mut elf = Self {
             bytes,
@@ -82,7 +91,6 @@ impl<'a> Elf<'a> {
             problems.push(ObjectDefect::NoSections);
         }
         elf.check_extents(problems);
-        elf.read_symbols(problems);
         elf.read_notes(problems);
         Ok(elf)
     }

@@ -9,6 +9,7 @@ mod elf;
 mod header;
 mod kernel;
 mod metadata;
+mod outline;
 mod problem;
 mod symbolize;
 
@@ -17,6 +18,7 @@ pub use descriptor::Descriptor;
 use elf::Elf;
 pub use kernel::{Arg, Kernel};
 use metadata::Metadata;
+pub use outline::{Outline, stated_size};
 pub use problem::ObjectDefect;
 pub use symbolize::Symbolizer;
 
@@ -90,15 +92,15 @@ impl CodeObject {
 }
 
 /// The `N` bytes at `offset`, for a `from_le_bytes`.
-fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
+pub(crate) fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
     bytes.get(offset..)?.first_chunk().copied()
 }
 
 /// The `size` bytes at `offset`, where both numbers come from the file and may be anything.
-fn range(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
+pub(crate) fn range(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
     bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
 }
 
-fn text(bytes: &[u8]) -> String {
+pub(crate) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

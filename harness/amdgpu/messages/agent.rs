@@ -61,12 +61,35 @@ pub struct ProcessOutput {
     /// Whether it is certain that nothing opened the watched device while the process ran.
     #[serde(default)]
     pub left_device_unopened: bool,
+    #[serde(default)]
+    pub resources: Resources,
 }
 
 impl ProcessOutput {
     pub fn new(end: ProcessEnd, output: impl Into<String>, elapsed: Duration) -> Self {
-        Self { end, output: output.into(), elapsed, left_device_unopened: false }
+        let (output, resources) = (output.into(), Resources::default());
+        Self { end, output, elapsed, left_device_unopened: false, resources }
     }
+}
+
+/// What the machine allowed a process, and what it refused. `None` stands for no limit, and sizes
+/// are in bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub address_space: Option<u64>,
+    pub data: Option<u64>,
+    pub stack: Option<u64>,
+    pub file_size: Option<u64>,
+    pub open_files: Option<u64>,
+    /// At least this many more threads or processes could be started when it ended.
+    pub spare_threads: Option<u64>,
+    /// The most that it, or any one of its children, held at once.
+    pub peak_memory: u64,
+    /// Whether Linux killed a process of its cgroup meanwhile, for lack of memory.
+    pub met_oom_kill: bool,
+    /// Whether its cgroup refused a thread or a process meanwhile.
+    pub met_refused_thread: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

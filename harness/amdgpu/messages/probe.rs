@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::amdgpu::launch::{Launch, Mismatch};
 use crate::amdgpu::status::hsa_name;
 
+pub const TARGET_SEPARATOR: char = '@';
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProbeRequest {
     pub loader: Loader,
@@ -19,6 +21,8 @@ pub struct ProbeRequest {
     pub runtime: PathBuf,
     /// The full path of `libamdhip64.so`, for [`Loader::Hip`].
     pub hip_runtime: Option<PathBuf>,
+    /// A code object, a bundle, or a library's folder. That has a folder for each bundle, in which
+    /// each file's name ends with [`TARGET_SEPARATOR`] and its target.
     pub object: PathBuf,
     /// The kernel's name. `None` looks up every kernel in the object.
     pub entry: Option<String>,

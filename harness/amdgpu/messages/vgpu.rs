@@ -27,4 +27,18 @@ pub enum VgpuNotice {
     RefusedQueue(String),
     /// A bug of ours.
     Panicked(String),
+    /// The process was refused something that another machine would have given it.
+    RanShort(Shortage),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Shortage {
+    #[error("the process reached the limit of `ulimit -v` or `ulimit -d`")]
+    AddressSpace,
+    #[error("the virtual GPU's memory is a file, which reached the limit of `ulimit -f`")]
+    FileSize,
+    #[error("the process could not start a thread")]
+    Threads,
+    #[error("the virtual GPU has only {} GiB of memory", crate::vgpu::machine::MEMORY_BYTES >> 30)]
+    VideoMemory,
 }

@@ -7,6 +7,7 @@
 mod capture;
 mod open_watch;
 mod process_tree;
+mod resources;
 mod system;
 
 use std::io::{self, BufRead};
@@ -19,6 +20,7 @@ use std::{env, process, thread};
 
 use self::capture::Capture;
 use self::open_watch::OpenWatch;
+use self::resources::ResourceWatch;
 pub(super) use self::system::forbid_core_dumps;
 use super::deadline;
 use crate::amdgpu::messages::agent::{
@@ -67,6 +69,7 @@ fn listen(running: RunningGroup) -> Receiver<String> {
 
 fn run(step: &ProcessSpec, running: &RunningGroup) -> ProcessOutput {
     let watch = step.watched_device.as_deref().and_then(OpenWatch::start);
+    let resource_watch = ResourceWatch::start();
     let started = Instant::now();
     let lock_group = || running.lock().unwrap_or_else(PoisonError::into_inner);
     let spawned = {
@@ -77,13 +80,14 @@ fn run(step: &ProcessSpec, running: &RunningGroup) -> ProcessOutput {
         }
         spawned
     };
-    let (end, output) = match spawned {
+    let ((end, peak_memory), output) = match spawned {
         Ok((child, capture)) => (supervise(step, child, &capture), capture.finish()),
-        Err(error) => (ProcessEnd::NotStarted(error.to_string()), String::new()),
+        Err(error) => ((ProcessEnd::NotStarted(error.to_string()), 0), String::new()),
     };
     *lock_group() = None;
     let left_device_unopened = watch.is_some_and(|watch| watch.stayed_unopened());
-    ProcessOutput { end, output, elapsed: started.elapsed(), left_device_unopened }
+    let (elapsed, resources) = (started.elapsed(), resource_watch.finish(peak_memory));
+    ProcessOutput { end, output, elapsed, left_device_unopened, resources }
 }
 
 fn spawn(step: &ProcessSpec) -> io::Result<(Child, Capture)> {
@@ -102,24 +106,24 @@ fn spawn(step: &ProcessSpec) -> io::Result<(Child, Capture)> {
     Ok((child, Capture::start(reader, markers)))
 }
 
-/// Waits for the child or its deadline, then ends whatever is left of it.
-fn supervise(step: &ProcessSpec, mut child: Child, capture: &Capture) -> ProcessEnd {
+/// Waits for the child or its deadline, then ends whatever is left of it. Returns how it ended, and
+/// its peak memory.
+fn supervise(step: &ProcessSpec, child: Child, capture: &Capture) -> (ProcessEnd, u64) {
     let group = child.id();
     let (sender, exit) = mpsc::channel();
-    thread::spawn(move || sender.send(child.wait()));
+    thread::spawn(move || sender.send(system::wait_and_measure(child)));
 
-    let end = match deadline::receive(&exit, step.timeout, || since_heartbeat(step, capture)) {
-        Ok(Ok(status)) => end_of(status),
-        Ok(Err(error)) => ProcessEnd::NotStarted(error.to_string()),
-        Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => ProcessEnd::TimedOut,
+    let ended = match deadline::receive(&exit, step.timeout, || since_heartbeat(step, capture)) {
+        Ok(Ok((status, peak_memory))) => (end_of(status), peak_memory),
+        Ok(Err(error)) => (ProcessEnd::NotStarted(error.to_string()), 0),
+        Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
+            process_tree::kill(group);
+            let killed = exit.recv_timeout(KILL_TIMEOUT).ok().and_then(Result::ok);
+            return (ProcessEnd::TimedOut, killed.map_or(0, |(_, peak_memory)| peak_memory));
+        }
     };
-    if end == ProcessEnd::TimedOut {
-        process_tree::kill(group);
-        let _ = exit.recv_timeout(KILL_TIMEOUT);
-    } else {
-        system::kill_group(group);
-    }
-    end
+    system::kill_group(group);
+    ended
 }
 
 fn since_heartbeat(step: &ProcessSpec, capture: &Capture) -> Option<Duration> {

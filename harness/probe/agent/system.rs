@@ -1,6 +1,8 @@
 //! The system calls that the agent needs and the standard library lacks.
 
-use std::ptr;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ExitStatus};
+use std::{io, mem, ptr};
 
 pub fn kill(pid: u32) {
     // SAFETY: takes no pointer. A process that is already gone gives ESRCH, which is harmless.
@@ -23,4 +25,27 @@ pub fn forbid_core_dumps() {
     let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a live `rlimit`, which is only read.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
+}
+
+/// Waits for the child. Also returns the most bytes that it, or any one of its children, held.
+pub fn wait_and_measure(child: Child) -> io::Result<(ExitStatus, u64)> {
+    let mut status = 0;
+    // SAFETY: `rusage` is made of integers.
+    let mut usage: libc::rusage = unsafe { mem::zeroed() };
+    // SAFETY: both pointers are places to write to.
+    while unsafe { libc::wait4(child.id().cast_signed(), &mut status, 0, &mut usage) } < 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    Ok((ExitStatus::from_raw(status), usage.ru_maxrss.cast_unsigned() * 1024))
+}
+
+/// `None` if the resource is unlimited.
+pub fn limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
+    let mut found = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `found` is a place to write to.
+    unsafe { libc::getrlimit(resource, &mut found) };
+    (found.rlim_cur != libc::RLIM_INFINITY).then_some(found.rlim_cur)
 }

@@ -41,10 +41,14 @@ impl Hip {
         Ok(Module { hip: &self.0, handle })
     }
 
-    pub fn upload(&self, bytes: &[u8]) -> Result<Buffer<'_>> {
+    pub fn allocate(&self, len: usize) -> Result<Buffer<'_>> {
         let mut start = ptr::null_mut();
-        self.0.hipMalloc(&mut start, bytes.len().max(1))?;
-        let buffer = Buffer { hip: &self.0, start, len: bytes.len() };
+        self.0.hipMalloc(&mut start, len.max(1))?;
+        Ok(Buffer { hip: &self.0, start, len })
+    }
+
+    pub fn upload(&self, bytes: &[u8]) -> Result<Buffer<'_>> {
+        let buffer @ Buffer { start, .. } = self.allocate(bytes.len())?;
         // SAFETY: both sides have this length.
         unsafe { self.0.hipMemcpy(start, bytes.as_ptr(), bytes.len(), sys::HOST_TO_DEVICE) }?;
         Ok(buffer)

@@ -57,7 +57,9 @@ fn dispatch(
         let reason = "HIP has no way to pass a pointer to LDS; use the `hsa` loader";
         return Err(event_log::unable(reason.into()));
     }
-    let buffers = inputs.iter().map(|input| hip.upload(input)).collect::<Result<Vec<_>>>()?;
+    let (buffers, gaps) =
+        job::upload_apart(inputs, |input| hip.upload(input), |len| hip.allocate(len))?;
+    drop(gaps);
     let addresses: Vec<u64> = buffers.iter().map(Buffer::address).collect();
     let placement = Placement { buffers: &addresses, ..Placement::default() };
     function.run(launch, &kernarg::segment(kernel, launch, &placement))?;

@@ -53,6 +53,11 @@ impl<'a> Memory<'a> {
         Ok(Buffer { system, vram: Some(vram) })
     }
 
+    /// Room beside the buffers that [`Self::upload`] makes.
+    pub fn reserve(&self, len: usize) -> Result<Allocation<'a>> {
+        self.allocate(self.vram.unwrap_or(self.system), len)
+    }
+
     fn allocate(&self, pool: sys::Pool, len: usize) -> Result<Allocation<'a>> {
         let mut start = ptr::null_mut();
         // The runtime refuses a size of 0.

@@ -4,6 +4,7 @@
 
 mod executable;
 pub mod health;
+mod library_code;
 mod memory;
 mod queue;
 pub mod runtime;
@@ -26,6 +27,9 @@ use crate::amdgpu::messages::probe::{Loader, Phase, ProbeRequest};
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
 
 pub fn probe(request: &ProbeRequest) -> Result<()> {
+    if request.object.is_dir() {
+        return library_code::load(request);
+    }
     let file = job::read(&request.object)?;
     let runtime = Runtime::start(Runtime::open_library(&request.runtime)?)?;
     let gpu = runtime.choose_gpu()?;
@@ -72,8 +76,8 @@ impl ReadyKernel<'_> {
     /// Takes and returns the content of each buffer.
     fn dispatch(&self, launch: &Launch, inputs: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
         let memory = Memory::of(self.runtime, self.gpu)?;
-        let buffers =
-            inputs.iter().map(|input| memory.upload(input)).collect::<Result<Vec<_>>>()?;
+        let (buffers, gaps) =
+            job::upload_apart(inputs, |input| memory.upload(input), |len| memory.reserve(len))?;
         let queue = Queue::new(self.runtime, self.gpu)?;
         let placement = Placement {
             code_object_version: self.version,
@@ -83,6 +87,7 @@ impl ReadyKernel<'_> {
         };
         let segment = kernarg::segment(&self.kernel, launch, &placement);
         let kernargs = memory.share(&segment.bytes)?;
+        drop(gaps);
         queue.run(&Dispatch {
             launch,
             kernel_object: self.loaded.object,

@@ -10,16 +10,19 @@ use serde_json::json;
 use super::output::{self, Format};
 use crate::prune::images::ImageEngines;
 use crate::prune::usage::{self, StoreEntry};
+use crate::prune::verify::{self, DamagedEntry, VerifyReport};
 use crate::prune::{self, PruneLimits, PruneReport};
 use crate::store::{Area, Store};
 use crate::util::exit::Exit;
+use crate::util::text::printable;
 
-/// Show and prune the store of releases, images and builds
+/// Show, check and prune the store of releases, images and builds
 ///
 /// The store is $ROCMATRIX_HOME, by default `rocmatrix` in the user's cache folder.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rocmatrix cache
+  rocmatrix cache verify
   rocmatrix cache prune --older-than 30d --max-size 20G")]
 pub struct Args {
     #[command(subcommand)]
@@ -33,6 +36,13 @@ pub struct Args {
 enum Action {
     /// Show the sizes; this is the default
     Show,
+    /// Check every installed file and cached build against its digest; exits with 3 on damage
+    #[command(after_help = "Example:\n  rocmatrix cache verify --remove")]
+    Verify {
+        /// Remove the damaged entries, so that the next run gets them again
+        #[arg(long)]
+        remove: bool,
+    },
     /// Remove the least recently used entries, but nothing that a running job uses
     #[command(after_help = "Example:\n  rocmatrix cache prune --max-size 20G --dry-run")]
     Prune {
@@ -60,18 +70,56 @@ struct Bounds {
 
 pub fn main(args: Args) -> Result<Exit> {
     let store = Store::open()?;
-    let Some(Action::Prune { bounds, dry_run }) = args.action else {
-        show(&store, args.format)?;
-        return Ok(Exit::Done);
-    };
+    match args.action.unwrap_or(Action::Show) {
+        Action::Show => show(&store, args.format).map(|()| Exit::Done),
+        Action::Verify { remove } => verify(&store, remove, args.format),
+        Action::Prune { bounds, dry_run } => prune(&store, &bounds, dry_run, args.format),
+    }
+}
+
+fn prune(store: &Store, bounds: &Bounds, dry_run: bool, format: Format) -> Result<Exit> {
     let used_since = if bounds.all { Some(Timestamp::MAX) } else { bounds.older_than };
     let pruned =
-        prune::prune(&store, PruneLimits { used_since, max_bytes: bounds.max_size, dry_run })?;
-    match args.format {
+        prune::prune(store, PruneLimits { used_since, max_bytes: bounds.max_size, dry_run })?;
+    match format {
         Format::Json => output::print_json(&pruned)?,
         Format::Text => output::print(describe(&pruned, dry_run)?)?,
     }
     Ok(if pruned.failed.is_empty() { Exit::Done } else { Exit::HarnessFailed })
+}
+
+fn verify(store: &Store, remove: bool, format: Format) -> Result<Exit> {
+    let report = verify::verify(store)?;
+    let damaged = report.damaged.iter().map(|damaged| damaged.entry.clone());
+    let removed = if remove { prune::remove(store, damaged.collect())?.removed } else { vec![] };
+    let VerifyReport { whole, damaged, unchecked } = &report;
+    if format == Format::Json {
+        output::print_json(&json!({
+            "whole": whole, "damaged": damaged, "unchecked": unchecked, "removed": removed,
+        }))?;
+    } else {
+        output::print(describe_damage(&report, remove.then_some(removed.len()))?)?;
+    }
+    Ok(if removed.len() == damaged.len() { Exit::Done } else { Exit::HarnessFailed })
+}
+
+fn describe_damage(report: &VerifyReport, removed: Option<usize>) -> Result<String> {
+    let VerifyReport { whole, damaged, unchecked } = report;
+    let mut text = String::new();
+    for DamagedEntry { entry, problem } in damaged {
+        writeln!(text, "{}/{}: {}", entry.area.folder(), entry.name, printable(problem))?;
+    }
+    write!(text, "Entries: {whole} whole, {} damaged", damaged.len())?;
+    if !unchecked.is_empty() {
+        write!(text, ", {} with no digests yet", unchecked.len())?;
+    }
+    match removed {
+        _ if damaged.is_empty() => writeln!(text)?,
+        None => writeln!(text, "\nAdd --remove, and the next run will get the damaged ones again")?,
+        Some(count) if count == damaged.len() => writeln!(text, "\nRemoved the damaged ones")?,
+        Some(count) => writeln!(text, "\nRemoved {count}; try again when no other job is running")?,
+    }
+    Ok(text)
 }
 
 fn show(store: &Store, format: Format) -> Result<()> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::output::{self, Format};
+use super::output;
 use crate::report;
 use crate::results::{self, Results, diff};
 use crate::util::exit::Exit;
@@ -22,9 +22,17 @@ pub struct Args {
     new: PathBuf,
     #[command(flatten)]
     gate: diff::FailOn,
-    /// For people or for programs
+    /// For people, for programs, or as annotations of GitHub Actions
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Github,
 }
 
 pub fn main(args: Args) -> Result<Exit> {
@@ -32,6 +40,7 @@ pub fn main(args: Args) -> Result<Exit> {
     let printed = match args.format {
         Format::Text => output::print(report::changes(&diff)),
         Format::Json => output::print_json(&diff),
+        Format::Github => output::print(report::annotations::render(&diff, args.gate.kinds())),
     };
     // The gate must fail even if the output could not be written, as when it is piped into `head`.
     if diff.has_any(args.gate.kinds()) {

@@ -90,6 +90,8 @@ pub fn main(args: Args) -> Result<Exit> {
     for need in plan.possible_needs() {
         let _ = releases.install(&need);
     }
+    // A run that is offline could not replace them.
+    releases.make_all_whole()?;
     interrupt::check()?;
     Ok(if all_fetched { Exit::Done } else { Exit::HarnessFailed })
 }

@@ -1,6 +1,7 @@
 //! The command line. Each command has a file that turns arguments into calls, and values into
 //! output.
 
+mod audit;
 mod bisect;
 mod cache;
 mod diff;
@@ -40,6 +41,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Exec(exec::Args),
+    Audit(audit::Args),
     Plan(plan::Args),
     Fetch(fetch::Args),
     Init(init::Args),
@@ -80,6 +82,7 @@ pub fn main() -> Exit {
     let result = match cli.command {
         Command::Run(args) => run::main(args),
         Command::Exec(args) => exec::main(args),
+        Command::Audit(args) => audit::main(args),
         Command::Plan(args) => plan::main(args),
         Command::Fetch(args) => fetch::main(args),
         Command::Init(args) => init::main(args),

@@ -3,7 +3,7 @@
 
 mod custom_axes;
 mod file;
-mod for_command;
+mod from_flags;
 #[cfg(test)]
 mod fuzz;
 mod grid;
@@ -18,7 +18,7 @@ pub mod shard;
 mod template_checks;
 mod test_pattern;
 
-pub use for_command::load_for_command;
+pub use from_flags::{load_for_command, load_for_libraries};
 pub use kernel::{
     CommandTemplate, Compiler, Kernel, KernelBuild, KernelSource, Language, LaunchPlan, WAVE_SIZE,
 };

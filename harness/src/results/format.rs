@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::audit::Audit;
 use super::details::{Details, Host};
 use super::outcome::{CallStatus, Cause, Device, Outcome, Stage};
 use crate::axis::{Axes, Axis};
@@ -52,6 +53,9 @@ pub struct Run {
     /// The flags that chose the matrix file, the profile, the deadline and the checks,
     /// for repeating a cell.
     pub matrix_flags: Vec<String>,
+    /// What `audit --rocm` found in the files whose code the cells load.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<Audit>,
 }
 
 /// The names that a run's flags gave, for each axis that had a flag.

@@ -98,6 +98,7 @@ pub fn merged_run(runs: &[Results]) -> Run {
         selected_by_each: if selections.len() > 1 { selections } else { Vec::new() },
         failures_only: all.iter().all(|run| run.failures_only),
         matrix_flags: newest.matrix_flags.clone(),
+        audit: newest.audit.clone(),
     }
 }
 

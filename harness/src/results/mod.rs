@@ -1,6 +1,7 @@
 //! The format of `results.json`, and merging, comparing and drawing advice from results. Nothing
 //! here starts a process.
 
+pub mod audit;
 mod details;
 pub mod diff;
 mod file;

@@ -42,7 +42,7 @@ pub const KEYS: [&str; 21] = [
     "entry", "grid", "workgroup", "dynamic_lds", "args",
 ];
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Kernel {
     /// The folder of the file that defines it, where its commands start.
     pub dir: PathBuf,
@@ -78,6 +78,8 @@ pub enum KernelBuild {
     Object(PathBuf),
     /// The user's `compile` command writes it.
     Command(CommandTemplate),
+    /// `audit` has written the code objects of a library into this folder of the store.
+    Library(PathBuf),
 }
 
 pub fn shipped_names() -> impl Iterator<Item = String> {
@@ -91,7 +93,7 @@ impl Kernel {
     pub fn source(&self) -> Option<&KernelSource> {
         match &self.build {
             Some(KernelBuild::Source(main) | KernelBuild::Program { main, .. }) => Some(main),
-            Some(KernelBuild::Object(_) | KernelBuild::Command(_)) | None => None,
+            _ => None,
         }
     }
 
@@ -108,7 +110,7 @@ impl Kernel {
                 [&main.file].into_iter().chain(others).collect()
             }
             Some(KernelBuild::Object(file)) => vec![file],
-            Some(KernelBuild::Command(_)) | None => Vec::new(),
+            Some(KernelBuild::Command(_) | KernelBuild::Library(_)) | None => Vec::new(),
         }
     }
 
@@ -167,8 +169,8 @@ impl Kernel {
             {
                 true
             }
-            // A command may find lld on its PATH, without naming it.
-            (Some(KernelBuild::Command(_)), Axis::Lld) => true,
+            // A command may find clang and lld on its PATH, without naming them.
+            (Some(KernelBuild::Command(_)), Axis::Llvm | Axis::Lld) => true,
             (_, Axis::Target) if self.uses(PROCESSOR) || self.uses(WAVE_SIZE) => true,
             _ => self.uses(axis.name()),
         }
@@ -194,11 +196,20 @@ impl Kernel {
     }
 
     /// A kernel that only runs this command, in `dir`.
-    pub(super) fn of_command(words: &[String], dir: PathBuf) -> Result<Self> {
-        let document = Document { name: "the command".into(), dir, text: "run = 'sh'".into() };
-        let kernel =
-            document.read(|root| Self::read(&root.table(&KEYS)?, &CustomAxes::default()))?;
-        Ok(Self { run: Some(CommandTemplate::plain(words)), ..kernel })
+    pub(super) fn of_command(words: &[String], dir: PathBuf) -> Self {
+        Self { dir, run: Some(CommandTemplate::plain(words)), ..Self::default() }
+    }
+
+    pub(super) fn of_library(dir: PathBuf) -> Self {
+        Self { build: Some(KernelBuild::Library(dir.clone())), dir, ..Self::default() }
+    }
+
+    /// The folder with all the code objects that a cell of an audit loads.
+    pub fn library(&self) -> Option<&PathBuf> {
+        match &self.build {
+            Some(KernelBuild::Library(dir)) => Some(dir),
+            _ => None,
+        }
     }
 
     pub(super) fn read(table: &Table, custom: &CustomAxes) -> Result<Self> {
