@@ -7,15 +7,31 @@ use rocmatrix::amdgpu::target::TargetId;
 
 use super::catalogue;
 use super::causes::{release_version, reported_gpu};
+use super::miscompile::{BuildChoices, may_be_miscompile, try_other_builds};
 use crate::axis::{Axes, Axis, CODE_OBJECT_VERSIONS};
 use crate::results::{Cell, Outcome, Stage, TriedFix};
 
 /// Enough to step down through every code object version and correct the target on the way.
 const MAX_TRIES: usize = 6;
 
-/// Runs variants of a failed cell until one passes, or no cause suggests another. Each variant
-/// keeps the changes of the one before, since one fix often uncovers the next failure.
-pub fn try_fixes(cell: &Cell, mut run: impl FnMut(&Axes) -> Result<Cell>) -> Result<Vec<TriedFix>> {
+/// Runs the variants of a failed cell that its causes suggest.
+pub fn try_fixes(
+    cell: &Cell,
+    choices: impl FnOnce() -> BuildChoices,
+    mut run: impl FnMut(&Axes) -> Result<Cell>,
+) -> Result<Vec<TriedFix>> {
+    let mut tried = follow_causes(cell, &mut run)?;
+    let mut causes = cell.cause.iter().chain(&cell.details.other_causes);
+    let is_fixed = tried.iter().any(|fix| fix.outcome == Outcome::Pass);
+    if !is_fixed && causes.any(|cause| may_be_miscompile(&cause.id)) {
+        tried.extend(try_other_builds(cell, &choices(), run)?);
+    }
+    Ok(tried)
+}
+
+/// Runs variants until one passes, or no cause suggests another. Each variant keeps the changes of
+/// the one before, since one fix often uncovers the next failure.
+fn follow_causes(cell: &Cell, mut run: impl FnMut(&Axes) -> Result<Cell>) -> Result<Vec<TriedFix>> {
     let mut tried: Vec<TriedFix> = Vec::new();
     let mut latest = cell.clone();
     while latest.outcome.is_failure() && tried.len() < MAX_TRIES {
@@ -23,11 +39,22 @@ pub fn try_fixes(cell: &Cell, mut run: impl FnMut(&Axes) -> Result<Cell>) -> Res
         if axes == cell.axes || tried.iter().any(|fix| fix.axes == axes) {
             break;
         }
-        latest = run(&axes)?;
-        let summary = describe_result(&latest, &describe_changes(&cell.axes, &axes));
-        tried.push(TriedFix { summary, axes, outcome: latest.outcome, stage: latest.stage });
+        let (fix, variant) = try_variant(cell, axes, &mut run)?;
+        tried.push(fix);
+        latest = variant;
     }
     Ok(tried)
+}
+
+/// Gives the record of the variant, and the variant itself.
+pub(super) fn try_variant(
+    cell: &Cell,
+    axes: Axes,
+    run: impl FnOnce(&Axes) -> Result<Cell>,
+) -> Result<(TriedFix, Cell)> {
+    let variant = run(&axes)?;
+    let summary = describe_result(&variant, &describe_changes(&cell.axes, &axes));
+    Ok((TriedFix { summary, axes, outcome: variant.outcome, stage: variant.stage }, variant))
 }
 
 fn with_fixes_applied(cell: &Cell) -> Axes {
@@ -42,7 +69,7 @@ fn with_fixes_applied(cell: &Cell) -> Axes {
 
 /// Whether `try_fixes` changes an axis of the cell for this cause.
 pub fn can_try_fix(cause: &str, cell: &Cell) -> bool {
-    fix_for(cause, cell).is_some()
+    fix_for(cause, cell).is_some() || may_be_miscompile(cause)
 }
 
 /// The axis to change for a cause, and its new value.
@@ -85,12 +112,16 @@ fn retarget(cell: &Cell, target: TargetId) -> Option<(Axis, String)> {
 
 /// The changes as the user would make them in their own build.
 fn describe_changes(before: &Axes, after: &Axes) -> String {
-    let changed = Axis::built_in().filter(|axis| before.get(*axis) != after.get(*axis));
+    let differs = |axis: Axis| before.get(axis) != after.get(axis);
+    // An lld that changes with its LLVM goes without saying.
+    let changed = Axis::built_in()
+        .filter(|axis| differs(*axis) && !(*axis == Axis::Lld && differs(Axis::Llvm)));
     let describe = |axis| {
         let value = after.get(axis).unwrap_or_default();
         match axis {
             Axis::CodeObject => format!("-mcode-object-version={value}"),
             Axis::Target => format!("-mcpu={value}"),
+            Axis::Optimize => format!("-O{value}"),
             _ => format!("{axis} {value}"),
         }
     };

@@ -1,23 +1,22 @@
-//! Describing a file of GPU code: a code object, a bitcode file, or bundles of them.
-
-use std::io::{self, Read};
+//! Describing a file of GPU code: a code object, a bitcode file, or a bundle or package of them.
 
 use itertools::Itertools;
 use object::Endianness;
 use object::read::elf::ElfFile64;
 use rocmatrix::amdgpu::bitcode::Bitcode;
-use rocmatrix::amdgpu::code_object::bundle::{self, Bundle, Entry, Method};
+use rocmatrix::amdgpu::code_object::bundle;
 use rocmatrix::amdgpu::code_object::{CodeObject, Kernel, ParseError};
 use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::finder::{self, Code, Found, Location};
 use serde::Serialize;
-
-/// The most that one compressed bundle may unpack to.
-const MAX_UNPACKED_MIB: u64 = 1024;
 
 /// What a file holds. Every kind of file has the same fields, so that one script can read them all.
 #[derive(Debug, Default, Serialize)]
 pub struct Inspection {
     pub kind: FileKind,
+    /// The path of this entry in a package or a folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// The name that a bundle gives this entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
@@ -31,6 +30,8 @@ pub struct Inspection {
     pub data_layout: Option<String>,
     /// For a bundle, the first kernel of each name.
     pub kernels: Vec<Kernel>,
+    /// Over all entries, whether or not `kernels` lists them.
+    pub kernel_count: usize,
     pub undefined_symbols: Vec<String>,
     pub problems: Vec<String>,
     pub entries: Vec<Inspection>,
@@ -42,6 +43,8 @@ pub enum FileKind {
     CodeObject,
     Bitcode,
     Bundle,
+    /// An archive or a folder.
+    Package,
     /// Only an entry of a bundle can be of no known kind.
     #[default]
     Unknown,
@@ -53,51 +56,67 @@ pub enum InspectError {
     Empty,
     #[error("it is not a code object, an offload bundle or LLVM bitcode")]
     UnknownKind,
-    #[error("it is a static archive; unpack it with `ar x`, and inspect its members")]
-    Archive,
     #[error("it is cut short or damaged, since its table of sections cannot be read")]
     CutShort,
     #[error("{0}, and it holds no offload bundle")]
     HostCode(ParseError),
     #[error(transparent)]
     Elf(ParseError),
-    #[error(transparent)]
-    Bundle(#[from] bundle::Error),
-    #[error("its compressed bundle cannot be unpacked: {0}")]
-    Unpacking(#[from] io::Error),
-    #[error("its compressed bundle unpacks to more than the limit of {MAX_UNPACKED_MIB} MiB")]
-    TooLarge,
+    #[error("{0}")]
+    Damaged(String),
 }
 
-pub fn inspect(file: &[u8]) -> Result<Inspection, InspectError> {
-    let bundles = match bundle::bundles(file) {
-        Err(bundle::Error::NoBundle) => return describe_code(file),
-        bundles => bundles?,
-    };
-    let mut entries = Vec::new();
-    for bundle in bundles {
-        match bundle {
-            Bundle::Plain(plain) => entries.extend(plain.iter().map(describe_entry)),
-            Bundle::Compressed { method, size, bytes } => {
-                let unpacked = unpack(method, size, bytes)?;
-                entries.extend(bundle::entries(&unpacked)?.iter().map(describe_entry));
+/// The kernels of a package may not fit in memory, so they are kept only on request.
+pub struct Inspector {
+    keeps_kernels: bool,
+    entries: Vec<Inspection>,
+    problems: Vec<String>,
+}
+
+impl Inspector {
+    pub fn new(keeps_kernels: bool) -> Self {
+        Self { keeps_kernels, entries: Vec::new(), problems: Vec::new() }
+    }
+
+    pub fn add(&mut self, location: &Location, found: Found) {
+        let file = (location.0.len() > 1).then(|| location.within_input());
+        match found {
+            Found::Code(code) => {
+                let mut entry = describe_entry(&code);
+                if !self.keeps_kernels {
+                    entry.kernels = Vec::new();
+                }
+                self.entries.push(Inspection { file, ..entry });
+            }
+            Found::KpackReference(_) => {}
+            Found::Problem(problem) => {
+                self.problems.push(file.into_iter().chain([problem]).join(": "))
             }
         }
     }
-    Ok(describe_bundle(entries))
+
+    pub fn finish(self, kind: FileKind) -> Inspection {
+        let mut whole = Inspection { kind, ..describe_entries(self.entries) };
+        whole.problems.splice(..0, self.problems);
+        whole
+    }
 }
 
-fn unpack(method: Method, size: u64, bytes: &[u8]) -> Result<Vec<u8>, InspectError> {
-    if size > MAX_UNPACKED_MIB << 20 {
-        return Err(InspectError::TooLarge);
-    }
-    let reader: Box<dyn Read> = match method {
-        Method::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(bytes)),
-        Method::Zstd => Box::new(zstd::Decoder::with_buffer(bytes)?.single_frame()),
+/// For a file that is no archive.
+pub fn inspect(file: &[u8]) -> Result<Inspection, InspectError> {
+    let error = match describe_code(file) {
+        Err(error @ (InspectError::UnknownKind | InspectError::HostCode(_))) => error,
+        described => return described,
     };
-    let mut unpacked = Vec::new();
-    reader.take(size).read_to_end(&mut unpacked)?;
-    Ok(unpacked)
+    let mut inspector = Inspector::new(true);
+    finder::find_in("", file, |location, found| inspector.add(location, found));
+    match inspector.problems.first() {
+        Some(problem) if inspector.entries.is_empty() => {
+            Err(InspectError::Damaged(problem.clone()))
+        }
+        None if inspector.entries.is_empty() && bundle::entries(file).is_err() => Err(error),
+        _ => Ok(inspector.finish(FileKind::Bundle)),
+    }
 }
 
 fn describe_code(file: &[u8]) -> Result<Inspection, InspectError> {
@@ -106,7 +125,6 @@ fn describe_code(file: &[u8]) -> Result<Inspection, InspectError> {
     }
     let object = CodeObject::parse(file).map_err(|error| match error {
         ParseError::NotElf if file.is_empty() => InspectError::Empty,
-        ParseError::NotElf if file.starts_with(b"!<arch>\n") => InspectError::Archive,
         ParseError::NotElf => InspectError::UnknownKind,
         ParseError::WrongMachine(_) if ElfFile64::<Endianness>::parse(file).is_err() => {
             InspectError::CutShort
@@ -119,6 +137,7 @@ fn describe_code(file: &[u8]) -> Result<Inspection, InspectError> {
         target: object.target,
         code_object_version: object.version,
         producer: object.producer,
+        kernel_count: object.kernels.len(),
         kernels: object.kernels,
         undefined_symbols: object.undefined_symbols,
         problems: object.problems.iter().map(ToString::to_string).collect(),
@@ -141,13 +160,14 @@ fn describe_bitcode(Bitcode { producer, triple, data_layout, is_whole }: Bitcode
     }
 }
 
-fn describe_entry(entry: &Entry) -> Inspection {
+fn describe_entry(entry: &Code) -> Inspection {
     let unreadable = |error: InspectError| Inspection {
         problems: vec![error.to_string()],
         ..Default::default()
     };
     let mut inspection = describe_code(entry.bytes).unwrap_or_else(unreadable);
-    match (&entry.target, &inspection.target) {
+    let label: Option<TargetId> = entry.label.and_then(|label| label.parse().ok());
+    match (&label, &inspection.target) {
         (Some(label), Some(target)) if label.processor != target.processor => {
             inspection
                 .problems
@@ -156,26 +176,26 @@ fn describe_entry(entry: &Entry) -> Inspection {
         (label, None) => inspection.target = label.clone(),
         _ => {}
     }
-    Inspection { id: Some(entry.id.clone()), ..inspection }
+    Inspection { id: entry.label.map(String::from), ..inspection }
 }
 
-fn describe_bundle(entries: Vec<Inspection>) -> Inspection {
+fn describe_entries(entries: Vec<Inspection>) -> Inspection {
     fn common_value<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T> {
         values.all_equal_value().ok().flatten()
     }
     let kernels = entries.iter().flat_map(|entry| &entry.kernels).unique_by(|kernel| &kernel.name);
     let undefined = entries.iter().flat_map(|entry| &entry.undefined_symbols).unique();
     let problems = entries.iter().flat_map(|entry| {
-        let id = entry.id.as_deref().unwrap_or_default();
-        entry.problems.iter().map(move |problem| format!("{id}: {problem}"))
+        let names = entry.file.iter().chain(&entry.id);
+        entry.problems.iter().map(move |problem| names.clone().chain([problem]).join(": "))
     });
     let empty = entries.is_empty().then(|| "it holds no code for any GPU".into());
     Inspection {
-        kind: FileKind::Bundle,
         target: common_value(entries.iter().map(|entry| entry.target.clone())),
         code_object_version: common_value(entries.iter().map(|entry| entry.code_object_version)),
         producer: common_value(entries.iter().map(|entry| entry.producer.clone())),
         kernels: kernels.cloned().collect(),
+        kernel_count: entries.iter().map(|entry| entry.kernel_count).sum(),
         undefined_symbols: undefined.cloned().collect(),
         problems: problems.chain(empty).collect(),
         entries,

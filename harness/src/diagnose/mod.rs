@@ -1,8 +1,8 @@
 //! Explains failures. Nothing here does I/O or decides an outcome.
 //!
 //! `log` reads statuses and targets out of a log. `causes` checks what is known of a failure against
-//! the `rules` and the `catalogue`, and ranks the causes that fit. `fixes` tries other axis values
-//! for a failed cell, and `inspection` describes a file for `rocmatrix inspect`.
+//! the `rules` and the `catalogue`, and ranks the causes that fit. `fixes` and `miscompile` try other
+//! axis values for a failed cell, and `inspection` describes a file for `rocmatrix inspect`.
 //!
 //! A cell gets only confirmed causes. A pasted log holds less information, so [`explain`] also lists
 //! the causes that are merely possible.
@@ -13,7 +13,7 @@ mod fixes;
 pub mod gfx_override;
 pub mod inspection;
 mod log;
-#[allow(dead_code, reason = "`audit` is its first user")]
+mod miscompile;
 pub mod products;
 mod rules;
 #[cfg(test)]
@@ -25,14 +25,22 @@ use rocmatrix::amdgpu::code_object::{CodeObject, ParseError, bundle};
 use serde::Serialize;
 
 use self::catalogue::StatusCode;
+pub use self::catalogue::first_rocm_to_load;
 use self::causes::{CandidateCause, DiagnosisInput, RelatedCells};
 pub use self::fixes::{can_try_fix, try_fixes};
 use self::log::ReportedStatus;
 pub use self::log::{first_error_line, statuses_in};
+pub use self::miscompile::BuildChoices;
 use crate::results::{Cause, Cell, Outcome, Stage};
 
 /// An `error` cell says nothing about the combination under test, so it can have only these causes.
-const MACHINE_CAUSES: [&str; 3] = ["missing-library", "device-permission", "driver-unavailable"];
+const MACHINE_CAUSES: [&str; 5] = [
+    "missing-library",
+    "executable-stack",
+    "tool-missing",
+    "device-permission",
+    "driver-unavailable",
+];
 
 pub fn cause_ids() -> Vec<&'static str> {
     catalogue::causes().iter().map(|entry| entry.id.as_str()).collect()
@@ -80,11 +88,17 @@ fn causes_of(
     let can_apply = |candidate: &CandidateCause| {
         cell.outcome.is_failure() || MACHINE_CAUSES.contains(&candidate.entry.id.as_str())
     };
-    causes::find(&failure, rules::ALL)
+    let mut causes: Vec<_> = causes::find(&failure, rules::ALL)
         .into_iter()
         .filter(|candidate| candidate.is_confirmed() && can_apply(candidate))
         .map(|candidate| candidate.with_evidence(passing_versions.clone()).cause)
-        .collect()
+        .collect();
+    if let Some(cause) = causes.iter_mut().find(|cause| miscompile::may_be_miscompile(&cause.id))
+        && let Some(advice) = miscompile::advice(cell)
+    {
+        cause.fix = advice;
+    }
+    causes
 }
 
 /// What `rocmatrix explain` prints.

@@ -113,3 +113,52 @@ fn once_it_loads_a_wild_address_is_a_memory_fault() {
     assert_verdict(&cell, "fail dispatch 0x29");
     assert_causes(&cell, &["memory-fault"]);
 }
+
+#[test]
+fn a_malformed_override_is_named_as_the_reason_why_the_runtime_does_not_start() {
+    let project = project(
+        "env = { HSA_OVERRIDE_GFX_VERSION = '{{ value }}' }
+        [matrix.axes]\nvalue = ['gfx1030', '10.3.0']
+        [profile.empty]\nenv = { HSA_OVERRIDE_GFX_VERSION = '' }",
+    );
+    let flags = "--target gfx1030 --gpu gfx1031";
+    let cells = project.run(flags);
+    let empty = project.run_one(&format!("{flags} --profile empty --set value=10.3.0"));
+    assert_verdict(&cells[1], "pass shutdown");
+    for cell in [&cells[0], &empty] {
+        assert_verdict(cell, "fail init 0x1008");
+        assert_causes(cell, &["gfx-override"]);
+        assert_contains(cell["cause"]["fix"].as_str().unwrap(), "10.3.0 stands for gfx1030");
+    }
+}
+
+/// At level 0, LLVM 20 to 22 take the dividend for a small negative number. LLVM 19 does at any level.
+#[test]
+fn a_remainder_that_is_wrong_at_level_0_passes_at_level_2() {
+    let project = project(
+        "[kernel.remainder]\nsource = 'remainder.hip'\noptimize = '0'\ngrid = [64]\nworkgroup = [64]
+        args = [{ buffer = 'u32', len = 64, expect = '4294967280 % (i + 1)' }]",
+    );
+    let source = r#"#define LANE __builtin_amdgcn_workitem_id_x()
+        extern "C" __global__ void remainder(unsigned *out) {
+          out[LANE] = 0xfffffff0u % ((LANE & 63u) + 1u);
+        }"#;
+    project.write("remainder.hip", source);
+    let cell = project.run_one("--llvm 21 --target gfx1030 --kernel remainder --try-fixes");
+    assert_causes(&cell, &["wrong-result"]);
+    let tried = ["passes with -O2", "fails at verify with llvm 20 (wrong-result)"];
+    assert_eq!(tried_fixes(&cell)[..2], tried);
+    let fix = cell["cause"]["fix"].as_str().unwrap();
+    assert_contains(fix, "Build at optimization level 2 (`optimize = \"2\"`)");
+}
+
+#[test]
+fn a_tool_that_clang_cannot_find_is_an_error_that_names_it() {
+    let project = Project::with_matrix("[kernel.k]\ncompile = ['sh', 'cc.sh', '{{ output }}']");
+    let said = r#"clang: error: unable to execute command: Executable \"ld.lld\" doesn't exist!"#;
+    project.write("cc.sh", format!("echo \"{said}\"; exit 1"));
+    project.rocmatrix("run --device virtual --rocm 6.3 --target gfx900").expect(3);
+    let cell = &project.cells()[0];
+    assert_verdict(cell, "error");
+    assert_causes(cell, &["tool-missing"]);
+}

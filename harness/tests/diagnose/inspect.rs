@@ -1,13 +1,13 @@
 //! `inspect` on sound files, and on files with one defect or several.
 
 use std::fs::File;
-use std::process::Command;
 
 use rocmatrix::amdgpu::code_object::CodeObject;
 use serde_json::{Value, json};
 
 use super::objects::{
-    ABI_VERSION, MACHINE, OBJECTS, PROGRAM_HEADER_COUNT, bundle, compressed, patched,
+    ABI_VERSION, MACHINE, OBJECTS, PROGRAM_HEADER_COUNT, built, bundle, compressed, host_file,
+    patched,
 };
 use crate::support::{Output, Project, assert_contains};
 
@@ -31,19 +31,6 @@ fn assert_problems(file: &[u8], expected: &[&str]) {
 fn replaced(file: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     let at = file.windows(old.len()).position(|window| window == old).unwrap();
     [&file[..at], new, &file[at + old.len()..]].concat()
-}
-
-/// An object file for the host, with these sections.
-fn host_file(sections: &[(&str, &[u8])]) -> Vec<u8> {
-    let project = Project::new();
-    let mut assembly = String::new();
-    for (index, (name, bytes)) in sections.iter().enumerate() {
-        project.write(&index.to_string(), bytes);
-        assembly += &format!(".section \"{name}\"\n.incbin \"{index}\"\n");
-    }
-    project.write("host.s", assembly);
-    Output::of(Command::new("cc").args(["-c", "host.s"]).current_dir(project.path(""))).expect(0);
-    std::fs::read(project.path("host.o")).unwrap()
 }
 
 #[test]
@@ -205,7 +192,7 @@ fn what_is_no_gpu_code_is_refused_with_the_reason() {
         &Project::new().rocmatrix("inspect absent").expect(2).stderr,
         "cannot read absent",
     );
-    assert_contains(&Project::new().rocmatrix("inspect .").expect(2).stderr, "directory");
+    assert_contains(&Project::new().rocmatrix("inspect .").expect(2).stderr, "holds no code");
 }
 
 #[test]
@@ -215,7 +202,7 @@ fn a_file_past_the_limit_is_refused() {
     assert_contains(&project.rocmatrix("inspect sparse").expect(2).stderr, "limit of 4096 MiB");
 
     let claims_a_terabyte = patched(&compressed(b""), &[(21, 1)]);
-    assert_contains(&inspect(&claims_a_terabyte, "").expect(2).stderr, "limit of 1024 MiB");
+    assert_contains(&inspect(&claims_a_terabyte, "").expect(2).stderr, "limit of 8.00 GiB");
 }
 
 #[test]
@@ -226,13 +213,37 @@ fn names_in_the_file_cannot_drive_the_terminal() {
 }
 
 #[test]
-fn a_library_that_is_cut_short_and_an_archive_are_called_so() {
+fn a_library_that_is_cut_short_is_called_so() {
     let project = Project::new();
     let whole = std::fs::read("/bin/sh").unwrap();
-    project.write("part.so", &whole[..whole.len() - 500]).write("lib.a", "!<arch>\n");
-    for (file, reason) in
-        [("part.so", "cut short"), ("lib.a", "static archive"), ("/bin/sh", "no offload bundle")]
-    {
+    project.write("part.so", &whole[..whole.len() - 500]);
+    for (file, reason) in [("part.so", "cut short"), ("/bin/sh", "no offload bundle")] {
         assert_contains(&project.rocmatrix(&format!("inspect {file}")).expect(2).stderr, reason);
     }
+}
+
+#[test]
+fn a_large_object_a_folder_and_a_wheel_are_summarised_in_a_few_lines() {
+    let project = Project::with_matrix("[kernel.many]\nsource = 'many.cl'");
+    let kernel = |number| format!("kernel void k{number}(global int *x) {{ *x = {number}; }}\n");
+    project.write("many.cl", (0..40).map(kernel).collect::<String>());
+    let objects = ["gfx1030", "gfx1100"].map(|target| {
+        (target, built(&project, &format!("--rocm 6.3 --llvm 19 --target {target}")))
+    });
+    for (target, object) in &objects {
+        project.write(&format!("objects/{target}"), object);
+    }
+    project.write(
+        "many.whl",
+        crate::audit::zip(&objects.each_ref().map(|(it, code)| (*it, &code[..]))),
+    );
+
+    let text = |args: &str| project.rocmatrix(&format!("inspect {args}")).expect(0).stdout;
+    for path in ["objects", "many.whl"] {
+        assert_contains(&text(path), "  gfx1030     40 kernels in 1 object, v5\n  gfx1100     40");
+        assert!(text(path).lines().count() < 10);
+    }
+    assert_contains(&text("objects/gfx1030"), "Kernels       40\n");
+    assert_eq!(text("objects/gfx1030 --kernels").matches("Descriptor").count(), 40);
+    assert_eq!(text("many.whl --kernels=k39").matches("Descriptor").count(), 2);
 }

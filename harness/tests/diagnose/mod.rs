@@ -5,7 +5,7 @@ mod causes;
 mod corruption;
 mod explain;
 mod inspect;
-mod objects;
+pub mod objects;
 
 use serde_json::Value;
 

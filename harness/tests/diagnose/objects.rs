@@ -1,9 +1,10 @@
 //! Real files to inspect and to break, built once by the real tools.
 
 use std::fs;
+use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::Project;
+use crate::support::{Output, Project};
 
 pub const ABI_VERSION: usize = 8;
 pub const MACHINE: usize = 48;
@@ -115,4 +116,17 @@ pub fn compressed(bundle: &[u8]) -> Vec<u8> {
     let packed = zstd::encode_all(bundle, 1).unwrap();
     let sizes_and_hash = [32 + packed.len(), bundle.len(), 0].map(usize::to_le_bytes).concat();
     [b"CCOB\x03\0\x01\0".as_slice(), &sizes_and_hash, &packed].concat()
+}
+
+/// An object file for the host, with these sections.
+pub fn host_file(sections: &[(&str, &[u8])]) -> Vec<u8> {
+    let project = Project::new();
+    let mut assembly = String::new();
+    for (index, (name, bytes)) in sections.iter().enumerate() {
+        project.write(&index.to_string(), bytes);
+        assembly += &format!(".section \"{name}\"\n.incbin \"{index}\"\n");
+    }
+    project.write("host.s", assembly);
+    Output::of(Command::new("cc").args(["-c", "host.s"]).current_dir(project.path(""))).expect(0);
+    fs::read(project.path("host.o")).unwrap()
 }

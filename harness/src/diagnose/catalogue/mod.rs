@@ -1,5 +1,5 @@
 //! What is known before any failure is seen: the causes in `causes.toml`, the statuses in
-//! `statuses.toml`, and which code objects each ROCm loads.
+//! `statuses.toml`, the libraries in `libraries.toml`, and which code objects each ROCm loads.
 
 mod status_code;
 
@@ -50,6 +50,24 @@ impl StatusEntry {
     }
 }
 
+/// One library. The top of `libraries.toml` describes the fields.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LibraryEntry {
+    pub name: String,
+    pub refusals: Vec<String>,
+    pub harmless_with: Vec<String>,
+    pub marks: Vec<String>,
+    pub targets_after: Vec<String>,
+    pub build_option: Option<String>,
+    pub workaround: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct LibrariesFile {
+    library: Vec<LibraryEntry>,
+}
+
 #[derive(Deserialize)]
 struct CausesFile {
     cause: Vec<CauseEntry>,
@@ -59,6 +77,8 @@ static CAUSES: LazyLock<CausesFile> =
     LazyLock::new(|| toml::from_str(include_str!("causes.toml")).expect("the file is ours"));
 static STATUSES: LazyLock<BTreeMap<String, StatusEntry>> =
     LazyLock::new(|| toml::from_str(include_str!("statuses.toml")).expect("the file is ours"));
+static LIBRARIES: LazyLock<LibrariesFile> =
+    LazyLock::new(|| toml::from_str(include_str!("libraries.toml")).expect("the file is ours"));
 
 /// Each cause comes before those that it can lead to.
 pub fn causes() -> &'static [CauseEntry] {
@@ -67,6 +87,11 @@ pub fn causes() -> &'static [CauseEntry] {
 
 pub fn cause(id: &str) -> Option<&'static CauseEntry> {
     causes().iter().find(|entry| entry.id == id)
+}
+
+/// Each library comes before the software that calls it.
+pub fn libraries() -> &'static [LibraryEntry] {
+    &LIBRARIES.library
 }
 
 pub fn statuses() -> impl Iterator<Item = (&'static str, &'static StatusEntry)> {

@@ -14,13 +14,21 @@ pub enum Confidence {
     Hinted,
 }
 
+/// How a confirmed cause stands to the others. The first is listed first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Precedence {
+    Decisive,
+    Ordinary,
+    Fallback,
+}
+
 #[derive(Debug, Clone)]
 pub struct CandidateCause {
     pub entry: &'static CauseEntry,
     pub confidence: Confidence,
     /// What the user reads.
     pub cause: Cause,
-    pub(super) is_fallback: bool,
+    pub(super) precedence: Precedence,
 }
 
 impl CandidateCause {
@@ -33,7 +41,7 @@ impl CandidateCause {
             fix: entry.fix.clone(),
             evidence: Vec::new(),
         };
-        Self { entry, confidence: Confidence::Confirmed, cause, is_fallback: false }
+        Self { entry, confidence: Confidence::Confirmed, cause, precedence: Precedence::Ordinary }
     }
 
     pub fn with_summary(mut self, summary: impl AsRef<str>) -> Self {
@@ -62,7 +70,12 @@ impl CandidateCause {
 
     /// Marks a general cause, which is listed only if no other cause is confirmed.
     pub fn fallback(self) -> Self {
-        Self { is_fallback: true, ..self }
+        Self { precedence: Precedence::Fallback, ..self }
+    }
+
+    /// Marks a cause that explains the others, so that it comes even before the cause of a status.
+    pub fn decisive(self) -> Self {
+        Self { precedence: Precedence::Decisive, ..self }
     }
 
     pub fn is_confirmed(&self) -> bool {

@@ -8,7 +8,7 @@ use rocmatrix::amdgpu::target::TargetId;
 use crate::axis::version::Version;
 use crate::axis::{Axis, Nightly, ReleaseName};
 use crate::diagnose::catalogue::StatusCode;
-use crate::diagnose::log::{self, Log, LogSource, LoggedTargets, ReportedStatus};
+use crate::diagnose::log::{self, Log, LogSource, LoggedGpus, LoggedTargets, ReportedStatus};
 use crate::results::{CallStatus, Cell, Device, Stage, StageRecord};
 
 /// Before this ROCm, an agent's name mentions only the features that are on.
@@ -36,6 +36,11 @@ pub struct DiagnosisInput<'a> {
     pub built_for: Vec<TargetId>,
     /// The GPU, as the runtime named it.
     pub gpu: Option<TargetId>,
+    /// All the GPUs that a pasted log, or a user's program, shows.
+    pub gpus: LoggedGpus,
+    /// The value of `HSA_OVERRIDE_GFX_VERSION`, as it was written.
+    pub gfx_override: Option<String>,
+    pub is_on_windows: bool,
     pub cell: Option<&'a Cell>,
     pub object: Option<&'a CodeObject>,
     /// Why the cell's object file could not be parsed.
@@ -50,12 +55,16 @@ impl<'a> DiagnosisInput<'a> {
         let source = LogSource::of(&log);
         let statuses = log::reported_statuses(&log, source);
         let LoggedTargets { built_for, gpu } = LoggedTargets::of(&log);
+        let gpus = LoggedGpus::of(&log);
         Self {
             stage: guess_stage(&log, &statuses),
             source,
             statuses,
             built_for,
-            gpu,
+            gpu: gpus.failing_target(gpu),
+            gpus,
+            gfx_override: log::override_value(&log),
+            is_on_windows: log::is_from_windows(&log),
             cell: None,
             object: None,
             unreadable_object: None,
@@ -86,11 +95,20 @@ impl<'a> DiagnosisInput<'a> {
             facts.built_for = vec![target];
         }
         let mut gpu = reported_gpu(cell).or(facts.gpu);
+        let gfx_override = cell.details.env.get("HSA_OVERRIDE_GFX_VERSION").cloned();
         // With an override, the runtime treats the GPU as another chip than the cell's axis names.
-        if gpu.is_none() && !cell.details.env.contains_key("HSA_OVERRIDE_GFX_VERSION") {
+        if gpu.is_none() && gfx_override.is_none() {
             gpu = cell.axes.gpu().cloned();
         }
-        Self { source: LogSource::Rocm, gpu, cell: Some(cell), object, ..facts }
+        Self {
+            source: LogSource::Rocm,
+            gpu,
+            gfx_override: gfx_override.or(facts.gfx_override),
+            is_on_windows: false,
+            cell: Some(cell),
+            object,
+            ..facts
+        }
     }
 
     pub fn failed_at(&self, stages: &[Stage]) -> bool {

@@ -7,6 +7,7 @@ mod related_cells;
 
 use itertools::Itertools;
 
+use self::candidate::Precedence;
 pub use self::candidate::{CandidateCause, Confidence};
 pub use self::facts::{DiagnosisInput, release_version, reported_gpu};
 pub use self::related_cells::RelatedCells;
@@ -25,7 +26,8 @@ pub type CauseRule = fn(&DiagnosisInput) -> Option<CandidateCause>;
 /// Every cause that fits the facts, likeliest first.
 pub fn find(failure: &DiagnosisInput, rules: &[CauseRule]) -> Vec<CandidateCause> {
     let from_rules = rules.iter().filter_map(|rule| rule(failure));
-    let (fallbacks, specific): (Vec<_>, Vec<_>) = from_rules.partition(|cause| cause.is_fallback);
+    let (fallbacks, specific): (Vec<_>, Vec<_>) =
+        from_rules.partition(|cause| cause.precedence == Precedence::Fallback);
 
     let mut candidates = CandidateList::default();
     candidates.add_all(specific);
@@ -130,9 +132,9 @@ impl CandidateList {
         }
     }
 
-    /// Sorts by confidence. Confirmed causes that explain a reported status come before the other
-    /// confirmed ones, each in the catalogue's order. Unconfirmed causes with a hint in the log come
-    /// before those without. The sort is stable, so they otherwise keep the order of their status.
+    /// Sorts by confidence. Of the confirmed causes, the decisive ones come first and then those that
+    /// explain a reported status, each in the catalogue's order. Unconfirmed causes with a hint in
+    /// the log come before those without. The sort is stable, so they otherwise keep their order.
     fn ranked(mut self, failure: &DiagnosisInput) -> Vec<CandidateCause> {
         let statuses = failure.statuses.iter();
         let status_causes =
@@ -142,10 +144,10 @@ impl CandidateList {
             if candidate.is_confirmed() {
                 let explains_a_status = status_causes.contains(&&entry.id);
                 let position = catalogue::causes().iter().position(|other| other.id == entry.id);
-                (candidate.confidence, !explains_a_status, position)
+                (candidate.confidence, candidate.precedence, !explains_a_status, position)
             } else {
                 let has_hint = entry.hints.iter().any(|hint| failure.log.has(hint));
-                (candidate.confidence, !has_hint, None)
+                (candidate.confidence, Precedence::Ordinary, !has_hint, None)
             }
         });
         self.0

@@ -4,6 +4,8 @@
 //! it in its own way. So the search ignores case, white space and punctuation.
 
 mod error_line;
+mod gpus;
+mod machine;
 mod source;
 mod status_numbers;
 mod statuses;
@@ -16,9 +18,11 @@ use itertools::Itertools;
 use regex::Regex;
 
 pub use self::error_line::first_error_line;
+pub use self::gpus::{LoggedGpu, LoggedGpus};
+pub use self::machine::{is_from_windows, override_value};
 pub use self::source::LogSource;
 pub use self::statuses::{ReportedStatus, reported_statuses, statuses_in};
-pub use self::targets::LoggedTargets;
+pub use self::targets::{LoggedTargets, TARGET_PATTERN, targets_listed_after};
 use crate::util::text::printable;
 
 /// How many letters the `*` in a phrase may stand for.
@@ -86,6 +90,11 @@ impl Log {
         self.text.lines().map(str::trim).collect()
     }
 
+    /// The log with no white space, for a pattern that must match however the lines were wrapped.
+    pub fn without_spaces(&self) -> String {
+        self.text.split_whitespace().collect()
+    }
+
     /// Whether a word begins with these lower-case letters. A line break may fall between them.
     pub fn has_word_starting_with(&self, letters: &str) -> bool {
         self.letters.match_indices(letters).any(|(at, _)| {
@@ -102,13 +111,14 @@ impl Log {
         self.find(phrase).next().is_some()
     }
 
-    pub fn has_any(&self, phrases: &[&str]) -> bool {
-        phrases.iter().any(|phrase| self.has(phrase))
+    pub fn has_any(&self, phrases: &[impl AsRef<str>]) -> bool {
+        phrases.iter().any(|phrase| self.has(phrase.as_ref()))
     }
 
     /// The first line with one of the phrases, trying them in order.
-    pub fn line_with(&self, phrases: &[&str]) -> Option<String> {
-        phrases.iter().find_map(|phrase| self.find(phrase).next()).map(|span| self.quote(span))
+    pub fn line_with(&self, phrases: &[impl AsRef<str>]) -> Option<String> {
+        let span = phrases.iter().find_map(|phrase| self.find(phrase.as_ref()).next())?;
+        Some(self.quote(span))
     }
 
     /// Where in `text` the phrase occurs. It matches whole words, unless it ends in `_` or `.`,

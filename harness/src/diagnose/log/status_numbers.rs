@@ -40,6 +40,11 @@ pub(super) fn find(log: &Log) -> impl Iterator<Item = StatusMatch> {
     numbers.filter_map(|number| Some(StatusMatch { code: number.code()?, span: number.span }))
 }
 
+pub(super) fn follows_comparison(log: &Log, offset: usize) -> bool {
+    let before = log.text()[..offset].trim_end();
+    ["==", "!=", "<=", ">="].iter().any(|operator| before.ends_with(operator))
+}
+
 /// How strongly the word before a number says that the number is a status.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum StatusKeyword {
@@ -55,6 +60,8 @@ struct NumberInLog {
     span: Range<usize>,
     is_hex: bool,
     keyword: StatusKeyword,
+    /// Whether it follows an operator such as `==`.
+    is_compared: bool,
     /// The message that holds the number, in lower case.
     line: String,
 }
@@ -83,13 +90,20 @@ impl NumberInLog {
         let lookbehind = if is_hex { HEX_LOOKBEHIND } else { 0 };
         let start = log.text().floor_char_boundary(start.saturating_sub(lookbehind));
         let line = log.quote_whole_message(start..digits.end()).to_ascii_lowercase();
-        Some(Self { value, span: digits.range(), is_hex, keyword, line })
+        let is_compared = follows_comparison(log, digits.start());
+        Some(Self { value, span: digits.range(), is_hex, keyword, is_compared, line })
     }
 
     fn code(&self) -> Option<StatusCode> {
         let value = self.value;
+        // A test's assertion is full of numbers that it expected, or that count something.
+        let is_in_assertion = self.has_word(&["assert", "expect"]);
         if DISTINCTIVE.contains(&value) {
-            return self.is_hsa_status().then_some(StatusCode::Hsa(value));
+            let is_expected_value = is_in_assertion && self.is_compared;
+            return (self.is_hsa_status() && !is_expected_value).then_some(StatusCode::Hsa(value));
+        }
+        if is_in_assertion || self.is_compared {
+            return None;
         }
         let has_keyword = self.keyword != StatusKeyword::None || self.has_word(&["aborting"]);
         let is_queue_error = QUEUE_ERRORS.contains(&value) && self.has_word(&["queue"]);

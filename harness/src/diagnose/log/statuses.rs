@@ -63,6 +63,8 @@ fn by_name(log: &Log) -> Vec<StatusMatch> {
     matches.sort_by_key(|found| (found.span.start, std::cmp::Reverse(found.span.end)));
     matches.dedup_by_key(|found| found.span.start);
     matches.retain(|found| !log.text()[found.span.end..].starts_with('_'));
+    // Code that compares with a status does not report it.
+    matches.retain(|found| !status_numbers::follows_comparison(log, found.span.start));
     matches
 }
 
@@ -138,6 +140,12 @@ mod tests {
             "hipcc failed with exit code 1",
             "make: *** [hip_test] Error 2",
             "chip returned 209",
+            ">       assert len(hip_devices) == 2",
+            "AssertionError: expected 1 hip device, got 2",
+            "self.assertEqual(hip_count(), 1) failed: 2",
+            "hip_test.cpp:9: CHECK( hipDeviceCount() == 2 )",
+            "assert hsa_status == 4112",
+            "assert error == hipErrorOutOfMemory",
             "CUDA error: invalid device function",
             "hipInit: hipSuccess; HSA_STATUS_SUCCESS",
             "Memory access fault by GPU node-1",

@@ -40,11 +40,19 @@ const GPU_WORDS: &[&str] = &[
     "env:",
 ];
 
-static TARGET: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?x-u) gfx (?: \d\d? (?: -\d )? -generic | 1\d\d[0-9a] | [6-9]\d[0-9a-f] )
-        (?: : (?: xnack | sramecc ) [+-] | \+ (?: xnack | sram-ecc ) )*",
-    )
+/// How far a library's list of targets may reach, in bytes.
+const MAX_LIST_BYTES: usize = 16 << 10;
+
+/// A target ID, for a pattern that ignores white space.
+pub const TARGET_PATTERN: &str = r"
+    gfx (?: [0-9]{1,2} (?: -[0-9] )? -generic | 1[0-9]{2}[0-9a] | [6-9][0-9][0-9a-f] )
+    (?: : (?: xnack | sramecc ) [+-] | \+ (?: xnack | sram-ecc ) )*";
+
+static TARGET: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?x) {TARGET_PATTERN}")));
+/// The next entry of a list without spaces: a target after punctuation, or a file of Tensile's.
+static LIST_ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+    let lead = r"[^[:alnum:]]{0,8} | .{0,300}? TensileLibrary_ (?: lazy_ )?";
+    regex(&format!("(?x) ^ (?: {lead} ) ({TARGET_PATTERN})"))
 });
 
 /// The targets that a log names.
@@ -90,4 +98,27 @@ fn likeliest_gpu(gpus: Vec<TargetId>, built_for: &[TargetId]) -> Option<TargetId
         let has_code = built_for.iter().any(|target| target.covers(&gpu.processor));
         (!has_code, gpu.xnack.is_none())
     })
+}
+
+/// The first list of targets that follows one of these phrases.
+pub fn targets_listed_after(log: &Log, phrases: &[String]) -> Vec<TargetId> {
+    const MAX_TRIES: usize = 10;
+    let spans = phrases.iter().flat_map(|phrase| log.find(phrase).take(MAX_TRIES));
+    let mut lists = spans.map(|span| {
+        let end = log.text().floor_char_boundary(span.end + MAX_LIST_BYTES);
+        leading_targets(&log.text()[span.end..end].split_whitespace().join(""))
+    });
+    lists.find(|list| !list.is_empty()).unwrap_or_default()
+}
+
+fn leading_targets(mut text: &str) -> Vec<TargetId> {
+    let mut targets = Vec::new();
+    // A file that a later error names is no part of the list.
+    while let Some((entry, [target])) = LIST_ENTRY.captures(text).map(|found| found.extract())
+        && !entry.contains("error")
+    {
+        targets.extend(target.parse::<TargetId>());
+        text = &text[entry.len()..];
+    }
+    targets
 }

@@ -8,6 +8,7 @@ use rocmatrix::amdgpu::code_object::ObjectDefect;
 use rocmatrix::amdgpu::target::TargetId;
 
 use super::load::was_refused;
+use super::tools::target_id_as_processor;
 use crate::axis::Axis;
 use crate::diagnose::causes::{CandidateCause, DiagnosisInput};
 use crate::diagnose::log::{LogSource, regex};
@@ -58,7 +59,9 @@ fn target_of(failure: &DiagnosisInput) -> Option<TargetId> {
 pub fn compiler_lacks_target(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let TargetId { processor, .. } = target_of(failure)?;
     let line = failure.log.line_with(UNKNOWN_PROCESSOR)?;
-    if !line.contains(&processor) || target_lacks_feature(failure).is_some() {
+    let knows_processor =
+        target_lacks_feature(failure).is_some() || target_id_as_processor(failure).is_some();
+    if !line.contains(&processor) || knows_processor {
         return None;
     }
     let llvm = failure.version(Axis::Llvm)?;

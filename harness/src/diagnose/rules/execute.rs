@@ -3,12 +3,13 @@
 use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::ObjectDefect;
 
+use super::findings::first_finding;
 use crate::axis::Axis;
 use crate::diagnose::causes::{CandidateCause, DiagnosisInput};
 use crate::diagnose::log::{Log, regex};
 use crate::results::{Cell, Outcome, Stage};
 
-const RUN_STAGES: &[Stage] = &[Stage::Dispatch, Stage::Verify];
+pub const RUN_STAGES: &[Stage] = &[Stage::Dispatch, Stage::Verify];
 /// The code object version that moved the hidden arguments, and the ROCm major that brought it.
 const NEW_LAYOUT_VERSION: u8 = 5;
 const NEW_LAYOUT_ROCM: u32 = 5;
@@ -32,6 +33,37 @@ pub const CRASH_PHRASES: &[&str] = &[
     "abort",
     "aborted",
 ];
+/// How a program ends when its kernel has gone astray.
+pub const FAULT_PHRASES: &[&str] = &[
+    "Memory access fault",
+    "illegal memory access",
+    "page fault",
+    "GPU hang",
+    "segmentation fault",
+    "HSA_STATUS_ERROR_MEMORY_",
+    "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION",
+    "HSA_STATUS_ERROR_INVALID_ISA:",
+    "HSA_STATUS_ERROR_EXCEPTION",
+];
+/// How metadata, assembly, clang's remarks and `inspect` show that a kernel has one.
+const DYNAMIC_STACK: &[&str] = &[
+    "uses_dynamic_stack: true",
+    "uses_dynamic_stack 1",
+    "is_dynamic_callstack = 1",
+    "Dynamic Stack: True",
+    "bytes, and a dynamic stack",
+];
+const SCRATCH_OVERRUN: &str = "beyond the scratch that was asked for";
+const STACK_SYMPTOMS: &[&str] = &[
+    SCRATCH_OVERRUN,
+    "hang",
+    "hangs",
+    "hung",
+    "timed out",
+    "timeout",
+    "did not finish",
+    "never returns",
+];
 
 /// The cell, if it ended with this outcome at this stage.
 fn cell_that_ended<'a>(
@@ -45,7 +77,7 @@ fn cell_that_ended<'a>(
 /// The probe refuses a launch whose arguments do not fit, so the runtime reports no status.
 pub fn argument_mismatch(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let cell = cell_that_ended(failure, Outcome::Fail, Stage::Dispatch)?;
-    if !failure.statuses.is_empty() {
+    if !failure.statuses.is_empty() || first_finding(failure).is_some() {
         return None;
     }
     let cause = CandidateCause::new("argument-mismatch").with_evidence(cell.message.clone());
@@ -112,22 +144,28 @@ pub fn bad_descriptor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     Some(CandidateCause::new("bad-descriptor").with_evidence(defects))
 }
 
-pub fn gfx_override(failure: &DiagnosisInput) -> Option<CandidateCause> {
-    let cell = failure.cell?;
-    let version = cell.details.env.get("HSA_OVERRIDE_GFX_VERSION")?;
-    let chip = cell.axes.name(Axis::Gpu);
-    let reported = &failure.gpu.as_ref()?.processor;
-    if !failure.failed_at(RUN_STAGES) || chip.starts_with(reported) {
-        return None;
-    }
-    let evidence =
-        format!("with HSA_OVERRIDE_GFX_VERSION={version}, a {chip} ran code for {reported}");
-    Some(CandidateCause::new("gfx-override").with_evidence([evidence]))
+/// The probe gives such a kernel a stack, so this is for a launcher of the user's own.
+pub fn dynamic_stack_unsized(failure: &DiagnosisInput) -> Option<CandidateCause> {
+    let log = &failure.log;
+    let evidence = match failure.cell {
+        Some(_) => {
+            let symptom =
+                log.line_with(&[SCRATCH_OVERRUN]).filter(|_| failure.failed_at(&[Stage::Run]))?;
+            let kernel = failure.object?.kernels.iter().find(|kernel| kernel.uses_dynamic_stack)?;
+            [format!("the kernel {} uses a dynamic stack", kernel.name), symptom]
+        }
+        None => {
+            let metadata = log.line_with(DYNAMIC_STACK)?;
+            let symptom = log.line_with(FAULT_PHRASES).or_else(|| log.line_with(STACK_SYMPTOMS))?;
+            [metadata, symptom]
+        }
+    };
+    Some(CandidateCause::new("dynamic-stack-unsized").with_evidence(evidence).decisive())
 }
 
 /// Only the virtual GPU reports that a faulting address was past the end of scratch memory.
 pub fn scratch_overrun(failure: &DiagnosisInput) -> Option<CandidateCause> {
-    let line = failure.log.line_with(&["beyond the scratch that was asked for"])?;
+    let line = failure.log.line_with(&[SCRATCH_OVERRUN])?;
     let cause = CandidateCause::new("memory-fault")
         .with_summary("The kernel went past the end of its scratch memory, which holds its stack and private arrays.")
         .with_fix("If it recurses, use LLVM 14 or later, since older ones leave room for one frame, or recurse less deeply. Otherwise check the indexes into its private arrays.");
@@ -141,7 +179,8 @@ pub fn hang(failure: &DiagnosisInput) -> Option<CandidateCause> {
 
 pub fn wrong_result(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let cell = cell_that_ended(failure, Outcome::Fail, Stage::Verify)?;
-    if !failure.statuses.is_empty() {
+    // A finding fails a cell even if its output is right. A wrong output has a phrase of its own.
+    if !failure.statuses.is_empty() || first_finding(failure).is_some() {
         return None;
     }
     Some(CandidateCause::new("wrong-result").with_evidence(cell.message.clone()))

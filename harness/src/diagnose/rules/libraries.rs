@@ -14,6 +14,8 @@ static UNRESOLVED_DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?-u)\.so[.\d]*(?::\s*undefined\s*(?:symbol|reference)|\s*=>\s*not\s*found)")
 });
 static LLVM_LIBRARY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?-u)libLLVM(?:-|\.so\.)(\d\d?)"));
+static NEEDS_EXECUTABLE_STACK: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(lib[[:word:]+-]*\.so[.0-9]*):cannotenableexecutablestack"));
 
 /// A shared library's undefined symbol reads like a kernel's, but the kernel is not at fault.
 pub fn unresolved_library_or_symbol(failure: &DiagnosisInput) -> Option<CandidateCause> {
@@ -34,4 +36,16 @@ pub fn two_llvms_in_a_crash(failure: &DiagnosisInput) -> Option<CandidateCause> 
     let (one, other) = versions.unique().next_tuple()?;
     let both = format!("the log names the libraries of both LLVM {one} and LLVM {other}");
     Some(CandidateCause::new("duplicate-llvm").with_evidence([crash_line, both]).fallback())
+}
+
+pub fn executable_stack(failure: &DiagnosisInput) -> Option<CandidateCause> {
+    let line = failure.log.line_with(&["cannot enable executable stack"])?;
+    if failure.source == LogSource::Other {
+        return None;
+    }
+    let text = failure.log.without_spaces();
+    let (_, [library]) = NEEDS_EXECUTABLE_STACK.captures(&text)?.extract();
+    let cause = CandidateCause::new("executable-stack").with_evidence([line]);
+    let summary = cause.entry.summary.replacen("A shared library", library, 1);
+    Some(cause.with_summary(summary))
 }

@@ -5,6 +5,7 @@ use rocmatrix::amdgpu::chips::Processor;
 use rocmatrix::amdgpu::code_object::{CodeObject, ObjectDefect};
 use rocmatrix::amdgpu::target;
 
+use super::overrides::overriding_chip;
 use crate::axis::Axis;
 use crate::axis::version::Version;
 use crate::diagnose::catalogue;
@@ -24,7 +25,10 @@ pub fn runtime_lacks_gpu(failure: &DiagnosisInput) -> Option<CandidateCause> {
     if !cell.outcome.is_failure() || reported_gpu(cell).is_some() || blames_driver {
         return None;
     }
-    let processor = cell.axes.gpu()?.processor.clone();
+    let processor = match failure.gfx_override {
+        Some(_) => overriding_chip(failure)?,
+        None => cell.axes.gpu()?.processor.clone(),
+    };
     let chip = target::representative(&processor);
     let agents = cell.details.runtime.iter().flat_map(|runtime| &runtime.agents);
     let agents = agents.map(|agent| &agent.name).join(", ");

@@ -3,15 +3,30 @@
 
 mod build;
 mod execute;
+mod findings;
+mod integrated;
 mod libraries;
 mod load;
+mod overrides;
+mod prebuilt;
 mod target;
+mod tools;
 
 use super::causes::CauseRule;
 
 pub const ALL: &[CauseRule] = &[
+    findings::first_finding,
     libraries::unresolved_library_or_symbol,
     libraries::two_llvms_in_a_crash,
+    libraries::executable_stack,
+    overrides::unusable_value,
+    overrides::unsafe_value,
+    overrides::ran_code_of_another_chip,
+    integrated::integrated_gpu_picked,
+    prebuilt::library_lacks_gpu,
+    tools::tool_missing,
+    tools::target_id_as_processor,
+    tools::triton_lacks_target,
     build::compiler_lacks_target,
     build::object_for_no_processor,
     build::target_lacks_feature,
@@ -40,7 +55,7 @@ pub const ALL: &[CauseRule] = &[
     execute::mixed_abi_versions,
     execute::libraries_predate_abi,
     execute::bad_descriptor,
-    execute::gfx_override,
+    execute::dynamic_stack_unsized,
     execute::scratch_overrun,
     execute::hang,
     execute::wrong_result,

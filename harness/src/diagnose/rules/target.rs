@@ -77,9 +77,11 @@ pub fn wrong_processor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     }
     let processors = code.iter().map(|target| &target.processor).unique().join(", ");
     let summary = format!("The code was built for {processors}, but the GPU is {}.", gpu.processor);
-    let workaround = GfxOverride::for_targets(gpu, code).map_or(String::new(), |value| {
-        format!(" As a stopgap, HSA_OVERRIDE_GFX_VERSION={value} may run this code.")
-    });
+    let workaround = GfxOverride::for_targets(gpu, code)
+        .filter(|_| !failure.is_on_windows)
+        .map_or(String::new(), |value| {
+            format!(" As a stopgap, HSA_OVERRIDE_GFX_VERSION={value} may run this code.")
+        });
     let fix = format!("Build for {}.{workaround}", gpu.processor);
     Some(
         CandidateCause::new("target-mismatch")

@@ -4,7 +4,7 @@ use rocmatrix::amdgpu::code_object::{CodeObject, ObjectDefect};
 
 use crate::axis::{Axes, Axis};
 use crate::diagnose::causes::RelatedCells;
-use crate::diagnose::{annotate, causes_of, try_fixes};
+use crate::diagnose::{BuildChoices, annotate, causes_of, try_fixes};
 use crate::results::{
     CallStatus, Cause, Cell, Crash, HsaAgent, ObjectRecord, Outcome, RuntimeRecord, Stage,
     StageRecord,
@@ -298,7 +298,92 @@ fn a_fix_that_changes_nothing_is_tried_once() {
     let mut cell = failed(Stage::Load).hsa(0x100d).axis(Axis::Gpu, "gfx906");
     cell.cell.cause = cell.causes().pop();
     let still_failing = |axes: &Axes| Ok(Cell { axes: axes.clone(), ..cell.cell.clone() });
-    let tried = try_fixes(&cell.cell, still_failing).unwrap();
+    let tried = try_fixes(&cell.cell, BuildChoices::default, still_failing).unwrap();
     let summaries: Vec<_> = tried.iter().map(|fix| &fix.summary).collect();
     assert_eq!(summaries, ["fails at load with -mcpu=gfx906 (target-mismatch)"]);
+}
+
+#[test]
+fn a_finding_comes_before_the_fault_or_the_wrong_result_that_it_led_to() {
+    let found = |stage, log| failed(stage).printed(Stage::Dispatch, log);
+    found(Stage::Dispatch, "virtual GPU: out-of-bounds: past args[0]")
+        .hsa(0x2b)
+        .assert_causes(&["out-of-bounds", "memory-fault"]);
+    found(
+        Stage::Verify,
+        "1 of 4 elements differ in args[0]\nvirtual GPU: data-race: waves 0 and 1",
+    )
+    .assert_causes(&["data-race", "wrong-result"]);
+    found(Stage::Verify, "virtual GPU: missing-nop: too soon").assert_causes(&["missing-nop"]);
+    found(Stage::Dispatch, "kernel `k` at 0x10\nvirtual GPU: missing-wait: v1")
+        .assert_causes(&["missing-wait"]);
+    found(Stage::Verify, "virtual GPU: warning: missing-wait: v1").assert_causes(&["wrong-result"]);
+}
+
+/// What `--try-fixes` tries for a cell of LLVM 19 at this level, and the fix that it then gives.
+fn other_builds(case: Case, level: &str, passes: fn(&Axes) -> bool) -> (Vec<String>, String) {
+    let mut cells = [case.cell];
+    annotate(&mut cells, |_| None);
+    let choices = || BuildChoices { level: Some(level.into()), llvms: vec![15, 17, 19, 20, 22] };
+    let run = |axes: &Axes| {
+        assert_eq!(axes.get(Axis::Lld), axes.get(Axis::Llvm));
+        let outcome = if passes(axes) { Outcome::Pass } else { Outcome::Fail };
+        Ok(Cell { axes: axes.clone(), outcome, cause: None, ..cells[0].clone() })
+    };
+    let tried = try_fixes(&cells[0], choices, run).unwrap();
+    let summaries = tried.iter().map(|fix| fix.summary.clone()).collect();
+    cells[0].details.tried_fixes = tried;
+    annotate(&mut cells, |_| None);
+    (summaries, cells[0].cause.take().unwrap().fix)
+}
+
+#[test]
+fn a_wrong_result_is_tried_at_other_levels_and_with_the_neighbouring_llvms() {
+    let passes = |axes: &Axes| axes.name(Axis::Optimize) == "0" || axes.name(Axis::Llvm) == "17";
+    let (tried, fix) = other_builds(failed(Stage::Verify), "2", passes);
+    let expected = [
+        "fails at verify with -O1",
+        "passes with -O0",
+        "passes with llvm 17",
+        "fails at verify with llvm 20",
+    ];
+    assert_eq!(tried, expected);
+    let advice =
+        "Build at optimization level 0 (`optimize = \"0\"`), or with LLVM 17, where it passes.";
+    assert!(fix.starts_with(advice), "{fix}");
+}
+
+#[test]
+fn a_finding_that_every_build_has_points_to_the_source() {
+    let race = failed(Stage::Dispatch).printed(Stage::Dispatch, "virtual GPU: data-race: LDS 0");
+    let (_, fix) = other_builds(race, "0", |_| false);
+    let advice =
+        "It also fails at level 2, at level 1, at level 3, with LLVM 17, with LLVM 20. Check";
+    assert!(fix.starts_with(advice), "{fix}");
+}
+
+#[test]
+fn an_override_is_blamed_for_a_runtime_without_a_gpu_only_if_it_is_unusable() {
+    let started_with = |value: &str| {
+        failed(Stage::Init).hsa(0x1008).axis(Axis::Gpu, "gfx1201").with(|cell, _| {
+            cell.details.env.insert("HSA_OVERRIDE_GFX_VERSION".into(), value.into());
+        })
+    };
+    for (value, example) in [("", "9.0.0"), ("gfx90a", "9.0.10"), ("11.0.0 ", "9.0.0")] {
+        let cause = started_with(value).assert_causes(&["gfx-override"]).remove(0);
+        assert!(cause.fix.contains(example), "{cause:?}");
+    }
+    started_with("11.0.0").assert_causes(&[]);
+    let too_new = started_with("12.0.0").assert_causes(&["runtime-lacks-gpu"]);
+    assert_eq!(too_new[0].summary, "ROCm 6.1 does not know gfx1200.");
+}
+
+#[test]
+fn a_users_program_is_advised_for_the_cells_gpu() {
+    let log = "RuntimeError: HIP error: invalid device function";
+    let mut cells = [failed(Stage::Run).axis(Axis::Gpu, "gfx1032").printed(Stage::Run, log).cell];
+    annotate(&mut cells, |_| None);
+    let cause = cells[0].cause.as_ref().unwrap();
+    assert_eq!(cause.id, "library-lacks-gpu");
+    assert!(cause.fix.contains("HSA_OVERRIDE_GFX_VERSION=10.3.0"), "{cause:?}");
 }

@@ -77,6 +77,16 @@ fn every_phrase_is_in_an_example_of_its_cause() {
 }
 
 #[test]
+fn every_phrase_of_a_library_is_in_an_example() {
+    let examples = examples().into_iter().filter(|(_, id)| id == "library-lacks-gpu");
+    let logs = examples.map(|(log, _)| Log::new(&log)).collect_vec();
+    let libraries = catalogue::libraries().iter();
+    let phrases = libraries.flat_map(|library| library.refusals.iter().chain(&library.marks));
+    let untested = phrases.filter(|phrase| !logs.iter().any(|log| log.has(phrase)));
+    assert_eq!(untested.collect_vec(), Vec::<&String>::new());
+}
+
+#[test]
 fn the_status_table_is_whole_and_names_real_things() {
     for (_, name) in status::HSA {
         assert!(catalogue::status(name).is_some(), "{name}");
