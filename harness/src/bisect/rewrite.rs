@@ -49,7 +49,7 @@ impl PathRewriter<'_> {
             }
             Some(KernelBuild::Object(file)) => files.push(file),
             Some(KernelBuild::Command(command)) => commands.push(command),
-            None => {}
+            Some(KernelBuild::Library(_)) | None => {}
         }
         for file in files {
             *file = self.rewrite_file(file);

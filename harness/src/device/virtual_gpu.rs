@@ -9,9 +9,10 @@ use rocmatrix::amdgpu::target::TargetId;
 use rocmatrix::vgpu::chip::VirtualChip;
 use rocmatrix::vgpu::linux::Linux;
 use rocmatrix::vgpu::machine::{Card, MACHINE_VARIABLE, Machine};
+use rustix::process::{Resource, getrlimit};
 
-use crate::store::{Area, Store};
-use crate::util::{digest, files};
+use crate::store::Store;
+use crate::util::digest;
 
 pub struct VirtualGpu {
     card: Card,
@@ -40,12 +41,23 @@ impl VirtualGpu {
     /// Unpacks the driver and the files of its machine, and returns the variables that name them.
     pub fn env(&self, store: &Store, linux: Option<Linux>) -> Result<BTreeMap<String, String>> {
         let files = Machine { apu: None, cards: vec![self.card], xnack: self.xnack, linux }.files();
-        let root = store.area(Area::Unpacked).join(format!("machine-{}", digest::key(&files)));
-        files::create_dir_once(&root, |draft| Ok(files.write(draft)?))?;
+        let name = format!("machine-{}", digest::key(&files));
+        let root = store.unpacked(&name, |draft| Ok(files.write(draft)?))?;
         let mut env = preload_env(&store.vgpu()?)?;
         env.insert(MACHINE_VARIABLE.into(), utf8_path(&root)?);
+        let queues = getrlimit(Resource::As).current.and_then(queues_that_fit);
+        env.extend(queues.map(|queues| ("HSA_MAX_QUEUES".into(), queues.to_string())));
         Ok(env)
     }
+}
+
+/// ROCr reserves addresses for the scratch of all the queues that it may ever have, which comes to
+/// 4 GiB. Under `ulimit -v` it gets a quarter of the limit at most. `None` if all of them fit.
+fn queues_that_fit(address_space: u64) -> Option<u64> {
+    const USUAL_QUEUES: u64 = 128;
+    const SCRATCH_PER_QUEUE: u64 = 32 << 20;
+    let queues = (address_space / 4 / SCRATCH_PER_QUEUE).max(1);
+    (queues < USUAL_QUEUES).then_some(queues)
 }
 
 /// The variables that preload a library. The dynamic linker splits `LD_PRELOAD` at spaces and skips

@@ -15,6 +15,7 @@ use super::build::Artifact;
 use super::command::start_hint;
 use super::context::RunContext;
 use super::environment::Env;
+use super::reliance::Reliance;
 use crate::axis::{Axes, Axis};
 use crate::engine::{self, ContainerSpec};
 use crate::matrix::Kernel;
@@ -40,6 +41,7 @@ pub struct CellRun<'a> {
     pub object: Option<Artifact>,
     pub last_completed: Option<Stage>,
     pub used: Used,
+    pub reliance: Reliance,
     /// Every stage so far, with its whole log.
     pub stages: Vec<StageRecord>,
     /// The part of `stages` that belongs to a build which was then done over. Only the log shows it.
@@ -92,6 +94,7 @@ impl<'a> CellRun<'a> {
                 runtime: None,
                 headers: Vec::new(),
             },
+            reliance: Reliance::default(),
             stages: Vec::new(),
             abandoned_stages: 0..0,
         })
@@ -100,6 +103,9 @@ impl<'a> CellRun<'a> {
     /// Notes where the next step will run.
     pub fn use_container(&mut self, container: &ContainerSpec) {
         self.used.engine = self.context.engine.kind_for(container);
+        if let Some(file) = container.image.as_ref().and_then(|image| image.file.as_ref()) {
+            self.reliance.add_installed(file);
+        }
     }
 
     /// Notes a process that makes up a stage, and returns its failure unless it exited with 0.

@@ -5,6 +5,8 @@
 //! 3. `verdict::classify` decides what that means.
 //! 4. `record` turns all of it into the stored cell.
 //!
+//! A cell that did not work goes through them again if `reliance` finds that it used damaged files.
+//!
 //! The first part has a function of its own, so that the scheduler can queue the rest behind a GPU.
 
 mod build;
@@ -18,6 +20,7 @@ mod obstacles;
 mod options;
 mod record;
 mod releases;
+mod reliance;
 pub mod sources;
 
 use anyhow::Result;
@@ -31,6 +34,7 @@ pub use self::context::{REQUEST, RunContext};
 pub use self::execute::run_in_foreground;
 pub use self::obstacles::Obstacles;
 pub use self::options::{ChecksFlag, PipelineOptions, parse_seconds};
+use self::reliance::Trust;
 use crate::axis::Axes;
 use crate::device::Route;
 use crate::results::Outcome;
@@ -102,6 +106,7 @@ impl BuiltCell<'_> {
     /// A failed cell is a result. `Err` means an interruption, or output that cannot be written.
     pub fn finish(self) -> Result<Attempt> {
         let Self { mut run, route } = self;
+        let only_tests = run.only_tests.clone();
         let executed =
             route.and_then(|_| execute::execute(&mut run).map_err(|error| harness_error(&error)));
         let mut observation =
@@ -111,7 +116,21 @@ impl BuiltCell<'_> {
             .unique_by(|finding| (finding.title(), finding.place.clone()))
             .sorted_by_key(|finding| finding.is_warning)
             .collect();
-        let verdict = verdict::classify(&observation);
+        let mut verdict = verdict::classify(&observation);
+        if verdict.outcome.is_failure() || observation.ending.is_trouble() {
+            interrupt::check()?;
+            match run.reliance.check(run.context) {
+                Ok(Trust::Sound) => {}
+                Ok(Trust::Outdated) => {
+                    let again = build(run.context, &run.axes, run.attempt)?;
+                    return again.with_only_tests(only_tests).finish();
+                }
+                Err(error) => {
+                    observation = Observation::new(harness_error(&error), run.last_completed);
+                    verdict = verdict::classify(&observation);
+                }
+            }
+        }
         if verdict.outcome != Outcome::Pass {
             // The interruption may be what stopped the cell, so it is left for `--resume`.
             interrupt::check()?;

@@ -18,6 +18,7 @@ impl CellRun<'_> {
             None => get(&self.context.releases, self.axes.name(Axis::Rocm))?,
         };
         self.used.releases.insert(Axis::Rocm, rocm.installed.record.clone());
+        self.reliance.add_installed(&rocm.installed.prefix);
         Ok(rocm)
     }
 
@@ -29,12 +30,14 @@ impl CellRun<'_> {
         self.llvm_on(Axis::Lld, Releases::lld)
     }
 
-    /// It is not noted, because the cell's compiler is that of [`Self::llvm`].
-    pub fn bundler(&self) -> Result<Arc<Llvm>> {
-        match self.kernel_image()? {
-            Some(image) => image.llvm(),
-            None => self.context.releases.bundler(self.axes.name(Axis::Llvm)),
-        }
+    /// The results do not name it, because the cell's compiler is that of [`Self::llvm`].
+    pub fn bundler(&mut self) -> Result<Arc<Llvm>> {
+        let bundler = match self.kernel_image()? {
+            Some(image) => image.llvm()?,
+            None => self.context.releases.bundler(self.axes.name(Axis::Llvm))?,
+        };
+        self.reliance.add_installed(&bundler.installed.prefix);
+        Ok(bundler)
     }
 
     pub fn device_libs(&mut self) -> Result<Arc<DeviceLibs>> {
@@ -43,6 +46,7 @@ impl CellRun<'_> {
             None => self.context.releases.device_libs(self.axes.name(Axis::DeviceLibs))?,
         };
         self.used.releases.insert(Axis::DeviceLibs, libs.record.clone());
+        self.reliance.add_installed(&libs.dir);
         Ok(libs)
     }
 
@@ -72,6 +76,7 @@ impl CellRun<'_> {
             }
         };
         self.used.releases.insert(axis, llvm.installed.record.clone());
+        self.reliance.add_installed(&llvm.installed.prefix);
         Ok(llvm)
     }
 }

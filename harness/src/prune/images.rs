@@ -4,10 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::engine::{ContainerClient, EngineKind, EngineSettings};
-use crate::util::files;
+use crate::util::{files, progress};
 
 const REPOSITORY: &str = "localhost/rocmatrix";
 
@@ -44,13 +44,14 @@ impl ImageEngines {
     pub fn remove(&self, entry: &Path) -> Result<()> {
         let tag = tag_of(entry);
         for (kind, client) in self.builders(entry) {
-            let client = client.with_context(|| {
-                format!(
-                    "{kind} built it, and does not answer. If {kind} is gone, delete this folder"
-                )
-            })?;
-            if client.find_image(&tag).is_some() {
-                client.call(["rmi", "--", &tag])?;
+            match client {
+                Some(client) if client.find_image(&tag).is_some() => {
+                    client.call(["rmi", "--", &tag])?;
+                }
+                Some(_) => {}
+                None => progress::warn(format_args!(
+                    "{kind} does not answer; if it comes back, `{kind} rmi {tag}` removes its image"
+                )),
             }
         }
         Ok(())

@@ -68,6 +68,21 @@ pub fn prune(store: &Store, limits: PruneLimits) -> Result<PruneReport> {
     Ok(pruner.pruned)
 }
 
+/// Removes these entries, other than those that a running job may need.
+pub fn remove(store: &Store, entries: Vec<StoreEntry>) -> Result<PruneReport> {
+    let remaining_bytes = entries.iter().map(|entry| entry.bytes).sum();
+    let mut pruner = Pruner {
+        store,
+        engines: ImageEngines::default(),
+        limits: PruneLimits { used_since: None, max_bytes: None, dry_run: false },
+        is_only_user: store.try_lock_exclusively(),
+        packages: Vec::new(),
+        pruned: PruneReport { remaining_bytes, ..PruneReport::default() },
+    };
+    entries.into_iter().try_for_each(|entry| pruner.remove_unless_in_use(entry))?;
+    Ok(pruner.pruned)
+}
+
 struct Pruner<'a> {
     store: &'a Store,
     engines: ImageEngines,
@@ -82,8 +97,8 @@ struct Pruner<'a> {
 impl Pruner<'_> {
     fn is_beyond_limits(&self, entry: &StoreEntry) -> bool {
         // A run may have used the entry since it was measured.
-        let modified = fs::symlink_metadata(self.store.area(entry.area).join(&entry.name))
-            .and_then(|stat| stat.modified());
+        let modified =
+            fs::symlink_metadata(entry.path(self.store)).and_then(|stat| stat.modified());
         let last_used = modified.ok().and_then(|time| Timestamp::try_from(time).ok());
         self.limits.used_since.is_some_and(|since| last_used.unwrap_or(entry.last_used) < since)
             || self.limits.max_bytes.is_some_and(|max| self.pruned.remaining_bytes > max)
@@ -129,7 +144,7 @@ impl Pruner<'_> {
     }
 
     fn delete(&mut self, entry: StoreEntry) {
-        let path = self.store.area(entry.area).join(&entry.name);
+        let path = entry.path(self.store);
         match self.delete_files(entry.area, &path) {
             Ok(()) => {
                 self.pruned.remaining_bytes -= entry.bytes;
@@ -153,9 +168,7 @@ impl Pruner<'_> {
         if fs::symlink_metadata(path).is_err() {
             return Ok(());
         }
-        // Rename first, so that an interruption cannot leave half an entry under its name.
-        let trash = self.store.scratch()?;
-        fs::rename(path, trash.path().join("entry"))?;
+        let trash = self.store.move_to_trash(path)?;
         if fs::remove_dir_all(trash.path()).is_err() {
             // A user's `setup` may have left read-only folders.
             let all = WalkDir::new(trash.path()).into_iter().flatten();

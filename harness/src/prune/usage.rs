@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -27,6 +27,12 @@ pub struct StoreEntry {
     /// The entries of [`Area::Packages`] that a release links to.
     #[serde(skip)]
     pub packages: BTreeSet<String>,
+}
+
+impl StoreEntry {
+    pub fn path(&self, store: &Store) -> PathBuf {
+        store.area(self.area).join(&self.name)
+    }
 }
 
 /// All entries of the store, the least recently used first.

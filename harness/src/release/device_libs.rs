@@ -1,6 +1,6 @@
 //! The device libraries of a ROCm release, in a folder that every release of LLVM can read.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rocmatrix::probe::survey;
@@ -23,9 +23,11 @@ pub fn find(installer: &Installer, release: ReleaseFiles) -> Result<DeviceLibs> 
     };
     let dir = match &contents.device_libs {
         Some(dir) if is_visible_to_all(dir) => dir.clone(),
-        _ => store.entry(Area::DeviceLibs, &installed.identity, |draft| {
-            extract(installer, &release, draft)
-        })?,
+        _ => {
+            let (dir, release) = (install(installer, &release)?, release.clone());
+            installer.remember(&dir, move |installer| install(installer, &release));
+            dir
+        }
     };
     let mut record = installed.record.clone();
     // Debian pairs a runtime with the device libraries of another release.
@@ -36,6 +38,14 @@ pub fn find(installer: &Installer, release: ReleaseFiles) -> Result<DeviceLibs> 
         record.version = version;
     }
     Ok(DeviceLibs { record, identity: installed.identity.clone(), dir })
+}
+
+fn install(installer: &Installer, release: &ReleaseFiles) -> Result<PathBuf> {
+    installer.context.store.entry(Area::DeviceLibs, &release.installed.identity, |draft| {
+        // The digests of a copy would vouch for any damage to its original.
+        installer.make_whole(&release.installed.prefix)?;
+        extract(installer, release, draft)
+    })
 }
 
 /// Copies the release's bitcode files. If it has none, its comgr writes out those that it embeds.

@@ -35,15 +35,25 @@ pub fn find(installer: &Installer, rocm: &Rocm) -> Result<Option<PathBuf>> {
     let Some(library) = rocm.hip.as_ref().map(|hip| hip.with_file_name(LIBRARY)) else {
         return Ok(None);
     };
-    let name = format!("hip-headers-{}", rocm.installed.identity);
+    let release = rocm.installed.clone();
+    let install = move |installer: &Installer| install(installer, &release, &library);
+    let dir = install(installer)?;
+    installer.remember(&dir, install);
+    // A header that was lost would look like a release that has none.
+    installer.make_whole(&dir)?;
+    Ok(dir.join(FILE_NAME).exists().then_some(dir))
+}
+
+fn install(installer: &Installer, release: &Installed, library: &Path) -> Result<PathBuf> {
+    let name = format!("hip-headers-{}", release.identity);
     let dir = installer.context.store.entry(Area::DeviceLibs, &name, |draft| {
-        match read_library(installer, &rocm.installed, &library, draft)? {
+        installer.make_whole(&release.prefix)?;
+        match read_library(installer, release, library, draft)? {
             Some(bytes) => write_headers(&bytes, draft),
             None => Ok(()),
         }
     });
-    let dir = dir.with_context(|| format!("cannot take a header out of {}", library.display()))?;
-    Ok(dir.join(FILE_NAME).exists().then_some(dir))
+    dir.with_context(|| format!("cannot take a header out of {}", library.display()))
 }
 
 /// A shell copies the library out, because it may be in an image, and its name may end in a version.

@@ -83,13 +83,15 @@ impl Images {
             }
             let client = self.engine.client()?;
             // The build context stays in the store, because `cache` finds the image through it.
-            let context = self.store.entry(Area::Images, &name, |draft| recipe.write_to(draft))?;
+            let write = || self.store.entry(Area::Images, &name, |draft| recipe.write_to(draft));
+            let context = write()?;
             images::mark_built(&context, client.kind)?;
             let _lock = self.store.lock(&format!("{name}-{}", client.kind))?;
             if let Some(image) = client.find_image(&tag) {
                 return Ok(image);
             }
             ensure!(!self.offline, "there is no image {tag}, and --offline forbids building it");
+            self.store.make_whole(&context, || images::mark_built(&write()?, client.kind))?;
             progress::note(format_args!("Building {tag}"));
             client.build_image(&tag, &context).with_context(|| {
                 format!("cannot build the image from {}", context.join("Containerfile").display())

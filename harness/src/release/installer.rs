@@ -1,7 +1,7 @@
 //! What a source of releases works with, and the steps that several sources share.
 
 use std::path::Path;
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use rocmatrix::probe::survey::FoundReleases;
@@ -10,6 +10,7 @@ use super::config::{ReleaseConfig, ReleaseOptions, ReleaseSettings};
 use super::images::Images;
 use super::part::{NeededPart, Part};
 use super::release_files::ReleaseFiles;
+use super::repair::KnownEntries;
 use super::source::archive::Archives;
 use super::source::conda::CondaPackages;
 use super::source::debian::DebianPackages;
@@ -69,12 +70,13 @@ pub struct Installer {
     pub context: SourceContext,
     pub engine: Arc<Engine>,
     pub images: Images,
+    pub(super) entries: Mutex<KnownEntries>,
 }
 
 impl Installer {
     pub fn new(context: SourceContext, engine: Arc<Engine>) -> Self {
         let images = Images::new(engine.clone(), &context.store, context.options.offline);
-        Self { context, engine, images }
+        Self { context, engine, images, entries: Mutex::default() }
     }
 
     /// Under `--engine auto`, keeps the run on the host if nothing in it asks for an image and the

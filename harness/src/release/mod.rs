@@ -21,11 +21,13 @@ mod own_glibc;
 mod part;
 mod recipe;
 mod release_files;
+mod repair;
 mod source;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::DecimalBytes;
@@ -58,12 +60,15 @@ use crate::util::progress;
 /// callers get the same error.
 pub struct Releases {
     installer: Installer,
-    rocm: ResultMemo<NeededPart, Arc<Rocm>>,
-    llvm: ResultMemo<NeededPart, Arc<Llvm>>,
-    device_libs: ResultMemo<String, Arc<DeviceLibs>>,
+    rocm: PartMemo<Rocm>,
+    llvm: PartMemo<Llvm>,
+    device_libs: PartMemo<DeviceLibs>,
     kernel_images: ResultMemo<String, Arc<KernelImage>>,
     used: Mutex<Vec<(NeededPart, Installed)>>,
 }
+
+/// Its key includes the number of repairs so far, since a repair can bring a missing file back.
+type PartMemo<T> = ResultMemo<(NeededPart, u64), Arc<T>>;
 
 impl Releases {
     pub fn open(
@@ -176,10 +181,19 @@ impl Releases {
     }
 
     pub fn device_libs(&self, name: &str) -> Result<Arc<DeviceLibs>> {
-        self.device_libs.get(name.to_owned(), || {
-            let found = self.install_from_source(&Part::DeviceLibs.of(name))?;
-            device_libs::find(&self.installer, found).map(Arc::new)
-        })
+        let need = Part::DeviceLibs.of(name);
+        self.find(&self.device_libs, &need, |found| device_libs::find(&self.installer, found))
+    }
+
+    /// Makes sure that the installed files around this path are whole, and returns since when they
+    /// have been. `None` for files that rocmatrix has not installed.
+    pub fn make_whole(&self, path: &Path) -> Result<Option<SystemTime>> {
+        self.installer.make_whole(path)
+    }
+
+    /// The same for all that has been asked for so far.
+    pub fn make_all_whole(&self) -> Result<()> {
+        self.installer.make_all_whole()
     }
 
     /// The folder with hipRTC's header, or `None` if the release has no library that holds it.
@@ -246,8 +260,7 @@ impl Releases {
     }
 
     fn rocm_part(&self, need: &NeededPart) -> Result<Arc<Rocm>> {
-        self.rocm.get(need.clone(), || {
-            let found = self.install_from_source(need)?;
+        self.find(&self.rocm, need, |found| {
             let ReleaseFiles { label, contents, .. } = &found;
             match need.part {
                 Part::Hip => ensure!(contents.hip.is_some(), "{label} has no libamdhip64.so"),
@@ -256,16 +269,28 @@ impl Releases {
             }
             let rocm = found.into_rocm()?;
             self.note_used(need, &rocm.installed);
-            Ok(Arc::new(rocm))
+            Ok(rocm)
         })
     }
 
     fn llvm_part(&self, need: &NeededPart) -> Result<Arc<Llvm>> {
-        self.llvm.get(need.clone(), || {
+        self.find(&self.llvm, need, |found| {
             let tools = if need.part == Part::Lld { &[Tool::Lld][..] } else { &Tool::ALL };
-            let llvm = self.install_from_source(need)?.into_llvm(&self.installer.images, tools)?;
+            let llvm = found.into_llvm(&self.installer.images, tools)?;
             self.note_used(need, &llvm.installed);
-            Ok(Arc::new(llvm))
+            Ok(llvm)
+        })
+    }
+
+    /// Installs the part, and has `pick` take what is wanted from its files.
+    fn find<T>(
+        &self,
+        memo: &PartMemo<T>,
+        need: &NeededPart,
+        pick: impl Fn(ReleaseFiles) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        memo.get((need.clone(), self.installer.context.store.repairs()), || {
+            self.installer.with_repair(need, || pick(self.install_from_source(need)?)).map(Arc::new)
         })
     }
 

@@ -14,6 +14,7 @@ use super::trace::{CellTrace, TracedCommand};
 use crate::axis::Axis;
 use crate::pipeline::RunContext;
 use crate::release::BUILTIN_HIP_HEADER;
+use crate::store::manifest::MANIFEST;
 
 /// The variables for the probe's folder, and for the virtual GPU's library.
 const TOOLS: &str = "TOOLS";
@@ -49,7 +50,7 @@ impl ReproFolder {
             let copy = Path::new(name).join(entry.path().strip_prefix(root)?);
             if entry.file_type().is_dir() {
                 fs::create_dir_all(self.dir.join(copy))?;
-            } else {
+            } else if entry.file_name() != MANIFEST {
                 self.copy(entry.path(), copy)?;
             }
         }

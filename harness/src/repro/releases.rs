@@ -13,6 +13,7 @@ use super::path_map::link_name;
 use super::trace::CellTrace;
 use crate::pipeline::RunContext;
 use crate::release::{self, Installed, NeededPart, Part};
+use crate::util::text::without_logins;
 
 const CONTAINERFILE: &str = "Containerfile";
 
@@ -80,6 +81,7 @@ impl UsedReleases {
             // The whole recipe is written, because its Containerfile may need a repository's key.
             recipe.write_to(&folder.dir)?;
             let instructions = fs::read_to_string(folder.dir.join(CONTAINERFILE))?;
+            let instructions = without_logins(&instructions).into_owned();
             return Ok(BaseImage { instructions, has_every_release });
         }
         let last_container = trace.commands.last().map(|command| &command.container);

@@ -1,5 +1,6 @@
 //! Runs a cell again, and records each command with its environment, folder and container.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::pipeline::REQUEST;
 use crate::results::{Cell, Stage};
 use crate::schedule::Session;
 use crate::util::progress;
-use crate::util::text::{without_credentials, without_passwords};
+use crate::util::text::{without_credentials, without_logins};
 
 pub struct CellTrace {
     pub cell: Cell,
@@ -124,16 +125,25 @@ pub fn trace(session: &mut Session, axes: &Axes) -> Result<CellTrace> {
         } else {
             None
         };
-        remove_passwords(&mut step);
+        remove_credentials(&mut step, inherited.as_ref());
         commands.push(TracedCommand { stage: record.stage, container, step, request, inherited });
     }
     Ok(CellTrace { cell, commands })
 }
 
 /// A reproducer is made to be shared.
-fn remove_passwords(step: &mut ProcessSpec) {
-    for word in step.argv.iter_mut().filter(|word| without_passwords(word) != **word) {
-        *word = without_passwords(word).into();
-        progress::warn(format_args!("run.sh leaves out the password of {word}"));
+fn remove_credentials(step: &mut ProcessSpec, inherited: Option<&BTreeMap<String, String>>) {
+    let hide = |text: &mut String, without: fn(&str) -> Cow<str>| {
+        if without(text) != *text {
+            *text = without(text).into();
+            progress::warn(format_args!("run.sh leaves out the credentials of {text}"));
+        }
+    };
+    step.argv.iter_mut().for_each(|word| hide(word, without_logins));
+    for (name, value) in &mut step.env {
+        // The script leaves out a variable that is inherited as it is.
+        if inherited.and_then(|variables| variables.get(name)) != Some(value) {
+            hide(value, without_credentials);
+        }
     }
 }

@@ -11,12 +11,12 @@ use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::axis::{Axes, Axis};
+use crate::axis::{Axes, Axis, ReleaseKind};
 use crate::device::Route;
-use crate::diagnose;
+use crate::diagnose::{self, BuildChoices};
 use crate::matrix::Plan;
 use crate::pipeline::{self, AttemptKind, BuiltCell, RunContext};
-use crate::release::{NeededPart, Part};
+use crate::release::{self, NeededPart, Part};
 use crate::results::Cell;
 use crate::store::Store;
 use crate::verdict::attempts;
@@ -83,11 +83,31 @@ impl Session {
         let failed = cells.iter_mut().filter(|cell| cell.outcome.is_failure());
         thread_pool(self.jobs())?.install(|| {
             failed.par_bridge().try_for_each(|cell| {
-                cell.details.tried_fixes =
-                    diagnose::try_fixes(cell, |axes| self.run_variant(&cell.axes, axes))?;
-                Ok(())
+                let choices = || self.build_choices(&cell.axes);
+                let run = |variant: &Axes| self.run_variant(&cell.axes, variant);
+                cell.details.tried_fixes = diagnose::try_fixes(cell, choices, run)?;
+                anyhow::Ok(())
             })
-        })
+        })?;
+        // The advice for a wrong result depends on what was tried.
+        self.add_causes(cells);
+        Ok(())
+    }
+
+    fn build_choices(&self, axes: &Axes) -> BuildChoices {
+        let RunContext { plan, releases, .. } = &self.context;
+        let kernel = plan.kernel_of(axes);
+        let level = kernel.variables(axes).remove(Axis::Optimize.name());
+        let uses_llvm =
+            plan.needs_of(axes).iter().any(|need| matches!(need.part, Part::Llvm | Part::LlvmDev));
+        let mut llvms = Vec::new();
+        if uses_llvm && kernel.object_depends_on(Axis::Llvm) {
+            let is_available =
+                |name: &&String| releases.check_available(&Part::Llvm.of(name)).is_ok();
+            let known = release::known(ReleaseKind::Llvm);
+            llvms.extend(known.iter().filter(is_available).flat_map(|name| name.parse::<u32>()));
+        }
+        BuildChoices { level: level.filter(|_| kernel.object_depends_on(Axis::Optimize)), llvms }
     }
 
     /// A variant is skipped if it would build the same object, as with a prebuilt one or a command

@@ -27,7 +27,7 @@ pub enum Area {
     Images,
     /// Unpacked conda packages, which the prefixes link to.
     Packages,
-    /// The conda channel's index.
+    /// The conda channel's index, and what else is remembered to save time.
     Index,
     /// The build cache.
     Builds,

@@ -2,10 +2,14 @@
 //!
 //! Any number of runs may share it. An entry appears by a rename, so it is whole or absent. A run
 //! holds a file lock on each entry that it uses, so that `cache prune` leaves that entry alone.
+//! Each entry has the digests of its files, so that later damage to them can be found.
 
 mod area;
+mod damage;
+pub mod manifest;
 mod unpack;
 
+use std::collections::HashMap;
 use std::env;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -18,8 +22,10 @@ use strum::VariantArray;
 use tempfile::TempDir;
 
 pub use self::area::Area;
-use self::unpack::UnpackedPaths;
+use self::damage::Repairs;
+use self::manifest::Manifest;
 use crate::util::locks;
+use crate::util::memo::Memo;
 
 const HOME_VARIABLE: &str = "ROCMATRIX_HOME";
 const LOCKS: &str = "locks";
@@ -27,17 +33,20 @@ const LOCKS: &str = "locks";
 const OPEN_LOCK: &str = "store";
 /// Given to [`Store::hold`] in place of a name, this holds all entries of the area.
 pub const ALL_ENTRIES: &str = "all";
+/// The file in an entry of the build cache that says how its step ended.
+pub const BUILD_RECORD: &str = "record.json";
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
-#[derive(Debug)]
 struct Shared {
     root: PathBuf,
     open_lock: File,
     /// The locks of the entries in use.
-    held: Mutex<Vec<File>>,
-    unpacked: UnpackedPaths,
+    held: Mutex<HashMap<PathBuf, File>>,
+    /// What this process has unpacked or found whole so far, by name.
+    unpacked: Memo<String, PathBuf>,
+    repairs: Repairs,
 }
 
 impl Store {
@@ -64,7 +73,8 @@ impl Store {
             root: root.canonicalize()?,
             open_lock,
             held: Mutex::default(),
-            unpacked: UnpackedPaths::default(),
+            unpacked: Memo::new(),
+            repairs: Repairs::default(),
         })))
     }
 
@@ -104,15 +114,21 @@ impl Store {
         name: &str,
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
+        self.entry_with_digests(area, name, |draft| fill(draft).map(|()| Manifest::default()))
+    }
+
+    /// Like [`Store::entry`], for a `fill` that knows the digests of some files that it wrote.
+    pub fn entry_with_digests(
+        &self,
+        area: Area,
+        name: &str,
+        fill: impl FnOnce(&Path) -> Result<Manifest>,
+    ) -> Result<PathBuf> {
         let dir = self.hold(area, name)?;
-        if !dir.is_dir() {
+        if !self.has(&dir) {
             let _lock = self.lock(name)?;
-            if !dir.is_dir() {
-                let draft = self.scratch()?;
-                fill(draft.path())?;
-                fs::create_dir_all(self.area(area))?;
-                fs::rename(draft.path(), &dir)
-                    .with_context(|| format!("cannot create {}", dir.display()))?;
+            if !self.has(&dir) {
+                self.replace_entry(&dir, fill)?;
             }
         }
         // This fails on another user's entry, which is harmless: only pruning reads the time.
@@ -120,12 +136,27 @@ impl Store {
         Ok(dir)
     }
 
+    /// The entry that a path lies in, or `None` for a path outside the store.
+    pub fn entry_of(&self, path: &Path) -> Option<PathBuf> {
+        let mut parts = path.strip_prefix(self.root()).ok()?.iter();
+        Some(self.root().join(parts.next()?).join(parts.next()?))
+    }
+
+    /// Takes an entry away in one step, so that an interruption cannot leave half of it under its
+    /// name. Dropping the result deletes the files.
+    pub fn move_to_trash(&self, entry: &Path) -> Result<TempDir> {
+        let trash = self.scratch()?;
+        fs::rename(entry, trash.path().join("entry"))?;
+        Ok(trash)
+    }
+
     /// Keeps an entry, present or future, from being pruned until this process ends.
     pub fn hold(&self, area: Area, name: &str) -> Result<PathBuf> {
         let lock = locks::open(&self.use_lock(area, name))?;
         lock_shared(&lock)?;
-        self.0.held.lock().unwrap_or_else(PoisonError::into_inner).push(lock);
-        Ok(self.area(area).join(name))
+        let dir = self.area(area).join(name);
+        self.0.held.lock().unwrap_or_else(PoisonError::into_inner).insert(dir.clone(), lock);
+        Ok(dir)
     }
 
     /// Waits until no other thread or process is making `name`. Dropping the file unlocks it.
@@ -153,7 +184,8 @@ fn lock_shared(lock: &File) -> Result<()> {
 
 /// Pruning would delete the `images` or `builds` of a user who made their own folder the store.
 fn refuse_foreign_folders(root: &Path) -> Result<()> {
-    let is_ours = || root.join(LOCKS).join(OPEN_LOCK).exists();
+    // A cleaner of old files may have taken the lock, which is never written to.
+    let is_ours = || root.join(LOCKS).join(OPEN_LOCK).exists() || unpack::has_guest(root);
     if is_ours() {
         return Ok(());
     }

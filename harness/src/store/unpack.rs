@@ -1,75 +1,87 @@
 //! Writing the files that the binary carries into the store, where other programs can use them.
+//!
+//! These are small and need no network, so each run checks them before it uses them.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::manifest::{self, Damage, Manifest};
 use super::{Area, Store};
-use crate::util::{assets, digest, files};
+use crate::util::{assets, digest};
 
-/// The paths of what this process has unpacked so far.
-#[derive(Debug, Default)]
-pub struct UnpackedPaths {
-    kernels: OnceLock<PathBuf>,
-    probe: OnceLock<PathBuf>,
-    vgpu: OnceLock<PathBuf>,
-}
+const GUEST_PREFIX: &str = "guest-";
 
 impl Store {
     /// The folder of the shipped kernels, which has one folder for each.
     pub fn assets(&self) -> Result<PathBuf> {
-        get_or_unpack(&self.0.unpacked.kernels, || self.unpack_kernels())
+        self.0.unpacked.get("kernels".into(), || {
+            let kernels = assets::KERNELS.files();
+            self.unpacked(&format!("kernels-{}", digest::key(&kernels)), |draft| {
+                let shell = xshell::Shell::new()?;
+                for (path, text) in &kernels {
+                    shell.write_file(draft.join(path), text)?;
+                }
+                Ok(())
+            })
+        })
     }
 
     pub fn probe(&self) -> Result<PathBuf> {
-        get_or_unpack(&self.0.unpacked.probe, || self.unpack_guest("probe", assets::PROBE))
+        self.0.unpacked.get("probe".into(), || self.unpack_guest("probe", assets::PROBE))
     }
 
     pub fn vgpu(&self) -> Result<PathBuf> {
-        get_or_unpack(&self.0.unpacked.vgpu, || self.unpack_guest("libvgpu.so", assets::VGPU))
+        self.0.unpacked.get("vgpu".into(), || self.unpack_guest("libvgpu.so", assets::VGPU))
     }
 
-    fn unpack_kernels(&self) -> Result<PathBuf> {
-        let kernels = assets::KERNELS.files();
-        let dir = self.area(Area::Unpacked).join(format!("kernels-{}", digest::key(&kernels)));
-        files::create_dir_once(&dir, |draft| {
-            let shell = xshell::Shell::new()?;
-            for (path, text) in &kernels {
-                shell.write_file(draft.join(path), text)?;
+    /// Returns a folder that is whole. Its name must change with what `fill` writes.
+    pub fn unpacked(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        self.0.unpacked.get(name.into(), || {
+            let dir = self.area(Area::Unpacked).join(name);
+            if manifest::check(&dir)?.is_some() {
+                let _lock = self.lock(name)?;
+                self.replace_entry(&dir, |draft| fill(draft).map(|()| Manifest::default()))?;
             }
-            Ok(())
-        })?;
-        Ok(dir)
+            Ok(dir)
+        })
     }
 
-    /// Takes the first numbered copy that has this content. Comparing is much cheaper than hashing,
-    /// and it also skips a copy that has been damaged.
+    /// Takes the first numbered copy that has this content. Comparing is much cheaper than hashing.
     fn unpack_guest(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
         let mut copy = 0;
         loop {
-            let dir = self.area(Area::Unpacked).join(format!("guest-{}-{copy}", content.len()));
-            files::create_dir_once(&dir, |draft| {
-                fs::write(draft.join(name), content)?;
-                Ok(fs::set_permissions(draft.join(name), Permissions::from_mode(0o755))?)
-            })?;
-            if fs::read(dir.join(name)).is_ok_and(|found| found == content) {
-                return Ok(dir.join(name));
+            let folder = format!("{GUEST_PREFIX}{}-{copy}", content.len());
+            let dir = self.area(Area::Unpacked).join(&folder);
+            let file = dir.join(name);
+            let is_ready = || {
+                manifest::is_program(&file) && fs::read(&file).is_ok_and(|found| found == content)
+            };
+            if is_ready() {
+                return Ok(file);
+            }
+            let _lock = self.lock(&folder)?;
+            let is_damaged = manifest::check(&dir)?.is_some_and(|it| it != Damage::NoDigests);
+            if is_damaged || !dir.is_dir() {
+                self.replace_entry(&dir, |draft| {
+                    fs::write(draft.join(name), content)?;
+                    fs::set_permissions(draft.join(name), Permissions::from_mode(0o755))?;
+                    Ok(Manifest::default())
+                })?;
+                return Ok(file);
+            }
+            // Another job may have unpacked it meanwhile. If not, it is another build's guest.
+            if is_ready() {
+                return Ok(file);
             }
             copy += 1;
         }
     }
 }
 
-fn get_or_unpack(
-    known: &OnceLock<PathBuf>,
-    unpack: impl FnOnce() -> Result<PathBuf>,
-) -> Result<PathBuf> {
-    if let Some(path) = known.get() {
-        return Ok(path.clone());
-    }
-    let path = unpack()?;
-    Ok(known.get_or_init(|| path).clone())
+pub(super) fn has_guest(root: &Path) -> bool {
+    let mut entries = fs::read_dir(root.join(Area::Unpacked.folder())).into_iter().flatten();
+    entries.any(|it| it.is_ok_and(|it| it.file_name().to_string_lossy().starts_with(GUEST_PREFIX)))
 }

@@ -95,12 +95,15 @@ impl Document {
     }
 }
 
-/// Puts stars in place of the user, password and query of each address. Every offset stays valid.
+/// Puts stars in place of the user, password, token and query of each address. Every offset stays valid.
 fn with_secrets_hidden(text: &str) -> Cow<'_, str> {
-    let address = Regex::new(r#"://([^\s"']*@)?([^\s"'?]*)(\?[^\s"']*)?"#).expect("it is ours");
+    let address =
+        Regex::new(r#"://([^\s"']*@)?(?:([^\s"'?]*?/t/)([^\s"'?/]+))?([^\s"'?]*)(\?[^\s"']*)?"#)
+            .expect("it is ours");
     address.replace_all(text, |parts: &Captures| {
         let stars = |part| "*".repeat(parts.get(part).map_or(0, |found| found.len()));
-        format!("://{}{}{}", stars(1), &parts[2], stars(3))
+        let kept = |part| parts.get(part).map_or("", |found| found.as_str());
+        format!("://{}{}{}{}{}", stars(1), kept(2), stars(3), kept(4), stars(5))
     })
 }
 

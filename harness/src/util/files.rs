@@ -36,25 +36,6 @@ pub fn replace_through_link(path: &Path, content: impl AsRef<[u8]>) -> Result<()
     }
 }
 
-/// Makes a folder once: `fill` works on a temporary one, which is then renamed. If the folder
-/// exists, or another process gets there first, that one is kept.
-pub fn create_dir_once(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    if path.is_dir() {
-        return Ok(());
-    }
-    let create = || -> Result<()> {
-        let draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o777))
-            .tempdir_in(make_parent(path)?)?;
-        fill(draft.path())?;
-        match fs::rename(draft.path(), path) {
-            Err(error) if !path.is_dir() => Err(error.into()),
-            _ => Ok(()),
-        }
-    };
-    create().with_context(|| format!("cannot create {}", path.display()))
-}
-
 pub fn make_parent(path: &Path) -> Result<&Path> {
     let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
     let parent = parent.unwrap_or(Path::new("."));

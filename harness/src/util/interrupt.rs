@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 use std::{fs, io, process, thread};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 
@@ -26,15 +26,17 @@ pub fn catch() -> io::Result<()> {
     for &signal in &caught {
         flag::register(signal, REQUESTED.clone())?;
     }
+    // A write beyond `ulimit -f` then fails as on a full disk. Programs that we start still die.
+    flag::register(SIGXFSZ, Arc::default())?;
     let mut signals = Signals::new(caught)?;
-    thread::spawn(move || {
+    thread::Builder::new().spawn(move || {
         let mut first = None;
         for _ in signals.forever() {
             if first.get_or_insert_with(Instant::now).elapsed() > REPEAT_WINDOW {
                 process::exit(Exit::Interrupted as i32);
             }
         }
-    });
+    })?;
     Ok(())
 }
 

@@ -48,6 +48,12 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
 /// dead server. It does not remember work that was interrupted.
 pub struct ResultMemo<K, V>(Memo<K, Result<V, String>>);
 
+impl<K: Eq + Hash, V: Clone> Default for ResultMemo<K, V> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<K: Eq + Hash, V: Clone> ResultMemo<K, V> {
     pub fn new() -> Self {
         Self(Memo::new())

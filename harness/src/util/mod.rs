@@ -2,7 +2,6 @@
 
 pub mod assets;
 pub mod cleanup;
-pub mod compression;
 pub mod digest;
 pub mod document;
 pub mod exit;

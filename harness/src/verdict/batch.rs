@@ -125,9 +125,17 @@ struct TestJudge<'a> {
 }
 
 impl TestJudge<'_> {
-    fn failed(&self, report: TestReport, failure: Failure, gap: Option<VgpuNotice>) -> JudgedTest {
+    fn failed(
+        &self,
+        report: TestReport,
+        mut failure: Failure,
+        gap: Option<VgpuNotice>,
+    ) -> JudgedTest {
+        if let AttemptEnd::Failed(of_process) = &self.process.ending {
+            failure.resources = of_process.resources;
+        }
         let observation = Observation {
-            gpu: self.process.gpu.with_notices(Vec::from_iter(gap)),
+            gpu: self.process.gpu.with_only_gap(gap),
             ..Observation::new(AttemptEnd::Failed(Box::new(failure)), self.process.last_completed)
         };
         let verdict = classify(&observation);
@@ -148,7 +156,10 @@ impl TestJudge<'_> {
 }
 
 impl GpuObservation {
-    fn with_notices(&self, notices: Vec<VgpuNotice>) -> Self {
+    fn with_only_gap(&self, gap: Option<VgpuNotice>) -> Self {
+        let is_shared =
+            |it: &&VgpuNotice| matches!(it, VgpuNotice::Opened | VgpuNotice::RefusedQueue(_));
+        let notices = self.notices.iter().filter(is_shared).dedup().cloned().chain(gap).collect();
         Self { notices, runtime_start_error: self.runtime_start_error.clone(), ..*self }
     }
 }
@@ -205,13 +216,15 @@ fn one_line(message: &str) -> String {
     printable(&line[..line.floor_char_boundary(MAX_MESSAGE_BYTES)]).into()
 }
 
+/// A shortage counts too, since it is as hard to tell which test met it.
 pub fn is_gap(notice: &VgpuNotice) -> bool {
-    matches!(notice, VgpuNotice::Unsupported(_) | VgpuNotice::Panicked(_))
+    matches!(notice, VgpuNotice::Unsupported(_) | VgpuNotice::Panicked(_) | VgpuNotice::RanShort(_))
 }
 
 fn was_ended_by(gap: &VgpuNotice, end: &ProcessEnd) -> bool {
     match gap {
         VgpuNotice::Panicked(_) => matches!(end, ProcessEnd::Signalled(_)),
+        VgpuNotice::RanShort(_) => matches!(end, ProcessEnd::Signalled(_) | ProcessEnd::TimedOut),
         _ => *end == ProcessEnd::Exited(EXIT_UNSUPPORTED),
     }
 }

@@ -1,7 +1,11 @@
 //! What went wrong in one process, before anyone asks whose fault it was.
 
+use rocmatrix::amdgpu::messages::agent::{ProcessOutput, Resources};
+
+use super::shortage::MemoryComplaint;
 use crate::results::{CallStatus, Crash, Stage};
 
+const HSA_INVALID_ALLOCATION: u32 = 0x1003;
 const HSA_OUT_OF_RESOURCES: u32 = 0x1008;
 const HIP_OUT_OF_MEMORY: u32 = 2;
 
@@ -30,6 +34,8 @@ pub struct Failure {
     pub hsa_status: Option<CallStatus>,
     pub hip_status: Option<CallStatus>,
     pub crash: Option<Crash>,
+    pub resources: Resources,
+    pub memory_complaint: Option<MemoryComplaint>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,7 +72,15 @@ impl Failure {
             hsa_status: None,
             hip_status: None,
             crash: None,
+            resources: Resources::default(),
+            memory_complaint: None,
         }
+    }
+
+    /// Adds what the machine allowed the process, and what the process said of its memory.
+    pub(super) fn with_resources_of(self, finished: &ProcessOutput) -> Self {
+        let memory_complaint = MemoryComplaint::find(&finished.output);
+        Self { resources: finished.resources, memory_complaint, ..self }
     }
 
     /// For a tool that exited with 0, but did not make what the cell asked for.
@@ -102,11 +116,25 @@ impl Failure {
     }
 
     pub fn is_out_of_memory(&self) -> bool {
-        let code = |status: &Option<CallStatus>| status.as_ref().map(|status| status.code);
-        let has_status = code(&self.hsa_status) == Some(HSA_OUT_OF_RESOURCES)
-            || code(&self.hip_status) == Some(HIP_OUT_OF_MEMORY);
         // `hsa_init` gives the same status for every kind of refusal.
-        has_status && self.stage > Some(Stage::Init)
+        self.has_either_status(HSA_OUT_OF_RESOURCES, HIP_OUT_OF_MEMORY)
+            && self.stage > Some(Stage::Init)
+    }
+
+    /// A runtime refuses a buffer that is larger than the GPU's memory, without asking the driver.
+    pub(super) fn was_refused_a_buffer(&self) -> bool {
+        let is_refusal = self.has_either_status(HSA_INVALID_ALLOCATION, HIP_OUT_OF_MEMORY)
+            || self.memory_complaint == Some(MemoryComplaint::OutOfMemory);
+        is_refusal && self.stage >= Some(Stage::Dispatch) && !self.is_hang_or_gpu_fault()
+    }
+
+    pub(super) fn died_of_bad_pointer(&self) -> bool {
+        self.crash.as_ref().is_some_and(|crash| crash.signal.as_deref() == Some("SIGSEGV"))
+    }
+
+    fn has_either_status(&self, hsa: u32, hip: u32) -> bool {
+        let code = |status: &Option<CallStatus>| status.as_ref().map(|status| status.code);
+        code(&self.hsa_status) == Some(hsa) || code(&self.hip_status) == Some(hip)
     }
 }
 

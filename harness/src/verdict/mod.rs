@@ -13,6 +13,7 @@ mod observation;
 mod probe_report;
 pub mod process;
 mod rules;
+pub mod shortage;
 mod test_list;
 #[cfg(test)]
 mod tests;
@@ -66,6 +67,11 @@ fn classify_ending(observation: &Observation) -> Verdict {
             Outcome::Partial,
             Some(Stage::Symbol),
             "the kernel has neither `args` nor `run`, so it was only loaded",
+        ),
+        AttemptEnd::LibraryLoaded => Verdict::new(
+            Outcome::Partial,
+            Some(Stage::Load),
+            "the library's code loads, and an audit runs none of it",
         ),
         AttemptEnd::OnlyBuilt(reason) => Verdict::new(Outcome::Partial, last_completed, reason),
         AttemptEnd::GpuAbsent(reason) | AttemptEnd::ReleaseAbsent(reason) => {

@@ -53,6 +53,8 @@ pub enum AttemptEnd {
     OnlyDispatched,
     /// The object loaded, but the matrix does not say how to launch its kernel.
     OnlyLoaded,
+    /// The runtime took every code object that a library has for the GPU.
+    LibraryLoaded,
     /// The object was built, but there is no device to load it on, for this reason.
     OnlyBuilt(String),
     /// Nothing was tried, because this machine lacks the cell's GPU.
@@ -63,6 +65,13 @@ pub enum AttemptEnd {
     HarnessError(String),
     /// A tool, the runtime or the user's program did not succeed.
     Failed(Box<Failure>),
+}
+
+impl AttemptEnd {
+    /// Whether something went wrong, whoever's fault that was.
+    pub fn is_trouble(&self) -> bool {
+        matches!(self, Self::HarnessError(_) | Self::Failed(_))
+    }
 }
 
 /// What is known of the GPU, apart from what the process that used it reported.
@@ -81,6 +90,13 @@ pub struct GpuObservation {
     pub health: Option<GpuHealth>,
     /// Whether the kernel needs a buffer for calls to the host, which this loader leaves null.
     pub lacks_host_call_buffer: bool,
+}
+
+impl GpuObservation {
+    /// The runtime reports that as a lack of memory.
+    pub(super) fn refused_a_queue(&self) -> bool {
+        self.notices.iter().any(|notice| matches!(notice, VgpuNotice::RefusedQueue(_)))
+    }
 }
 
 /// What happened when a known-good kernel ran on the GPU, right after the cell failed there.

@@ -108,7 +108,7 @@ impl ProbeReport {
             hsa_status: self.hsa_status().or_else(printed_status),
             hip_status: self.hip_status(),
             crash: self.crash(&finished.end),
-            ..failure
+            ..failure.with_resources_of(finished)
         })
     }
 

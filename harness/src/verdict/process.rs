@@ -11,7 +11,7 @@ use crate::results::{Crash, Stage};
 use crate::suite::pytest;
 
 /// What a process prints when the machine is to blame for its failure, and not its input.
-const MACHINE_FAULTS: [&str; 12] = [
+const MACHINE_FAULTS: [&str; 15] = [
     "error while loading shared libraries",
     "cannot open shared object file",
     "' not found (required by ",
@@ -22,7 +22,11 @@ const MACHINE_FAULTS: [&str; 12] = [
     "LLVM ERROR: out of memory",
     "Cannot allocate memory",
     "Too many open files",
+    "File too large",
     "fork: Resource temporarily unavailable",
+    // LLVM and the C++ library say these when they cannot start a thread.
+    "pthread_create failed",
+    "what():  Resource temporarily unavailable",
     // Clang says this when the process that it started is killed.
     "unable to execute command: Killed",
 ];
@@ -38,13 +42,13 @@ const NETWORK_FAULTS: [&str; 7] = [
     "Connection reset by peer",
 ];
 const SHELL_LACKS_COMMAND: ProcessEnd = ProcessEnd::Exited(127);
-/// A shell exits with this when a command that it started dies of SIGKILL.
-const SHELLS_COMMAND_WAS_KILLED: ProcessEnd = ProcessEnd::Exited(128 + SIGKILL);
+/// A shell exits with this plus the number of the signal that its command died of.
+const SHELLS_SIGNAL_BASE: i32 = 128;
 
 /// `None` if the process exited with 0.
 pub fn failure(stage: Stage, command: &[String], finished: &ProcessOutput) -> Option<Failure> {
     let (symptom, message) = symptom(stage, program_name(command), finished)?;
-    let mut failure = Failure::new(symptom, Some(stage), message);
+    let mut failure = Failure::new(symptom, Some(stage), message).with_resources_of(finished);
     if let ProcessEnd::Signalled(_) = finished.end {
         failure.crash =
             Some(Crash { signal: Some(describe_end(&finished.end)), ..Crash::default() });
@@ -135,21 +139,29 @@ fn with_remedy(fault: &str) -> String {
 
 /// Whether the signal comes only from outside: a scheduler, a person, a limit or the OOM killer.
 pub(super) fn was_killed(end: &ProcessEnd) -> bool {
-    matches!(end, ProcessEnd::Signalled(SIGHUP | SIGINT | SIGKILL | SIGTERM | SIGXCPU | SIGXFSZ))
-        || *end == SHELLS_COMMAND_WAS_KILLED
+    match *end {
+        ProcessEnd::Signalled(signal) => {
+            [SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGXCPU, SIGXFSZ].contains(&signal)
+        }
+        ProcessEnd::Exited(code) => {
+            [SIGKILL, SIGXCPU, SIGXFSZ].contains(&(code - SHELLS_SIGNAL_BASE))
+        }
+        ProcessEnd::TimedOut | ProcessEnd::NotStarted(_) => false,
+    }
 }
 
 pub(super) fn killed_message(program: &str, end: &ProcessEnd) -> String {
     match end {
         ProcessEnd::Signalled(SIGXCPU) => format!("{program} reached the limit of `ulimit -t`"),
         ProcessEnd::Signalled(SIGXFSZ) => format!("{program} reached the limit of `ulimit -f`"),
-        ProcessEnd::Signalled(_) => {
-            format!(
-                "{program} was killed from outside with {}; is memory short?",
-                describe_end(end)
-            )
+        ProcessEnd::Exited(code) => killed_message(
+            &format!("a process that {program} started"),
+            &ProcessEnd::Signalled(code - SHELLS_SIGNAL_BASE),
+        ),
+        _ => {
+            let signal = describe_end(end);
+            format!("{program} was killed from outside with {signal}; is memory short?")
         }
-        _ => format!("a process that {program} started was killed with SIGKILL; is memory short?"),
     }
 }
 

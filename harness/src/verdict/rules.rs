@@ -1,10 +1,10 @@
 //! Decides whose fault a failure is: ours, the machine's, or that of the combination under test.
 
-use rocmatrix::amdgpu::messages::vgpu::VgpuNotice;
+use rocmatrix::amdgpu::messages::vgpu::{Shortage, VgpuNotice};
 
-use super::Verdict;
 use super::failure::{Failure, GpuFault, Symptom};
 use super::observation::{GpuHealth, Observation};
+use super::{Verdict, shortage};
 use crate::results::{Outcome, Stage};
 
 /// Gives a verdict if it finds that the combination is not to blame for the failure.
@@ -14,6 +14,10 @@ type Rule = fn(&Failure, &Observation) -> Option<Verdict>;
 /// faults come before the probe's limits, so that the `error` of a sick GPU never becomes `partial`.
 const RULES: &[Rule] = &[
     virtual_gpu_gap_or_bug,
+    process_was_refused_something,
+    limits_were_too_tight,
+    memory_limit_may_have_been_reached,
+    buffer_exceeds_virtual_gpu,
     runtime_could_not_start,
     cgroup_hides_a_needed_link,
     gpu_memory_is_faulty,
@@ -51,10 +55,46 @@ fn virtual_gpu_gap_or_bug(_: &Failure, observation: &Observation) -> Option<Verd
         VgpuNotice::Panicked(what) => {
             Some((Outcome::Error, format!("the virtual GPU has a bug: {what}")))
         }
-        VgpuNotice::Opened | VgpuNotice::Dispatched => None,
+        VgpuNotice::Opened | VgpuNotice::RanShort(_) | VgpuNotice::Dispatched => None,
         VgpuNotice::Fault(_) | VgpuNotice::Found(_) | VgpuNotice::RefusedQueue(_) => None,
     })?;
     Some(Verdict::new(outcome, observation.last_completed, message))
+}
+
+fn process_was_refused_something(failure: &Failure, observation: &Observation) -> Option<Verdict> {
+    observation.gpu.notices.iter().find_map(|notice| match notice {
+        VgpuNotice::RanShort(shortage) => Some(machine_error(&shortage.to_string(), failure)),
+        _ => None,
+    })
+}
+
+fn limits_were_too_tight(failure: &Failure, _: &Observation) -> Option<Verdict> {
+    shortage::reason(&failure.resources).map(|reason| machine_error(&reason, failure))
+}
+
+/// One large request can fail far below the limit, and leaves no trace in what the process used.
+fn memory_limit_may_have_been_reached(
+    failure: &Failure,
+    observation: &Observation,
+) -> Option<Verdict> {
+    let limit = shortage::memory_limit(&failure.resources)?;
+    let blames_memory = failure.memory_complaint.is_some() || failure.is_out_of_memory();
+    let may_have_used_null = failure.stage == Some(Stage::Run) && failure.died_of_bad_pointer();
+    // On a real GPU the runtime reserves gigabytes as it starts, and nothing reports a refusal.
+    let may_lack_reservation = observation.gpu.is_hardware
+        && (failure.stage == Some(Stage::Init) || failure.symptom == Symptom::Crashed);
+    let applies = (blames_memory || may_have_used_null || may_lack_reservation)
+        && failure.gpu_fault.is_none()
+        && !observation.gpu.refused_a_queue();
+    applies.then(|| machine_error(&limit, failure))
+}
+
+fn buffer_exceeds_virtual_gpu(failure: &Failure, observation: &Observation) -> Option<Verdict> {
+    let gpu = &observation.gpu;
+    let applies = gpu.notices.contains(&VgpuNotice::Opened)
+        && failure.was_refused_a_buffer()
+        && !gpu.refused_a_queue();
+    applies.then(|| machine_error(&Shortage::VideoMemory.to_string(), failure))
 }
 
 /// A user's program cannot work on a machine that keeps the runtime from starting.

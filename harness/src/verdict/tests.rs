@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput};
+use rocmatrix::amdgpu::finding::Finding;
+use rocmatrix::amdgpu::messages::agent::{ProcessEnd, ProcessOutput, Resources};
 use rocmatrix::amdgpu::messages::probe::{Phase, ProbeEvent, StopReason};
-use rocmatrix::amdgpu::messages::vgpu::VgpuNotice;
+use rocmatrix::amdgpu::messages::vgpu::{Shortage, VgpuNotice};
 
 use super::GpuHealth::{NoFaultFound, OutOfMemory, Unhealthy};
 use super::*;
@@ -76,6 +77,18 @@ impl Observation {
         self
     }
 
+    fn with_notice(mut self, notice: VgpuNotice) -> Self {
+        self.gpu.notices.push(notice);
+        self
+    }
+
+    fn with_resources(mut self, resources: Resources) -> Self {
+        if let AttemptEnd::Failed(failure) = &mut self.ending {
+            failure.resources = resources;
+        }
+        self
+    }
+
     fn calling_the_host(mut self) -> Self {
         self.gpu.lacks_host_call_buffer = true;
         self
@@ -83,6 +96,11 @@ impl Observation {
 
     fn beside_hidden_gpu(mut self) -> Self {
         self.gpu.hides_needed_link = true;
+        self
+    }
+
+    fn with_finding(mut self, check: &str, is_warning: bool) -> Self {
+        self.findings.push(Finding { check: check.into(), is_warning, ..Finding::default() });
         self
     }
 
@@ -101,6 +119,20 @@ fn check<const N: usize>(table: [(Observation, &str); N]) {
         let found = format!("{outcome} {stage}: {}", message.unwrap_or_default());
         assert!(found.starts_with(expected), "{found:?} is not {expected:?} for {observation:#?}");
     }
+}
+
+#[test]
+fn a_failed_check_fails_what_would_pass_and_hides_no_other_failure() {
+    let passed = || ended(AttemptEnd::ProgramSucceeded);
+    check([
+        (passed().with_finding("data-race", false), "fail run: data-race"),
+        (passed().with_finding("data-race", true), "pass"),
+        // A program may provoke a fault in a child, and expect it.
+        (passed().with_finding("memory-fault", false), "pass"),
+        (hang(Phase::Dispatch).with_finding("data-race", false), "timeout dispatch"),
+        (fault("").with_gap().with_finding("data-race", false), "fail dispatch: data-race"),
+        (fault("").with_bug().with_finding("data-race", false), "error"),
+    ]);
 }
 
 #[test]
@@ -199,5 +231,54 @@ fn the_earlier_rule_decides_where_two_apply() {
         (failing_program().unable_to_start(), "error link: cannot open /dev/kfd"),
         (failing_program(), "error run: a GPU's memory is faulty"),
         (fault(ECC_FAULT).on_hardware(1, Unhealthy).calling_the_host(), "error dispatch"),
+    ]);
+}
+
+#[test]
+fn no_failure_is_believed_of_a_process_that_may_have_run_short() {
+    let refusal = |resources| program(ProcessEnd::Exited(1), "wrong").with_resources(resources);
+    let none = Resources::default();
+    let four_gib = Resources { address_space: Some(4 << 30), ..none };
+    check([
+        (refusal(four_gib), "fail run"),
+        (refusal(Resources { peak_memory: 3 << 30, ..four_gib }), "error run: `ulimit -v` allows"),
+        (refusal(Resources { peak_memory: 3 << 30, ..none }), "fail run"),
+        (refusal(Resources { data: Some(45 << 20), ..none }), "error run: `ulimit -d` allows"),
+        (refusal(Resources { open_files: Some(1024), ..none }), "fail run"),
+        (refusal(Resources { open_files: Some(16), ..none }), "error run: `ulimit -n` allows"),
+        (refusal(Resources { spare_threads: Some(3), ..none }), "error run: `ulimit -u` leaves"),
+        (refusal(Resources { met_oom_kill: true, ..none }), "error run: Linux killed"),
+        (refusal(Resources { met_refused_thread: true, ..none }), "error run: the job reached"),
+        (refusal(none).with_notice(VgpuNotice::RanShort(Shortage::Threads)), "error run: the proc"),
+    ]);
+}
+
+#[test]
+fn a_generous_limit_excuses_only_what_one_refused_request_would_cause() {
+    let limit = Resources { address_space: Some(64 << 30), ..Resources::default() };
+    let bad_alloc = || program(ABORT, "what():  std::bad_alloc");
+    let null_pointer = || program(ProcessEnd::Signalled(11), "");
+    let no_gpu = || stopped(Phase::Init, StopReason::Hsa { call: "init".into(), status: 0x1008 });
+    check([
+        (bad_alloc(), "crash run"),
+        (bad_alloc().with_resources(limit), "error run: `ulimit -v` allows only 64.00 GiB"),
+        (null_pointer(), "crash run"),
+        (null_pointer().with_resources(limit), "error run"),
+        (no_memory().with_resources(limit), "error load"),
+        (no_gpu().with_resources(limit), "fail init"),
+        (no_gpu().with_resources(limit).on_hardware(1, NoFaultFound), "error init"),
+        (program(ABORT, "assertion failed").with_resources(limit), "crash run"),
+        (fault(WILD_FAULT).with_resources(limit), "fail dispatch"),
+    ]);
+}
+
+#[test]
+fn the_size_of_the_virtual_gpu_is_no_verdict_but_a_refused_queue_is() {
+    let full = || program(ProcessEnd::Exited(1), "hipMalloc: out of memory");
+    let on_virtual_gpu = || full().with_notice(VgpuNotice::Opened);
+    check([
+        (full().on_hardware(1, NoFaultFound), "fail run"),
+        (on_virtual_gpu(), "error run: the virtual GPU has only 8 GiB"),
+        (on_virtual_gpu().with_notice(VgpuNotice::RefusedQueue("too small".into())), "fail run"),
     ]);
 }

@@ -22,10 +22,11 @@ fn by_id(cells: &Value) -> Vec<&Value> {
 
 /// A later release may add fields, which are null in what it makes of older results.
 fn without_added_nulls(written: &Value, stored: &Value) -> Value {
+    let is_nothing = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
     match written {
         Value::Object(fields) => fields
             .iter()
-            .filter(|(name, value)| !value.is_null() || stored.get(name).is_some())
+            .filter(|(name, value)| !is_nothing(value) || stored.get(name).is_some())
             .map(|(name, value)| (name.clone(), without_added_nulls(value, &stored[name])))
             .collect(),
         Value::Array(items) => {

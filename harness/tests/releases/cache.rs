@@ -111,3 +111,28 @@ fn a_users_own_folder_is_not_taken_for_the_store() {
     assert_contains(&output.stderr, "`images` that is not rocmatrix's");
     assert_eq!(project.read("images/holiday.jpg"), "dear");
 }
+
+#[test]
+fn verify_finds_a_damaged_release_and_fetch_replaces_it() {
+    let mirror = with_two_releases();
+    assert_contains(&mirror.rocmatrix("cache verify").expect(0).stdout, " 0 damaged");
+    let release = &mirror.stored("releases")[0];
+    mirror.project.write(&format!("store/releases/{release}/lib/libhsa-runtime64.so.1"), "");
+
+    let report = mirror.rocmatrix("cache verify --format json").expect(3).json();
+    assert_contains(&report["damaged"].to_string(), "libhsa-runtime64.so.1 is damaged");
+    mirror.rocmatrix("fetch --rocm 6.1").expect(0);
+    mirror.rocmatrix("cache verify").expect(0);
+}
+
+#[test]
+fn an_image_whose_engine_is_gone_is_pruned_with_a_warning() {
+    let mirror = with_two_releases();
+    let project = &mirror.project;
+    project.write("store/images/rocm-6.3-0123/built-by-docker", "");
+    let mut prune = project.command("cache prune --all");
+    prune.env("ROCMATRIX_HOME", project.path("store")).env("PATH", project.path("empty"));
+    let advice = "`docker rmi localhost/rocmatrix:rocm-6.3-0123` removes its image";
+    assert_contains(&Output::of(&mut prune).expect(0).stderr, advice);
+    assert!(!project.path("store/images/rocm-6.3-0123").exists());
+}

@@ -46,11 +46,26 @@ fn a_download_that_fails_shows_no_credential() {
 fn a_reproducer_keeps_a_commands_query_but_not_its_password() {
     let project = Project::with_matrix(&format!(
         "[matrix]\nrocm = '6.3'\ntarget = 'gfx900'\n\
-         [kernel.a]\nrun = ['false', 'https://me:{MARKER}@a.example/x?rev=3']"
+         [kernel.a]\nenv = {{ INDEX = 'https://a.example/?key={MARKER}' }}\n\
+         run = ['false', 'https://me:{MARKER}@a.example/x?rev=3', 'https://{MARKER}@a.example']"
     ));
     let id = project.run_one("")["id"].as_str().unwrap().to_owned();
     project.rocmatrix(&format!("repro reports/latest {id} --out repro")).expect(0);
     assert_contains(&project.read("repro/run.sh"), "https://a.example/x?rev=3");
+    for file in WalkDir::new(project.path("repro")).into_iter().flatten() {
+        let text = std::fs::read_to_string(file.path()).unwrap_or_default();
+        assert!(!text.contains(MARKER), "{}", file.path().display());
+    }
+}
+
+#[test]
+fn a_mistake_in_the_matrix_is_shown_without_the_credentials_on_its_line() {
+    // A long line is shown only around the mistake, and so without the start of its address.
+    let address = format!("https://me:{MARKER}@{}.example/t/{MARKER}/x", "a".repeat(300));
+    let matrix = format!("[settings]\nconda_channel = '{address}' oops");
+    let stderr = Project::with_matrix(&matrix).rocmatrix("plan").expect(2).stderr;
+    assert_contains(&stderr, "oops");
+    assert!(!stderr.contains(MARKER), "{stderr}");
 }
 
 #[test]

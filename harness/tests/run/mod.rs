@@ -3,7 +3,9 @@
 mod by_test;
 mod cache;
 mod credentials;
+mod damage;
 mod gates;
+mod limits;
 mod machine_faults;
 mod sources;
 

@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -18,13 +19,14 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::pipeline::AttemptKind;
 use crate::results::Stage;
+use crate::store::BUILD_RECORD;
+use crate::store::manifest::{self, Damage, Manifest};
 use crate::util::memo::Memo;
 use crate::util::{digest, files};
-use crate::verdict::process;
+use crate::verdict::{process, shortage};
 
 /// Part of every key. Changing it discards every user's builds, so it does not follow our version.
 const KEY_VERSION: &str = "0.1.0";
-const RECORD: &str = "record.json";
 
 /// A file, with the digest of what it holds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -57,6 +59,9 @@ pub struct CachedStep {
     /// Whether an earlier cell or run did the work.
     #[serde(skip)]
     pub cached: bool,
+    /// When the step began. The store keeps that as the time of the record.
+    #[serde(skip, default = "SystemTime::now")]
+    pub made: SystemTime,
 }
 
 pub struct BuildCache {
@@ -68,6 +73,10 @@ pub struct BuildCache {
     steps: Memo<String, CachedStep>,
     files: Memo<PathBuf, Artifact>,
     trees: Memo<PathBuf, String>,
+    opened: SystemTime,
+    /// The steps that used damaged files, and the time from which a result of theirs is good again.
+    distrusted: Mutex<HashMap<String, SystemTime>>,
+    setup_damage: Memo<PathBuf, Option<SystemTime>>,
 }
 
 impl BuildCache {
@@ -79,6 +88,9 @@ impl BuildCache {
             steps: Memo::new(),
             files: Memo::new(),
             trees: Memo::new(),
+            opened: SystemTime::now(),
+            distrusted: Mutex::default(),
+            setup_damage: Memo::new(),
         }
     }
 
@@ -95,21 +107,57 @@ impl BuildCache {
     /// Calls `run_step` unless this run or an earlier one has a result for the key.
     pub fn get_or_run(
         &self,
-        key: String,
+        key: &str,
         attempt: AttemptKind,
         run_step: impl FnOnce() -> Result<FreshStep>,
     ) -> Result<CachedStep> {
-        let entry = self.entry(&key);
-        let is_reusable = |result: &CachedStep| attempt == AttemptKind::First || result.succeeded();
+        let entry = self.entry(key);
+        let trusted_from = self.distrusted().get(key).copied().unwrap_or(SystemTime::UNIX_EPOCH);
+        let is_reusable = |result: &CachedStep| {
+            result.made >= trusted_from && (attempt == AttemptKind::First || result.succeeded())
+        };
         let mut cached = true;
-        let result = self.steps.get_if(key, is_reusable, || {
+        let result = self.steps.get_if(key.to_owned(), is_reusable, || {
             if let Some(stored) = self.load(&entry).filter(is_reusable) {
                 return Ok(stored);
             }
             cached = false;
-            self.save(&entry, run_step()?).context("cannot write to the build cache")
+            let made = SystemTime::now();
+            self.save(&entry, run_step()?, made).context("cannot write to the build cache")
         })?;
         Ok(CachedStep { cached, ..result })
+    }
+
+    /// Has the step run again, unless it has run since that time.
+    pub fn distrust_before(&self, key: &str, time: SystemTime) {
+        let mut distrusted = self.distrusted();
+        let trusted_from = distrusted.entry(key.to_owned()).or_insert(time);
+        *trusted_from = time.max(*trusted_from);
+    }
+
+    /// Keeps the step's result from later runs.
+    pub fn remove_record(&self, key: &str) {
+        // Most failures of this kind were never kept.
+        let _ = fs::remove_file(self.entry(key).join(BUILD_RECORD));
+    }
+
+    /// If the folder that a `setup` filled at that time is damaged, returns when this was found.
+    pub fn setup_damage(&self, dir: &Path, made: SystemTime) -> Result<Option<SystemTime>> {
+        self.setup_damage.get(dir.to_owned(), || {
+            if manifest::check(dir)?.is_none_or(|it| it == Damage::NoDigests && dir.is_dir()) {
+                return Ok(None);
+            }
+            if made < self.opened {
+                return Ok(Some(SystemTime::now()));
+            }
+            // The folder is new, so it is the kernel's own commands that change these files.
+            Manifest::read(dir)?.without_changed(dir).write(dir, made)?;
+            Ok(None)
+        })
+    }
+
+    fn distrusted(&self) -> MutexGuard<'_, HashMap<String, SystemTime>> {
+        self.distrusted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Reads the file once in a run.
@@ -139,8 +187,9 @@ impl BuildCache {
         if !self.trusts_earlier_runs {
             return None;
         }
-        let record: CachedStep =
-            serde_json::from_slice(&fs::read(entry.join(RECORD)).ok()?).ok()?;
+        let file = entry.join(BUILD_RECORD);
+        let made = file.metadata().ok()?.modified().ok()?;
+        let record = CachedStep { made, ..serde_json::from_slice(&fs::read(file).ok()?).ok()? };
         let unchanged = |(path, sha256): (&PathBuf, &String)| {
             self.artifact(path).is_ok_and(|now| now.sha256 == *sha256)
         };
@@ -153,21 +202,27 @@ impl BuildCache {
 
     /// Outputs are named by their content, so replacing a record never disturbs a run that has
     /// read the old one.
-    fn save(&self, entry: &Path, step: FreshStep) -> Result<CachedStep> {
+    fn save(&self, entry: &Path, step: FreshStep, made: SystemTime) -> Result<CachedStep> {
         let FreshStep { command, finished, scratch, output, reads } = step;
         let output = scratch.path().join(output);
-        let mut record =
-            CachedStep { command, finished, output: None, reads: HashMap::new(), cached: false };
+        let mut record = CachedStep {
+            command,
+            finished,
+            output: None,
+            reads: HashMap::new(),
+            cached: false,
+            made,
+        };
         fs::create_dir_all(entry)?;
         if output.is_file() {
-            let made = Artifact::read(&output)?;
-            let path = entry.join(&made.sha256);
+            let artifact = Artifact::read(&output)?;
+            let path = entry.join(&artifact.sha256);
             if output.is_symlink() {
                 files::replace(&path, fs::read(&output)?)?;
             } else {
                 fs::rename(&output, &path)?;
             }
-            record.output = Some(Artifact { path, ..made });
+            record.output = Some(Artifact { path, ..artifact });
         }
         if let Some(reads) = reads
             && is_repeatable(&record.finished)
@@ -176,9 +231,10 @@ impl BuildCache {
                 let sha256 = self.artifact(&path)?.sha256;
                 record.reads.insert(path, sha256);
             }
-            let draft = scratch.path().join(RECORD);
+            let draft = scratch.path().join(BUILD_RECORD);
             fs::write(&draft, serde_json::to_vec(&record)?)?;
-            fs::rename(draft, entry.join(RECORD))?;
+            File::open(&draft)?.set_modified(made)?;
+            fs::rename(draft, entry.join(BUILD_RECORD))?;
         }
         Ok(record)
     }
@@ -197,17 +253,20 @@ impl Artifact {
         Ok(Self { path: path.to_owned(), sha256, len })
     }
 
-    /// Nothing in the cache is synced, so a power cut may have left the file short.
+    /// Nothing in the cache is synced, so a power cut may have left the file short or full of zeros.
     fn is_whole(&self) -> bool {
-        self.path.metadata().is_ok_and(|found| found.len() == self.len)
+        digest::sha256_of_file(&self.path).is_ok_and(|found| found == self.sha256)
     }
 }
 
-/// Whether the same inputs would end the same way. A deadline or the OOM killer would not.
+/// Whether the same inputs would end the same way. A deadline, a limit or the OOM killer would not.
 fn is_repeatable(finished: &ProcessOutput) -> bool {
     let by_itself = matches!(
         finished.end,
         ProcessEnd::Exited(_) | ProcessEnd::Signalled(SIGABRT | SIGSEGV | SIGILL)
     );
-    by_itself && process::machine_fault(Stage::Compile, finished).is_none()
+    let resources = &finished.resources;
+    let may_have_run_short = finished.end != ProcessEnd::Exited(0)
+        && shortage::reason(resources).or(shortage::memory_limit(resources)).is_some();
+    by_itself && !may_have_run_short && process::machine_fault(Stage::Compile, finished).is_none()
 }

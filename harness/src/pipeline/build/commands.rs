@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use rocmatrix::amdgpu::messages::agent::ProcessEnd;
@@ -15,6 +16,7 @@ use crate::pipeline::command::{CommandRole, UserCommand};
 use crate::pipeline::environment::Env;
 use crate::pipeline::hip_toolchain::Lack;
 use crate::results::Stage;
+use crate::store::manifest::Manifest;
 
 /// Takes the place of a path that differs from run to run, while a cache key is made.
 const PLACEHOLDER: &str = "PLACEHOLDER";
@@ -42,7 +44,7 @@ pub fn set_up<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Build
     // Another run that shares the store may be filling the same folder.
     let _lock =
         if outlives_run { Some(context.store.lock(&format!("setup-{key}"))?) } else { None };
-    let result = context.cache.get_or_run(key, run.attempt, || {
+    let result = context.cache.get_or_run(&key, run.attempt, || {
         if dir.exists() {
             fs::remove_dir_all(&dir)?;
         }
@@ -53,9 +55,18 @@ pub fn set_up<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Build
         fs::write(scratch.path().join(SETUP_DONE), "")?;
         // A setup may use the network, so its failure says little about the next try.
         let is_kept = outlives_run && finished.end == ProcessEnd::Exited(0);
+        if is_kept {
+            // The setup may have left files that we cannot read. Its folder then goes unchecked.
+            let _ = Manifest::of(&dir, Manifest::default())
+                .and_then(|manifest| manifest.write(&dir, SystemTime::now()));
+        }
         let reads = is_kept.then(Vec::new);
         Ok(FreshStep { command: step.argv, finished, scratch, output: SETUP_DONE, reads })
     })?;
+    if outlives_run {
+        run.reliance.add_setup(&dir, result.made);
+    }
+    run.reliance.add_step(&key, result.made);
     step::output_of(run, Stage::Setup, result)?;
     run.setup_dir = Some(dir);
     Ok(())
@@ -86,12 +97,12 @@ pub fn compile<'a>(run: &mut CellRun<'a>, template: &'a CommandTemplate) -> Buil
     }
 }
 
-fn try_to_compile(run: &CellRun, command: &mut UserCommand) -> Result<CachedStep> {
+fn try_to_compile(run: &mut CellRun, command: &mut UserCommand) -> Result<CachedStep> {
     let context = run.context;
     command.set("output", Path::new(PLACEHOLDER));
     let key = command.cache_key(run)?;
 
-    context.cache.get_or_run(key, run.attempt, || {
+    let result = context.cache.get_or_run(&key, run.attempt, || {
         let scratch = context.scratch()?;
         command.set("output", &scratch.path().join(OBJECT));
         let step = command.step(run, &Env::new(), context.options.stage_timeout())?;
@@ -100,5 +111,7 @@ fn try_to_compile(run: &CellRun, command: &mut UserCommand) -> Result<CachedStep
         let is_kept = run.kernel.inputs.is_some() && finished.end == ProcessEnd::Exited(0);
         let reads = is_kept.then(Vec::new);
         Ok(FreshStep { command: step.argv, finished, scratch, output: OBJECT, reads })
-    })
+    })?;
+    run.reliance.add_step(&key, result.made);
+    Ok(result)
 }

@@ -30,7 +30,8 @@ impl HipHeaders {
     /// The headers that hipRTC would give to comgr, if the release has them.
     pub fn of_hiprtc(run: &mut CellRun) -> Result<Self> {
         let rocm = run.rocm(Releases::hip)?;
-        Ok(run.context.releases.builtin_hip_headers(&rocm)?.map_or(Self::None, Self::BuiltIn))
+        let dir = run.context.releases.builtin_hip_headers(&rocm)?;
+        Ok(dir.inspect(|dir| run.reliance.add_installed(dir)).map_or(Self::None, Self::BuiltIn))
     }
 
     /// To be searched before the kernel's own folders.

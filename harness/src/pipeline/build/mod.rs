@@ -52,9 +52,12 @@ pub fn object_name(kernel: &Kernel) -> &'static str {
     if matches!(kernel.build, Some(KernelBuild::Program { .. })) { PROGRAM } else { OBJECT }
 }
 
-/// Leaves the object in `run.object`. A kernel that only has `run` gets none.
+/// Leaves the object in `run.object`. A library, or a kernel that only has `run`, gets none.
 pub fn build(run: &mut CellRun) -> BuildResult<()> {
     let kernel = run.kernel;
+    if kernel.is_shipped {
+        run.reliance.add_shipped_kernels();
+    }
     if let Some(setup) = &kernel.setup {
         commands::set_up(run, setup)?;
     }
@@ -71,7 +74,7 @@ pub fn build(run: &mut CellRun) -> BuildResult<()> {
         Some(KernelBuild::Object(file)) => {
             run.context.cache.artifact(file).context("cannot read the code object")?
         }
-        None => return Ok(()),
+        Some(KernelBuild::Library(_)) | None => return Ok(()),
     };
     object::accept(run, object)
 }

@@ -114,7 +114,8 @@ impl<'a> ToolStep<'a> {
         let image = self.release.container.image.as_ref().map(|image| &image.id);
         let key =
             (&self.release.identity, image, &self.command, input, &self.request, &self.depends_on);
-        context.cache.get_or_run(context.cache.key(&key), run.attempt, || {
+        let key = context.cache.key(&key);
+        let result = context.cache.get_or_run(&key, run.attempt, || {
             let scratch = context.scratch()?;
             let dir = scratch.path();
             let mut container = self.release.container.clone();
@@ -146,7 +147,9 @@ impl<'a> ToolStep<'a> {
                 ReadFiles::Headers | ReadFiles::Unknown => None,
             };
             Ok(FreshStep { command: step.argv, finished, scratch, output: self.output, reads })
-        })
+        })?;
+        run.reliance.add_step(&key, result.made);
+        Ok(result)
     }
 
     /// `None` if clang wrote no list, as happens when a header is missing. An image's own files are
@@ -164,7 +167,7 @@ impl<'a> ToolStep<'a> {
 
 /// Adds the step to the cell's stages, and returns the file that it made.
 pub fn output_of(run: &mut CellRun, stage: Stage, result: CachedStep) -> BuildResult<Artifact> {
-    let CachedStep { command, finished, output, reads, cached } = result;
+    let CachedStep { command, finished, output, reads, cached, .. } = result;
     run.used.headers.extend(reads.into_keys());
     if let Some(failure) = run.add_process(stage, &command, &finished, cached) {
         return Err(BuildError::failed(failure));

@@ -14,7 +14,7 @@ use crate::pipeline::environment::Env;
 use crate::release::Rocm;
 use crate::results::Stage;
 use crate::util::{interrupt, progress};
-use crate::verdict::{Failure, GpuHealth, Symptom};
+use crate::verdict::{Failure, GpuHealth, Symptom, shortage};
 
 /// The runtime that last worked on each real GPU, by node.
 #[derive(Default)]
@@ -117,6 +117,9 @@ fn check_once(gpu: &LeasedGpu, runtime: RuntimeSetup) -> Result<CheckResult> {
         None => CheckResult::NoFaultFound,
         // The kernel has run by then, so a crash at shutdown says nothing about the GPU.
         Some(failure) if failure.stage == Some(Stage::Shutdown) => CheckResult::NoFaultFound,
+        Some(failure) if shortage::reason(&failure.resources).is_some() => {
+            CheckResult::NoFaultFound
+        }
         Some(failure) if call_was_refused && failure.is_out_of_memory() => CheckResult::OutOfMemory,
         Some(failure) => CheckResult::Failed(Box::new(failure)),
     })

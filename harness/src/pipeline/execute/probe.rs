@@ -21,7 +21,7 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
     let loader = run.axes.loader();
     let rocm = run.rocm(if loader == Loader::Hip { Releases::hip } else { Releases::rocm })?;
     let launch = launch::of_cell(run)?;
-    let success = ending_on_success(launch.as_ref());
+    let success = ending_on_success(run, launch.as_ref());
     run.use_container(&rocm.installed.container);
 
     let gpu = LeasedGpu::acquire(run)?;
@@ -65,12 +65,13 @@ pub fn execute(run: &mut CellRun) -> Result<Observation> {
 }
 
 /// How much a probe that meets no failure will have shown.
-fn ending_on_success(launch: Option<&Launch>) -> AttemptEnd {
+fn ending_on_success(run: &CellRun, launch: Option<&Launch>) -> AttemptEnd {
     let is_compared =
         |arg: &Argument| matches!(arg, Argument::Buffer(buffer) if buffer.expect.is_some());
     match launch {
         Some(launch) if launch.args.iter().any(is_compared) => AttemptEnd::Verified,
         Some(_) => AttemptEnd::OnlyDispatched,
+        None if run.kernel.library().is_some() => AttemptEnd::LibraryLoaded,
         None => AttemptEnd::OnlyLoaded,
     }
 }
@@ -83,7 +84,8 @@ fn run_probe(
     launch: Option<Launch>,
 ) -> Result<ProbeProcess> {
     let scratch = run.context.scratch()?;
-    let object = &run.object.as_ref().context("the kernel has nothing to load")?.path;
+    let object = run.object.as_ref().map(|object| &object.path).or(run.kernel.library());
+    let object = object.context("the kernel has nothing to load")?;
     if object.starts_with(run.context.store.root()) {
         symlink(object, scratch.path().join(OBJECT))?;
     } else {

@@ -17,7 +17,7 @@ use crate::pipeline::object_name;
 use crate::release::Rocm;
 use crate::results::Stage;
 use crate::suite::{junit, pytest};
-use crate::verdict::{AttemptEnd, GpuObservation, Observation, Symptom};
+use crate::verdict::{AttemptEnd, GpuObservation, Observation, Symptom, shortage};
 
 /// The user's program, and the GPU that it holds for as many processes as it needs.
 pub struct Program<'a> {
@@ -97,10 +97,12 @@ fn observe_before_start(gpu: &LeasedGpu, runtime: RuntimeSetup) -> Result<GpuObs
     let start_failure = probe
         .failure()
         .filter(|failure| failure.symptom == Symptom::MachineFault && failure.stage.is_some());
+    let limit = shortage::memory_limit(&probe.process.finished.resources).filter(|_| did_not_start);
+    let under_limit = limit.map(|limit| format!("the runtime does not start, and {limit}"));
     Ok(GpuObservation {
         is_hardware: true,
         node: probe.report.gpu_node(),
-        runtime_start_error: start_failure.map(|failure| failure.message),
+        runtime_start_error: start_failure.map(|failure| failure.message).or(under_limit),
         hides_needed_link: did_not_start && gpu.hides_link_needed_by(runtime.rocm),
         ..GpuObservation::default()
     })

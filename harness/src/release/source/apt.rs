@@ -107,7 +107,7 @@ impl Provider for AptSource {
 
     fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles> {
         if let Some(part) = DebianPart::to_unpack(need, self, &installer.context) {
-            return part.install(need, &installer.context);
+            return part.install(need, installer);
         }
         let alternative = self
             .catalogue

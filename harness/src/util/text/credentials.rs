@@ -28,9 +28,14 @@ pub fn without_credentials(text: &str) -> Cow<'_, str> {
     replace(text, || &PATTERNS)
 }
 
-/// For a name or a command, which would lose its meaning with its query.
+/// For a name, which would lose its meaning with its user and its query.
 pub fn without_passwords(text: &str) -> Cow<'_, str> {
     replace(text, || &PATTERNS[..PASSWORDS.len()])
+}
+
+/// For a script, which needs its queries, but no user's name.
+pub fn without_logins(text: &str) -> Cow<'_, str> {
+    replace(text, || &PATTERNS[..=PASSWORDS.len()])
 }
 
 pub fn hide_credentials(text: &mut String) {

@@ -68,6 +68,11 @@ pub fn spreadsheet(field: &str) -> Cow<'_, str> {
     }
 }
 
+/// One line of the message of a workflow command, in which GitHub Actions decodes `%`.
+pub fn workflow_command(line: &str) -> String {
+    printable(line).replace('%', "%25")
+}
+
 /// JSON that cannot close the `<script>` element that holds it.
 pub fn script_json(json: &str) -> String {
     json.replace('<', "\\u003c")

@@ -6,7 +6,7 @@ pub mod escape;
 
 use std::borrow::Cow;
 
-pub use credentials::{hide_credentials, without_credentials, without_passwords};
+pub use credentials::{hide_credentials, without_credentials, without_logins, without_passwords};
 pub use decode::{DecodeError, decode, decode_lossy};
 pub use escape::printable;
 

@@ -133,11 +133,11 @@ impl Archives {
         Ok(unpacked)
     }
 
-    fn unpack(&self, need: &NeededPart, source: &ArchiveSource) -> Result<Unpacked> {
+    pub fn unpack(&self, need: &NeededPart, source: &ArchiveSource) -> Result<Unpacked> {
         let known = self.known_pins(need, source)?;
         if let Some(pins) = &known {
             let dir = self.store.hold(Area::Releases, &entry_name(source, pins))?;
-            if dir.is_dir() {
+            if self.store.has(&dir) {
                 return self.unpack_files(source, pins.clone(), &[]);
             }
         }

@@ -195,6 +195,9 @@ impl Provider for ArchiveSource {
 
     fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles> {
         let unpacked = installer.context.archives.install(need, self)?;
+        let (part, source) = (need.clone(), self.clone());
+        let reinstall = move |it: &Installer| it.context.archives.unpack(&part, &source);
+        installer.remember_part(need, &unpacked.dir, reinstall);
         let contents = contents::find(need, &unpacked, self.path.as_deref())?;
         let container = installer.base_container(need, self)?;
         let image_id = container.image.as_ref().map(|image| &image.id);

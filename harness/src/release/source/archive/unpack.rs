@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
+use rocmatrix::finder::decompressed;
 use tar::EntryType;
 
 use super::Format;
 use super::tree::Tree;
-use crate::util::compression::decompressed;
 use crate::util::progress;
 
 /// Real releases unpack to less than ten times their size.

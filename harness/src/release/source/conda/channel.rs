@@ -17,6 +17,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::pins::{Pin, Pins};
+use crate::prune::verify;
 use crate::release::config::ReleaseSettings;
 use crate::release::http::{self, block_on, run_in_parallel, with_retries};
 use crate::store::{Area, Store};
@@ -77,12 +78,22 @@ impl Channel {
         }
     }
 
-    /// The pins that are not in the package cache, which names its folders as conda does.
+    /// The pins that are not in the package cache.
     pub fn missing<'a>(&self, pins: &'a Pins) -> impl Iterator<Item = &'a Pin> {
-        pins.iter().filter(|pin| {
-            let folder = pin.identify().map(|(_, archive)| archive.identifier.to_string());
-            !folder.is_ok_and(|folder| self.packages_dir.join(folder).is_dir())
-        })
+        pins.iter().filter(|pin| self.cached_folder(pin).is_none())
+    }
+
+    /// The folders in the package cache whose files differ from what their package says.
+    pub fn damaged_packages(&self, pins: &Pins) -> Vec<PathBuf> {
+        let cached = pins.iter().filter_map(|pin| self.cached_folder(pin));
+        let is_damaged = |dir: &PathBuf| verify::package_damage(dir).is_some();
+        outside_the_cells_pool(|| cached.filter(is_damaged).collect())
+    }
+
+    /// The package cache names its folders as conda does.
+    fn cached_folder(&self, pin: &Pin) -> Option<PathBuf> {
+        let (_, archive) = pin.identify().ok()?;
+        Some(self.packages_dir.join(archive.identifier.to_string())).filter(|dir| dir.is_dir())
     }
 
     /// The files that the channel says it does not have. A request that fails does not count.
@@ -171,11 +182,9 @@ impl Channel {
             .with_target_platform(Subdir::Linux64)
             .with_alternative_target_prefix(prefix)
             .with_execute_link_scripts(false);
-        let install = || block_on(async { Ok(installer.install(draft, records).await.map(drop)?) });
-        // rattler queues its work on the calling thread's rayon pool, and every thread of the
-        // cells' pool may be waiting for this very release.
-        let ended = std::thread::scope(|scope| scope.spawn(install).join());
-        ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        outside_the_cells_pool(|| {
+            block_on(async { Ok(installer.install(draft, records).await.map(drop)?) })
+        })
     }
 
     fn url(&self, pin: &Pin) -> Result<Url> {
@@ -199,6 +208,13 @@ impl Channel {
         let url = self.url(pin)?;
         Ok(RepoDataRecord { package_record, identifier: archive.into(), url, channel: None })
     }
+}
+
+/// rattler queues its work on the calling thread's rayon pool, and every thread of the cells' pool
+/// may be waiting for this very release.
+fn outside_the_cells_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let ended = std::thread::scope(|scope| scope.spawn(work).join());
+    ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn local_file(url: &Url) -> Option<PathBuf> {

@@ -82,9 +82,10 @@ impl Provider for CondaSource {
         let request = PinRequest::new(need.part, &self.version);
         let pins = conda.pins(&request)?;
         let prefix = conda.install(&request, &pins)?;
+        let identity = packages::entry_name(&request, &pins);
+        installer.remember_part(need, &prefix, move |it| it.context.conda.install(&request, &pins));
         let contents = survey_folder(need, &prefix)?;
         let container = installer.base_container(need, self)?;
-        let identity = packages::entry_name(&request, &pins);
 
         let mut found = ReleaseFiles::on_host(need, contents, container, identity);
         found.installed.needs_its_image = !self.system_packages.is_empty();

@@ -15,6 +15,7 @@ use super::solve::{self, Solver};
 use crate::release::config::{ReleaseConfig, ReleaseOptions};
 use crate::release::lock_file::LockFile;
 use crate::release::part::Part;
+use crate::store::manifest::Manifest;
 use crate::store::{ALL_ENTRIES, Area, Store};
 use crate::util::exit::{BadInput, bad_input};
 use crate::util::{digest, files, interrupt, progress};
@@ -200,8 +201,9 @@ impl CondaPackages {
     pub fn install(&self, request: &PinRequest, pins: &Pins) -> Result<PathBuf> {
         let name = entry_name(request, pins);
         let prefix = self.store.area(Area::Releases).join(&name);
-        let prefix = self.store.entry(Area::Releases, &name, |draft| {
-            self.download_and_link(request, pins, draft, &prefix)
+        let prefix = self.store.entry_with_digests(Area::Releases, &name, |draft| {
+            self.download_and_link(request, pins, draft, &prefix)?;
+            Manifest::of_conda_prefix(draft)
         });
         prefix.with_context(|| format!("cannot install {request}"))
     }
@@ -217,6 +219,10 @@ impl CondaPackages {
         // rattler does not lock a download, and a second one would replace a package in use.
         let _installing = self.installing.lock().unwrap_or_else(PoisonError::into_inner);
         let _lock = self.store.lock(Area::Packages.folder())?;
+        // A prefix shares its files with the packages, so damage to one is damage to the other.
+        for package in self.channel.damaged_packages(pins) {
+            self.store.move_to_trash(&package)?;
+        }
         let missing: Vec<_> = self.channel.missing(pins).collect();
         ensure!(
             missing.is_empty() || !self.options.offline,

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
-use rattler_conda_types::{MatchSpec, Matches, ParseStrictness, RepoDataRecord, Subdir};
+use rattler_conda_types::{
+    GenericVirtualPackage, MatchSpec, Matches, ParseStrictness, RepoDataRecord, Subdir,
+};
 use rattler_repodata_gateway::Gateway;
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
-use rattler_virtual_packages::VirtualPackages;
 
 use super::channel::Channel;
 use super::pins::{Pin, PinRequest, Pins};
@@ -145,19 +146,33 @@ fn choose(
         let version = &record.package_record.version;
         request.is_for(&version.to_string()).then(|| spec(&format!("{name} =={version}")))
     });
-    // Solving for a baseline machine, and not for this one, makes the pins hold on every runner.
-    let machine = || VirtualPackages::baseline_for_platform(Subdir::Linux64);
+    let machine = baseline_machine()?;
     let solve = |constraints| {
         resolvo::Solver.solve(SolverTask {
             specs: specs.to_vec(),
             constraints,
-            virtual_packages: machine().into_generic_virtual_packages().collect(),
+            virtual_packages: machine.clone(),
             locked_packages: preferred.clone(),
             ..SolverTask::from_iter([records])
         })
     };
     let solution = solve(same_patch_release.try_collect()?).or_else(|_| solve(Vec::new()))?;
     solution.records.iter().map(pin).collect()
+}
+
+/// Solving for an old machine, and not for this one, makes the pins hold on every runner.
+fn baseline_machine() -> Result<Vec<GenericVirtualPackage>> {
+    let packages = [
+        ("__unix", "0", "0"),
+        ("__linux", "4.18", "0"),
+        ("__glibc", "2.28", "0"),
+        ("__archspec", "1", "x86_64"),
+    ];
+    let package = |(name, version, build): (&str, &str, &str)| {
+        let (name, version) = (name.parse()?, version.parse()?);
+        Ok(GenericVirtualPackage { name, version, build_string: build.parse()? })
+    };
+    packages.into_iter().map(package).collect()
 }
 
 fn spec(text: &str) -> Result<MatchSpec> {

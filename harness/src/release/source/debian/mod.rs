@@ -23,7 +23,7 @@ use crate::axis::ReleaseKind;
 use crate::axis::version::Version;
 use crate::engine::ContainerSpec;
 use crate::release::download_plan::{Availability, Planner};
-use crate::release::installer::SourceContext;
+use crate::release::installer::{Installer, SourceContext};
 use crate::release::part::{NeededPart, Part};
 use crate::release::release_files::{ReleaseFiles, survey_folder};
 
@@ -105,14 +105,13 @@ impl DebianPart {
         tree::glibc(&context.debian.root(self, &pins), &pins)?.check_commands()
     }
 
-    pub(super) fn install(
-        &self,
-        need: &NeededPart,
-        context: &SourceContext,
-    ) -> Result<ReleaseFiles> {
+    pub(super) fn install(&self, need: &NeededPart, installer: &Installer) -> Result<ReleaseFiles> {
+        let context = &installer.context;
         let pins = context.debian.pins(self)?;
         let version = self.version_in(&pins)?;
         let root = context.debian.install(self, &pins)?;
+        let (part, its_pins) = (self.clone(), pins.clone());
+        installer.remember_part(need, &root, move |it| it.context.debian.install(&part, &its_pins));
         let mut contents = survey_folder(need, &root.join(&self.prefix))?;
         contents.version = Some(version.to_string());
         let own_packages = pins.iter().filter(|pin| pin.is_the_releases_own());

@@ -6,13 +6,13 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use rocmatrix::finder::decompressed;
 use walkdir::WalkDir;
 
 use super::archive;
 use super::pins::{GLIBC_PACKAGE, Pin, Pins};
 use crate::axis::version::Version;
 use crate::release::own_glibc::{LOADER, OwnGlibc};
-use crate::util::compression::decompressed;
 use crate::util::interrupt;
 use crate::util::text::escape;
 
