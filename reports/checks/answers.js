@@ -12,6 +12,21 @@ export const ANSWERS = {
     assert.deepEqual(stages.slice(0, 4), ["compile", "codegen (opt)", "codegen (llc)", "link"]);
   },
 
+  async audit(page) {
+    const rows = await page.locator("#audit table").innerText();
+    assert.match(rows, /gfx1030[^]*covered[^]*gfx1031[^]*missing[^]*VERSION=10\.3\.0/);
+    await page.locator("#grids td.fail a").click();
+    await panelShows(page, /library-lacks-gpu/);
+    assert.equal(await page.locator("#rerun").count(), 0);
+  },
+
+  async findings(page) {
+    const both = /ds_write_b32 v[^]*swap\.cl:4[^]*ds_read_b32 v[^]*swap\.cl:6[^]*wave \d, lane \d/;
+    assert.match(await page.locator("#findings").innerText(), both);
+    await page.locator("#findings").getByRole("link").first().click();
+    await panelShows(page, both);
+  },
+
   async hidden_by_a_filter(page) {
     await visit(page, "outcome=pass&target=gfx90a&rocm=6.3");
     assert.deepEqual(await texts(page, "#grids td[class]"), ["pass\nemulator\n1 timeout hidden"]);

@@ -8,7 +8,7 @@ use super::findings::{FindingList, ListedFinding};
 use super::grid::{Grid, Grids, Tile};
 use super::overview::{headline, notices, pass_devices, test_headline, title};
 use super::test_list::{ListedTest, TestList, changed_tests};
-use super::{Comparison, Report, advice, prose};
+use super::{Comparison, Report, ShownAudit, advice, prose};
 use crate::axis::Axis;
 use crate::results::diff::{self, Change, Diff};
 use crate::results::recommend::{RecommendOptions, recommend};
@@ -44,7 +44,10 @@ pub fn render(report: &Report) -> String {
         notices(&results.run, &merged_cells).iter().map(|notice| format!("> {}", notice.text)),
     );
 
-    blocks.extend(what_works(results));
+    blocks.extend(match &results.run.audit {
+        Some(audit) => ShownAudit::of(audit).markdown(),
+        None => what_works(results),
+    });
     if let Some(Comparison { when, diff, .. }) = report.comparisons.last() {
         blocks.push(format!("### What changed {when}"));
         blocks.extend(changes(diff));

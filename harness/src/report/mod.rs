@@ -1,6 +1,8 @@
 //! Results as people and other programs read them. Nothing here starts a process or opens a file.
 
 pub mod advice;
+pub mod annotations;
+mod audit;
 pub mod badge;
 mod causes;
 pub mod csv;
@@ -20,6 +22,7 @@ mod test_list;
 
 use anyhow::Result;
 
+pub use self::audit::ShownAudit;
 use self::history::{MAX_NIGHTS, NightlyHistory, night_names};
 use self::layout::Layout;
 pub use self::layout::LayoutFlags;

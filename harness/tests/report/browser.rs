@@ -6,8 +6,10 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::edits::edited_between_two_runs;
+use super::findings::after_a_race;
 use super::layout::triton;
 use super::{cell, night, rendered, results, saxpy, with, with_tests, without_llvm};
+use crate::audit::after_an_audit;
 use crate::support::{Output, Project, repository};
 
 fn drive(scenario: &str, runs: &[String]) {
@@ -124,6 +126,7 @@ fn markup_in_names_and_logs_is_inert() {
     let markup = "</script><img src=x onerror=alert(1)><!--<script>'\"{{ 7*7 }}";
     let mut hostile = json!({
         "cause": { "id": markup, "summary": markup, "fix": markup, "evidence": [markup] },
+        "findings": [{ "check": markup, "message": markup, "instruction": markup, "source": markup }],
         "tests": [{ "name": markup, "outcome": "fail", "message": markup }],
         "stages": [{ "stage": "load", "command": [markup], "status": markup, "seconds": 0, "log": markup }],
     });
@@ -144,6 +147,18 @@ fn markup_in_names_and_logs_is_inert() {
 fn a_regression_names_the_source_and_the_object_that_changed() {
     let project = edited_between_two_runs();
     drive_page("edited_kernel", &project.path("reports/latest/index.html"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_audit_says_which_gpus_are_covered_and_why_a_cell_failed() {
+    drive_page("audit", &after_an_audit().path("reports/latest/index.html"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_finding_shows_its_instructions_and_leads_to_its_cell() {
+    drive_page("findings", &after_a_race().path("reports/latest/index.html"));
 }
 
 #[test]

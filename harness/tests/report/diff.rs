@@ -134,6 +134,27 @@ fn a_change_names_the_versions_image_and_driver_that_differ() {
 }
 
 #[test]
+fn each_change_is_one_annotation_whatever_its_message_holds() {
+    let math = |verdict| cell("6.1 22 gfx900 math", verdict);
+    let failed = with(saxpy("fail virtual load"), json!({ "message": "5%0A\r::add-mask::x" }));
+    let old = [saxpy("pass virtual"), math("fail none link")];
+    let project = project(&old, json!({}), &[failed, math("pass virtual")]);
+    let text = project.rocmatrix("diff old new --format github").expect(1).stdout;
+    let [regression, fix] = text.lines().collect::<Vec<_>>()[..] else { panic!("{text}") };
+    assert_eq!(
+        regression,
+        format!(
+            "::error title=Regressions::{SAXPY_ID}: pass on the virtual GPU → fail at load on the \
+             virtual GPU%0A5%250A\\r::add-mask::x"
+        )
+    );
+    assert!(fix.starts_with("::notice title=Fixes::rocm-6.1_llvm-22_gfx900_math: "), "{fix}");
+
+    let text = project.rocmatrix("diff old new --format github --fail-on none").expect(0).stdout;
+    assert!(text.starts_with("::warning title=Regressions::"), "{text}");
+}
+
+#[test]
 fn names_cannot_steer_the_terminal() {
     let fields = json!({ "id": "\u{1b}[2J", "message": "\r\u{9b}0m\u{202e}" });
     let side = |verdict| [with(cell("6.1 \u{1b}]0;x gfx900 \u{7}", verdict), fields.clone())];

@@ -4,6 +4,7 @@ mod badge;
 mod browser;
 mod diff;
 mod edits;
+mod findings;
 mod formats;
 mod layout;
 mod merging;

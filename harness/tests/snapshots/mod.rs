@@ -12,10 +12,11 @@ use serde_json::Value;
 use self::mask::Mask;
 use crate::support::{Output, Project, repository};
 
-const COMMANDS: [&str; 19] = [
+const COMMANDS: [&str; 21] = [
     "",
     "run",
     "exec",
+    "audit",
     "plan",
     "fetch",
     "init",
@@ -29,6 +30,7 @@ const COMMANDS: [&str; 19] = [
     "explain",
     "cache",
     "cache show",
+    "cache verify",
     "cache prune",
     "completions",
     "man",

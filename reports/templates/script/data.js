@@ -48,7 +48,7 @@
  * @property {string[]} nights
  * @property {{key: string, when: string}[]} comparisons The last is shown unless another is chosen.
  * @property {{partial: number, other: number}} examples_shown How many examples a cause gets.
- * @property {string} rerun
+ * @property {string | null} rerun
  *
  * @typedef {object} Data
  * @property {Head} head

@@ -85,7 +85,7 @@ function cellDetail(cell) {
     ...cell.changes.map(changeNote),
     testSection(main),
     cell.history.length > 0 && section("History", [historyStrip(cell), " ", lastChangeNote(cell)]),
-    section("Run it again", [copyable(rerunCommand(cell))]),
+    ...(DATA.head.rerun ? [section("Run it again", [copyable(rerunCommand(cell))])] : []),
     ...evidence(main),
     ...others.map(otherResult),
     element("p", {}, [mutedText(`Cell id: ${cell.id}`)]),

@@ -116,7 +116,8 @@ fn head(report: &Report, fields: &[FilterField]) -> Value {
             "partial": causes::PARTIAL_EXAMPLES_SHOWN,
             "other": causes::EXAMPLES_SHOWN,
         },
-        "rerun": rerun.map(shown_shell).join(" "),
+        // The cells of an audit belong to no matrix.
+        "rerun": report.results.run.audit.is_none().then(|| rerun.map(shown_shell).join(" ")),
     })
 }
 

@@ -17,7 +17,7 @@ use super::grid::Grids;
 use super::history::format_time;
 use super::overview::{notices, pass_devices, test_headline, title, totals, unused_gpu_notice};
 use super::test_list::{TestList, changed_tests};
-use super::{Comparison, Report, advice, causes, prose};
+use super::{Comparison, Report, ShownAudit, advice, causes, prose};
 use crate::results::Results;
 use crate::results::diff::{self, Change};
 use crate::results::merged_cell::{self, CellResults};
@@ -59,6 +59,7 @@ fn summaries(report: &Report, merged_cells: &[CellResults]) -> Context {
     context.insert("has_unproven_pass", &unused_gpu_notice(merged_cells).is_some());
     context.insert("notices", &notices(&results.run, merged_cells));
     context.insert("works", &what_works(results));
+    context.insert("audit", &results.run.audit.as_ref().map(ShownAudit::of));
     context.insert("comparisons", &comparisons(report));
     context.insert("table", &Grids::of(merged_cells, &report.layout));
     context.insert("causes", &causes::groups(merged_cells));

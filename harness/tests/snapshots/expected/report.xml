@@ -75,6 +75,9 @@ error: HSA_STATUS_ERROR_INVALID_ISA
 Fix: Check the kernel&apos;s indexing, that every pointer is GPU memory, and that the arguments lie at the offsets that `rocmatrix inspect` shows. A wrong HSA_OVERRIDE_GFX_VERSION faults too.
 Memory access fault by GPU node-1 (Agent handle: [ADDRESS]) on address 0x1000. Reason: Page not present or supervisor privilege.
 virtual GPU: wrote to address 0x1000, which is not mapped for it
+virtual GPU: memory-fault: wrote to address 0x1000, which is not mapped for it; no buffer is near it
+  at    wild+0x10: global_store_dword v[0:1], v2, off
+  in    workgroup (0, 0, 0), wave 0, lane 0
 </failure>
         </testcase>
         <testcase name="rocm-6.3_llvm-19_gfx900_loaded" classname="gfx900" time="[TIME]">
@@ -153,7 +156,7 @@ ld.lld: error: undefined hidden symbol: missing
                 <property name="runner" value="local"/>
             </properties>
             <failure message="fail at verify on the virtual GPU: 1 of 1 elements differ in args[0]: [0] is 1, expected 2" type="wrong-result">The kernel ran to its end, but its output is not what was expected.
-Fix: If other compilers or targets pass, suspect the compiler and try `optimize = &quot;0&quot;`. If none does, check the kernel, its expected values and its tolerance.</failure>
+Fix: It also fails at level 1, at level 0, at level 3, with LLVM 18, with LLVM 20. Check the kernel&apos;s source and what is expected of it. If those are right, try LLVM releases that are further away.</failure>
         </testcase>
         <testcase name="rocm-6.3_llvm-19_lld-22_libs-6.1_gfx900_v5_hip_math" classname="gfx900" time="[TIME]">
             <properties>
