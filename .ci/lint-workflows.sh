@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks the example workflows: GitHub's with actionlint, which also runs shellcheck on their
-# scripts, and GitLab's against GitLab's schema.
+# Checks GitHub's workflows with actionlint, the action and GitLab's files against their schemas,
+# and the scripts of packaging with shellcheck.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,5 +11,11 @@ if [[ ! -d $tools ]]; then
 fi
 PATH=$(realpath "$tools")/bin:$PATH
 
-actionlint examples/ci/github-*.yml
-check-jsonschema --builtin-schema vendor.gitlab-ci examples/ci/gitlab-ci.yml
+actionlint .github/workflows/*.yml
+# actionlint checks the inputs of an action only if it is a local one.
+for example in examples/ci/github-*.yml; do
+    sed 's|OWNER/rocmatrix@main|./|' "$example" | actionlint -stdin-filename "$example" -
+done
+check-jsonschema --builtin-schema vendor.github-actions action.yml
+check-jsonschema --builtin-schema vendor.gitlab-ci examples/ci/gitlab-*.yml packaging/gitlab.yml
+shellcheck packaging/*.sh .ci/*.sh .ci/run

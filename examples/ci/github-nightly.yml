@@ -1,7 +1,8 @@
 # Every night: the whole matrix on self-hosted GPU runners, compared with the night before.
 #
-# Copy this to .github/workflows/. Label each runner with its chip, such as gfx90a, and set the
-# repository variable ROCMATRIX_GIT to the address of a rocmatrix repository.
+# Copy this to .github/workflows/, and label each runner with its chip, such as gfx90a. For OWNER,
+# put the account that has your copy of rocmatrix. The runners need Rust, unless a release's tag
+# stands in place of `main`.
 name: GPU matrix, nightly
 
 on:
@@ -16,24 +17,17 @@ concurrency: rocmatrix-nightly
 
 jobs:
   plan:
-    # The binary needs this image's glibc, 2.39, or a later one. For older GPU runners, give this
-    # job a `container` with their system.
-    runs-on: ubuntu-24.04
+    runs-on: ubuntu-latest
     outputs:
       jobs: ${{ steps.plan.outputs.jobs }}
     steps:
       - uses: actions/checkout@v4
-      - name: Build rocmatrix
-        env:
-          SOURCE: ${{ vars.ROCMATRIX_GIT }}
-        run: cargo install --locked --git "$SOURCE" --root tool rocmatrix
-      - uses: actions/upload-artifact@v4
+      - uses: OWNER/rocmatrix@main
         with:
-          name: rocmatrix
-          path: tool/bin/rocmatrix
+          install-only: true
       - id: plan
         run: |
-          jobs=$(tool/bin/rocmatrix plan --format github --shards 3 --per-gpu)
+          jobs=$(rocmatrix plan --format github --shards 3 --per-gpu)
           echo "jobs=$jobs" >>"$GITHUB_OUTPUT"
 
   run:
@@ -46,44 +40,32 @@ jobs:
     timeout-minutes: 240
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: OWNER/rocmatrix@main
         with:
-          name: rocmatrix
-          path: tool
-      # Releases and builds stay in the runner's ~/.cache/rocmatrix from night to night.
-      - name: Run the shard's cells for this GPU
-        env:
-          SHARD: ${{ matrix.shard }}
-          GPU: ${{ matrix.gpu }}
-        run: |
-          chmod +x tool/rocmatrix
-          tool/rocmatrix run --device hardware --shard "$SHARD" --runner "$GPU" --retries 1 --out shard
-      - if: ${{ !cancelled() }}
-        run: tool/rocmatrix cache prune --older-than 30d
-      - if: ${{ always() }}
-        uses: actions/upload-artifact@v4
-        with:
+          args: --device hardware --shard ${{ matrix.shard }} --runner ${{ matrix.gpu }} --retries 1
           name: shard-${{ matrix.name }}
-          path: shard
+          # Releases and builds stay in the runner's ~/.cache/rocmatrix from night to night.
+          cache: false
+      - if: ${{ !cancelled() }}
+        run: rocmatrix cache prune --older-than 30d
 
   report:
     needs: [plan, run]
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
-    runs-on: ubuntu-24.04
+    runs-on: ubuntu-latest
     permissions:
       pages: write
       id-token: write
     environment: github-pages
     steps:
+      - uses: OWNER/rocmatrix@main
+        with:
+          install-only: true
       - uses: actions/download-artifact@v4
-      - name: Merge the shards
-        run: |
-          chmod +x rocmatrix/rocmatrix
-          echo "$PWD/rocmatrix" >>"$GITHUB_PATH"
-          rocmatrix/rocmatrix report shard-*/results.json --format json --out tonight.json
       - run: |
+          rocmatrix report shard-*/results.json --out tonight.json
           rocmatrix report tonight.json --format markdown >>"$GITHUB_STEP_SUMMARY"
-          rocmatrix report tonight.json --format html --out site/index.html
+          rocmatrix report tonight.json --out site/index.html
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site
@@ -99,6 +81,6 @@ jobs:
       - name: Compare with the last good night
         run: |
           if [ -f baseline.json ]; then
-            rocmatrix diff baseline.json tonight.json
+            rocmatrix diff --format github baseline.json tonight.json
           fi
           cp tonight.json baseline.json

@@ -52,7 +52,6 @@ fn build_guests(out_dir: &Path) -> Result<()> {
     rustflags.push("--cfg=guest".into());
 
     let target_dir = out_dir.join("guests");
-    let incremental = env::var("PROFILE")? == "debug";
     let status = Command::new(env::var("CARGO")?)
         .args(["build", "--locked", "--profile=guest", "--example=probe", "--example=vgpu"])
         // Naming the target keeps the flags away from build scripts and macros.
@@ -60,7 +59,6 @@ fn build_guests(out_dir: &Path) -> Result<()> {
         .env("CARGO_TARGET_DIR", &target_dir)
         .env("CARGO_BUILD_BUILD_DIR", &target_dir)
         .env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"))
-        .env("CARGO_INCREMENTAL", if incremental { "1" } else { "0" })
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     if !status.success() {
