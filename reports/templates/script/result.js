@@ -38,7 +38,11 @@ function explanation([verdict, message, causes, , , , , findings]) {
     unexpected !== null && element("p", { class: "notice" }, prose(unexpected)),
     messageBlock(valueAt(message)),
     ...causes.map((index) => causeNote(valueAt(index))),
-    findings.length > 0 && section("Findings", findings.map((index) => findingNote(valueAt(index)))),
+    findings.length > 0 &&
+      section(
+        "Findings",
+        findings.map((index) => findingNote(valueAt(index))),
+      ),
   ];
 }
 
