@@ -7,4 +7,5 @@ pub mod amdgpu;
 #[cfg(not(guest))]
 pub mod finder;
 pub mod probe;
+mod ulimit;
 pub mod vgpu;

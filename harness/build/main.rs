@@ -11,8 +11,9 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const GUEST_TARGET: &str = "x86_64-unknown-linux-gnu";
 const GUEST_FILES: [&str; 2] = ["probe", "libvgpu.so"];
-const GUEST_SOURCES: [&str; 6] = [
+const GUEST_SOURCES: [&str; 7] = [
     "harness/lib.rs",
+    "harness/ulimit.rs",
     "harness/amdgpu",
     "harness/probe",
     "harness/vgpu",

@@ -7,8 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use super::system;
 use crate::amdgpu::messages::agent::Resources;
+use crate::ulimit;
 
 /// With this many threads to spare, nobody needs the exact number.
 const PLENTY_OF_THREADS: u64 = 256;
@@ -39,12 +39,12 @@ impl ResourceWatch {
     pub fn finish(self, peak_memory: u64) -> Resources {
         let ([kills_before, refusals_before], [kills, refusals]) = (self.0, counts());
         Resources {
-            address_space: system::limit(libc::RLIMIT_AS),
-            data: system::limit(libc::RLIMIT_DATA),
-            stack: system::limit(libc::RLIMIT_STACK),
-            file_size: system::limit(libc::RLIMIT_FSIZE),
-            open_files: system::limit(libc::RLIMIT_NOFILE),
-            spare_threads: system::limit(libc::RLIMIT_NPROC).map(spare_threads),
+            address_space: ulimit::of(libc::RLIMIT_AS),
+            data: ulimit::of(libc::RLIMIT_DATA),
+            stack: ulimit::of(libc::RLIMIT_STACK),
+            file_size: ulimit::of(libc::RLIMIT_FSIZE),
+            open_files: ulimit::of(libc::RLIMIT_NOFILE),
+            spare_threads: ulimit::of(libc::RLIMIT_NPROC).map(spare_threads),
             peak_memory,
             met_oom_kill: kills > kills_before,
             met_refused_thread: refusals > refusals_before,

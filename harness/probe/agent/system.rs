@@ -41,11 +41,3 @@ pub fn wait_and_measure(child: Child) -> io::Result<(ExitStatus, u64)> {
     }
     Ok((ExitStatus::from_raw(status), usage.ru_maxrss.cast_unsigned() * 1024))
 }
-
-/// `None` if the resource is unlimited.
-pub fn limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
-    let mut found = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: `found` is a place to write to.
-    unsafe { libc::getrlimit(resource, &mut found) };
-    (found.rlim_cur != libc::RLIM_INFINITY).then_some(found.rlim_cur)
-}

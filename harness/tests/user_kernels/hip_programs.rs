@@ -60,8 +60,9 @@ fn a_program_of_several_files_is_built_again_only_when_a_header_changes() {
 #[ignore = "needs a Debian mirror and g++"]
 fn a_race_fails_a_program_that_exits_with_0_and_exec_prints_it() {
     let project = project("7.2", "program = ['kernel.hip', 'main.cpp']");
-    let race =
-        "__shared__ volatile int last; last = threadIdx.x; if (last < 0 || threadIdx.x < 4) out[";
+    // The program does not look at the element that the race decides.
+    let race = "__shared__ volatile int last; last = threadIdx.x; \
+                if (threadIdx.x == 0) *out = last; else if (threadIdx.x < 4) out[";
     project.write("kernel.hip", KERNEL.replace("out[", race).replace("1, 4", "1, 64"));
     let cell = project.run_one("");
     assert_verdict(&cell, "fail run");

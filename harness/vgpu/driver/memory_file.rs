@@ -13,6 +13,7 @@ use rangemap::RangeSet;
 use super::gpu::{PAGE, lock};
 use super::{shortage, sys};
 use crate::amdgpu::messages::vgpu::Shortage;
+use crate::ulimit;
 use crate::vgpu::isa::Region;
 
 /// Where an APU's runtime maps the event mailboxes. Zero would mean that there are none.
@@ -40,7 +41,7 @@ struct Part {
 
 impl MemoryFile {
     pub fn new(gpus: usize) -> io::Result<Self> {
-        Self::with_len(gpus, sys::limit(libc::RLIMIT_FSIZE).unwrap_or(MOST_BYTES).min(MOST_BYTES))
+        Self::with_len(gpus, ulimit::of(libc::RLIMIT_FSIZE).unwrap_or(MOST_BYTES).min(MOST_BYTES))
     }
 
     fn with_len(gpus: usize, len: u64) -> io::Result<Self> {

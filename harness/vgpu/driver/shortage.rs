@@ -7,6 +7,7 @@ use std::io::{self, Cursor, Write};
 
 use super::sys;
 use crate::amdgpu::messages::vgpu::{NOTICES_VARIABLE, Shortage, VgpuNotice};
+use crate::ulimit;
 
 /// Reports the shortage, and returns the error with which to refuse the request.
 pub(super) fn refuse(shortage: Shortage) -> io::Error {
@@ -16,7 +17,7 @@ pub(super) fn refuse(shortage: Shortage) -> io::Error {
 
 /// Without a limit, Linux refuses only a size that no machine would give.
 pub fn note_refused_mapping() {
-    if [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().any(|it| sys::limit(it).is_some()) {
+    if [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().any(|it| ulimit::of(it).is_some()) {
         report(Shortage::AddressSpace);
     }
 }

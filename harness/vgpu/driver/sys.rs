@@ -175,14 +175,6 @@ pub fn memory_file() -> io::Result<File> {
     Ok(unsafe { File::from_raw_fd(fd as RawFd) })
 }
 
-/// `None` if the resource is unlimited.
-pub fn limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
-    let mut found = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: `found` is a place to write to.
-    unsafe { libc::getrlimit(resource, &mut found) };
-    (found.rlim_cur != libc::RLIM_INFINITY).then_some(found.rlim_cur)
-}
-
 /// Opens the file that an environment variable names. Unlike std, this allocates nothing.
 pub fn open_for_appending(variable: &str) -> Option<File> {
     let mut name = [0_u8; 64];

@@ -3,6 +3,7 @@
 //! A check only reports. The kernel runs on, so one dispatch shows every place that is wrong.
 
 pub(super) mod bounds;
+mod direction;
 pub(super) mod fault;
 pub(super) mod nop;
 pub(super) mod race;

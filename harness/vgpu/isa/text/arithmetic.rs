@@ -84,7 +84,7 @@ impl Printer<'_> {
             Encoding::Sopk => index + 1 < alu.sources.len() && alu.operation.result.is_some(),
             _ => alu.operation.layout == Layout::Accumulates && index + 1 == alu.sources.len(),
         };
-        let implies_flag = self.instruction.partner.is_some()
+        let implies_flag = self.instruction.encoding == Encoding::Vopd
             || self.instruction.mnemonic.starts_with("v_div_fmas");
         let is_implied = match place {
             Place::LaneId | Place::Scalar(Scalar::Scc | Scalar::ClampsOverflow) => true,

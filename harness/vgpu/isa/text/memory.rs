@@ -16,20 +16,21 @@ impl Printer<'_> {
             Address::Buffer(buffer) | Address::Gfx1250(Gfx1250Address::Buffer(buffer)) => {
                 self.buffer_access(buffer)
             }
-            Address::Scratch { offset, .. } | Address::Lds { offset, .. } => {
-                self.flat_access((offset as i32).into())
-            }
-            Address::Global { offset, .. }
-            | Address::Generic { offset, .. }
-            | Address::ByLane { offset, .. }
-            | Address::Gfx1250(Gfx1250Address::Flat { offset, .. }) => self.flat_access(offset),
+            _ => self.flat_access(constant_offset(address)),
         }
+    }
+
+    /// The destination comes first, and both addresses have the same offset.
+    pub fn async_copy(&self, source: Address) -> Vec<String> {
+        let mut operands = self.named(&self.effects.reads, |it| is_address(it) && is_vector(it));
+        operands.reverse();
+        operands.push(self.scalar_base().unwrap_or("off".into()));
+        with_modifiers(operands, [offset_modifier("offset", constant_offset(source))])
     }
 
     fn flat_access(&self, offset: i64) -> Vec<String> {
         let or_off = |registers: Option<String>| registers.unwrap_or("off".into());
-        let is_base = |used: &Use| used.role == Role::Address && !is_vector(used);
-        let base = self.named(&self.effects.reads, is_base).pop();
+        let base = self.scalar_base();
         let mut operands = self.results();
         if !self.instruction.mnemonic.contains("addtid") {
             operands.push(or_off(self.vector_operand(Role::Address)));
@@ -63,7 +64,7 @@ impl Printer<'_> {
         operands.extend(self.named(&self.effects.reads, |used| used.role == Role::Data));
         let offset =
             |name, high, low| offset_modifier(name, self.instruction.bits(high, low).into());
-        let addresses = self.effects.reads.iter().filter(|used| used.role == Role::Address);
+        let addresses = self.effects.reads.iter().filter(|used| is_address(used));
         match addresses.count() {
             2 => with_modifiers(operands, [offset("offset0", 7, 0), offset("offset1", 15, 8)]),
             _ => with_modifiers(operands, [offset("offset", 15, 0)]),
@@ -90,11 +91,32 @@ impl Printer<'_> {
         ]
     }
 
+    fn scalar_base(&self) -> Option<String> {
+        self.named(&self.effects.reads, |used| is_address(used) && !is_vector(used)).pop()
+    }
+
     /// All the vector registers that are read in this role, which one field names.
     fn vector_operand(&self, role: Role) -> Option<String> {
         let uses = self.effects.reads.iter().filter(|used| used.role == role && is_vector(used));
         Some(self.registers(&registers::span(uses.map(|used| used.registers.clone()))?))
     }
+}
+
+fn constant_offset(address: Address) -> i64 {
+    match address {
+        Address::Buffer(buffer) | Address::Gfx1250(Gfx1250Address::Buffer(buffer)) => {
+            buffer.offset.into()
+        }
+        Address::Scratch { offset, .. } | Address::Lds { offset, .. } => (offset as i32).into(),
+        Address::Global { offset, .. }
+        | Address::Generic { offset, .. }
+        | Address::ByLane { offset, .. }
+        | Address::Gfx1250(Gfx1250Address::Flat { offset, .. }) => offset,
+    }
+}
+
+fn is_address(used: &Use) -> bool {
+    used.role == Role::Address
 }
 
 fn is_vector(used: &Use) -> bool {

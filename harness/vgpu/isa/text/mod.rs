@@ -70,6 +70,7 @@ pub fn text(instruction: &Instruction, lanes: usize) -> String {
         }
         (Action::Access(access), _) => printer.access(access.address),
         (Action::TransposingLoad(load), _) => printer.access(load.access.address),
+        (Action::AsyncCopy(copy), _) => printer.async_copy(copy.from),
         (Action::ScalarAccess(access), _) => printer.scalar_access(access),
         _ if instruction.encoding == Encoding::Ds => printer.lds_access(),
         _ if instruction.encoding == Encoding::Sopp => printer.immediate(),

@@ -97,11 +97,7 @@ fn returns_data(instruction: &Instruction) -> bool {
 /// A call may go to any function but the kernel, which is first. A return may follow any call.
 fn successors(code: &[Instruction], at: usize) -> Vec<usize> {
     let instruction = &code[at];
-    let branch_target = || {
-        let distance = 4 * isize::from(instruction.words[0] as i16);
-        let offset = (instruction.offset + 4).checked_add_signed(distance).unwrap();
-        code.iter().position(|it| it.offset == offset).unwrap()
-    };
+    let branch_target = || code.iter().position(|it| it.offset == instruction.target()).unwrap();
     match instruction.name() {
         "s_endpgm" => Vec::new(),
         "s_branch" => vec![branch_target()],

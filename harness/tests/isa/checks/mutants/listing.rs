@@ -27,6 +27,11 @@ impl Instruction {
         prefixes.iter().any(|prefix| self.text.starts_with(prefix))
     }
 
+    /// The offset to which a branch leads.
+    pub fn target(&self) -> usize {
+        (self.offset + 4).wrapping_add_signed(4 * isize::from(self.words[0] as i16))
+    }
+
     /// The counters that a wait names, each with the lowest bit and the value of its count.
     pub fn counts(&self, target: &str) -> Vec<(&'static str, u32, u32)> {
         let [vm, lgkm] = if target.starts_with("gfx11") { [10, 4] } else { [0, 8] };
@@ -43,6 +48,11 @@ impl Instruction {
         let count = |bit: u32| self.words[0] >> bit & mask;
         fields.into_iter().map(|(counter, bit)| (counter, bit, count(bit))).collect()
     }
+}
+
+pub fn is_jumped_to(code: &[Instruction], at: usize) -> bool {
+    let mut branches = code.iter().filter(|it| it.is(&["s_branch", "s_cbranch"]));
+    code[at].starts_function || branches.any(|branch| branch.target() == code[at].offset)
 }
 
 pub fn disassemble(file: &Path) -> Vec<Instruction> {

@@ -41,8 +41,8 @@ impl Original<'_> {
         let mut changes = Vec::new();
         if instruction.is(&["s_nop"]) {
             let next = self.code[at..].iter().position(|it| !it.is(&["s_nop"]));
-            // Padding has no next instruction in its function.
-            if let Some(next) = next.filter(|next| !self.code[at + next].starts_function) {
+            // Padding aligns a function or a loop, or ends the file.
+            if let Some(next) = next.filter(|next| !listing::is_jumped_to(&self.code, at + next)) {
                 // Anything in its place would be a wait state, so it goes behind what it protects.
                 let moved = self.code[at + 1..=at + next].iter().flat_map(|it| &it.words);
                 changes.push(moved.copied().chain([word]).collect());

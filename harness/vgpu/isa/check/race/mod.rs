@@ -10,11 +10,11 @@ mod touches;
 
 use reorder::Reordering;
 use shadow::Shadow;
-use touches::TouchKind;
 
 use super::WaveId;
 use crate::vgpu::isa::Halt;
 use crate::vgpu::isa::action::Action;
+use crate::vgpu::isa::check::direction::Direction;
 use crate::vgpu::isa::machine::spaces::AddressSpaces;
 use crate::vgpu::isa::machine::wave::Wave;
 
@@ -35,7 +35,7 @@ pub struct Race {
 #[derive(Debug, Clone, Copy)]
 struct Party {
     wave: u32,
-    kind: TouchKind,
+    kind: Direction,
 }
 
 /// What looks at a workgroup's accesses to LDS.

@@ -2,10 +2,11 @@
 //!
 //! A GPU may delay any wave at any time, so each of these orders can happen there.
 
-use super::touches::{self, TouchKind};
+use super::touches;
 use super::{LdsWatch, Party, Race};
 use crate::amdgpu::messages::checks::{Check, Checks};
 use crate::vgpu::isa::action::Action;
+use crate::vgpu::isa::check::direction::Direction;
 use crate::vgpu::isa::check::replay::{Outcome, Replay};
 use crate::vgpu::isa::check::{Kind, Severity, Violation};
 use crate::vgpu::isa::machine::spaces::Apertures;
@@ -61,7 +62,7 @@ impl Race {
         let (in_order, seen_in_order) = run(Hold::AfterAccess);
         // A wave that repeats its access until the other has made its own is waiting for a flag.
         let polls = seen.counts != seen_in_order.counts && !seen_in_order.counts.contains(&0);
-        let are_writes = [self.first.kind, self.second.kind] == [TouchKind::Write; 2];
+        let are_writes = [self.first.kind, self.second.kind] == [Direction::Write; 2];
         match reversed.differs_from(&in_order) {
             None => violation(Severity::Warning, UNKNOWN),
             Some(false) if polls => None,

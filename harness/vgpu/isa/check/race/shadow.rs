@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::touches::{self, TouchKind};
+use super::touches;
 use super::{Party, Race};
 use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::bits::ones;
+use crate::vgpu::isa::check::direction::Direction;
 use crate::vgpu::isa::machine::spaces::Apertures;
 use crate::vgpu::isa::machine::wave::{Wave, lanes_in};
 
@@ -16,7 +17,7 @@ const LINE_BYTES: usize = u64::BITS as usize;
 const OPEN_PHASES: usize = 2;
 
 /// For each kind of touch, a bit for each byte of a line.
-type Masks = [u64; TouchKind::ALL.len()];
+type Masks = [u64; Direction::ALL.len()];
 
 pub struct Shadow {
     lines: Vec<Line>,
@@ -104,7 +105,7 @@ impl Shadow {
             *own = Masks::default();
         }
         let mut conflicts = 0;
-        for (index, kind) in TouchKind::ALL.into_iter().enumerate() {
+        for (index, kind) in Direction::ALL.into_iter().enumerate() {
             if party.kind.conflicts_with(kind) {
                 conflicts |= line.by_several[index] | line.by_any[index] & !own[index];
             }
@@ -121,7 +122,7 @@ impl Shadow {
         let index = slot(line, phase);
         lanes_in(self.lines[index].waves & !(1 << second.wave)).find_map(|wave| {
             let masks = self.by_wave[wave * self.lines.len() + index];
-            let mut kinds = TouchKind::ALL.into_iter().filter(|it| it.conflicts_with(second.kind));
+            let mut kinds = Direction::ALL.into_iter().filter(|it| it.conflicts_with(second.kind));
             let kind = kinds.find(|&kind| masks[kind as usize] >> bit & 1 == 1)?;
             Some(Party { wave: wave as u32, kind })
         })

@@ -9,37 +9,14 @@ use crate::vgpu::isa::action::gfx1250_address::Gfx1250Address;
 use crate::vgpu::isa::action::transfer::Transfer;
 use crate::vgpu::isa::action::window::{RUN, of_run};
 use crate::vgpu::isa::bits::ones;
+use crate::vgpu::isa::check::direction::Direction;
 use crate::vgpu::isa::encoding::Segment;
 use crate::vgpu::isa::machine::spaces::{Apertures, Location};
 use crate::vgpu::isa::machine::wave::{Wave, lanes_in};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TouchKind {
-    Read,
-    Write,
-    Atomic,
-}
-
-impl TouchKind {
-    pub const ALL: [Self; 3] = [Self::Read, Self::Write, Self::Atomic];
-
-    #[inline(always)]
-    pub fn conflicts_with(self, other: Self) -> bool {
-        self != other || self == Self::Write
-    }
-
-    pub fn verb(self) -> &'static str {
-        match self {
-            Self::Read => "reads",
-            Self::Write => "writes",
-            Self::Atomic => "atomically updates",
-        }
-    }
-}
-
 /// The bytes of one lane, or of several neighbours.
 pub struct Touch {
-    pub kind: TouchKind,
+    pub kind: Direction,
     pub bytes: Range<usize>,
     first_lane: usize,
     lane_bytes: usize,
@@ -50,7 +27,7 @@ pub fn lane_at(
     action: &Action,
     wave: &Wave,
     apertures: Apertures,
-    kind: TouchKind,
+    kind: Direction,
     address: u32,
 ) -> Option<u32> {
     let (address, mut lane) = (address as usize, None);
@@ -74,12 +51,12 @@ pub fn for_each(action: &Action, wave: &Wave, apertures: Apertures, visit: &mut 
             Lanes { active, ..lanes }.access(&load.access, visit);
         }
         Action::AsyncCopy(copy) => {
-            lanes.at(&copy.from, TouchKind::Read, copy.bytes, visit);
-            lanes.at(&copy.to, TouchKind::Write, copy.bytes, visit);
+            lanes.at(&copy.from, Direction::Read, copy.bytes, visit);
+            lanes.at(&copy.to, Direction::Write, copy.bytes, visit);
         }
         Action::Tally(tally) => {
             if let Some(lane) = wave.active_lanes().next() {
-                visit(Touch::of_lane(TouchKind::Atomic, lane, tally.address(wave), 4));
+                visit(Touch::of_lane(Direction::Atomic, lane, tally.address(wave), 4));
             }
         }
         _ => {}
@@ -88,7 +65,7 @@ pub fn for_each(action: &Action, wave: &Wave, apertures: Apertures, visit: &mut 
 
 impl Touch {
     #[inline(always)]
-    fn of_lane(kind: TouchKind, lane: usize, start: u32, len: usize) -> Self {
+    fn of_lane(kind: Direction, lane: usize, start: u32, len: usize) -> Self {
         let bytes = start as usize..start as usize + len;
         Self { kind, bytes, first_lane: lane, lane_bytes: len }
     }
@@ -104,22 +81,22 @@ struct Lanes<'a> {
 impl Lanes<'_> {
     fn access(self, access: &Access, visit: &mut impl FnMut(Touch)) {
         let kind = match access.transfer {
-            Transfer::Load { .. } => TouchKind::Read,
-            Transfer::Store { .. } => TouchKind::Write,
+            Transfer::Load { .. } => Direction::Read,
+            Transfer::Store { .. } => Direction::Write,
             // A loop of compare-and-swap starts with a plain load, so it races by design.
             Transfer::Atomic { atomic, .. } if atomic.compares() => return,
-            Transfer::Atomic { .. } => TouchKind::Atomic,
+            Transfer::Atomic { .. } => Direction::Atomic,
             Transfer::LoadIntoLds { width, offset } => {
                 return lanes_in(self.active).for_each(|lane| {
                     let (start, len) = width.place_in_lds(self.wave, offset, lane);
-                    visit(Touch::of_lane(TouchKind::Write, lane, start, len));
+                    visit(Touch::of_lane(Direction::Write, lane, start, len));
                 });
             }
         };
         self.at(&access.address, kind, access.transfer.bytes(), visit);
     }
 
-    fn at(self, address: &Address, kind: TouchKind, len: usize, visit: &mut impl FnMut(Touch)) {
+    fn at(self, address: &Address, kind: Direction, len: usize, visit: &mut impl FnMut(Touch)) {
         let may_be_in_lds = match *address {
             Address::Lds { vector, offset, is_limited: false } => {
                 return self.in_runs(&self.wave.vgpr(vector)[..], offset, kind, len, visit);
@@ -145,7 +122,7 @@ impl Lanes<'_> {
         self,
         words: &[u32],
         offset: u32,
-        kind: TouchKind,
+        kind: Direction,
         len: usize,
         visit: &mut impl FnMut(Touch),
     ) {

@@ -1,6 +1,6 @@
 //! Cuts a block into runs of instructions that the check can look at in one go.
 
-use super::lds::{Direction, LdsOperand, Starts};
+use super::lds::{LdsOperand, Starts};
 use super::queue::Queue;
 use crate::vgpu::isa::action::Action;
 use crate::vgpu::isa::action::access::Access;
@@ -8,6 +8,7 @@ use crate::vgpu::isa::action::address::Address;
 use crate::vgpu::isa::action::control::Control;
 use crate::vgpu::isa::action::transfer::Transfer;
 use crate::vgpu::isa::action::wait::{Counter, Wait};
+use crate::vgpu::isa::check::direction::Direction;
 use crate::vgpu::isa::check::registers::{RegisterSet, Span};
 use crate::vgpu::isa::chip::Chip;
 use crate::vgpu::isa::effects::{Class, Effects, Use};

@@ -13,6 +13,7 @@ use super::queue::{Counts, Queue, Ticket};
 use super::{Alarm, Conflict};
 use crate::vgpu::isa::action::address::Address;
 use crate::vgpu::isa::action::transfer::Width;
+use crate::vgpu::isa::check::direction::Direction;
 use crate::vgpu::isa::check::{Severity, WaveId};
 use crate::vgpu::isa::machine::spaces::{Apertures, Location};
 use crate::vgpu::isa::machine::wave::{Register, Wave, lanes_in};
@@ -32,13 +33,6 @@ pub enum Starts {
         width: Width,
         offset: u32,
     },
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Read,
-    Write,
-    Atomic,
 }
 
 #[derive(Clone)]
@@ -249,22 +243,4 @@ impl LdsAccess {
 fn first_shared(a: &Range<u32>, b: &Range<u32>) -> Option<u32> {
     let start = a.start.max(b.start);
     (start < a.end.min(b.end)).then_some(start)
-}
-
-impl Direction {
-    fn noun(self) -> &'static str {
-        match self {
-            Self::Read => "read of",
-            Self::Write => "write to",
-            Self::Atomic => "atomic on",
-        }
-    }
-
-    fn verb(self) -> &'static str {
-        match self {
-            Self::Read => "reads",
-            Self::Write => "writes",
-            Self::Atomic => "updates",
-        }
-    }
 }
