@@ -15,6 +15,9 @@ export const ANSWERS = {
   async audit(page) {
     const rows = await page.locator("#audit table").innerText();
     assert.match(rows, /gfx1030[^]*covered[^]*gfx1031[^]*missing[^]*VERSION=10\.3\.0/);
+    await page.setViewportSize({ width: 390, height: 800 });
+    const advice = await page.locator("#audit").getByText("10.3.0").boundingBox();
+    assert.ok(advice && advice.x + advice.width <= 390);
     await page.locator("#grids td.fail a").click();
     await panelShows(page, /library-lacks-gpu/);
     assert.equal(await page.locator("#rerun").count(), 0);

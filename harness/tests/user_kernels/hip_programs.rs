@@ -59,7 +59,8 @@ fn a_program_of_several_files_is_built_again_only_when_a_header_changes() {
 #[test]
 #[ignore = "needs a Debian mirror and g++"]
 fn a_race_fails_a_program_that_exits_with_0_and_exec_prints_it() {
-    let project = project("7.2", "program = ['kernel.hip', 'main.cpp']");
+    let run = "run = ['sh', '-c', 'cp $0 app && ./app', '{{ object }}']";
+    let project = project("7.2", &format!("program = ['kernel.hip', 'main.cpp']\n{run}"));
     // The program does not look at the element that the race decides.
     let race = "__shared__ volatile int last; last = threadIdx.x; \
                 if (threadIdx.x == 0) *out = last; else if (threadIdx.x < 4) out[";
@@ -68,10 +69,9 @@ fn a_race_fails_a_program_that_exits_with_0_and_exec_prints_it() {
     assert_verdict(&cell, "fail run");
     assert_eq!(cell["findings"][0]["kernel"], "fill");
 
-    let program = cell["stages"][1]["command"][0].as_str().unwrap();
     let exec = |flags| {
         let flags = format!("--rocm 7.2 --gpu gfx1030 --device virtual {flags}");
-        project.rocmatrix(&format!("exec {flags} -- {program}")).expect(0).stderr
+        project.rocmatrix(&format!("exec {flags} -- ./app")).expect(0).stderr
     };
     assert_contains(&exec(""), "virtual GPU: data-race: ");
     assert!(!exec("--checks none").contains("data-race"));
