@@ -1,5 +1,6 @@
 //! `rocmatrix report`.
 
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -91,6 +92,8 @@ pub fn main(args: Args) -> Result<Exit> {
         Some(out) if !is_stdout(out) => files::replace_through_link(out, text)?,
         _ => output::print(text)?,
     }
+    // The process is about to end, and freeing the cells one by one would take a tenth of its time.
+    mem::forget(report);
     Ok(Exit::Done)
 }
 

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::details::Details;
@@ -67,13 +69,26 @@ fn decode(bytes: Vec<u8>) -> Result<String> {
 
 fn parse(text: &str) -> Result<Results> {
     ensure!(!text.trim().is_empty(), "it is empty");
-    // A file that rocmatrix wrote needs no repair, and parsing it directly is faster.
-    let results = match serde_json::from_str::<Results>(text) {
+    let results = match parse_strictly(text) {
         Ok(results) if results.format == FORMAT => results,
         _ => parse_leniently(text)?,
     };
     check(&results)?;
     Ok(results)
+}
+
+/// A file that rocmatrix wrote needs no repair, so its cells can be parsed directly and in parallel.
+fn parse_strictly(text: &str) -> serde_json::Result<Results> {
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        format: u32,
+        run: Run,
+        #[serde(borrow)]
+        cells: Vec<&'a RawValue>,
+    }
+    let Outline { format, run, cells } = serde_json::from_str(text)?;
+    let cells: Vec<_> = cells.par_iter().map(|cell| serde_json::from_str(cell.get())).collect();
+    Ok(Results { format, run, cells: cells.into_iter().try_collect()? })
 }
 
 fn check(results: &Results) -> Result<()> {

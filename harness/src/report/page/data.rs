@@ -1,7 +1,7 @@
 //! The data behind the page's script. `reports/templates/script/data.js` gives its types.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::filters::{self, FilterField};
-use super::sections;
+use super::sections::{self, DetailSection};
 use super::test_rows::{PackedTests, TestPacker};
 use super::value_table::{ValueIndex, ValueTable};
+use crate::axis::Axis;
 use crate::report::causes::{self, ExampleKey, Explanation};
 use crate::report::findings::ShownFinding;
 use crate::report::grid::CellLabel;
@@ -20,7 +21,7 @@ use crate::report::test_list::change_details;
 use crate::report::{Report, prose};
 use crate::results::diff::{Change, ChangeKind};
 use crate::results::merged_cell::CellResults;
-use crate::results::{Cause, Cell, Outcome, Stage, StageRecord};
+use crate::results::{Cause, Cell, Outcome, ReleaseRecord, Stage, StageRecord};
 use crate::util::text::escape::shown_shell;
 
 /// The page holds commands and logs until it reaches this size. The worst cells get theirs first.
@@ -70,6 +71,8 @@ struct Packer<'a> {
     max_bytes: usize,
     tests: TestPacker<'a>,
     example_numbers: HashMap<ExampleKey<'a>, usize>,
+    /// Few cells have releases of their own, and the section on them is long.
+    versions: HashMap<&'a BTreeMap<Axis, ReleaseRecord>, Option<ValueIndex>>,
     /// A quicker way to the stages without a command or a log, which most of a large page's are.
     bare_stages: HashMap<(Stage, Option<&'a str>, &'a str, bool), ValueIndex>,
 }
@@ -84,6 +87,7 @@ pub fn pack<'a>(report: &'a Report, merged_cells: &[CellResults<'a>]) -> String 
         max_bytes: PAGE_BYTES.saturating_sub(results.len() * RESULT_BYTES).max(MIN_TABLE_BYTES),
         tests: TestPacker::new(results),
         example_numbers: HashMap::new(),
+        versions: HashMap::new(),
         bare_stages: HashMap::new(),
     };
     let worst_first = merged_cells
@@ -177,10 +181,13 @@ impl<'a> Packer<'a> {
         let unexpected = &cell.details.unexpected;
         let mut message = prose::message_of(cell);
         let causes = cell.cause.iter().chain(&cell.details.other_causes);
-        let mut sections = vec![sections::ending(cell), sections::versions(cell)];
+        let mut add = |section: DetailSection| (!section.is_empty()).then(|| table.add(&section));
+        let versions = self.versions.entry(&cell.details.versions);
+        let versions = *versions.or_insert_with(|| add(sections::versions(cell)));
+        let mut sections = vec![add(sections::ending(cell)), versions];
         if is_whole {
             let host = self.report.results.run.hosts.get(&cell.runner);
-            sections.extend([sections::device(cell, host), sections::code_object(cell)]);
+            sections.extend([sections::device(cell, host), sections::code_object(cell)].map(add));
         } else {
             message = message.filter(|message| cell.cause.is_none() || table.has(message));
         }
@@ -199,7 +206,7 @@ impl<'a> Packer<'a> {
             )),
             table.add(&message),
             table.add_each(causes.map(|cause| shown_cause(cell, cause, is_whole))),
-            table.add_each(sections.iter().filter(|section| !section.is_empty())),
+            sections.into_iter().flatten().collect(),
             stages.iter().map(|record| self.stage(stages, record, is_whole)).collect(),
             stages.iter().map(|record| (record.seconds * 1000.0).round() as u64).collect(),
             self.tests.pack(&cell.details.tests),
