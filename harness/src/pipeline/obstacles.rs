@@ -1,17 +1,20 @@
 //! What is known to keep a cell from running on this machine, before anything is downloaded.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail};
+use rocmatrix::amdgpu::target::TargetId;
+use rocmatrix::vgpu::linux::Linux;
 
 use super::context::RunContext;
 use crate::axis::{Axes, Axis};
 use crate::device::{DeviceMode, Route};
 use crate::release::{NeededPart, Part};
 
-/// Checks the cells of one plan. Each release is looked at once.
+/// Checks the cells of one plan. Each GPU and each release is looked at once.
 pub struct Obstacles<'a> {
     context: &'a RunContext,
+    of_gpus: BTreeMap<(TargetId, Option<Linux>), Option<String>>,
     of_releases: HashMap<(NeededPart, User), Option<String>>,
 }
 
@@ -24,7 +27,7 @@ enum User {
 
 impl<'a> Obstacles<'a> {
     pub fn new(context: &'a RunContext) -> Self {
-        Self { context, of_releases: HashMap::new() }
+        Self { context, of_gpus: BTreeMap::new(), of_releases: HashMap::new() }
     }
 
     /// The first obstacle that the cell would meet.
@@ -33,11 +36,9 @@ impl<'a> Obstacles<'a> {
     }
 
     fn check(&mut self, axes: &Axes) -> Result<()> {
-        let RunContext { plan, releases, devices, options, .. } = self.context;
-        match axes.gpu().map(|gpu| devices.route(gpu, axes.linux())) {
-            Some(Route::Absent(reason) | Route::Unusable(reason)) => bail!(reason),
-            Some(Route::NoDevice(reason)) if options.device != DeviceMode::None => bail!(reason),
-            _ => {}
+        let RunContext { plan, releases, .. } = self.context;
+        if let Some(gpu) = axes.gpu() {
+            self.check_gpu(gpu, axes.linux())?;
         }
         let kernel = plan.kernel_of(axes);
         if let Some(image) = &kernel.image {
@@ -54,6 +55,17 @@ impl<'a> Obstacles<'a> {
             self.check_release(need, user)?;
         }
         Ok(())
+    }
+
+    fn check_gpu(&mut self, gpu: &TargetId, linux: Option<Linux>) -> Result<()> {
+        let RunContext { devices, options, .. } = self.context;
+        let find = || match devices.route(gpu, linux) {
+            Route::Absent(reason) | Route::Unusable(reason) => Some(reason),
+            Route::NoDevice(reason) if options.device != DeviceMode::None => Some(reason),
+            _ => None,
+        };
+        let obstacle = self.of_gpus.entry((gpu.clone(), linux)).or_insert_with(find);
+        obstacle.clone().map_or(Ok(()), |obstacle| bail!(obstacle))
     }
 
     fn check_release(&mut self, need: NeededPart, user: User) -> Result<()> {
