@@ -91,8 +91,7 @@ build() (
     command -v cargo >/dev/null || fail "that needs Rust; install it, or use a release's tag" 3
     # The user's repository may ask rustup for another toolchain.
     cd "$sources"
-    cargo install --locked --profile "${ROCMATRIX_BUILD_PROFILE:-release}" --path . \
-        --root "$program_dir"
+    cargo install --locked --path . --root "$program_dir"
 )
 
 on_github() { [[ -n ${GITHUB_ACTIONS-} ]]; }

@@ -3,7 +3,7 @@
 //! These facts come first in the file, in records that every LLVM writes alike, so they can be read
 //! from bitcode that the LLVM at hand rejects.
 
-const MAGIC: &[u8] = b"BC\xc0\xde";
+pub const MAGIC: &[u8] = b"BC\xc0\xde";
 /// Some tools put a 20-byte header before the bitcode.
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 

@@ -46,6 +46,11 @@ impl TargetId {
         self.processor == processor || generic_members(&self.processor).contains(&processor)
     }
 
+    /// A key that sorts the oldest chip first.
+    pub fn by_age(&self) -> impl Ord + use<> {
+        (version(&self.processor), self.clone())
+    }
+
     /// Whether a runtime loads code for this target on that GPU.
     pub fn suits(&self, gpu: &Self) -> bool {
         self.covers(&gpu.processor) && self.conflicts_with(gpu).is_empty()

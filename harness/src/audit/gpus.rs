@@ -69,6 +69,5 @@ pub fn usual_gpus(targets: &[TargetId]) -> Vec<TargetId> {
 
 /// Each target once, the oldest chip first.
 pub fn in_order<'a>(targets: impl Iterator<Item = &'a TargetId>) -> Vec<TargetId> {
-    let key = |target: &TargetId| (target::version(&target.processor), target.clone());
-    targets.unique().cloned().sorted_by_key(key).collect()
+    targets.unique().cloned().sorted_by_key(TargetId::by_age).collect()
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use indicatif::ProgressBar;
+use rocmatrix::amdgpu::bitcode;
 use rocmatrix::amdgpu::code_object::{ObjectDefect, Outline, ParseError};
 use rocmatrix::finder::{self, Found, Holder, Location};
 
@@ -111,7 +112,8 @@ fn identify(found: &finder::Code) -> Result<Option<(Code, bool)>, String> {
         Ok(outline) => outline,
         Err(ParseError::NotElf | ParseError::WrongMachine(_)) => {
             let is_spirv = found.label.is_some_and(|label| label.contains("spirv64-amd"));
-            let is_ours = is_spirv || (labelled_target.is_some() && is_bitcode(found.bytes));
+            let is_bitcode = found.bytes.starts_with(bitcode::MAGIC);
+            let is_ours = is_spirv || (labelled_target.is_some() && is_bitcode);
             return match labelled_target {
                 Some(target) if !is_ours => Err(format!("its code for {target} is damaged")),
                 target => Ok(is_ours.then_some((Code { target, version: None }, false))),
@@ -128,8 +130,4 @@ fn identify(found: &finder::Code) -> Result<Option<(Code, bool)>, String> {
     let target = target.or(labelled_target).ok_or("it is a code object for no known processor")?;
     let is_linked = !problems.contains(&ObjectDefect::NotLinked);
     Ok(Some((Code { target: Some(target), version }, is_linked)))
-}
-
-fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"BC\xc0\xde")
 }

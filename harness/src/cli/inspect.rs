@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use rocmatrix::amdgpu::code_object::{Arg, Kernel};
-use rocmatrix::amdgpu::target::{self, TargetId};
+use rocmatrix::amdgpu::target::TargetId;
 use rocmatrix::finder::{self, Found, Location};
 
 use super::output::{self, Format};
@@ -109,8 +109,8 @@ fn summary(file: &Inspection) -> Vec<String> {
     let mut lines = heading(file);
     lines.push(field("Kernels", file.kernel_count));
     let by_target = file.entries.iter().into_group_map_by(|entry| &entry.target);
-    let order = |target: &TargetId| (target::version(&target.processor), target.clone());
-    for (target, entries) in by_target.iter().sorted_by_key(|(it, _)| it.as_ref().map(order)) {
+    let in_order = by_target.iter().sorted_by_key(|(it, _)| it.as_ref().map(TargetId::by_age));
+    for (target, entries) in in_order {
         let kernels = counted(entries.iter().map(|entry| entry.kernel_count).sum(), "kernel");
         let versions = entries.iter().filter_map(|entry| entry.code_object_version);
         let versions = versions.sorted().dedup().map(|version| format!(", v{version}")).join("");

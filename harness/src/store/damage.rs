@@ -1,6 +1,6 @@
 //! Finding out whether an entry is still as it was installed, and installing it again if not.
 //!
-//! Nothing here runs until something has failed, so a run in which all passes reads no file twice.
+//! A release is checked only once something has failed, so a run in which all passes reads no file twice.
 
 use std::collections::HashSet;
 use std::fs;

@@ -76,12 +76,12 @@ impl LoggedGpus {
     pub fn of(log: &Log) -> Self {
         let text = log.without_spaces();
         let unnumbered = |pattern: &Regex| {
-            let names = pattern.captures_iter(&text).map(|found| found.extract::<1>().1[0]);
+            let names = pattern.captures_iter(text).map(|found| found.extract::<1>().1[0]);
             let targets = names.unique().flat_map(str::parse::<TargetId>);
             let chips = targets.filter(|target| !target.is_generic());
             chips.map(|target| LoggedGpu { number: None, target: Some(target) }).collect_vec()
         };
-        let numbered = NUMBERED.captures_iter(&text).map(|found| LoggedGpu {
+        let numbered = NUMBERED.captures_iter(text).map(|found| LoggedGpu {
             number: found[1].parse().ok(),
             target: found[2].parse().ok(),
         });
@@ -90,7 +90,7 @@ impl LoggedGpus {
             numbered.chain(unnumbered(&NAMED)).chain(refused.clone()).unique().collect();
         let mut gpus = Self { by_target, by_product: products_in(log), at_fault: None };
 
-        let current = CURRENT_DEVICE.captures(&text).and_then(|found| found[1].parse().ok());
+        let current = CURRENT_DEVICE.captures(text).and_then(|found| found[1].parse().ok());
         let current = gpus.all().find(|gpu| current.is_some() && gpu.number == current).cloned();
         gpus.at_fault = refused.into_iter().min_by_key(LoggedGpu::is_integrated).or(current);
         gpus

@@ -24,13 +24,13 @@ static OVERRIDE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// WSL does not count, since its runtime is that of Linux.
 pub fn is_from_windows(log: &Log) -> bool {
-    WINDOWS.is_match(&log.without_spaces()) && !log.has_any(&["WSL", "WSL2", "librocdxg"])
+    WINDOWS.is_match(log.without_spaces()) && !log.has_any(&["WSL", "WSL2", "librocdxg"])
 }
 
 /// The value that the log last gives to `HSA_OVERRIDE_GFX_VERSION`.
 pub fn override_value(log: &Log) -> Option<String> {
     let mut value = None;
-    for found in OVERRIDE.captures_iter(&log.without_spaces()) {
+    for found in OVERRIDE.captures_iter(log.without_spaces()) {
         // Ollama lists a variable that is not set with a colon and no value.
         let is_assigned = found.name("sign").is_some_and(|sign| sign.as_str() == "=");
         if found.name("unset").is_some() {

@@ -62,6 +62,7 @@ pub fn regex(pattern: &str) -> Regex {
 /// A log, prepared for searching.
 pub struct Log {
     text: String,
+    without_spaces: String,
     /// The characters of `text` that count in a search, in lower case.
     letters: String,
     /// Where each of `letters` is in `text`.
@@ -77,7 +78,8 @@ impl Log {
             .filter(|(byte, _)| is_searchable(*byte))
             .map(|(byte, offset)| (char::from(byte.to_ascii_lowercase()), offset))
             .unzip();
-        Self { text, letters, offsets }
+        let without_spaces = text.split_whitespace().collect();
+        Self { text, without_spaces, letters, offsets }
     }
 
     /// The log without its colour codes, timestamps and carriage returns.
@@ -91,8 +93,8 @@ impl Log {
     }
 
     /// The log with no white space, for a pattern that must match however the lines were wrapped.
-    pub fn without_spaces(&self) -> String {
-        self.text.split_whitespace().collect()
+    pub fn without_spaces(&self) -> &str {
+        &self.without_spaces
     }
 
     /// Whether a word begins with these lower-case letters. A line break may fall between them.

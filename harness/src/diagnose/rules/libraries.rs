@@ -44,7 +44,7 @@ pub fn executable_stack(failure: &DiagnosisInput) -> Option<CandidateCause> {
         return None;
     }
     let text = failure.log.without_spaces();
-    let (_, [library]) = NEEDS_EXECUTABLE_STACK.captures(&text)?.extract();
+    let (_, [library]) = NEEDS_EXECUTABLE_STACK.captures(text)?.extract();
     let cause = CandidateCause::new("executable-stack").with_evidence([line]);
     let summary = cause.entry.summary.replacen("A shared library", library, 1);
     Some(cause.with_summary(summary))

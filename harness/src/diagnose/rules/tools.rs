@@ -42,7 +42,7 @@ const UNKNOWN_PROCESSOR_PHRASES: &[&str] = &[
 /// Programs also look for tools that they can do without, so any other cause comes first.
 pub fn tool_missing(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let text = failure.log.without_spaces();
-    let found = MISSING_TOOL.captures(&text)?;
+    let found = MISSING_TOOL.captures(text)?;
     let tool = found.iter().flatten().last()?;
     let is_for_gpus = match failure.source {
         LogSource::Rocm => true,
@@ -81,7 +81,7 @@ pub fn tool_missing(failure: &DiagnosisInput) -> Option<CandidateCause> {
 /// The runtime names a GPU with its features, and LLVM's back end takes only the processor.
 pub fn target_id_as_processor(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let text = failure.log.without_spaces();
-    let (given, target) = UNKNOWN_PROCESSOR.captures_iter(&text).find_map(|found| {
+    let (given, target) = UNKNOWN_PROCESSOR.captures_iter(text).find_map(|found| {
         let (_, [given]) = found.extract();
         let target: TargetId = given.parse().ok()?;
         (!given.eq_ignore_ascii_case(&target.processor)).then_some((given, target))
@@ -105,7 +105,7 @@ pub fn target_id_as_processor(failure: &DiagnosisInput) -> Option<CandidateCause
 pub fn triton_lacks_target(failure: &DiagnosisInput) -> Option<CandidateCause> {
     let line = failure.log.line_with(&["error: unsupported target"])?;
     let text = failure.log.without_spaces();
-    let (_, [given]) = UNKNOWN_PROCESSOR.captures(&text)?.extract();
+    let (_, [given]) = UNKNOWN_PROCESSOR.captures(text)?.extract();
     if !text.contains(".py") || target_id_as_processor(failure).is_some() {
         return None;
     }

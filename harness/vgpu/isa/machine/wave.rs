@@ -58,9 +58,9 @@ pub struct Wave {
     pub mode: Mode,
     /// How many barriers the wave has arrived at.
     pub arrivals: u64,
-    pub history: History,
     /// How many of them it has also waited at.
     pub departures: u64,
+    pub history: History,
     sgprs: [u32; 1 << Sgpr::BITS],
     /// The allocated registers, the spare ones, and one that takes the writes which are dropped.
     slots: Vec<Aligned>,
