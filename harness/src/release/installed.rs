@@ -8,6 +8,7 @@ use anyhow::{Context, Error, Result};
 use rocmatrix::probe::survey::{self, Tool};
 
 use super::own_glibc::OwnGlibc;
+use crate::axis::version::Version;
 use crate::engine::ContainerSpec;
 use crate::results;
 
@@ -33,6 +34,11 @@ impl Installed {
     /// Whether its files are on this machine, and not in an image.
     pub fn is_on_host(&self) -> bool {
         self.on_host
+    }
+
+    /// `None` if the release states no version that is made of numbers.
+    pub fn version(&self) -> Option<Version> {
+        self.record.version.parse().ok()
     }
 
     /// A container in which a command of ours can read the release's files and write into `dir`.

@@ -203,10 +203,9 @@ impl Releases {
 
     /// The release's own `rocminfo`, or else Debian's. The release must be on the host.
     pub fn rocminfo(&self, rocm: &Rocm) -> Result<PathBuf> {
-        let Installed { prefix, record, .. } = &rocm.installed;
-        match prefix.join("bin/rocminfo") {
+        match rocm.installed.prefix.join("bin/rocminfo") {
             own if own.exists() => Ok(own),
-            _ => install_rocminfo(&self.installer.context, record.version.parse().ok()),
+            _ => install_rocminfo(&self.installer.context, rocm.installed.version()),
         }
     }
 

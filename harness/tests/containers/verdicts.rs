@@ -1,16 +1,9 @@
 //! Verdicts do not depend on the engine, and those from Debian's packages are the real tools'.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
-
-use serde_json::Value;
 
 use super::{ENGINES, call};
 use crate::support::{Project, assert_contains, assert_verdict, verdict};
-
-fn verdicts(cells: &[Value]) -> BTreeMap<String, String> {
-    cells.iter().map(|cell| (cell["id"].to_string(), verdict(cell))).collect()
-}
 
 #[test]
 #[ignore = "needs Podman and Docker"]
@@ -18,14 +11,17 @@ fn the_default_matrix_is_the_same_under_every_engine() {
     // The image of ROCm 7.2 starts from a base that only a registry has.
     let releases = "--rocm 6.0,6.1,6.3";
     let project = Project::new();
-    let on_host = verdicts(&project.run(&format!("--engine host {releases}")));
+    let on_host = project.run(&format!("--engine host {releases}"));
     assert_eq!(on_host.len(), 54);
     for engine in ENGINES {
         let cells = project.run(&format!("--engine {engine} {releases}"));
-        assert_eq!(verdicts(&cells), on_host);
+        assert_eq!(cells.len(), on_host.len());
         let base =
             call(&format!("{engine} inspect --format {{{{.Id}}}} docker.io/library/debian:trixie"));
-        for cell in cells {
+        for (cell, on_host) in cells.iter().zip(&on_host) {
+            let (id, messages) = (&cell["id"], [&cell["message"], &on_host["message"]]);
+            assert_eq!(id, &on_host["id"]);
+            assert_eq!(verdict(cell), verdict(on_host), "{id} under {engine}: {messages:#?}");
             assert_eq!(cell["engine"], engine);
             let image = cell["versions"]["llvm"]["image"].as_str().unwrap();
             assert!(image.ends_with(&base), "{image} is not {base}");

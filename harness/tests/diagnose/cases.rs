@@ -3,11 +3,9 @@
 //! The abort inside `hsa_shut_down` needs a machine with an APU and a discrete GPU, so it is in
 //! `hardware/trouble.rs`.
 
-use std::process::Command;
-
 use super::objects::{ABI_VERSION, OBJECTS, PROGRAM_HEADER_COUNT, built, patched};
 use super::{assert_causes, tried_fixes};
-use crate::support::{Output, Project, assert_contains, assert_verdict};
+use crate::support::{Project, assert_contains, assert_verdict};
 
 fn project(rest: &str) -> Project {
     Project::with_matrix(&format!(
@@ -61,9 +59,7 @@ fn a_lookup_by_the_bare_name_works_for_version_2_and_fails_for_version_3() {
         "run = ['./look_up', '{{ rocm_path }}/lib/libhsa-runtime64.so.1', '{{ object }}', 'k']";
     let project = project(&format!("[kernel.k]\nsource = 'k.cl'\n{run}"));
     project.write("k.cl", "__kernel void k(void) {}").write("look_up.c", include_str!("look_up.c"));
-    let mut cc = Command::new("cc");
-    Output::of(cc.args(["look_up.c", "-o", "look_up", "-ldl"]).current_dir(project.path("")))
-        .expect(0);
+    project.cc(&["look_up.c", "-o", "look_up", "-ldl"]);
 
     let cells = project.run("--llvm 12 --kernel k --target gfx900:xnack- --code-object 2,3");
     assert_verdict(&cells[0], "pass run");

@@ -1,10 +1,9 @@
 //! Real files to inspect and to break, built once by the real tools.
 
 use std::fs;
-use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{Output, Project};
+use crate::support::Project;
 
 pub const ABI_VERSION: usize = 8;
 pub const MACHINE: usize = 48;
@@ -126,7 +125,6 @@ pub fn host_file(sections: &[(&str, &[u8])]) -> Vec<u8> {
         project.write(&index.to_string(), bytes);
         assembly += &format!(".section \"{name}\"\n.incbin \"{index}\"\n");
     }
-    project.write("host.s", assembly);
-    Output::of(Command::new("cc").args(["-c", "host.s"]).current_dir(project.path(""))).expect(0);
+    project.write("host.s", assembly).cc(&["-c", "host.s"]);
     fs::read(project.path("host.o")).unwrap()
 }

@@ -1,12 +1,10 @@
 //! Code that ROCm brings: ocml's functions, `printf`, and the kernels with which HIP copies and fills.
 
-use std::process::Command;
-
 use itertools::Itertools;
 
 use super::objdump::assert_decoder_agrees;
 use super::{assert_all_pass, project};
-use crate::support::{Output, Project, assert_contains, repository};
+use crate::support::{Project, assert_contains};
 
 const ITEMS: usize = 64;
 
@@ -87,9 +85,8 @@ fn ocml_is_accurate_for_doubles() {
 #[test]
 fn hip_fills_and_copies_with_its_own_kernels() {
     let project = project("run = ['./fill_and_copy', '{{ rocm_path }}/lib/libamdhip64.so']");
-    let mut cc = Command::new("cc");
-    cc.arg(repository("harness/tests/isa/fill_and_copy.c")).arg("-ldl").arg("-o");
-    Output::of(cc.arg(project.path("fill_and_copy"))).expect(0);
+    project.write("fill_and_copy.c", include_str!("fill_and_copy.c"));
+    project.cc(&["fill_and_copy.c", "-o", "fill_and_copy", "-ldl"]);
     assert_all_pass(&project.run("--loader hip --target gfx803,gfx90a,gfx1030,gfx1201"));
 }
 

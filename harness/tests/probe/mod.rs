@@ -4,6 +4,7 @@ mod comgr;
 mod launch;
 mod loaders;
 mod misbehaviour;
+mod races;
 
 use serde_json::Value;
 

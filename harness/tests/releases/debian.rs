@@ -22,20 +22,9 @@ run = ["false"]
 run = ["./matrix.toml"]
 "#;
 
-/// The functions are declared here, so that the machine's compiler needs nothing of ROCm's.
-const START: &str = r#"
-#include <dlfcn.h>
-int main(void) {
-    void *runtime = dlopen("libhsa-runtime64.so.1", RTLD_NOW);
-    return runtime ? ((int (*)(void))dlsym(runtime, "hsa_init"))() != 0 : 1;
-}
-"#;
-
 fn project_with_commands() -> Project {
     let project = Project::with_matrix(COMMANDS);
-    project.write("start.c", START);
-    let mut cc = Command::new("cc");
-    Output::of(cc.args(["start.c", "-o", "start", "-ldl"]).current_dir(project.path(""))).expect(0);
+    project.write_runtime_starter();
     project
 }
 

@@ -69,6 +69,18 @@ impl Project {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    /// Runs the machine's C compiler in the project's folder.
+    pub fn cc(&self, args: &[&str]) -> &Self {
+        Output::of(Command::new("cc").args(args).current_dir(self.dir.path())).expect(0);
+        self
+    }
+
+    /// Builds `./start`, a program that only starts the HSA runtime.
+    pub fn write_runtime_starter(&self) -> &Self {
+        self.write("start.c", include_str!("start_runtime.c"));
+        self.cc(&["start.c", "-o", "start", "-ldl"])
+    }
+
     /// `args` is split as a shell would split it.
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rocmatrix"));

@@ -38,7 +38,7 @@ pub fn run_in_foreground(context: &RunContext, axes: &Axes) -> Result<ExitStatus
         progress::note(format_args!("ROCm {version} on a virtual {}", run.gpu));
     }
     let mut container = with_user_access(&command.container, &run.kernel.dir)?;
-    let mut env = gpu.attach(&mut container)?;
+    let mut env = gpu.attach(rocm, &mut container)?;
     env.extend(opencl_variables(rocm));
     env.extend(std::env::var("TERM").map(|term| ("TERM".into(), term)));
     let mut step = command.step(&run, &env, Duration::ZERO)?;

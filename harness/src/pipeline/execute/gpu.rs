@@ -36,6 +36,10 @@ const PROBE_GRACE: Duration = Duration::from_secs(2);
 /// at such links, and newer ones skip them.
 const ROCM_THAT_READS_EVERY_LINK: [[u32; 2]; 2] = [[4, 1], [4, 2]];
 
+/// This release sets a thread's CPU affinity after starting it, and frees memory twice if the thread
+/// has ended by then. On a busy machine that now and then crashes `hsa_init`.
+const ROCM_WITH_AFFINITY_RACE: [[u32; 2]; 1] = [[6, 1]];
+
 /// Dropping this frees a real GPU for the next cell.
 pub struct LeasedGpu<'a> {
     context: &'a RunContext,
@@ -84,12 +88,15 @@ impl<'a> LeasedGpu<'a> {
     }
 
     /// Gives the container this GPU, and returns the variables that a process needs to use it.
-    pub fn attach(&self, container: &mut ContainerSpec) -> Result<Env> {
+    pub fn attach(&self, rocm: &Rocm, container: &mut ContainerSpec) -> Result<Env> {
         let mut env = self.lease.attach(&self.context.engine, container)?;
         env.insert("LOADER_ENABLE_LOGGING".into(), "1".into());
         // From 2.41 on, glibc will not dlopen a library that asks for an executable stack, as
         // ROCm 6.0's HIP does.
         env.insert("GLIBC_TUNABLES".into(), "glibc.rtld.execstack=2".into());
+        if is_one_of(rocm, &ROCM_WITH_AFFINITY_RACE) {
+            env.insert("HSA_OVERRIDE_CPU_AFFINITY_DEBUG".into(), "0".into());
+        }
         let checks = self.context.options.checks.fewer_than_all();
         env.extend(checks.map(|checks| (CHECKS_VARIABLE.into(), checks.to_string())));
         Ok(env)
@@ -99,6 +106,7 @@ impl<'a> LeasedGpu<'a> {
     /// changes, to follow or to pick tests, is not shown as part of the command.
     pub fn run(
         &self,
+        rocm: &Rocm,
         container: &ContainerSpec,
         scratch: &Path,
         make_step: impl FnOnce(&Env) -> Result<ProcessSpec>,
@@ -106,7 +114,7 @@ impl<'a> LeasedGpu<'a> {
     ) -> Result<GpuProcess> {
         let mut container = container.clone();
         let notices = scratch.join(NOTICES);
-        let mut env = self.attach(&mut container)?;
+        let mut env = self.attach(rocm, &mut container)?;
         env.insert(NOTICES_VARIABLE.into(), notices.display().to_string());
         env.insert(CPUS_VARIABLE.into(), self.context.cpus_per_cell.load(Relaxed).to_string());
         let mut step = make_step(&env)?;
@@ -151,7 +159,7 @@ impl<'a> LeasedGpu<'a> {
             }
             Ok(step)
         };
-        let process = self.run(runtime.container, dir, make_step, |_| Ok(()))?;
+        let process = self.run(runtime.rocm, runtime.container, dir, make_step, |_| Ok(()))?;
         let events: Vec<ProbeEvent> = read_messages(&dir.join(EVENTS));
         Ok(ProbeProcess { process, report: events.into() })
     }
@@ -180,9 +188,7 @@ impl<'a> LeasedGpu<'a> {
 
     /// Whether a device cgroup hides a link between real GPUs that this release has to read.
     pub fn hides_link_needed_by(&self, rocm: &Rocm) -> bool {
-        let Ok(version) = rocm.installed.record.version.parse::<Version>() else { return false };
-        ROCM_THAT_READS_EVERY_LINK.iter().any(|&series| Version::from(series).covers(&version))
-            && self.lease.has_hidden_peer_link()
+        is_one_of(rocm, &ROCM_THAT_READS_EVERY_LINK) && self.lease.has_hidden_peer_link()
     }
 
     /// Notes the probe's device. One that opened the virtual GPU is labelled virtual, whichever
@@ -248,6 +254,11 @@ impl ProbeProcess {
     pub fn failure(&self) -> Option<Failure> {
         self.report.failure(&self.process.finished)
     }
+}
+
+fn is_one_of(rocm: &Rocm, series: &[[u32; 2]]) -> bool {
+    let Some(version) = rocm.installed.version() else { return false };
+    series.iter().any(|&series| Version::from(series).covers(&version))
 }
 
 /// A process that sent no message leaves no file.

@@ -54,6 +54,7 @@ impl<'a> Program<'a> {
         self.command.set("junit", &scratch.path().join(junit::FILE_NAME));
         let timeout = run.context.options.stage_timeout();
         let process = self.gpu.run(
+            &self.rocm,
             &self.command.container,
             scratch.path(),
             |env| self.command.step(run, env, timeout),
