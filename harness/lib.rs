@@ -6,6 +6,7 @@
 pub mod amdgpu;
 #[cfg(not(guest))]
 pub mod finder;
+#[cfg(not(preload))]
 pub mod probe;
 mod ulimit;
 pub mod vgpu;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::messages::checks::Check;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(not(guest), derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Finding {
     /// The id of a cause, such as `missing-wait` or `memory-fault`.
@@ -31,7 +31,7 @@ pub struct Finding {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(not(guest), derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Place {
     /// The symbol of the kernel, or of a function that it called.

@@ -12,7 +12,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{io, mem, ptr};
 
 use libc::{DIR, FILE};
-use rocmatrix::vgpu::driver::{self, IoctlRequest, drm, shortage, unmapped};
+
+use super::driver::{self, IoctlRequest, drm, shortage, unmapped};
 
 /// The real function that ours replaces. It is looked up on first use and without a lock, because
 /// other libraries' constructors, and the children of a fork, may get here at any time.

@@ -14,7 +14,7 @@ type Header = FileHeader64<LE>;
 type Section = SectionHeader64<LE>;
 
 /// The symbol type of a kernel in code object v2.
-pub(super) const STT_AMDGPU_HSA_KERNEL: elf::SymbolType = elf::SymbolType(10);
+pub const STT_AMDGPU_HSA_KERNEL: elf::SymbolType = elf::SymbolType(10);
 /// Names can overlap in a string table. If their lengths add up to more than this many times the
 /// file's size, the file is corrupt.
 const MAX_NAME_OVERLAP: usize = 16;

@@ -11,16 +11,15 @@ mod kernel;
 mod metadata;
 mod outline;
 mod problem;
-mod symbolize;
 
 use super::target::TargetId;
 pub use descriptor::Descriptor;
 use elf::Elf;
+pub use elf::STT_AMDGPU_HSA_KERNEL;
 pub use kernel::{Arg, Kernel};
 use metadata::Metadata;
 pub use outline::{Outline, stated_size};
 pub use problem::ObjectDefect;
-pub use symbolize::Symbolizer;
 
 /// The newest code object version whose layout is known here.
 pub const NEWEST_VERSION: u8 = 6;

@@ -8,6 +8,8 @@ mod axes;
 mod custom;
 mod nightly;
 mod release_name;
+#[cfg(test)]
+mod schema;
 mod stored;
 mod table;
 mod value;

@@ -1,17 +1,15 @@
 //! A cell's axes in JSON: one field for each axis, which is null if the matrix left it out. The
 //! user's own axes are together in the field `axes`.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, IgnoredAny, MapAccess, Visitor};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::axes::Axes;
 use super::custom::CUSTOM_AXES_KEY;
@@ -133,42 +131,5 @@ impl Serialize for Axis {
 impl<'de> Deserialize<'de> for Axis {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-    }
-}
-
-impl JsonSchema for Axis {
-    fn schema_name() -> Cow<'static, str> {
-        "Axis".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        String::json_schema(generator)
-    }
-}
-
-impl JsonSchema for Axes {
-    fn schema_name() -> Cow<'static, str> {
-        "Axes".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let mut properties = Map::new();
-        for axis in Axis::built_in() {
-            let schema = if axis.can_be_left_out() {
-                generator.subschema_for::<Option<String>>()
-            } else {
-                generator.subschema_for::<String>()
-            };
-            properties.insert(axis.to_string(), Value::from(schema));
-        }
-        let custom = generator.subschema_for::<Option<BTreeMap<String, String>>>();
-        properties.insert(CUSTOM_AXES_KEY.into(), Value::from(custom));
-        let required = ORIGINAL_AXES.into_iter().filter(|axis| !axis.can_be_left_out());
-        json_schema!({
-            "description": "The names on each axis. `llvm`, `lld`, `driver` and `optimize` are null where the matrix leaves them out. `axes` holds the user's own.",
-            "type": "object",
-            "properties": properties,
-            "required": required.collect_vec(),
-        })
     }
 }

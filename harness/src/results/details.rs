@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use rocmatrix::amdgpu::finding::Finding;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{CallStatus, Cause, Outcome, Stage};
 use crate::axis::{Axes, Axis};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Details {
-    #[schemars(with = "Option<String>")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub finished: Option<Timestamp>,
     /// Whether a `skip` comes from an `[[exclude]]`, and not from a missing GPU.
     pub excluded: bool,
@@ -44,12 +44,13 @@ pub struct Details {
     /// How many of the program's kernels the virtual GPU ran, not counting the runtime's own.
     pub dispatches: Option<u64>,
     /// What the virtual GPU found wrong with the kernels that it ran. The warnings come last.
+    #[cfg_attr(test, schemars(with = "Vec<super::schema::finding::Finding>"))]
     pub findings: Vec<Finding>,
 }
 
 /// One test of a suite.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "Test")]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Test"))]
 pub struct TestRecord {
     pub name: String,
     pub outcome: Outcome,
@@ -58,9 +59,9 @@ pub struct TestRecord {
     pub seconds: Option<f64>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Release"))]
 #[serde(default)]
-#[schemars(rename = "Release")]
 pub struct ReleaseRecord {
     pub version: String,
     /// `conda`, `debian` or `amd`, or for the user's own releases their source, such as `path`.
@@ -72,7 +73,8 @@ pub struct ReleaseRecord {
 }
 
 /// One process or, for the probe, one phase of it. A stage may have several.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StageRecord {
     pub stage: Stage,
     /// Empty for a phase of the process before it.
@@ -90,9 +92,9 @@ pub struct StageRecord {
 }
 
 /// The code object that was built or given.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Object"))]
 #[serde(default)]
-#[schemars(rename = "Object")]
 pub struct ObjectRecord {
     /// Relative to `results.json`.
     pub file: String,
@@ -105,9 +107,9 @@ pub struct ObjectRecord {
 }
 
 /// What the runtime showed of itself and the GPU.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Runtime"))]
 #[serde(default)]
-#[schemars(rename = "Runtime")]
 pub struct RuntimeRecord {
     /// The HSA runtime file that was really loaded.
     pub file: Option<String>,
@@ -118,9 +120,9 @@ pub struct RuntimeRecord {
     pub gpu_node: Option<u32>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Agent"))]
 #[serde(default)]
-#[schemars(rename = "Agent")]
 pub struct HsaAgent {
     pub name: String,
     pub is_gpu: bool,
@@ -131,7 +133,8 @@ pub struct HsaAgent {
 }
 
 /// Which of the three ways found a kernel.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct SymbolLookup {
     pub kernel: String,
@@ -143,7 +146,8 @@ pub struct SymbolLookup {
     pub iteration: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Crash {
     pub signal: Option<String>,
@@ -154,8 +158,8 @@ pub struct Crash {
     pub kernel_log: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "Attempt")]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Attempt"))]
 pub struct AttemptRecord {
     pub outcome: Outcome,
     pub stage: Option<Stage>,
@@ -165,7 +169,8 @@ pub struct AttemptRecord {
 }
 
 /// A variant of a failed cell that `--try-fixes` ran.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TriedFix {
     /// Such as "passes with -mcode-object-version=5".
     pub summary: String,
@@ -174,7 +179,8 @@ pub struct TriedFix {
     pub stage: Option<Stage>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Host {
     /// Left out of published reports.
@@ -190,7 +196,8 @@ pub struct Host {
     pub cleared_env: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Gpu {
     pub node: u32,

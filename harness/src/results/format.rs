@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, slice};
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::audit::Audit;
@@ -15,7 +14,8 @@ use crate::axis::{Axes, Axis};
 
 pub const FORMAT: u32 = 1;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Results {
     /// The version of this format.
     pub format: u32,
@@ -23,12 +23,13 @@ pub struct Results {
     pub cells: Vec<Cell>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Run {
     /// False if the run was interrupted, or a shard is missing from a merge.
     pub complete: bool,
-    #[schemars(with = "Option<String>")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub started: Option<Timestamp>,
     pub seconds: Option<f64>,
     /// The version of rocmatrix.
@@ -83,7 +84,8 @@ impl Run {
 }
 
 /// One of `count` parts of a plan. `index` starts at 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Shard {
     pub index: usize,
     pub count: usize,
@@ -95,7 +97,8 @@ impl fmt::Display for Shard {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Cell {
     /// Made of the axis values alone, and safe in a file name and a URL.
     pub id: String,
@@ -170,25 +173,5 @@ impl Cell {
             cause: None,
             details: Details::default(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use schemars::generate::SchemaSettings;
-
-    use super::Results;
-
-    #[test]
-    fn the_committed_schema_is_current() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/reports/results.schema.json");
-        let schema =
-            SchemaSettings::draft2020_12().into_generator().into_root_schema_for::<Results>();
-        let schema = serde_json::to_string_pretty(&schema).unwrap() + "\n";
-        if std::env::var_os("UPDATE_SCHEMA").is_some() {
-            std::fs::write(path, &schema).unwrap();
-        }
-        let is_current = std::fs::read_to_string(path).unwrap() == schema;
-        assert!(is_current, "run `UPDATE_SCHEMA=1 cargo test --bin rocmatrix schema`");
     }
 }

@@ -10,6 +10,8 @@ pub mod merge;
 pub mod merged_cell;
 mod outcome;
 pub mod recommend;
+#[cfg(test)]
+mod schema;
 mod summary;
 pub mod table_size;
 pub mod target_groups;

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use super::gpu::lock;
 use super::notices;
 use super::queue::Queue;
-use crate::amdgpu::code_object::Symbolizer;
+use super::symbolize::Symbolizer;
 use crate::amdgpu::finding::{Finding, Place};
 use crate::amdgpu::messages::checks::{CHECKS_VARIABLE, Checks};
 use crate::amdgpu::messages::vgpu::VgpuNotice;

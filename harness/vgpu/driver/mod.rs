@@ -26,6 +26,7 @@ mod sdma;
 pub mod shortage;
 mod signal;
 mod svm;
+mod symbolize;
 mod sys;
 pub mod unmapped;
 

@@ -6,7 +6,7 @@ use object::elf::{STT_FUNC, STT_OBJECT};
 use object::read::elf::{ElfFile64, ElfSymbol64};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 
-use super::elf::STT_AMDGPU_HSA_KERNEL;
+use crate::amdgpu::code_object::STT_AMDGPU_HSA_KERNEL;
 
 pub struct Symbolizer<'a> {
     file: ElfFile64<'a, Endianness>,
