@@ -123,6 +123,10 @@ impl ProbeReport {
             end if process::was_killed(end) => {
                 (Symptom::MachineFault, process::killed_message("the probe", end))
             }
+            // Only the probe's own code runs in this stage.
+            ProcessEnd::TimedOut if stage == Stage::Verify => {
+                (Symptom::MachineFault, "comparing the buffers took longer than --timeout".into())
+            }
             ProcessEnd::TimedOut => (Symptom::TimedOut, format!("{call} did not return in time")),
             end @ ProcessEnd::Signalled(_) => {
                 let signal = process::describe_end(end);
@@ -233,6 +237,13 @@ mod tests {
     fn a_runtime_that_exits_with_0_in_a_call_has_not_passed() {
         let events = vec![phase(Phase::Load)];
         assert_eq!(verdict(events, ProcessEnd::Exited(0), ""), (Outcome::Fail, Some(Stage::Load)));
+    }
+
+    #[test]
+    fn a_slow_comparison_is_our_error() {
+        let timed_out = |last| verdict(vec![phase(last)], ProcessEnd::TimedOut, "").0;
+        assert_eq!(timed_out(Phase::Dispatch), Outcome::Timeout);
+        assert_eq!(timed_out(Phase::Verify), Outcome::Error);
     }
 
     #[test]
