@@ -3,6 +3,7 @@
 mod formula;
 mod hip_program;
 mod launch;
+mod npy;
 mod number;
 pub mod setting;
 mod sizes;

@@ -5,18 +5,17 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use npyz::{DType, NpyHeader, Order};
 use rocmatrix::amdgpu::launch::Element;
 use serde::Serialize;
 use toml::de::DeValue;
 
 use super::formula::Formula;
+use super::npy;
 use super::number::{self, Number};
 use crate::util::document::TomlEntry;
 use crate::util::exit::bad_input;
 use crate::util::progress;
 
-const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 const LFS_POINTER_START: &[u8] = b"version https://git-lfs.";
 const MAX_NPY_HEADER_BYTES: u64 = 1 << 16;
 const TEXT_EXTENSIONS: [&str; 4] = ["csv", "json", "tsv", "txt"];
@@ -166,8 +165,8 @@ fn locate_elements(path: &Path, element: Element) -> Result<(u64, usize)> {
         ));
     }
     let mut rest = start.as_slice();
-    let is_npy = start.starts_with(NPY_MAGIC) || has_extension("npy");
-    let stated_len = if is_npy { Some(read_npy_header(&mut rest, element)?) } else { None };
+    let is_npy = start.starts_with(npy::MAGIC) || has_extension("npy");
+    let stated_len = if is_npy { Some(npy::read_header(&mut rest, element)?) } else { None };
     let offset = (start.len() - rest.len()) as u64;
     let size = file.metadata()?.len().saturating_sub(offset);
     let len = size / element.size() as u64;
@@ -180,24 +179,4 @@ fn locate_elements(path: &Path, element: Element) -> Result<(u64, usize)> {
 fn is_numbers_as_text(bytes: &[u8]) -> bool {
     let is_of_a_list = |byte: &u8| byte.is_ascii_whitespace() || b"0123456789+-.,eE".contains(byte);
     bytes.contains(&b'\n') && bytes.iter().all(is_of_a_list)
-}
-
-/// Checks the header, moves `bytes` past it, and returns the number of elements.
-fn read_npy_header(bytes: &mut &[u8], element: Element) -> Result<u64> {
-    let header = NpyHeader::from_reader(bytes).context("it is no .npy file")?;
-    let wanted = format!("{}{}", &number::name_of(element)[..1], element.size());
-    let found = match header.dtype() {
-        DType::Plain(found) => found.to_string(),
-        other => other.descr(),
-    };
-    ensure!(
-        found.strip_prefix(['<', '|']) == Some(&wanted),
-        "it holds `{found}`, and the buffer holds {}; save it with .astype(\"<{wanted}\")",
-        number::name_of(element)
-    );
-    ensure!(
-        header.order() == Order::C || header.shape().len() < 2,
-        "it is in Fortran order; save it with np.ascontiguousarray"
-    );
-    Ok(header.len())
 }

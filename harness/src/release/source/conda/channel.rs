@@ -1,4 +1,4 @@
-//! Downloading and linking the packages of conda-forge or its mirror, through rattler.
+//! Getting the packages of conda-forge or its mirror, through rattler's package cache.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,15 +7,15 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
-use rattler::install::Installer;
 use rattler_cache::package_cache::{CacheReporter, PackageCache};
-use rattler_conda_types::{ChannelConfig, PackageRecord, RepoDataRecord, Subdir};
+use rattler_conda_types::{ChannelConfig, PackageRecord, RepoDataRecord};
 use rattler_networking::LazyClient;
 use rattler_networking::retry_policies::DoNotRetryPolicy;
 use reqwest::StatusCode;
 use tokio::sync::Semaphore;
 use url::Url;
 
+use super::link::link_package;
 use super::pins::{Pin, Pins};
 use crate::prune::verify;
 use crate::release::config::ReleaseSettings;
@@ -147,44 +147,48 @@ impl Channel {
         pin: &Pin,
         progress: Arc<DownloadProgress>,
     ) -> Result<()> {
-        let package = &record.package_record;
-        let url = record.url.clone();
         let _permit = self.requests.acquire().await;
-        if let Some(file) = local_file(&url) {
+        if let Some(file) = local_file(&record.url) {
             ensure!(
                 digest::sha256(fs::read(&file)?) == pin.sha256,
                 "its sha256 is not the pinned one"
             );
-            self.packages.get_or_fetch_from_path(&file, Some(package), None).await?;
+            self.packages.get_or_fetch_from_path(&file, Some(&record.package_record), None).await?;
         } else {
-            // The caller retries instead of rattler, which would give up after a wrong digest.
-            // A flaky proxy can cause one.
-            self.packages
-                .get_or_fetch_from_url_with_retry(
-                    package,
-                    url,
-                    self.client.clone(),
-                    DoNotRetryPolicy,
-                    Some(progress),
-                    None,
-                )
-                .await?;
+            self.cached_or_downloaded(record, Some(progress)).await?;
         }
         Ok(())
     }
 
+    /// A cached package is taken only if it was unpacked from a file with the record's digest.
+    async fn cached_or_downloaded(
+        &self,
+        record: &RepoDataRecord,
+        progress: Option<Arc<dyn CacheReporter>>,
+    ) -> Result<PathBuf> {
+        // The caller retries instead of rattler, which would give up after a wrong digest. A flaky
+        // proxy can cause one.
+        let cached = self.packages.get_or_fetch_from_url_with_retry(
+            &record.package_record,
+            record.url.clone(),
+            self.client.clone(),
+            DoNotRetryPolicy,
+            progress,
+            None,
+        );
+        Ok(cached.await?.path().to_owned())
+    }
+
     /// Links the packages into `draft`, which is to be renamed `prefix`. Their scripts are not run.
     pub fn link(&self, pins: &Pins, draft: &Path, prefix: &Path) -> Result<()> {
-        let records = pins.iter().map(|pin| self.record(pin)).collect::<Result<Vec<_>>>()?;
-        let installer = Installer::new()
-            .with_package_cache(self.packages.clone())
-            .with_download_client(self.client.clone())
-            .with_target_platform(Subdir::Linux64)
-            .with_alternative_target_prefix(prefix)
-            .with_execute_link_scripts(false);
-        outside_the_cells_pool(|| {
-            block_on(async { Ok(installer.install(draft, records).await.map(drop)?) })
-        })
+        for pin in pins {
+            let record = self.record(pin)?;
+            let find = || block_on(with_retries(|| self.cached_or_downloaded(&record, None)));
+            outside_the_cells_pool(find)
+                .and_then(|package| link_package(&package, draft, prefix))
+                .with_context(|| format!("cannot link {}", pin.file))?;
+        }
+        Ok(())
     }
 
     fn url(&self, pin: &Pin) -> Result<Url> {

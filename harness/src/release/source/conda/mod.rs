@@ -2,8 +2,10 @@
 //! store.
 
 mod channel;
+mod link;
 mod packages;
 mod pins;
+mod placeholder;
 mod solve;
 
 use std::collections::BTreeMap;
