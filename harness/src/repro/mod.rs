@@ -12,7 +12,7 @@ mod script;
 mod sources;
 mod trace;
 
-use std::path::{Component, Path};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
@@ -25,8 +25,8 @@ use crate::pipeline::object_name;
 use crate::results::Cell;
 use crate::schedule::{self, Session};
 use crate::store::Store;
-use crate::util::progress;
 use crate::util::text::printable;
+use crate::util::{files, progress};
 
 /// A cell of an earlier run.
 pub struct RecordedCell<'a> {
@@ -124,9 +124,7 @@ fn copy_logs(
     let object = cell.details.object.as_ref().map(|object| (object.file.clone(), "hsaco"));
     for (file, extension) in [log].into_iter().chain(object) {
         // These names come from the results file, and must not lead out of its folder.
-        let is_inside =
-            Path::new(&file).components().all(|part| matches!(part, Component::Normal(_)));
-        if is_inside && dir.join(&file).is_file() {
+        if files::stays_inside(file.as_ref()) && dir.join(&file).is_file() {
             folder.copy(&dir.join(file), format!("logs/{name}.{extension}"))?;
         }
     }

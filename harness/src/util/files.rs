@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use anyhow::{Context, Result};
 
@@ -41,4 +41,9 @@ pub fn make_parent(path: &Path) -> Result<&Path> {
     let parent = parent.unwrap_or(Path::new("."));
     fs::create_dir_all(parent)?;
     Ok(parent)
+}
+
+/// Whether the path, joined to a folder, names something in it. Links are not looked at.
+pub fn stays_inside(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_)))
 }

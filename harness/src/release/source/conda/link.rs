@@ -5,14 +5,14 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rattler_conda_types::package::{PathType, PathsEntry, PathsJson};
 use serde_json::{Value, json};
 
 use super::placeholder;
-use crate::util::{digest, interrupt};
+use crate::util::{digest, files, interrupt};
 
 /// Links the package into `draft`, which is to be renamed `prefix`, and records it in `conda-meta`.
 /// Of two packages that have the same file, the first keeps it.
@@ -21,8 +21,7 @@ pub fn link_package(package: &Path, draft: &Path, prefix: &Path) -> Result<()> {
     for entry in PathsJson::from_package_directory_with_deprecated_fallback(package)?.paths {
         interrupt::check()?;
         let name = &entry.relative_path;
-        let stays_inside = name.components().all(|part| matches!(part, Component::Normal(_)));
-        ensure!(stays_inside, "{} leads out of the prefix", name.display());
+        ensure!(files::stays_inside(name), "{} leads out of the prefix", name.display());
         let target = draft.join(name);
         if target.symlink_metadata().is_ok() {
             continue;
